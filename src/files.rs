@@ -1,0 +1,144 @@
+//! Reading text as people save it, and replacing files atomically.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tempfile::NamedTempFile;
+
+use crate::error::Problem;
+
+/// The most that is read of a file that has to fit in memory: a config, a prompt, a schema.
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
+pub(crate) const SAVE_AS_UTF8: &str = "save the file as UTF-8";
+
+/// Opens a file as a stream of UTF-8, whichever byte-order mark it has.
+pub(crate) fn open_text(path: &Path) -> Result<impl BufRead + Send + use<>, Problem> {
+    let file = File::open(path).map_err(|cause| Problem::io("read", path, &cause))?;
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    Ok(BufReader::with_capacity(1 << 16, decoder))
+}
+
+/// A whole text file, with what it takes to write it back as it was saved.
+pub(crate) struct TextFile {
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
+    byte_order_mark: Option<&'static Encoding>,
+}
+
+impl TextFile {
+    pub(crate) fn read(path: &Path) -> Result<Self, Problem> {
+        Self::read_up_to(path, MAX_TEXT_BYTES)
+    }
+
+    pub(crate) fn read_up_to(path: &Path, limit: u64) -> Result<Self, Problem> {
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+            .map_err(|cause| Problem::io("read", path, &cause))?;
+        if bytes.len() as u64 > limit {
+            return Err(Problem::new(format!("the file is larger than the limit of {} MiB", limit >> 20)).in_file(path));
+        }
+        let (text, _, malformed) = UTF_8.decode(&bytes);
+        if let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+            return Err(Problem::new("this is not UTF-8 text").at(path, line_of(&text, at)).hint(SAVE_AS_UTF8));
+        }
+        let byte_order_mark = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
+        Ok(Self { path: path.to_owned(), text: text.into_owned(), byte_order_mark })
+    }
+
+    /// The line ending that the file uses.
+    pub(crate) fn newline(&self) -> &'static str {
+        if self.text.contains("\r\n") { "\r\n" } else { "\n" }
+    }
+
+    /// Replaces the file with `text`, in the encoding that it had.
+    pub(crate) fn save(&self) -> Result<(), Problem> {
+        let marked = || format!("\u{feff}{}", self.text);
+        let bytes: Vec<u8> = match self.byte_order_mark {
+            Some(mark) if mark == UTF_16LE => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Some(mark) if mark == UTF_16BE => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Some(_) => marked().into(),
+            None => self.text.as_bytes().into(),
+        };
+        write(&self.path, &bytes)
+    }
+}
+
+/// The line, from 1, that a byte offset lies on.
+pub(crate) fn line_of(text: &str, offset: usize) -> usize {
+    1 + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count()
+}
+
+/// Creates or replaces a file in one step.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<(), Problem> {
+    write_with(path, |out| out.write_all(bytes))
+}
+
+/// Creates or replaces a file in one step, with what `fill` writes. On failure the old file stays.
+pub(crate) fn write_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> Result<T, Problem> {
+    let attempt = || {
+        // Following a link first keeps it a link.
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        if target.metadata().is_ok_and(|found| !found.is_file()) {
+            // A device or a pipe, such as /dev/null, must not be replaced.
+            return fill(&mut File::create(target)?);
+        }
+        let draft = draft_of(&target)?;
+        let mut out = BufWriter::with_capacity(1 << 16, draft.as_file());
+        let filled = fill(&mut out)?;
+        out.into_inner()?.sync_all()?;
+        draft.persist(&target)?;
+        Ok(filled)
+    };
+    attempt().map_err(|cause: io::Error| Problem::io("write", path, &cause))
+}
+
+/// Finds out now, before money is spent, whether `path` can be written later.
+pub(crate) fn check_writable(path: &Path) -> Result<(), Problem> {
+    let probed = match path.metadata() {
+        Ok(found) if found.is_dir() => Err(io::Error::other("it is a folder")),
+        Ok(found) if !found.is_file() => Ok(()),
+        _ => draft_of(path).map(drop),
+    };
+    probed.map_err(|cause| Problem::io("write", path, &cause))
+}
+
+/// A temporary file beside `path`, with the permissions that `path` has or a new file would get.
+fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
+    if let Ok(existing) = path.metadata() {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    Ok(draft)
+}
+
+/// Where a line lies in a file that is too large to hold in memory.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Extent {
+    pub(crate) offset: u64,
+    pub(crate) length: usize,
+}
+
+impl Extent {
+    pub(crate) fn read(self, mut file: &File) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.length];
+        file.seek(SeekFrom::Start(self.offset))?;
+        file.read_exact(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+/// Appends a value as one line of JSON, in one write, so that a kill can only cut off the last line.
+pub(crate) fn append_line(mut file: &File, value: &impl serde::Serialize) -> io::Result<usize> {
+    let mut line = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut line, value)?;
+    line.push(b'\n');
+    file.write_all(&line)?;
+    Ok(line.len())
+}

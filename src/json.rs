@@ -1,0 +1,176 @@
+//! Users' JSON values: reading them without rounding, comparing them and hashing them.
+
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+/// Well below the parser's own limit of 128, so that a report that holds a value still opens.
+const MAX_DEPTH: usize = 100;
+
+/// Why a text could not be read as JSON.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ParseError {
+    #[error("{}", without_position(.0))]
+    Syntax(serde_json::Error),
+    #[error("the integer {} is too long to keep exactly", crate::text::clip(.0, 40))]
+    IntegerTooLong(String),
+    #[error("it nests deeper than the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+}
+
+/// Parses JSON, refusing an integer that would be rounded to a float.
+pub(crate) fn parse(text: &str) -> Result<Value, ParseError> {
+    let value = parse_rounding(text.as_bytes())?;
+    match overlong_integer(text) {
+        Some(digits) => Err(ParseError::IntegerTooLong(digits.to_owned())),
+        None => Ok(value),
+    }
+}
+
+/// Parses JSON in which no integer needs to be exact.
+pub(crate) fn parse_rounding(bytes: &[u8]) -> Result<Value, ParseError> {
+    match serde_json::from_slice(bytes) {
+        Ok(value) if depth(&value) > MAX_DEPTH => Err(ParseError::TooDeep),
+        Ok(value) => Ok(value),
+        Err(cause) if cause.to_string().starts_with("recursion limit") => Err(ParseError::TooDeep),
+        Err(cause) => Err(ParseError::Syntax(cause)),
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// Lays `changes` over `target`, object by object. A `null` is kept, to remove a key later on.
+pub(crate) fn merge(target: &mut Map<String, Value>, changes: &Map<String, Value>) {
+    for (key, change) in changes {
+        match (target.get_mut(key), change) {
+            (Some(Value::Object(inner)), Value::Object(changes)) => merge(inner, changes),
+            _ => drop(target.insert(key.clone(), change.clone())),
+        }
+    }
+}
+
+/// The parser's message without its "at line L column C", which callers give in their own terms.
+pub(crate) fn without_position(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    match message.rsplit_once(" at line ") {
+        Some((cause, _)) => cause.to_owned(),
+        None => message,
+    }
+}
+
+/// Finds an integer beyond 64 bits in text that is known to be valid JSON.
+fn overlong_integer(text: &str) -> Option<&str> {
+    let bytes = text.as_bytes();
+    let mut at = 0;
+    while let Some(&byte) = bytes.get(at) {
+        let start = at;
+        at += 1;
+        if byte == b'"' {
+            while let Some(&inner) = bytes.get(at) {
+                at += if inner == b'\\' { 2 } else { 1 };
+                if inner == b'"' {
+                    break;
+                }
+            }
+        } else if byte == b'-' || byte.is_ascii_digit() {
+            while matches!(bytes.get(at), Some(b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-')) {
+                at += 1;
+            }
+            let number = &text[start..at];
+            let is_integer = !number.contains(['.', 'e', 'E']);
+            if is_integer && number.parse::<i64>().is_err() && number.parse::<u64>().is_err() {
+                return Some(number);
+            }
+        }
+    }
+    None
+}
+
+/// Equality that ignores key order and takes 1 for 1.0.
+pub(crate) fn equal(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len() && left.iter().zip(right).all(|(l, r)| equal(l, r))
+        }
+        (Value::Object(left), Value::Object(right)) => {
+            left.len() == right.len() && left.iter().all(|(key, l)| right.get(key).is_some_and(|r| equal(l, r)))
+        }
+        _ => jsonschema::json::cmp::equal(left, right),
+    }
+}
+
+/// A string as it is, anything else as compact JSON.
+pub(crate) fn to_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// The value's kind, as a sentence would name it.
+pub(crate) fn kind(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "an object",
+    }
+}
+
+/// The first 64 bits of a text's SHA-256.
+pub(crate) fn digest(text: &str) -> u64 {
+    let hash = Sha256::digest(text.as_bytes());
+    hash.iter().take(8).fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
+/// Keeps a `null` apart from a missing key, for use with `#[serde(default, deserialize_with)]`.
+pub(crate) fn present<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
+    serde::Deserialize::deserialize(from).map(Some)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    #[test]
+    fn integers_are_kept_or_refused() {
+        for kept in ["18446744073709551615", "-9223372036854775808", "1e30", "-0", r#""\"99999999999999999999999""#] {
+            assert!(parse(kept).is_ok(), "{kept}");
+        }
+        for refused in ["18446744073709551616", r#"{"a\\":[-9223372036854775809]}"#] {
+            assert!(matches!(parse(refused), Err(ParseError::IntegerTooLong(_))), "{refused}");
+        }
+    }
+
+    #[test]
+    fn equality_is_by_meaning() {
+        assert!(equal(&json!({"a": 1, "b": [2]}), &json!({"b": [2.0], "a": 1})));
+        assert!(!equal(&json!(9_007_199_254_740_993_u64), &json!(9_007_199_254_740_992_u64)));
+        assert!(!equal(&json!({"a": null}), &json!({})));
+        assert!(!equal(&json!([1, 2]), &json!([2, 1])));
+    }
+
+    #[test]
+    fn digest_is_the_start_of_sha256() {
+        assert_eq!(digest("abc"), 0xba78_16bf_8f01_cfea);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn what_was_written_parses_back(text in ".*", signed: i64, unsigned: u64) {
+            let value = json!({ &text: [signed, text, unsigned] });
+            prop_assert_eq!(parse(&value.to_string()).unwrap(), value);
+        }
+    }
+}

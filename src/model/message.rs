@@ -1,0 +1,147 @@
+//! One turn of a conversation, in a form that belongs to no provider.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Api, Usage};
+use crate::json;
+
+/// Who speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// The instructions.
+    System,
+    /// The person, or what stands in for one.
+    User,
+    /// The model.
+    Assistant,
+    /// What a tool gave back.
+    ToolResult,
+}
+
+/// A piece of a message's content.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Part {
+    /// Text.
+    Text(String),
+    /// An image or a PDF.
+    File {
+        /// The file's name.
+        name: String,
+        /// Its type, such as `image/png`.
+        media_type: String,
+        /// Its bytes, in Base64.
+        base64: String,
+    },
+}
+
+/// A model's request to run a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Pairs the call with its result.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// An object, or, where the model wrote something that is not JSON, that text.
+    pub arguments: Value,
+}
+
+impl ToolCall {
+    /// A call with these arguments.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
+        Self { id: id.into(), name: name.into(), arguments }
+    }
+}
+
+/// What came of a [`ToolCall`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// The call that this answers.
+    pub call: ToolCall,
+    /// The handler's result, or `{"error": …}` where it failed.
+    pub value: Value,
+    /// The kind of failure, such as `TOOL_TIMEOUT`.
+    pub error_code: Option<&'static str>,
+    /// What the handler printed. The model never sees it.
+    pub logs: String,
+    /// How long the handler took.
+    pub latency: Duration,
+}
+
+/// A model's turn as its API gave it. It is sent back unchanged, since it may carry signatures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RawTurn {
+    /// The API whose shape the items have.
+    pub api: Api,
+    /// Output items, content blocks or parts, in order.
+    pub items: Vec<Value>,
+}
+
+/// Which model wrote a message, and what that took.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The model version that the provider says answered.
+    pub model: Option<String>,
+    /// The tokens that the provider counted.
+    pub usage: Usage,
+}
+
+/// One turn of a conversation.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Message {
+    /// Who speaks.
+    pub role: Role,
+    /// What is said. A model's reasoning is not part of it.
+    pub parts: Vec<Part>,
+    /// The tools that a model asks for.
+    pub tool_calls: Vec<ToolCall>,
+    /// Present where the role is [`Role::ToolResult`].
+    pub tool_result: Option<ToolResult>,
+    /// Present where a provider sent the turn.
+    pub raw: Option<RawTurn>,
+    /// Present where a model wrote the turn.
+    pub origin: Option<Origin>,
+}
+
+impl Message {
+    /// A message of plain text.
+    pub fn new(role: Role, text: impl Into<String>) -> Self {
+        let parts = vec![Part::Text(text.into())];
+        Self { role, parts, tool_calls: Vec::new(), tool_result: None, raw: None, origin: None }
+    }
+
+    /// A tool's result. A string goes to the model as it is, anything else as JSON.
+    pub(crate) fn from_tool(result: ToolResult) -> Self {
+        let text = json::to_text(&result.value);
+        Self { tool_result: Some(result), ..Self::new(Role::ToolResult, text) }
+    }
+
+    /// The text parts, joined.
+    pub fn text(&self) -> Cow<'_, str> {
+        let texts = self.parts.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(text.as_str()),
+            Part::File { .. } => None,
+        });
+        match self.parts.as_slice() {
+            [Part::Text(only)] => only.into(),
+            _ => texts.collect(),
+        }
+    }
+
+    /// The turn as `api` gave it, if it came from there.
+    pub(super) fn raw_items(&self, api: Api) -> Option<&[Value]> {
+        self.raw.as_ref().filter(|raw| raw.api == api).map(|raw| raw.items.as_slice())
+    }
+}

@@ -1,0 +1,157 @@
+//! What a model is asked, and what it replies.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Message, Role};
+
+/// A tool as the model is told of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolSpec {
+    /// The name that the model calls it by.
+    pub name: String,
+    /// When and how to use it.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub input_schema: Value,
+    /// Whether the provider should enforce the schema, where it is able to.
+    pub strict: bool,
+}
+
+impl ToolSpec {
+    /// A strict tool.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, input_schema: Value) -> Self {
+        Self { name: name.into(), description: description.into(), input_schema, strict: true }
+    }
+}
+
+/// Whether the model has to call a tool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// The model decides.
+    #[default]
+    Auto,
+    /// It must call one before it answers.
+    Required,
+    /// It must not call any.
+    None,
+}
+
+/// A conversation so far, and how the next turn is wanted.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Request {
+    /// The turns, oldest first.
+    pub messages: Vec<Arc<Message>>,
+    /// The tools on offer.
+    pub tools: Arc<[ToolSpec]>,
+    /// Whether one has to be called.
+    pub tool_choice: ToolChoice,
+    /// Whether one turn may hold several calls. Unset leaves it to the provider.
+    pub parallel_tool_calls: Option<bool>,
+    /// The JSON Schema that the answer should fit.
+    pub output_schema: Option<Arc<Value>>,
+    /// Merged into the body as the API has it. A `null` removes a top-level key.
+    pub params: Arc<Map<String, Value>>,
+}
+
+impl Request {
+    /// The system messages as one text, for APIs that keep them apart from the turns.
+    pub(super) fn instructions(&self) -> Option<String> {
+        let system = self.messages.iter().filter(|message| message.role == Role::System);
+        let texts: Vec<_> = system.map(|message| message.text()).collect();
+        (!texts.is_empty()).then(|| texts.join("\n\n"))
+    }
+
+    /// Every message but the system ones.
+    pub(super) fn turns(&self) -> impl Iterator<Item = &Message> {
+        self.messages.iter().map(Arc::as_ref).filter(|message| message.role != Role::System)
+    }
+}
+
+/// Why a reply is no answer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Stop {
+    /// It reached a limit on tokens.
+    #[error("the reply was cut off ({0})")]
+    CutOff(String),
+    /// The model or a filter declined.
+    #[error("the model refused ({0})")]
+    Refused(String),
+    /// It is empty or unreadable, or ended for a reason that is not known to be good.
+    #[error("the reply is no answer ({0})")]
+    NoAnswer(String),
+}
+
+/// A model's turn.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reply {
+    /// What the model said or asked for, as far as it got.
+    pub message: Message,
+    /// Set where the turn must be neither graded nor acted on.
+    pub stop: Option<Stop>,
+}
+
+impl From<Message> for Reply {
+    fn from(message: Message) -> Self {
+        Self { message, stop: None }
+    }
+}
+
+/// Tokens, counted the same way for every provider.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// All of the input, cached or not.
+    pub input_tokens: u64,
+    /// All of the output, reasoning included.
+    pub output_tokens: u64,
+    /// Input and output together.
+    pub total_tokens: u64,
+    /// The share of the input that was read from a cache.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cached_input_tokens: u64,
+    /// The share of the input that was written to a cache.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cache_write_tokens: u64,
+    /// The share of the output that was reasoning.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub reasoning_tokens: u64,
+}
+
+fn is_zero(tokens: &u64) -> bool {
+    *tokens == 0
+}
+
+impl Usage {
+    pub(crate) fn new(input_tokens: u64, output_tokens: u64) -> Self {
+        Self {
+            input_tokens,
+            output_tokens,
+            total_tokens: input_tokens.saturating_add(output_tokens),
+            ..Self::default()
+        }
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        let add = |sum: &mut u64, tokens: u64| *sum = sum.saturating_add(tokens);
+        add(&mut self.input_tokens, more.input_tokens);
+        add(&mut self.output_tokens, more.output_tokens);
+        add(&mut self.total_tokens, more.total_tokens);
+        add(&mut self.cached_input_tokens, more.cached_input_tokens);
+        add(&mut self.cache_write_tokens, more.cache_write_tokens);
+        add(&mut self.reasoning_tokens, more.reasoning_tokens);
+    }
+}

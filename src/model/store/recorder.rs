@@ -1,0 +1,71 @@
+//! Writes replies to a recording as they arrive, and tidies it at the end.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use super::Draw;
+use super::entry::{self, Entry};
+use crate::error::Problem;
+use crate::files::{self, Extent};
+
+pub(crate) struct Recorder {
+    path: PathBuf,
+    /// The file, once something is recorded, and the length that it had before.
+    open: Mutex<Option<(File, u64)>>,
+}
+
+impl Recorder {
+    /// Makes sure that the recording at `path` can be added to. Nothing is written yet.
+    pub(crate) fn new(path: &Path) -> Result<Self, Problem> {
+        files::check_writable(path)?;
+        if path.exists() {
+            entry::scan(path, |_, _| ())?;
+        }
+        Ok(Self { path: path.to_owned(), open: Mutex::default() })
+    }
+
+    pub(super) fn append(&self, entry: &Entry) -> Result<(), Problem> {
+        let unwritable = |cause: std::io::Error| Problem::io("write", &self.path, &cause);
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let (file, _) = match &mut *open {
+            Some(open) => open,
+            None => {
+                // A run that was killed may have left half a line at the end.
+                if self.path.exists() {
+                    self.rewrite(u64::MAX)?;
+                }
+                let file = File::options().create(true).append(true).open(&self.path).map_err(unwritable)?;
+                open.insert((file, fs::metadata(&self.path).map_err(unwritable)?.len()))
+            }
+        };
+        files::append_line(file, entry).map(drop).map_err(unwritable)
+    }
+
+    /// Drops what this run superseded. Gives the file's path if anything was recorded.
+    pub(crate) fn finish(&self) -> Result<Option<&Path>, Problem> {
+        let open = self.open.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let Some((_, old_length)) = open else { return Ok(None) };
+        self.rewrite(old_length)?;
+        Ok(Some(&self.path))
+    }
+
+    /// Sorts the file by sample, so that it diffs well whatever order replies came in. A sample with
+    /// entries from `fresh_from` on loses its earlier ones.
+    fn rewrite(&self, fresh_from: u64) -> Result<(), Problem> {
+        let mut samples: BTreeMap<(String, Draw), Vec<Extent>> = BTreeMap::new();
+        entry::scan(&self.path, |entry, extent| {
+            let extents = samples.entry((entry.request.identity.model, entry.draw)).or_default();
+            extents.retain(|earlier| extent.offset < fresh_from || earlier.offset >= fresh_from);
+            extents.push(extent);
+        })?;
+        files::write_with(&self.path, |out| {
+            let old = File::open(&self.path)?;
+            samples.values().flatten().try_for_each(|extent| {
+                out.write_all(extent.read(&old)?.trim_ascii_end())?;
+                out.write_all(b"\n")
+            })
+        })
+    }
+}

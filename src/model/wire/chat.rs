@@ -1,0 +1,125 @@
+//! Chat Completions, as OpenAI and the servers that copy it speak it.
+
+use serde_json::{Value, json};
+
+use super::schema::is_strict_for_openai;
+use super::{Body, Turn, Wire, arguments, data_url, foreign_body, items_of, object, openai_usage, text_of};
+use crate::json::to_text;
+use crate::model::{Api, Message, ModelError, Part, Request, Stop, ToolCall, ToolChoice, ToolSpec};
+
+pub(super) struct Chat;
+
+impl Wire for Chat {
+    fn route(&self, _model: &str) -> String {
+        "chat/completions".to_owned()
+    }
+
+    fn encode(&self, model: &str, request: &Request) -> Body {
+        let mut body = object([
+            ("model", model.into()),
+            ("messages", request.messages.iter().map(|turn| message(turn)).collect()),
+        ]);
+        if !request.tools.is_empty() {
+            body.extend(object([
+                ("tools", request.tools.iter().map(tool).collect()),
+                // Not every server knows the key, so the default is left unsaid.
+                ("tool_choice", json!(Some(request.tool_choice).filter(|choice| *choice != ToolChoice::Auto))),
+                ("parallel_tool_calls", request.parallel_tool_calls.into()),
+            ]));
+        }
+        if let Some(schema) = &request.output_schema {
+            let format = json!({"name": "output", "schema": schema, "strict": is_strict_for_openai(schema)});
+            body.insert("response_format".to_owned(), json!({"type": "json_schema", "json_schema": format}));
+        }
+        body
+    }
+
+    fn decode(&self, mut body: Value) -> Result<Turn, ModelError> {
+        if body.get("choices").is_none() && body.get("usage").is_none() {
+            return Err(foreign_body("choices"));
+        }
+        let said = body.pointer_mut("/choices/0/message").map(Value::take).unwrap_or_default();
+        let choice = &body["choices"][0];
+        if let Some(upstream) = choice["error"]["message"].as_str() {
+            return Err(ModelError::unavailable(upstream));
+        }
+        let stop = match (text_of(&said["refusal"]), text_of(&choice["finish_reason"])) {
+            ("", "stop" | "tool_calls") => None,
+            ("", reason @ "length") => Some(Stop::CutOff(reason.to_owned())),
+            ("", reason @ "content_filter") => Some(Stop::Refused(reason.to_owned())),
+            ("", _) if choice.is_null() => Some(Stop::NoAnswer("it has no choices".to_owned())),
+            ("", reason) => Some(Stop::NoAnswer(format!("finish reason `{reason}`"))),
+            (refusal, _) => Some(Stop::Refused(refusal.to_owned())),
+        };
+        let call = |call: &Value| {
+            ToolCall::new(
+                text_of(&call["id"]),
+                text_of(&call["function"]["name"]),
+                arguments(&call["function"]["arguments"]),
+            )
+        };
+        let text = match &said["content"] {
+            Value::Array(parts) => {
+                parts.iter().filter(|part| part["type"] == "text").map(|part| text_of(&part["text"])).collect()
+            }
+            content => without_reasoning(text_of(content)).to_owned(),
+        };
+        Ok(Turn {
+            text,
+            calls: items_of(&said["tool_calls"]).iter().map(call).collect(),
+            stop,
+            model: body["model"].as_str().map(str::to_owned),
+            usage: openai_usage(
+                &body["usage"],
+                ["prompt_tokens", "prompt_tokens_details"],
+                ["completion_tokens", "completion_tokens_details"],
+            ),
+            raw: vec![said],
+            ..Turn::default()
+        })
+    }
+}
+
+/// Some servers leave a model's reasoning at the start of its text.
+fn without_reasoning(content: &str) -> &str {
+    match content.trim_start().strip_prefix("<think>") {
+        Some(thinking) => thinking.split_once("</think>").map_or("", |(_, answer)| answer.trim_start()),
+        None => content,
+    }
+}
+
+fn tool(spec: &ToolSpec) -> Value {
+    let strict = spec.strict && is_strict_for_openai(&spec.input_schema);
+    json!({"type": "function", "function": {"name": spec.name, "description": spec.description, "parameters": spec.input_schema, "strict": strict}})
+}
+
+fn message(message: &Message) -> Value {
+    if let Some([raw]) = message.raw_items(Api::OpenAiChat) {
+        return raw.clone();
+    }
+    if let Some(result) = &message.tool_result {
+        return json!({"role": "tool", "tool_call_id": result.call.id, "content": message.text()});
+    }
+    let content = match message.parts.as_slice() {
+        [Part::Text(text)] => text.as_str().into(),
+        parts => parts.iter().map(part).collect(),
+    };
+    let mut fields = object([("role", json!(message.role)), ("content", content)]);
+    if !message.tool_calls.is_empty() {
+        let call = |call: &ToolCall| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": to_text(&call.arguments)}});
+        fields.insert("tool_calls".to_owned(), message.tool_calls.iter().map(call).collect());
+    }
+    fields.into()
+}
+
+fn part(part: &Part) -> Value {
+    match part {
+        Part::Text(text) => json!({"type": "text", "text": text}),
+        Part::File { media_type, base64, .. } if media_type.starts_with("image/") => {
+            json!({"type": "image_url", "image_url": {"url": data_url(media_type, base64)}})
+        }
+        Part::File { name, media_type, base64 } => {
+            json!({"type": "file", "file": {"filename": name, "file_data": data_url(media_type, base64)}})
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! Masks emails, phone numbers, card numbers and keys.
+//!
+//! A mask ends in a short hash of what it hides, so that two values that differ still differ in a
+//! report, and one value looks the same in every report. Dates and plain numbers are left alone.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use crate::json;
+
+/// A kind of data that is masked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    Key,
+    Email,
+    Card,
+    Phone,
+}
+
+impl Kind {
+    /// The kind as a sentence would name it.
+    pub(crate) fn describe(self) -> &'static str {
+        match self {
+            Self::Key => "a key",
+            Self::Email => "an email address",
+            Self::Card => "a card number",
+            Self::Phone => "a phone number",
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Key => "KEY",
+            Self::Email => "EMAIL",
+            Self::Card => "CARD",
+            Self::Phone => "PHONE",
+        }
+    }
+
+    /// What a pattern cannot tell: a checksum, a count of digits, the text around the match.
+    fn confirms(self, before: &str, found: &str, after: &str) -> bool {
+        let digits = || found.bytes().filter(u8::is_ascii_digit).map(|digit| digit - b'0');
+        match self {
+            Self::Email => true,
+            Self::Key => digits().next().is_some() || found.bytes().any(|b| b.is_ascii_uppercase()),
+            Self::Card => !is_fraction(before) && passes_luhn(digits()),
+            Self::Phone => {
+                (8..=15).contains(&digits().count())
+                    && !is_part_of_a_code(before, after)
+                    && !DATE_OR_DECIMAL.is_match(found)
+            }
+        }
+    }
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the built-in patterns are valid")
+}
+
+static PATTERNS: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
+    let key = r"(?x-u) \b(?: sk-[\w-]{16,} | [sr]k_(?:live|test)_\w{16,} | AIza[\w-]{30,}
+        | (?:gh[pousr]|github_pat|hf)_\w{20,} | A[KS]IA[A-Z0-9]{16} | xox[a-z]-[\w-]{10,}
+        | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,} | Bearer\x20[\w.~+/=-]{20,} )";
+    let email = r"[\p{L}\p{N}_][\p{L}\p{M}\p{N}._%+'-]*(?:@|%40)[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)*\.\p{L}{2,}";
+    let card = r"(?x-u) \b[2-6]\d{3} (?: \d{9,15} | (?:[\x20-]\d{4}){3} | [\x20-]\d{6}[\x20-]\d{4,5} )\b";
+    let phone = r"(?x-u) \+[1-9]\d{0,14} (?: [\x20.-]?\(\d{1,4}\)[\x20.-]?\d{1,8} )? (?: [\x20.-]\d{1,10} ){0,5}
+        | \(\d{2,5}\) [\x20.-]? \d{3,5} [\x20.-]? \d{3,4}\b
+        | \b (?:1[\x20.-])? \d{3} [\x20.-] \d{3} [\x20.-] \d{4}\b
+        | \b 0\d (?: [\x20.-]\d{2} ){4}\b
+        | \b 0\d{1,4} [\x20-] \d{3,8} (?: [\x20-]\d{2,4} ){0,2}\b";
+    [(Kind::Key, key), (Kind::Email, email), (Kind::Card, card), (Kind::Phone, phone)]
+        .map(|(kind, source)| (kind, pattern(source)))
+});
+
+static DATE_OR_DECIMAL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u)^(?:\d{2}[.-]\d{2}[.-](?:19|20)\d{2}|0\d[ -](?:19|20)\d{2}[ -]\d{2}|\+\d+\.\d+)$"));
+
+fn is_fraction(before: &str) -> bool {
+    before.strip_suffix('.').is_some_and(|rest| rest.ends_with(|c: char| c.is_ascii_digit()))
+}
+
+/// Whether digits go on at either end, as in a date, a time or an order number.
+fn is_part_of_a_code(before: &str, after: &str) -> bool {
+    let digit = |c: char| c.is_ascii_digit();
+    before.ends_with(digit)
+        || before.strip_suffix(['-', '.', '/', ':']).is_some_and(|rest| rest.ends_with(digit))
+        || after.strip_prefix(':').is_some_and(|rest| rest.starts_with(digit))
+}
+
+fn passes_luhn(digits: impl DoubleEndedIterator<Item = u8>) -> bool {
+    let weigh = |(place, digit): (usize, u8)| match place % 2 {
+        0 => u32::from(digit),
+        _ => u32::from(digit * 2 / 10 + digit * 2 % 10),
+    };
+    digits.rev().enumerate().map(weigh).sum::<u32>() % 10 == 0
+}
+
+/// Every pattern needs an `@`, a long token or several digits; most text has none, and skips them.
+fn may_hold_any(text: &str) -> bool {
+    let (mut digits, mut token) = (0, 0);
+    text.bytes().any(|byte| {
+        digits += usize::from(byte.is_ascii_digit());
+        token = if byte.is_ascii_alphanumeric() || b"_-.+/=~".contains(&byte) { token + 1 } else { 0 };
+        byte == b'@' || byte == b'%' || digits >= 8 || token >= 15
+    })
+}
+
+fn mask_plain<'a>(text: &'a str, found: &mut impl FnMut(Kind, &str)) -> Cow<'a, str> {
+    let mut masked = Cow::Borrowed(text);
+    if !may_hold_any(text) {
+        return masked;
+    }
+    for (kind, regex) in PATTERNS.iter() {
+        let replaced = regex.replace_all(&masked, |captures: &Captures| {
+            let hit = captures.get_match();
+            if !kind.confirms(&masked[..hit.start()], hit.as_str(), &masked[hit.end()..]) {
+                return hit.as_str().to_owned();
+            }
+            found(*kind, hit.as_str());
+            format!("[{}:{:08x}]", kind.label(), json::digest(hit.as_str()) >> 32)
+        });
+        if let Cow::Owned(replaced) = replaced
+            && replaced != masked
+        {
+            masked = Cow::Owned(replaced);
+        }
+    }
+    masked
+}
+
+/// Masks what lies between JSON escapes apart, since in `\nmira@…` the `n` is not part of the name.
+fn mask<'a>(text: &'a str, found: &mut impl FnMut(Kind, &str)) -> Cow<'a, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\[nrt]|\\u[0-9a-fA-F]{4}"));
+    if !text.contains('\\') {
+        return mask_plain(text, found);
+    }
+    // A `\u` escape may stand inside an address, so the text is searched with those resolved.
+    let resolved = ESCAPE.replace_all(text, |captures: &Captures| {
+        let code = u32::from_str_radix(&captures[0][2..], 16).ok().and_then(char::from_u32);
+        code.filter(|c| c.is_alphanumeric() || "@+.-".contains(*c)).map_or(captures[0].to_owned(), String::from)
+    });
+    let (mut masked, mut from) = (String::new(), 0);
+    for escape in ESCAPE.find_iter(&resolved) {
+        masked += &mask_plain(&resolved[from..escape.start()], found);
+        masked += escape.as_str();
+        from = escape.end();
+    }
+    masked += &mask_plain(&resolved[from..], found);
+    if masked == resolved { text.into() } else { masked.into() }
+}
+
+/// The text with everything personal or secret masked.
+pub(crate) fn text(text: &str) -> Cow<'_, str> {
+    mask(text, &mut |_, _| ())
+}
+
+/// Masks a string in place.
+pub(crate) fn string(string: &mut String) {
+    if let Cow::Owned(masked) = text(string) {
+        *string = masked;
+    }
+}
+
+/// Masks every string and key of a value in place, and a number that is a card's.
+pub(crate) fn value(value: &mut Value) {
+    match value {
+        Value::String(inner) => string(inner),
+        Value::Array(items) => items.iter_mut().for_each(self::value),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(self::value);
+            if fields.keys().any(|key| matches!(text(key), Cow::Owned(_))) {
+                let masked = std::mem::take(fields).into_iter();
+                *fields = masked.map(|(key, inner)| (text(&key).into_owned(), inner)).collect();
+            }
+        }
+        Value::Number(number) if number.is_u64() => {
+            if let Cow::Owned(masked) = text(&number.to_string()) {
+                *value = Value::String(masked);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The first kind of personal data in a text. Addresses at domains kept for examples do not count.
+pub(crate) fn personal_data(text: &str) -> Option<Kind> {
+    let mut first = None;
+    mask(text, &mut |kind, found| {
+        let found = found.to_lowercase();
+        let reserved = ["example.com", "example.org", "example.net", "example", "test", "invalid"];
+        let is_example =
+            reserved.iter().any(|end| found.strip_suffix(end).is_some_and(|rest| rest.ends_with(['@', '.'])));
+        if !(kind == Kind::Email && is_example) {
+            first.get_or_insert(kind);
+        }
+    });
+    first
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    #[test]
+    fn personal_data_is_masked_whole() {
+        let rows = [
+            (
+                "EMAIL",
+                &["mira.okafor+x@mail.example.co.uk", "åse@blåbær.no", "o'neil@example.com", "a%40example.com"][..],
+            ),
+            ("PHONE", &["+14155552671", "+44 20 7946 0958", "+1 (415) 555-2671", "(415) 555-2671", "415-555-2671"]),
+            ("PHONE", &["415.555.2671", "020 7946 0958", "06 12 34 56 78", "030 12345678", "+49 (0)30 1234567"]),
+            ("CARD", &["4111111111111111", "4111 1111 1111 1111", "5500-0000-0000-0004", "3782 822463 10005"]),
+            ("KEY", &["sk-test-0123456789abcdefghij", "AKIAIOSFODNN7EXAMPLE", "Bearer abcDEF0123456789abcdef"]),
+        ];
+        for (label, values) in rows {
+            for secret in values {
+                let wanted = format!("see [{label}:{:08x}].", json::digest(secret) >> 32);
+                assert_eq!(text(&format!("see {secret}.")), wanted, "{secret}");
+            }
+        }
+    }
+
+    #[test]
+    fn dates_and_plain_numbers_are_left_alone() {
+        let plain = [
+            "2027-03-02",
+            "02.03.2027",
+            "03-02-2027",
+            "03/02/2027",
+            "2027-03-02T10:30:00+01:00",
+            "2027-03-02 10:30",
+            "03-02-2027 10:30",
+            "2027-03-02 2027-03-04",
+            "02 2027 10:30",
+            "1766680000000",
+            "123456789012",
+            "1 234 567.89",
+            "0.4111111111111111",
+            "4111111111111112",
+            "192.168.100.200",
+            "v1.10.0",
+            "+12.3456789",
+            "pkg@1.2.3",
+            "sk-learn-compatible-estimator",
+            "550e8400-e29b-41d4-a716-446655440000",
+            "ORD-2027-000123",
+        ];
+        for value in plain {
+            assert_eq!(text(value), value);
+        }
+    }
+
+    #[test]
+    fn escapes_in_json_text_hide_nothing() {
+        let mask = text("zoë@example.com");
+        assert_eq!(text(r#"{"to":"Hi\nzo\u00eb\u0040example.com"}"#), format!(r#"{{"to":"Hi\n{mask}"}}"#));
+        assert!(!text(r"call\n415-555-2671").contains("555"));
+        assert_eq!(text(r"Troms\u00f8\n"), r"Troms\u00f8\n");
+    }
+
+    #[test]
+    fn keys_and_card_numbers_in_values_are_masked() {
+        let mut data = json!({"a@example.com": [4_111_111_111_111_111_u64, 42]});
+        value(&mut data);
+        assert_eq!(data, json!({ text("a@example.com"): [text("4111111111111111"), 42] }));
+    }
+
+    #[test]
+    fn example_addresses_are_not_personal() {
+        assert_eq!(personal_data("a@example.com b@shop.test"), None);
+        assert_eq!(personal_data("a@notexample.com"), Some(Kind::Email));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_address_never_survives(before in ".{0,20}", name in "[a-z]{12}", after in ".{0,20}") {
+            let written = format!("{before} {name}@example.com {after}");
+            prop_assert!(!text(&written).contains(&name));
+        }
+
+        #[test]
+        fn masking_twice_changes_nothing(written in "[a-c0-9@+.() -]{0,40}") {
+            let once = text(&written);
+            prop_assert_eq!(text(&once), &*once);
+        }
+    }
+}

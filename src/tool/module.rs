@@ -1,0 +1,174 @@
+//! A project's tools module, run in a pool of workers.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::pool::{Lease, Pool};
+use super::worker::{Exports, Health, Worker};
+use super::{Catalog, Launch, ToolError, ToolErrorKind, ToolOutput, Toolbox};
+use crate::error::{Diagnostics, Problem};
+use crate::model::{ToolCall, ToolSpec};
+
+/// How long a handler's state lasts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Isolation {
+    /// The module is evaluated afresh for each call, while its imports stay loaded.
+    #[default]
+    Call,
+    /// The module's state lasts for one case.
+    Case,
+    /// Each call gets a new process.
+    Process,
+}
+
+/// A handler's second argument.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CaseContext {
+    pub(crate) suite_id: String,
+    pub(crate) hashed_case_id: String,
+    pub(crate) raw_case_id: String,
+    pub(crate) provider: String,
+    pub(crate) model: String,
+}
+
+/// An item of the module's `tools`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Declaration {
+    name: String,
+    description: Option<String>,
+    strict: Option<bool>,
+    input_schema: Option<Value>,
+    /// OpenAI's and Anthropic's names for the schema, which are easy to write by habit.
+    #[serde(alias = "input_schema")]
+    parameters: Option<Value>,
+}
+
+pub(crate) struct ToolModule {
+    pub(crate) catalog: Catalog,
+    pool: Pool,
+    isolation: Isolation,
+    timeout: Duration,
+}
+
+impl ToolModule {
+    /// Loads the module in a first worker, and checks what it exports.
+    pub(crate) async fn load(
+        mut launch: Launch,
+        isolation: Isolation,
+        timeout: Duration,
+        found: &mut Diagnostics,
+    ) -> Option<Self> {
+        let is_typescript = launch.module.extension().is_some_and(|end| end == "ts" || end == "mts" || end == "cts");
+        let needs_loader = is_typescript && !matches!(launch.runtime(), "bun" | "deno");
+        if needs_loader && has_tsx(&launch.working_directory) && !launch.args.iter().any(|arg| arg.contains("tsx")) {
+            launch.args.extend(["--import".to_owned(), "tsx".to_owned()]);
+        }
+        let (worker, exports) =
+            found.take(Worker::start(&launch).await.map_err(|error| load_failure(&launch, &error)))?;
+        match catalog(exports, &launch.module, found) {
+            Some(catalog) => Some(Self { catalog, pool: Pool::new(launch, worker), isolation, timeout }),
+            None => {
+                worker.end().await;
+                None
+            }
+        }
+    }
+
+    /// The tools as one sample sees them.
+    pub(crate) fn for_case(self: &Arc<Self>, context: CaseContext) -> impl Toolbox + use<> {
+        CaseTools { module: Arc::clone(self), context, held: Mutex::default() }
+    }
+
+    /// Ends the workers, and waits until they are gone.
+    pub(crate) async fn shut_down(&self) {
+        self.pool.drain().await;
+    }
+}
+
+fn has_tsx(project: &Path) -> bool {
+    project.ancestors().any(|folder| folder.join("node_modules/tsx/package.json").exists())
+}
+
+fn load_failure(launch: &Launch, error: &ToolError) -> Problem {
+    let hint = if error.message.starts_with("cannot start") {
+        format!("install `{}`, or name another runtime in `toolRunner.command`", launch.command)
+    } else if error.message.contains("Unknown file extension") || error.message.contains("strip-only") {
+        "this Node cannot run that TypeScript: add tsx to the project with `npm install --save-dev tsx`, or use bun or deno".to_owned()
+    } else if error.kind == ToolErrorKind::Timeout {
+        "move slow work from the top of the module into a handler".to_owned()
+    } else {
+        format!("`{} {}` shows the same fault", launch.command, crate::error::shown(&launch.module).display())
+    };
+    Problem::new(format!("the tools module does not load: {error}")).in_file(&launch.module).hint(hint)
+}
+
+fn catalog(exports: Exports, module: &Path, found: &mut Diagnostics) -> Option<Catalog> {
+    let shape =
+        "export `tools`, a list of `{name, description, inputSchema}`, and `handlers`, a function for each name";
+    let mistake = |message: String| Problem::new(message).in_file(module).hint(shape);
+    let declared = Vec::<Declaration>::deserialize(exports.tools)
+        .map_err(|cause| mistake(format!("the export `tools` is missing or malformed: {cause}")));
+    let mut specs = Vec::new();
+    for Declaration { name, description, strict, input_schema, parameters } in found.take(declared)? {
+        if !exports.handlers.contains(&name) {
+            found.warn(mistake(format!("the tool `{name}` has no handler, so a call to it will fail")));
+        }
+        if parameters.is_some() && input_schema.is_none() {
+            found.warn(mistake(format!("the schema of `{name}` is ignored, because its key is not `inputSchema`")));
+        }
+        let strict = input_schema.is_some() && strict.unwrap_or(true);
+        let input_schema =
+            input_schema.unwrap_or_else(|| json!({"type": "object", "properties": {}, "additionalProperties": true}));
+        specs.push(ToolSpec { name, description: description.unwrap_or_default(), input_schema, strict });
+    }
+    Catalog::new(specs).map_err(|mistakes| mistakes.into_iter().for_each(|message| found.error(mistake(message)))).ok()
+}
+
+struct CaseTools {
+    module: Arc<ToolModule>,
+    context: CaseContext,
+    /// The worker that holds this case's state.
+    held: Mutex<Option<Lease>>,
+}
+
+#[async_trait::async_trait]
+impl Toolbox for CaseTools {
+    fn catalog(&self) -> &Catalog {
+        &self.module.catalog
+    }
+
+    async fn call(&self, call: &ToolCall) -> ToolOutput {
+        let ToolModule { pool, isolation, timeout, .. } = &*self.module;
+        let mut held = self.held.lock().await;
+        let (mut lease, fresh) = match held.take() {
+            Some(lease) => (lease, false),
+            None => match pool.lease().await {
+                Ok(lease) => (lease, true),
+                Err(error) => return Err(ToolError::new(ToolErrorKind::Process, error.message)).into(),
+            },
+        };
+        let output = lease.worker.call(call, &self.context, fresh, *timeout).await;
+        match (isolation, lease.worker.health) {
+            (Isolation::Call, Health::Fit) => pool.give_back(lease),
+            (Isolation::Case, Health::Fit | Health::Spent) => *held = Some(lease),
+            _ => lease.worker.end().await,
+        }
+        output
+    }
+}
+
+impl Drop for CaseTools {
+    fn drop(&mut self) {
+        if let Some(lease) = self.held.get_mut().take() {
+            self.module.pool.give_back(lease);
+        }
+    }
+}

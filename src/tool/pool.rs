@@ -1,0 +1,99 @@
+//! Keeps workers warm. The pool starts at the number of cores, and grows only while calls queue.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::worker::{Health, Worker};
+use super::{Launch, ToolError};
+
+const MAX_WORKERS: usize = 64;
+
+/// A call that has waited about as long as a worker takes to start is worth another worker.
+const GROW_AFTER: Duration = Duration::from_millis(100);
+
+pub(super) struct Pool {
+    launch: Launch,
+    cores: usize,
+    /// One permit for each worker that may exist.
+    places: Arc<Semaphore>,
+    state: Mutex<State>,
+}
+
+struct State {
+    idle: Vec<Worker>,
+    size: usize,
+    /// Places that were taken, and whose worker is not up yet.
+    starting: usize,
+    grown_at: Instant,
+}
+
+/// A worker, and its place in the pool.
+pub(super) struct Lease {
+    pub(super) worker: Worker,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Pool {
+    /// A pool that holds `first`. The others start when they are first needed.
+    pub(super) fn new(launch: Launch, first: Worker) -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from).min(MAX_WORKERS);
+        let state = Mutex::new(State { idle: vec![first], size: cores, starting: 0, grown_at: Instant::now() });
+        Self { launch, cores, places: Semaphore::new(cores).into(), state }
+    }
+
+    pub(super) async fn lease(&self) -> Result<Lease, ToolError> {
+        let mut turn = std::pin::pin!(self.places.clone().acquire_owned());
+        let place = loop {
+            match tokio::time::timeout(GROW_AFTER, &mut turn).await {
+                Ok(place) => {
+                    break place.map_err(|closed| ToolError::new(super::ToolErrorKind::Process, closed.to_string()))?;
+                }
+                Err(_) => self.grow(),
+            }
+        };
+        let idle = self.state().idle.pop();
+        let worker = match idle {
+            Some(worker) => worker,
+            None => {
+                self.state().starting += 1;
+                let started = Worker::start(&self.launch).await;
+                self.state().starting -= 1;
+                started?.0
+            }
+        };
+        Ok(Lease { worker, _place: place })
+    }
+
+    /// Adds a place, unless the queue may be due to workers that are still starting.
+    fn grow(&self) {
+        let mut state = self.state();
+        // A whole queue reaches its deadline at once, and must not start a worker each.
+        if state.size < MAX_WORKERS
+            && state.starting < self.cores
+            && state.grown_at.elapsed() >= GROW_AFTER / self.cores as u32
+        {
+            state.size += 1;
+            state.grown_at = Instant::now();
+            self.places.add_permits(1);
+        }
+    }
+
+    /// Takes a worker back. One that is not fit is dropped, which ends it.
+    pub(super) fn give_back(&self, lease: Lease) {
+        if lease.worker.health == Health::Fit {
+            self.state().idle.push(lease.worker);
+        }
+    }
+
+    /// Ends the idle workers, and waits until they are gone.
+    pub(super) async fn drain(&self) {
+        let idle = std::mem::take(&mut self.state().idle);
+        futures_util::future::join_all(idle.into_iter().map(Worker::end)).await;
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,144 @@
+//! Starts a worker process: its environment, its private channel, and what ends it.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use tokio::process::{Child, ChildStdout, Command};
+
+use super::sandbox;
+
+const WORKER_SCRIPT: &str = include_str!("worker.mjs");
+
+/// How to start a worker for one tools module.
+#[derive(Clone, Debug)]
+pub(crate) struct Launch {
+    /// `node`, `bun` or `deno`, or a path to one of them.
+    pub(crate) command: String,
+    pub(crate) args: Vec<String>,
+    pub(crate) module: PathBuf,
+    pub(crate) working_directory: PathBuf,
+    /// The whole environment.
+    pub(crate) variables: Vec<(String, OsString)>,
+    pub(crate) allow_network: bool,
+}
+
+impl Launch {
+    pub(super) fn runtime(&self) -> &str {
+        Path::new(&self.command).file_stem().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    /// The script goes on the command line, so that there is no file to write or to clean up.
+    fn command(&self) -> Command {
+        let (before, after): (&[&str], &[&str]) = match self.runtime() {
+            "deno" => (&["eval"], &[]),
+            "bun" => (&[], &["--eval"]),
+            _ => (&[], &["--input-type=module", "--eval"]),
+        };
+        let mut command = Command::new(&self.command);
+        command.args(before).args(&self.args).args(after).arg(WORKER_SCRIPT);
+        command.current_dir(&self.working_directory).env_clear().envs(self.variables.iter().cloned());
+        command.stdin(Stdio::null()).kill_on_drop(true);
+        command
+    }
+}
+
+/// A running worker. Dropping it ends the process and all that it started.
+pub(super) struct Process {
+    pub(super) child: Child,
+    /// Carries requests and results, apart from whatever the handler prints.
+    pub(super) channel: tokio::io::BufReader<platform::Channel>,
+    /// Standard output and standard error, in the order written.
+    pub(super) output: ChildStdout,
+    group: platform::Group,
+}
+
+impl Process {
+    pub(super) async fn start(launch: &Launch) -> io::Result<Self> {
+        let (output, writer) = io::pipe()?;
+        let mut command = launch.command();
+        command.stdout(writer.try_clone()?).stderr(writer);
+        sandbox::confine(&mut command, launch.allow_network);
+        let (child, channel, group) = platform::spawn(command).await?;
+        let output = ChildStdout::from_std(platform::Owned::from(output).into())?;
+        Ok(Self { child, channel: tokio::io::BufReader::new(channel), output, group })
+    }
+
+    /// Ends the process and its descendants, and waits until they are gone.
+    pub(super) async fn end(mut self) {
+        self.group.end().await;
+        // It may be gone already, which is all that is wanted.
+        let _ = self.child.kill().await;
+    }
+}
+
+#[cfg(unix)]
+mod platform {
+    use std::io;
+    pub(super) use std::os::fd::OwnedFd as Owned;
+    use std::process::Stdio;
+
+    use command_fds::{CommandFdExt, FdMapping};
+    pub(super) use tokio::net::UnixStream as Channel;
+    use tokio::process::{Child, Command};
+
+    /// A shell that leads the worker's process group, and kills it when its own input closes. The
+    /// kernel closes that input however this process ends, even by `SIGKILL`.
+    pub(super) struct Group(Child);
+
+    impl Group {
+        pub(super) async fn end(&mut self) {
+            // Waiting closes the input first.
+            let _ = self.0.wait().await;
+        }
+    }
+
+    pub(super) async fn spawn(mut command: Command) -> io::Result<(Child, Channel, Group)> {
+        let leader = Command::new("/bin/sh")
+            .args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"])
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()?;
+        let group = leader.id().and_then(|id| i32::try_from(id).ok()).ok_or(io::ErrorKind::Other)?;
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        command.fd_mappings(vec![FdMapping { parent_fd: theirs.into(), child_fd: 3 }]).map_err(io::Error::other)?;
+        Ok((command.process_group(group).spawn()?, Channel::from_std(ours)?, Group(leader)))
+    }
+}
+
+#[cfg(windows)]
+mod platform {
+    use std::io;
+    pub(super) use std::os::windows::io::OwnedHandle as Owned;
+    use std::sync::atomic::{AtomicU64, Ordering};
+
+    pub(super) use tokio::net::windows::named_pipe::NamedPipeServer as Channel;
+    use tokio::net::windows::named_pipe::ServerOptions;
+    use tokio::process::{Child, Command};
+
+    /// Node puts the children that it starts in a job of its own, which ends when Node does.
+    pub(super) struct Group;
+
+    impl Group {
+        pub(super) async fn end(&mut self) {}
+    }
+
+    pub(super) async fn spawn(mut command: Command) -> io::Result<(Child, Channel, Group)> {
+        static STARTED: AtomicU64 = AtomicU64::new(0);
+        let name = format!(r"\\.\pipe\promptmgr-{}-{}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed));
+        let channel = ServerOptions::new().first_pipe_instance(true).create(&name)?;
+        // Node cannot start without `SystemRoot`.
+        command.env("PROMPTMGR_CHANNEL", &name).envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
+        let mut child = command.spawn()?;
+        tokio::select! {
+            connected = channel.connect() => connected?,
+            status = child.wait() => return Err(io::Error::other(format!("it ended at once ({})", status?))),
+        }
+        Ok((child, channel, Group))
+    }
+}

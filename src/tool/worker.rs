@@ -1,0 +1,173 @@
+//! Talks to one worker process: a line of JSON each way, with a deadline.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
+
+use super::logs::Logs;
+use super::process::Process;
+use super::{CaseContext, Launch, ToolError, ToolErrorKind, ToolOutput};
+use crate::json;
+use crate::model::ToolCall;
+
+const MAX_RESULT_BYTES: u64 = 8 << 20;
+
+/// Loading is not counted against a call's time: a cold import can take seconds.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How long a process that closed its channel gets to show its exit status.
+const EXIT_GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Serialize)]
+#[serde(tag = "do", rename_all = "camelCase")]
+enum Order<'a> {
+    Load { module: &'a Path, network: bool },
+    Call { name: &'a str, args: &'a Value, context: &'a CaseContext, fresh: bool },
+}
+
+#[derive(Deserialize)]
+struct Answer<T> {
+    result: Option<T>,
+    error: Option<(ToolErrorKind, String)>,
+    /// The worker is not fit for another case: it holds much memory, or a handler left work running.
+    #[serde(default)]
+    spent: bool,
+}
+
+/// What a tools module exports.
+#[derive(Deserialize)]
+pub(super) struct Exports {
+    pub(super) tools: Value,
+    pub(super) handlers: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Health {
+    Fit,
+    /// It can finish the case that it is on.
+    Spent,
+    Broken,
+}
+
+pub(super) struct Worker {
+    process: Process,
+    pub(super) health: Health,
+    /// What the module printed while loading, which belongs to the first call.
+    unreported_logs: String,
+}
+
+impl Worker {
+    /// Starts a process and loads the module in it. The error includes what the process printed.
+    pub(super) async fn start(launch: &Launch) -> Result<(Self, Exports), ToolError> {
+        let cannot_start =
+            |cause| ToolError::new(ToolErrorKind::Process, format!("cannot start `{}`: {cause}", launch.command));
+        let process = Process::start(launch).await.map_err(cannot_start)?;
+        let mut worker = Self { process, health: Health::Fit, unreported_logs: String::new() };
+        let order = Order::Load { module: &launch.module, network: launch.allow_network };
+        match worker.ask(&order, LOAD_TIMEOUT).await {
+            (Ok(Some(exports)), logs) => Ok((Self { unreported_logs: logs, ..worker }, exports)),
+            (result, logs) => {
+                worker.end().await;
+                let error =
+                    result.err().unwrap_or_else(|| ToolError::new(ToolErrorKind::EmptyResponse, "it gave no answer"));
+                let printed = if error.kind == ToolErrorKind::Execution { "" } else { &logs };
+                Err(ToolError::new(error.kind, format!("{error}\n{printed}").trim_end()))
+            }
+        }
+    }
+
+    /// Runs a handler. With `fresh`, it gets a module that no earlier call has touched.
+    pub(super) async fn call(
+        &mut self,
+        call: &ToolCall,
+        context: &CaseContext,
+        fresh: bool,
+        timeout: Duration,
+    ) -> ToolOutput {
+        let order = Order::Call { name: &call.name, args: &call.arguments, context, fresh };
+        let (result, logs) = self.ask::<Box<RawValue>>(&order, timeout).await;
+        let parse = |raw: Box<RawValue>| {
+            json::parse_rounding(raw.get().as_bytes()).map_err(|cause| invalid(&format!("cannot be read: {cause}")))
+        };
+        let result = result.and_then(|raw| raw.map_or(Ok(Value::Null), parse));
+        ToolOutput { result, logs: std::mem::take(&mut self.unreported_logs) + &logs }
+    }
+
+    pub(super) async fn end(self) {
+        self.process.end().await;
+    }
+
+    async fn ask<T: DeserializeOwned>(
+        &mut self,
+        order: &Order<'_>,
+        timeout: Duration,
+    ) -> (Result<Option<T>, ToolError>, String) {
+        // Until a whole answer is read, even if this future is dropped, the worker is out of step.
+        let health = std::mem::replace(&mut self.health, Health::Broken);
+        let mut logs = Logs::default();
+        let too_slow =
+            |_| ToolError::new(ToolErrorKind::Timeout, format!("no result within {} ms", timeout.as_millis()));
+        let line = tokio::time::timeout(timeout, self.exchange(order, &mut logs)).await.map_err(too_slow).flatten();
+        let read = |line: Vec<u8>| {
+            serde_json::from_slice::<Answer<T>>(&line).map_err(|cause| invalid(&format!("cannot be read: {cause}")))
+        };
+        let result = line.and_then(read).and_then(|answer| {
+            self.health = if answer.spent { Health::Spent } else { health };
+            answer.error.map_or(Ok(answer.result), |(kind, message)| Err(ToolError::new(kind, message)))
+        });
+        (result, logs.into_text())
+    }
+
+    /// Sends an order and reads the answer, draining the output meanwhile so that it never blocks.
+    async fn exchange(&mut self, order: &Order<'_>, logs: &mut Logs) -> Result<Vec<u8>, ToolError> {
+        let Process { child, channel, output, .. } = &mut self.process;
+        let talk = async {
+            let mut line = serde_json::to_vec(order)?;
+            line.push(b'\n');
+            channel.write_all(&line).await?;
+            line.clear();
+            channel.take(MAX_RESULT_BYTES).read_until(b'\n', &mut line).await?;
+            std::io::Result::Ok(line)
+        };
+        let mut listen = std::pin::pin!(futures_util::future::maybe_done(async {
+            let mut chunk = Vec::with_capacity(16 << 10);
+            while !logs.ended {
+                chunk.clear();
+                // A failed read leaves the chunk empty, which ends the logs.
+                let _ = output.read_buf(&mut chunk).await;
+                logs.push(&chunk);
+            }
+        }));
+        let line = tokio::select! {
+            line = talk => line.unwrap_or_default(),
+            never = async { (&mut listen).await; std::future::pending().await } => never,
+        };
+        if line.ends_with(b"\n") {
+            listen.await;
+            return Ok(line);
+        }
+        if line.len() as u64 == MAX_RESULT_BYTES {
+            return Err(invalid(&format!("is larger than the limit of {} MiB", MAX_RESULT_BYTES >> 20)));
+        }
+        let (status, _) =
+            tokio::join!(tokio::time::timeout(EXIT_GRACE, child.wait()), tokio::time::timeout(EXIT_GRACE, listen));
+        Err(match status {
+            Ok(Ok(status)) if status.success() => {
+                ToolError::new(ToolErrorKind::EmptyResponse, "the process ended without a result")
+            }
+            Ok(Ok(status)) => {
+                ToolError::new(ToolErrorKind::Process, format!("the process ended without a result ({status})"))
+            }
+            _ => ToolError::new(ToolErrorKind::Process, "the process closed its channel"),
+        })
+    }
+}
+
+fn invalid(predicate: &str) -> ToolError {
+    ToolError::new(ToolErrorKind::InvalidResponse, format!("the result {predicate}"))
+}
