@@ -95,6 +95,14 @@ impl Error {
         Self { kind, problems: vec![problem] }
     }
 
+    /// Adds a line to the last problem's remedy.
+    pub(crate) fn with_hint(mut self, hint: &str) -> Self {
+        if let Some(last) = self.problems.last_mut() {
+            last.hint = Some(last.hint.take().map_or(hint.to_owned(), |first| format!("{first}; {hint}")));
+        }
+        self
+    }
+
     /// The broad reason.
     pub fn kind(&self) -> ErrorKind {
         self.kind
@@ -140,6 +148,11 @@ impl Diagnostics {
         if !self.warnings.contains(&problem) {
             self.warnings.push(problem);
         }
+    }
+
+    pub(crate) fn absorb(&mut self, other: Self) {
+        other.errors.into_iter().for_each(|problem| self.error(problem));
+        other.warnings.into_iter().for_each(|problem| self.warn(problem));
     }
 
     /// The value, or nothing once its problems are noted.

@@ -23,6 +23,7 @@ pub(crate) fn open_text(path: &Path) -> Result<impl BufRead + Send + use<>, Prob
 }
 
 /// A whole text file, with what it takes to write it back as it was saved.
+#[derive(Clone)]
 pub(crate) struct TextFile {
     pub(crate) path: PathBuf,
     pub(crate) text: String,
@@ -30,6 +31,11 @@ pub(crate) struct TextFile {
 }
 
 impl TextFile {
+    /// A file that is not on disk yet.
+    pub(crate) fn new(path: &Path, text: String) -> Self {
+        Self { path: path.to_owned(), text, byte_order_mark: None }
+    }
+
     pub(crate) fn read(path: &Path) -> Result<Self, Problem> {
         Self::read_up_to(path, MAX_TEXT_BYTES)
     }
@@ -95,6 +101,11 @@ pub(crate) fn write_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io
         Ok(filled)
     };
     attempt().map_err(|cause: io::Error| Problem::io("write", path, &cause))
+}
+
+/// Whether two paths lead to one file that exists.
+pub(crate) fn is_same(left: &Path, right: &Path) -> bool {
+    matches!((left.canonicalize(), right.canonicalize()), (Ok(left), Ok(right)) if left == right)
 }
 
 /// Finds out now, before money is spent, whether `path` can be written later.

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 /// Well below the parser's own limit of 128, so that a report that holds a value still opens.
-const MAX_DEPTH: usize = 100;
+pub(crate) const MAX_DEPTH: usize = 100;
 
 /// Why a text could not be read as JSON.
 #[derive(Debug, thiserror::Error)]

@@ -1,11 +1,54 @@
-//! x
-#![allow(dead_code, unused_imports)]
+//! The test runner for prompts, as a library.
+//!
+//! [`run_suite`] runs one of a project's suites and writes its [`Report`], [`diff_runs`] compares two
+//! reports, and [`generate_suggestions`] draws advice from the failures in one. The [`engine`] that
+//! runs each case can be used by itself.
+//!
+//! ```no_run
+//! use promptmgr::{Report, RunOptions, diff_runs, run_suite};
+//!
+//! # #[tokio::main] async fn main() -> promptmgr::Result<()> {
+//! let baseline = Report::open("evals/customer-email/baseline.json")?;
+//! let candidate = run_suite("customer-email-parser", RunOptions::new().replay()).await?;
+//! assert!(diff_runs(&baseline, &candidate).regressions.is_empty());
+//! # Ok(()) }
+//! ```
+
+// Much of the crate is reached only from the command line.
+#![cfg_attr(not(feature = "cli"), expect(unused))]
+
 mod check;
+#[cfg(feature = "cli")]
+mod cli;
 pub mod engine;
 mod error;
+mod explain;
 mod files;
+mod gate;
 mod json;
 pub mod model;
+mod project;
 mod redact;
+#[cfg(feature = "cli")]
+mod render;
+mod report;
+mod run;
 mod text;
 pub mod tool;
+
+/// Lets [`model::Model`], [`tool::Toolbox`] and [`engine::Source`] be implemented with `async fn`.
+pub use async_trait::async_trait;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main as command_line;
+pub use error::{Error, ErrorKind, Problem, Result};
+pub use explain::{SuggestOptions, Suggestion, Suggestions, generate_suggestions};
+pub use report::{Change, Diff, Report, Status, Summary, diff_runs};
+pub use run::{RunOptions, run_suite};
+
+/// Makes property tests quick, and the same on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

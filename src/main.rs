@@ -1,1 +1,5 @@
-fn main() {}
+//! The `promptmgr` command.
+
+fn main() -> std::process::ExitCode {
+    promptmgr::command_line()
+}

@@ -41,3 +41,16 @@ pub(crate) fn choose_from<'a>(typed: &str, known: impl IntoIterator<Item = &'a s
         None => format!("use one of {}", quoted_list(known.iter().take(20))),
     }
 }
+
+/// A line's worth of each text. Long ones start a little before the first character that differs.
+pub(crate) fn where_they_part(left: &str, right: &str) -> (String, String) {
+    const WIDTH: usize = 140;
+    let shared = left.chars().zip(right.chars()).take_while(|(a, b)| a == b).count();
+    let is_long = left.chars().count().max(right.chars().count()) > WIDTH;
+    let skipped = if is_long { shared.saturating_sub(30) } else { 0 };
+    let excerpt = |text: &str| {
+        let rest: String = text.chars().skip(skipped).take(WIDTH + 1).collect();
+        format!("{}{}", if skipped > 0 { "…" } else { "" }, clip(&rest, WIDTH))
+    };
+    (excerpt(left), excerpt(right))
+}

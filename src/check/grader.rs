@@ -10,7 +10,7 @@ use super::{Assertions, Check, Output, Schema, differences};
 const MAX_DIFFERENCES: usize = 50;
 
 /// What kind of thing went wrong with a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum FindingKind {
     Check,
@@ -24,7 +24,9 @@ pub(crate) enum FindingKind {
     CutOff,
     NoAnswer,
     Tool,
+    TooManyCalls,
     Outage,
+    Rejected,
     /// Any other error, and whatever a later version adds.
     #[serde(other)]
     Error,
@@ -53,6 +55,16 @@ impl Finding {
 
     pub(crate) fn at(self, path: impl Into<String>) -> Self {
         Self { path: path.into(), ..self }
+    }
+
+    /// The finding as one sentence, without its values.
+    pub(crate) fn sentence(&self) -> String {
+        match (self.kind, self.path.as_str()) {
+            (FindingKind::Check, "") => format!("the output {}", self.message),
+            (_, "") => self.message.clone(),
+            (FindingKind::Schema | FindingKind::Tool, path) => format!("`{path}`: {}", self.message),
+            (_, path) => format!("`{path}` {}", self.message),
+        }
     }
 }
 
@@ -139,9 +151,12 @@ impl Grader {
 
     /// Whether any reply at all would pass.
     pub(crate) fn checks_nothing(&self) -> bool {
-        self.checks.is_empty()
-            && self.schema.as_ref().is_none_or(Schema::accepts_everything)
-            && self.keys.as_ref().is_none_or(|keys| keys.required_keys.is_empty())
+        self.checks.is_empty() && !self.asks_for_a_shape()
+    }
+
+    fn asks_for_a_shape(&self) -> bool {
+        self.schema.as_ref().is_some_and(|schema| !schema.accepts_everything())
+            || self.keys.as_ref().is_some_and(|keys| !keys.required_keys.is_empty())
     }
 
     /// For each check that reads `expected`: the path that it reads, and whether this one has it.

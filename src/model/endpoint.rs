@@ -1,6 +1,5 @@
 //! Everything that it takes to reach one model, and the stack of wrappers built from it.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,14 +33,13 @@ pub(crate) struct Endpoint {
     pub(crate) model: String,
     pub(crate) timeout: Duration,
     pub(crate) max_retries: usize,
-    pub(crate) requests_per_minute: Option<NonZeroU32>,
     pub(crate) tool_mode: ToolMode,
 }
 
 impl Endpoint {
     /// The model at this endpoint, which tells `pace` how its calls fare. Nothing is sent yet.
     pub(crate) fn connect(&self, pace: Arc<Pace>) -> Result<Arc<dyn Model>, String> {
-        let paced = Paced::new(HttpModel::new(self)?, pace, self.requests_per_minute);
+        let paced = Paced { inner: HttpModel::new(self)?, pace };
         let model = Retrying { inner: paced, max_retries: self.max_retries };
         Ok(match self.tool_mode {
             ToolMode::Native => Arc::new(model),

@@ -18,11 +18,12 @@ const TOLERATED_DELAY: Duration = Duration::from_millis(10);
 /// Rounds to stay at a level after stepping back to it, before trying the next one again.
 const REST_ROUNDS: usize = 8;
 
-/// The number of samples that may run at once.
+/// The number of samples that may run at once at one provider, and the rate of their calls.
 #[derive(Debug)]
 pub(crate) struct Pace {
     adapts: bool,
     level: Mutex<Level>,
+    rate: Option<DefaultDirectRateLimiter>,
 }
 
 #[derive(Debug)]
@@ -44,8 +45,11 @@ impl Level {
 
 impl Pace {
     /// Keeps to `fixed` if given. Otherwise starts low, and doubles while the provider keeps up.
-    pub(crate) fn new(fixed: Option<usize>) -> Self {
-        Self { adapts: fixed.is_none(), level: Mutex::new(Level::new(fixed.unwrap_or(START), None, 0)) }
+    pub(crate) fn new(fixed: Option<usize>, requests_per_minute: Option<NonZeroU32>) -> Self {
+        // With a burst, the first minute would hold up to twice the limit.
+        let quota = requests_per_minute.map(|limit| Quota::per_minute(limit).allow_burst(NonZeroU32::MIN));
+        let level = Mutex::new(Level::new(fixed.unwrap_or(START), None, 0));
+        Self { adapts: fixed.is_none(), level, rate: quota.map(RateLimiter::direct) }
     }
 
     pub(crate) fn limit(&self) -> usize {
@@ -88,23 +92,14 @@ impl Pace {
 
 /// Spaces calls out, and tells the [`Pace`] how each one went.
 pub(super) struct Paced<M> {
-    inner: M,
-    pace: Arc<Pace>,
-    rate: Option<DefaultDirectRateLimiter>,
-}
-
-impl<M> Paced<M> {
-    pub(super) fn new(inner: M, pace: Arc<Pace>, requests_per_minute: Option<NonZeroU32>) -> Self {
-        // With a burst, the first minute would hold up to twice the limit.
-        let quota = requests_per_minute.map(|limit| Quota::per_minute(limit).allow_burst(NonZeroU32::MIN));
-        Self { inner, pace, rate: quota.map(RateLimiter::direct) }
-    }
+    pub(super) inner: M,
+    pub(super) pace: Arc<Pace>,
 }
 
 #[async_trait::async_trait]
 impl<M: Model> Model for Paced<M> {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        if let Some(rate) = &self.rate {
+        if let Some(rate) = &self.pace.rate {
             rate.until_ready().await;
         }
         let began = Instant::now();
@@ -135,18 +130,18 @@ mod tests {
 
     #[test]
     fn doubles_while_latency_holds() {
-        assert_eq!(limits(&Pace::new(None), 6, |_| 500), [8, 16, 32, 64, 64, 64]);
+        assert_eq!(limits(&Pace::new(None, None), 6, |_| 500), [8, 16, 32, 64, 64, 64]);
     }
 
     #[test]
     fn steps_back_from_a_saturated_server_and_tries_again_later() {
         let eight_slots = |load: usize| 500 * load.div_ceil(8);
-        assert_eq!(limits(&Pace::new(None), 13, eight_slots), [8, 16, 8, 8, 8, 8, 8, 8, 8, 8, 8, 16, 8]);
+        assert_eq!(limits(&Pace::new(None, None), 13, eight_slots), [8, 16, 8, 8, 8, 8, 8, 8, 8, 8, 8, 16, 8]);
     }
 
     #[test]
     fn a_burst_of_rate_limits_halves_once() {
-        let pace = Pace::new(None);
+        let pace = Pace::new(None, None);
         limits(&pace, 2, |_| 500);
         let began = Instant::now();
         std::thread::sleep(Duration::from_millis(1));
@@ -156,7 +151,7 @@ mod tests {
 
     #[test]
     fn a_fixed_limit_stays() {
-        let pace = Pace::new(Some(5));
+        let pace = Pace::new(Some(5), None);
         pace.throttled(Instant::now());
         assert_eq!(limits(&pace, 2, |_| 500), [5, 5]);
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -9,6 +10,7 @@ use super::Draw;
 use super::entry::{self, Entry};
 use crate::error::Problem;
 use crate::files::{self, Extent};
+use crate::redact;
 
 pub(crate) struct Recorder {
     path: PathBuf,
@@ -49,6 +51,15 @@ impl Recorder {
         let Some((_, old_length)) = open else { return Ok(None) };
         self.rewrite(old_length)?;
         Ok(Some(&self.path))
+    }
+
+    /// A warning where the recording, which is never masked, holds what looks like personal data.
+    pub(crate) fn personal_data(&self) -> Option<Problem> {
+        let lines = BufReader::new(File::open(&self.path).ok()?).lines().map_while(Result::ok);
+        let (number, kind) =
+            (1..).zip(lines).find_map(|(number, line)| Some((number, redact::personal_data(&line)?)))?;
+        let message = format!("this recording is not masked, and holds what looks like {}", kind.describe());
+        Some(Problem::new(message).at(&self.path, number).hint("look it over before you commit it"))
     }
 
     /// Sorts the file by sample, so that it diffs well whatever order replies came in. A sample with

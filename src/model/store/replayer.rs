@@ -10,7 +10,7 @@ use super::entry::{self, Entry, StoredMessage, StoredRequest};
 use crate::error::Problem;
 use crate::files::Extent;
 use crate::model::{ModelError, Part, Reply};
-use crate::text::clip;
+use crate::text::where_they_part;
 
 pub(crate) struct Replayer {
     files: Vec<PathBuf>,
@@ -75,7 +75,9 @@ impl Replayer {
             return format!("nothing is recorded for sample {} of case `{}`", draw.sample + 1, draw.case);
         };
         let (what, then, now) = first_difference(&recorded, request, shared(&recorded));
-        let (then, now) = from_where_they_part(&then, &now);
+        // Masking comes first, since half an address would no longer be known for one.
+        let on_one_line = |text: &str| crate::redact::text(text).replace('\n', "\\n");
+        let (then, now) = where_they_part(&on_one_line(&then), &on_one_line(&now));
         format!(
             "no recorded reply fits case `{}`; the first difference is in {what}\n  recorded: {then}\n  now:      {now}",
             draw.case
@@ -101,15 +103,9 @@ fn first_difference(
     };
     let differing = parts(recorded).into_iter().zip(parts(request)).find(|(then, now)| then != now);
     match (differing, request.messages.get(shared_messages)) {
-        (Some((("a message", then), (_, now))), Some(message)) => (
-            format!(
-                "message {} ({})",
-                shared_messages + 1,
-                serde_json::json!(message.role).as_str().unwrap_or_default()
-            ),
-            then,
-            now,
-        ),
+        (Some((("a message", then), (_, now))), Some(message)) => {
+            (format!("message {} ({})", shared_messages + 1, message.role.name()), then, now)
+        }
         (Some(((name, then), (_, now))), _) => (name.to_owned(), then, now),
         (None, _) => ("how often it is asked".to_owned(), "fewer times".to_owned(), "once more".to_owned()),
     }
@@ -120,16 +116,4 @@ fn describe(message: &StoredMessage) -> String {
         ([Part::Text(text)], []) => text.clone(),
         whole => serde_json::to_string(&whole).unwrap_or_default(),
     }
-}
-
-/// A line's worth of each text, starting a little before the first character in which they differ.
-fn from_where_they_part(then: &str, now: &str) -> (String, String) {
-    // Masking comes first, since half an address would no longer be known for one.
-    let (then, now) = (&crate::redact::text(then), &crate::redact::text(now));
-    let skipped = then.chars().zip(now.chars()).take_while(|(a, b)| a == b).count().saturating_sub(30);
-    let excerpt = |text: &str| {
-        let rest: String = text.chars().skip(skipped).collect();
-        format!("{}{}", if skipped > 0 { "…" } else { "" }, clip(&rest, 140).replace('\n', "\\n"))
-    };
-    (excerpt(then), excerpt(now))
 }

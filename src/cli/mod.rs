@@ -1,0 +1,130 @@
+//! The command line. Each command is its arguments, a call to the library, a view and an exit code.
+
+mod add_case;
+mod add_suite;
+mod ci;
+mod completions;
+mod context;
+mod diff;
+mod doctor;
+mod init;
+mod prompt;
+mod run;
+mod run_flags;
+mod show;
+mod suggest;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use context::Context;
+
+use crate::error::{Error, ErrorKind, Problem, Result};
+
+const EXIT_CODES: &str = "Exit codes: 0 done; 1 a regression, or below --fail-under; 2 could not run; \
+3 inconclusive; 130 interrupted";
+
+/// The test runner for prompts.
+#[derive(Parser)]
+#[command(name = "promptmgr", version, after_help = EXIT_CODES, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The config file [default: the nearest at or above the working directory]
+    #[arg(long, global = true, value_name = "FILE", display_order = 900)]
+    config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Write an example project in the working directory
+    Init(init::Args),
+    /// Run suites, and write their reports
+    Run(run::Args),
+    /// Print a case's whole conversation
+    Show(show::Args),
+    /// Compare two reports
+    Diff(diff::Args),
+    /// Run suites, and fail if they got worse than a baseline
+    Ci(ci::Args),
+    /// Draw advice from a run's failures
+    Suggest(suggest::Args),
+    /// Add a suite to the config, and create its files
+    AddSuite(add_suite::Args),
+    /// Add a case to a suite's dataset
+    AddCase(add_case::Args),
+    /// Bump, list and compare the versions of prompts
+    #[command(subcommand)]
+    Prompt(prompt::Command),
+    /// Check the config and every file that a run needs, without calling a model
+    Doctor(doctor::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// How a command ends. Over several suites, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done,
+    Inconclusive,
+    Regression,
+    CouldNotRun,
+    Interrupted,
+}
+
+impl From<&Error> for Exit {
+    fn from(error: &Error) -> Self {
+        match error.kind() {
+            ErrorKind::CouldNotRun => Self::CouldNotRun,
+            ErrorKind::Inconclusive => Self::Inconclusive,
+            ErrorKind::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+/// Runs the `promptmgr` command. This serves the binary, and is not part of the library's interface.
+pub fn main() -> ExitCode {
+    let Arguments { command, config } = Arguments::parse();
+    let mut context = Context::new(config);
+    // The work is waiting, and one thread does that with the least overhead.
+    let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let result = runtime.block_on(dispatch(command, &mut context));
+            // A name lookup that hangs must not hold up the exit.
+            runtime.shutdown_background();
+            result
+        }
+        Err(cause) => Err(Problem::new(format!("cannot start: {cause}")).into()),
+    };
+    ExitCode::from(match context.close(result) {
+        Exit::Done => 0,
+        Exit::Regression => 1,
+        Exit::CouldNotRun => 2,
+        Exit::Inconclusive => 3,
+        Exit::Interrupted => 130,
+    })
+}
+
+async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
+    match command {
+        Command::Init(args) => init::run(&args, context),
+        Command::Run(args) => run::run(args, context).await,
+        Command::Show(args) => show::run(&args, context),
+        Command::Diff(args) => diff::run(&args, context),
+        Command::Ci(args) => ci::run(args, context).await,
+        Command::Suggest(args) => suggest::run(args, context).await,
+        Command::AddSuite(args) => add_suite::run(&args, context),
+        Command::AddCase(args) => add_case::run(args, context),
+        Command::Prompt(command) => prompt::run(command, context),
+        Command::Doctor(args) => doctor::run(&args, context).await,
+        Command::Completions(args) => completions::run(&args, context),
+    }
+}

@@ -1,0 +1,7 @@
+//! Says why cases fail, and what to change. Never prints.
+
+mod advice;
+mod ask;
+mod suggest;
+
+pub use suggest::{SuggestOptions, Suggestion, Suggestions, generate_suggestions};

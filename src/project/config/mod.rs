@@ -1,0 +1,70 @@
+//! Finds the config and reads it, whether it is JSON or TypeScript.
+
+mod computed;
+mod erase;
+mod settings;
+mod typescript;
+mod validate;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use settings::{Config, ProviderConfig, SuiteConfig};
+pub(super) use validate::stays_in_folder;
+
+use super::document::{Document, Node};
+use super::environment::Environment;
+use crate::error::{Diagnostics, Problem};
+use crate::files::TextFile;
+
+pub(crate) const TYPESCRIPT_NAME: &str = "promptmanager.config.ts";
+pub(crate) const JSON_NAME: &str = "promptmanager.config.json";
+
+pub(super) fn locate(given: Option<&Path>) -> Result<PathBuf, Problem> {
+    let start = given.unwrap_or(Path::new("."));
+    let start = std::path::absolute(start).map_err(|cause| Problem::io("find", start, &cause))?;
+    let in_folder = |folder: &Path| {
+        [TYPESCRIPT_NAME, JSON_NAME].map(|name| folder.join(name)).into_iter().find(|path| path.exists())
+    };
+    match given {
+        Some(_) => Ok(in_folder(&start).unwrap_or(start)),
+        None => start.ancestors().find_map(in_folder).ok_or_else(|| {
+            Problem::new(format!("there is no `{TYPESCRIPT_NAME}` or `{JSON_NAME}` in this folder or above it"))
+                .hint("start a project with `promptmgr init`, or name a config with `--config`")
+        }),
+    }
+}
+
+pub(super) fn warn_of_rival(path: &Path, was_chosen: bool, found: &mut Diagnostics) {
+    let rival = path.with_file_name(JSON_NAME);
+    if !was_chosen && rival != path && rival.exists() {
+        let problem = Problem::new(format!("this config is ignored, because `{TYPESCRIPT_NAME}` stands beside it"));
+        found.warn(problem.in_file(&rival).hint("delete one, or choose with `--config`"));
+    }
+}
+
+pub(super) fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json") || end.eq_ignore_ascii_case("jsonc"))
+}
+
+pub(super) fn read(path: &Path, environment: &Environment) -> Result<Document, Problem> {
+    evaluate(TextFile::read(path)?, environment)
+}
+
+/// The config as it is written, with the parts that only Node could tell left open.
+pub(super) fn outline(file: TextFile) -> Result<Document, Problem> {
+    if is_json(&file.path) {
+        return Document::parse_json(file);
+    }
+    let root = typescript::outline(&file)?.root;
+    Ok(Document { file, root })
+}
+
+/// The config's value. Node is started only for a program that is more than literals.
+pub(super) fn evaluate(file: TextFile, environment: &Environment) -> Result<Document, Problem> {
+    if is_json(&file.path) {
+        return Document::parse_json(file);
+    }
+    let typescript::Outline { root, is_whole } = typescript::outline(&file)?;
+    let root = if is_whole { root } else { Node::of(computed::evaluate(&file, environment)?, Some(&root)) };
+    Ok(Document { file, root })
+}

@@ -1,0 +1,160 @@
+//! The config's keys. These types, with their comments, are also its JSON Schema.
+
+use std::num::{NonZeroU32, NonZeroU64};
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::engine::OnToolError;
+use crate::model::{Api, ToolChoice, ToolMode};
+use crate::tool::Isolation;
+
+/// A promptmgr project.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Config {
+    /// Where editors find this schema.
+    #[serde(rename = "$schema")]
+    _schema: Option<String>,
+    /// The model APIs, by an id of your choice. `openai`, `anthropic` and `google` need no settings.
+    pub(crate) providers: IndexMap<String, ProviderConfig>,
+    /// The provider to use without `--provider`, for the suites that have a model for it.
+    pub(crate) default_provider: Option<String>,
+    /// The test suites.
+    pub(crate) suites: Vec<SuiteConfig>,
+    /// How tool handlers are run.
+    #[serde(default)]
+    pub(crate) tool_runner: ToolRunner,
+    /// What may be written down.
+    #[serde(default)]
+    pub(crate) privacy: Privacy,
+    /// Where reports go, and what they hold.
+    #[serde(default)]
+    pub(crate) reporting: Reporting,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct ProviderConfig {
+    /// The wire format. The ids `openai`, `anthropic` and `google` imply theirs.
+    pub(crate) api: Option<Api>,
+    /// The API's address, with its version, as in `http://127.0.0.1:8080/v1`.
+    pub(crate) base_url: Option<String>,
+    /// The name of the variable that holds the key.
+    pub(crate) api_key_env: Option<String>,
+    /// Sent with every request.
+    pub(crate) headers: IndexMap<String, String>,
+    /// Merged into the body of every request.
+    pub(crate) params: Map<String, Value>,
+    /// Whether the model has to call a tool before it answers.
+    pub(crate) tool_choice: ToolChoice,
+    /// Whether one turn may hold several tool calls.
+    pub(crate) parallel_tool_calls: Option<bool>,
+    /// `json` gives tools to a model that has no tool calling of its own.
+    pub(crate) tool_mode: ToolMode,
+    /// How long one request may take. The default is 300,000.
+    pub(crate) timeout_ms: Option<NonZeroU64>,
+    /// How often a request is repeated after a passing fault. The default is 3.
+    pub(crate) max_retries: Option<usize>,
+    /// Spaces requests out evenly to stay below this rate.
+    pub(crate) requests_per_minute: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct SuiteConfig {
+    /// The suite's name on the command line and in reports.
+    pub(crate) id: String,
+    /// The folder under `prompts/` that holds the prompt's versions.
+    pub(crate) prompt_id: String,
+    /// The cases, as JSON Lines.
+    pub(crate) dataset_path: String,
+    /// A JSON Schema that every output must fit.
+    pub(crate) schema_path: Option<String>,
+    /// The checks on every output. Without them, it must equal `expected`.
+    pub(crate) assertions_path: Option<String>,
+    /// A module that exports `tools` and `handlers`.
+    pub(crate) tools_module: Option<String>,
+    /// The model to ask at each provider.
+    pub(crate) model_by_provider: IndexMap<String, String>,
+    /// Merged into the body of every request, over the provider's `params`.
+    #[serde(default)]
+    pub(crate) params: Map<String, Value>,
+    /// Sends the schema to the provider, to hold the answer to it.
+    #[serde(default)]
+    pub(crate) structured_output: bool,
+    /// Reads the output from inside a Markdown fence.
+    #[serde(default)]
+    pub(crate) unwrap_json: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct ToolRunner {
+    /// Handlers always run in subprocesses.
+    #[serde(rename = "mode")]
+    _mode: Option<Mode>,
+    /// `node` (the default), `bun` or `deno`, or a path to one of them.
+    pub(crate) command: Option<String>,
+    /// Options for that runtime.
+    pub(crate) args: Vec<String>,
+    /// The variables that handlers see, besides `PATH`.
+    pub(crate) env_allowlist: Vec<String>,
+    /// How long one call may take. The default is 5,000.
+    pub(crate) timeout_ms: Option<NonZeroU64>,
+    /// A case that needs more calls is an error. The default is 8.
+    pub(crate) max_tool_calls_per_case: Option<usize>,
+    /// Lets handlers use the network.
+    pub(crate) network: bool,
+    /// What follows a failed call. The default is `fail`.
+    pub(crate) on_error: Option<OnToolError>,
+    /// How long a handler's state lasts.
+    pub(crate) isolation: Isolation,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Subprocess,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Privacy {
+    /// Turns off the warnings about personal data in datasets.
+    pub(crate) allow_raw_production_fixtures: bool,
+    /// Masks emails, phone numbers, card numbers and keys in reports and in the terminal.
+    pub(crate) redact_in_reports: bool,
+    /// Writes nothing unmasked to disk, which rules out recording.
+    pub(crate) encryption_at_rest: bool,
+}
+
+impl Privacy {
+    /// Whether what may leave the machine is masked.
+    pub(crate) fn redacts(&self) -> bool {
+        self.redact_in_reports || self.encryption_at_rest
+    }
+}
+
+impl Default for Privacy {
+    fn default() -> Self {
+        Self { allow_raw_production_fixtures: false, redact_in_reports: true, encryption_at_rest: false }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Reporting {
+    /// Keeps tool calls and their results in reports.
+    pub(crate) include_tool_trace: bool,
+    /// The folder for reports, without `--out`.
+    pub(crate) out_dir: String,
+}
+
+impl Default for Reporting {
+    fn default() -> Self {
+        Self { include_tool_trace: true, out_dir: "promptmanager-reports".to_owned() }
+    }
+}

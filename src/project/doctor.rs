@@ -1,0 +1,98 @@
+//! Checks all that a run needs, without calling a model.
+
+use serde::Serialize;
+
+use super::{Project, Selection};
+use crate::error::{Diagnostics, Problem};
+use crate::tool::sandbox;
+
+#[derive(Default)]
+pub(crate) struct Checkup {
+    pub(crate) suites: Vec<SuiteState>,
+    pub(crate) providers: Vec<ProviderState>,
+    /// Missing where no suite has tools.
+    pub(crate) sandbox: Option<Network>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SuiteState {
+    pub(crate) id: String,
+    /// Missing where the suite cannot run.
+    pub(crate) prompt_version: Option<String>,
+    pub(crate) cases: usize,
+    pub(crate) tools: usize,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ProviderState {
+    pub(crate) id: String,
+    /// What a live run still needs. It is no error, since a replay does without.
+    pub(crate) needs: Option<String>,
+}
+
+/// What keeps handlers off the network.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Network {
+    Allowed,
+    DeniedByKernel,
+    DeniedInProcess,
+}
+
+impl Network {
+    pub(crate) fn describe(self) -> &'static str {
+        match self {
+            Self::Allowed => "handlers may use the network, as `toolRunner.network` says",
+            Self::DeniedByKernel => "the kernel denies handlers the network, and their child processes too",
+            Self::DeniedInProcess => "the network is blocked inside handlers, but not for their child processes",
+        }
+    }
+}
+
+impl Project {
+    pub(crate) async fn check_up(&self, suite_id: Option<&str>, found: &mut Diagnostics) -> Checkup {
+        let mut checkup = Checkup::default();
+        for config in found.take(self.suites(suite_id)).unwrap_or_default() {
+            let mut own = Diagnostics::default();
+            let suite = self.load_suite(config, None, &Selection::default(), &mut own);
+            let tools = self.load_tools(config, &mut own).await.flatten();
+            if let Some(tools) = &tools {
+                tools.shut_down().await;
+                checkup.sandbox = Some(self.network());
+            }
+            if !self.config.privacy.allow_raw_production_fixtures {
+                own.warnings.extend(self.dataset(config).personal_data());
+            }
+            checkup.suites.push(SuiteState {
+                id: config.id.clone(),
+                cases: suite.as_ref().map_or(0, |suite| suite.selected.len()),
+                prompt_version: suite.filter(|_| own.errors.is_empty()).map(|suite| suite.prompt.version),
+                tools: tools.map_or(0, |tools| tools.catalog.specs().len()),
+            });
+            found.absorb(own);
+            for (id, model) in &config.model_by_provider {
+                if checkup.providers.iter().all(|known| known.id != *id) {
+                    let lacking = self.target_at(id, model).and_then(|target| self.endpoint(&target)).err();
+                    checkup
+                        .providers
+                        .push(ProviderState { id: id.clone(), needs: lacking.and_then(|problem| problem.hint) });
+                }
+            }
+        }
+        if self.config.privacy.encryption_at_rest {
+            let message =
+                "`encryptionAtRest` encrypts nothing: it keeps unmasked data off the disk, and turns off recording";
+            found.warn(Problem::new(message).in_file(self.config_path()));
+        }
+        checkup
+    }
+
+    fn network(&self) -> Network {
+        match (self.config.tool_runner.network, sandbox::kernel_denies_network()) {
+            (true, _) => Network::Allowed,
+            (false, true) => Network::DeniedByKernel,
+            (false, false) => Network::DeniedInProcess,
+        }
+    }
+}

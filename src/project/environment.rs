@@ -1,0 +1,54 @@
+//! The process's variables, over those of the `.env` beside the config.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::error::{Diagnostics, Problem};
+use crate::files::TextFile;
+
+#[derive(Clone, Default)]
+pub(super) struct Environment {
+    from_file: BTreeMap<String, String>,
+}
+
+impl Environment {
+    pub(super) fn load(root: &Path, found: &mut Diagnostics) -> Self {
+        let path = root.join(".env");
+        // A folder of this name is somebody's Python environment.
+        let Some(file) = path.is_file().then(|| found.take(TextFile::read(&path))).flatten() else {
+            return Self::default();
+        };
+        let mut from_file = BTreeMap::new();
+        for entry in dotenvy::from_read_iter(file.text.as_bytes()) {
+            match entry {
+                Ok((name, value)) => drop(from_file.insert(name, value)),
+                // The parser's own message holds the value, so it is never shown.
+                Err(error) => {
+                    let mut problem = Problem::new("this line is not `NAME=value`, and is ignored").in_file(&path);
+                    if let dotenvy::Error::LineParse(text, _) = error {
+                        let first = text.lines().next().unwrap_or_default().trim();
+                        problem.line = file.text.lines().position(|line| line.contains(first)).map(|index| index + 1);
+                    }
+                    found.warn(problem.hint("put a value with spaces in quotes"));
+                }
+            }
+        }
+        Self { from_file }
+    }
+
+    /// A variable. An empty one, which is what CI gives for a missing secret, counts as unset.
+    pub(super) fn get(&self, name: &str) -> Option<OsString> {
+        let from_file = || self.from_file.get(name).map(OsString::from).filter(|value| !value.is_empty());
+        std::env::var_os(name).filter(|value| !value.is_empty()).or_else(from_file)
+    }
+
+    pub(super) fn text(&self, name: &str) -> Option<String> {
+        Some(self.get(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// The file's variables that a child process would not inherit.
+    pub(super) fn additions(&self) -> impl Iterator<Item = (&String, OsString)> {
+        self.from_file.keys().filter_map(|name| Some((name, self.get(name)?)))
+    }
+}

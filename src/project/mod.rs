@@ -1,0 +1,126 @@
+//! What is on disk or in git: the config, prompts, datasets and scaffolding. Never calls a model.
+//!
+//! A [`Project`] is a config and the folder that it stands in. A [`Suite`] is one of its suites with
+//! every file read and checked.
+
+pub(crate) mod add_case;
+pub(crate) mod add_suite;
+pub(crate) mod config;
+mod dataset;
+pub(crate) mod doctor;
+mod document;
+mod environment;
+#[cfg(feature = "git")]
+pub(crate) mod git;
+pub(crate) mod init;
+mod prompt;
+mod suite;
+mod survey;
+mod target;
+mod typed;
+
+use std::path::{Path, PathBuf};
+
+use config::{Config, SuiteConfig};
+pub(crate) use dataset::{Case, CaseKey, Dataset};
+use document::Document;
+use environment::Environment;
+pub(crate) use prompt::{Part, Prompt, PromptFolder};
+pub(crate) use suite::Suite;
+pub(crate) use survey::Selection;
+pub(crate) use target::Target;
+
+use crate::error::{Diagnostics, Problem};
+use crate::text::choose_from;
+use crate::{files, json};
+
+pub(crate) struct Project {
+    /// The config's folder, which its paths are relative to.
+    pub(crate) root: PathBuf,
+    pub(crate) config: Config,
+    document: Document,
+    environment: Environment,
+}
+
+impl Project {
+    /// Loads the given config, or the nearest one at or above the working directory. Where the
+    /// config has mistakes, its sound parts are still given, so that their files can be checked too.
+    pub(crate) fn load(config_path: Option<&Path>, found: &mut Diagnostics) -> Option<Self> {
+        let path = found.take(config::locate(config_path))?;
+        config::warn_of_rival(&path, config_path.is_some(), found);
+        let root = path.parent().unwrap_or(&path).to_owned();
+        let environment = Environment::load(&root, found);
+        let mut document = found.take(config::read(&path, &environment))?;
+        let config: Config = document.typed(found)?;
+        config.validate(&document, found);
+        Some(Self { root, config, document, environment })
+    }
+
+    /// The suite of this id, or without one, every suite.
+    pub(crate) fn suites(&self, id: Option<&str>) -> Result<Vec<&SuiteConfig>, Problem> {
+        match id {
+            Some(id) => Ok(vec![self.suite(id)?]),
+            None => Ok(self.config.suites.iter().collect()),
+        }
+    }
+
+    pub(crate) fn suite(&self, id: &str) -> Result<&SuiteConfig, Problem> {
+        let suites = &self.config.suites;
+        suites.iter().find(|suite| suite.id == id).ok_or_else(|| {
+            Problem::new(format!("there is no suite `{id}`"))
+                .in_file(self.config_path())
+                .hint(choose_from(id, suites.iter().map(|suite| suite.id.as_str())))
+        })
+    }
+
+    pub(crate) fn config_path(&self) -> &Path {
+        &self.document.file.path
+    }
+
+    /// Where a path from the config lies.
+    pub(crate) fn resolve(&self, path: &str) -> PathBuf {
+        self.root.join(path).components().collect()
+    }
+
+    /// A path as reports give it: from the root, and with `/` on every system.
+    pub(crate) fn relative(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    }
+
+    pub(crate) fn dataset(&self, suite: &SuiteConfig) -> Dataset {
+        Dataset { path: self.resolve(&suite.dataset_path) }
+    }
+
+    #[cfg(not(feature = "git"))]
+    pub(crate) fn head_commit(&self) -> Option<String> {
+        None
+    }
+
+    /// A folder for private state. It may not exist yet.
+    pub(crate) fn state_folder(&self, name: &str) -> PathBuf {
+        self.root.join(".promptmgr").join(name)
+    }
+
+    /// Makes a folder for private state, which git will ignore.
+    pub(crate) fn create_state_folder(&self, name: &str) -> Result<PathBuf, Problem> {
+        let (ignore, folder) = (self.state_folder(".gitignore"), self.state_folder(name));
+        if !ignore.exists() {
+            files::write(&ignore, b"*\n")?;
+        }
+        std::fs::create_dir_all(&folder).map_err(|cause| Problem::io("create", &folder, &cause))?;
+        Ok(folder)
+    }
+
+    /// A problem at the line of one of a suite's keys.
+    fn problem_in(&self, suite: &SuiteConfig, key: &str, message: String) -> Problem {
+        let index = self.config.suites.iter().position(|other| other.id == suite.id).unwrap_or_default();
+        self.document.problem(&["suites", &index.to_string(), key], message)
+    }
+}
+
+/// An id as one part of a file's name. It cannot lead out of a folder, and different ids stay apart.
+pub(crate) fn file_name_for(id: &str) -> String {
+    let plain = |c: char| if c.is_alphanumeric() || c == '-' || c == '_' { c } else { '_' };
+    let name: String = id.chars().take(60).map(plain).collect();
+    if name == id && !id.is_empty() { name } else { format!("{name}-{:08x}", json::digest(id) >> 32) }
+}

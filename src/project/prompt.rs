@@ -1,0 +1,183 @@
+//! A prompt's versions: `prompts/<id>/v<semver>.md`, and the `meta.json` that may pin one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use semver::Version;
+
+use super::Project;
+use super::config::stays_in_folder;
+use super::document::{Document, Shape};
+use crate::error::{Diagnostics, Problem, shown};
+use crate::files::{self, TextFile};
+use crate::text::{choose_from, quoted_list};
+
+/// One version of a prompt.
+#[derive(Clone, Debug)]
+pub(crate) struct Prompt {
+    pub(crate) id: String,
+    pub(crate) version: String,
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
+}
+
+/// The part of a version that a bump raises.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub(crate) enum Part {
+    Major,
+    Minor,
+    Patch,
+}
+
+pub(crate) struct PromptFolder {
+    pub(crate) id: String,
+    path: PathBuf,
+    /// In ascending order, and never empty.
+    pub(crate) versions: Vec<Version>,
+    /// The version that a run takes.
+    pub(crate) current: Version,
+    meta: Option<Document>,
+}
+
+fn file_of(folder: &Path, version: &Version) -> PathBuf {
+    folder.join(format!("v{version}.md"))
+}
+
+fn parse_version(text: &str) -> Option<Version> {
+    text.trim_start_matches(['v', 'V']).parse().ok()
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+impl Project {
+    /// The prompts that suites use, and any others under `prompts/`.
+    pub(crate) fn prompt_ids(&self) -> Vec<String> {
+        let prompts = self.root.join("prompts");
+        let mut ids = names_in(&prompts);
+        ids.retain(|id| names_in(&prompts.join(id)).iter().any(|name| version_of(name).is_some()));
+        ids.extend(self.config.suites.iter().map(|suite| suite.prompt_id.clone()));
+        ids.sort();
+        ids.dedup();
+        ids
+    }
+
+    pub(crate) fn prompt_folder(&self, id: &str, found: &mut Diagnostics) -> Result<PromptFolder, Problem> {
+        if !stays_in_folder(id) {
+            return Err(
+                Problem::new(format!("the prompt id `{id}` leads out of `prompts/`")).hint("name a folder there")
+            );
+        }
+        let path = self.root.join("prompts").join(id);
+        let names = names_in(&path);
+        let looks_like_one =
+            |name: &&String| name.trim_start_matches(['v', 'V']).starts_with(|c: char| c.is_ascii_digit());
+        for name in names.iter().filter(looks_like_one).filter(|name| version_of(name).is_none()) {
+            let problem = Problem::new("this file is ignored, because of its name").in_file(&path.join(name));
+            found.warn(problem.hint("name a version as in `v1.2.0.md`"));
+        }
+        let mut versions: Vec<Version> = names.iter().filter_map(|name| version_of(name)).collect();
+        versions.sort();
+        let Some(latest) = versions.last().cloned() else {
+            let others = self.prompt_ids();
+            let hint = match crate::text::nearest(id, others.iter().map(String::as_str).filter(|other| *other != id)) {
+                Some(other) => format!("did you mean `{other}`?"),
+                None => format!("write it in `{}`", shown(&path.join("v1.0.0.md")).display()),
+            };
+            return Err(Problem::new(format!("there is no prompt `{id}`")).hint(hint));
+        };
+        let meta = Some(path.join("meta.json")).filter(|meta| meta.exists());
+        let meta = meta.map(|meta| Document::read_json(&meta)).transpose()?;
+        let pinned = meta.as_ref().map(|meta| pinned_version(meta, &versions, found)).transpose()?.flatten();
+        Ok(PromptFolder { id: id.to_owned(), path, current: pinned.unwrap_or(latest), versions, meta })
+    }
+}
+
+fn version_of(file_name: &str) -> Option<Version> {
+    file_name.strip_prefix('v')?.strip_suffix(".md")?.parse().ok()
+}
+
+fn pinned_version(meta: &Document, versions: &[Version], found: &mut Diagnostics) -> Result<Option<Version>, Problem> {
+    let Some(pin) = meta.root.child("currentVersion") else {
+        let problem = meta.problem_at(&meta.root, "there is no `currentVersion`, so the highest version is used");
+        found.warn(problem.hint("add it, or delete the file"));
+        return Ok(None);
+    };
+    let pinned = pin.value().and_then(|value| parse_version(value.as_str()?)).filter(|pin| versions.contains(pin));
+    pinned.map(Some).ok_or_else(|| {
+        meta.problem_at(pin, "`currentVersion` names no file of this prompt")
+            .hint(format!("use one of {}", quoted_list(versions)))
+    })
+}
+
+impl PromptFolder {
+    fn latest(&self) -> &Version {
+        self.versions.last().unwrap_or(&self.current)
+    }
+
+    /// A warning where `meta.json` holds a run back from the newest version.
+    pub(crate) fn stale_pin(&self) -> Option<Problem> {
+        let (meta, latest) = (self.meta.as_ref()?, self.latest());
+        (*latest != self.current).then(|| {
+            let message = format!("v{} is pinned, so the newer v{latest} is not tested", self.current);
+            meta.problem(&["currentVersion"], message)
+                .hint(format!("pass `--prompt-version {latest}`, or move the pin"))
+        })
+    }
+
+    /// The version that was asked for, or else the current one.
+    pub(crate) fn read(&self, wanted: Option<&str>) -> Result<Prompt, Problem> {
+        let version = match wanted {
+            None => self.current.clone(),
+            Some(text) => parse_version(text).filter(|version| self.versions.contains(version)).ok_or_else(|| {
+                let known: Vec<String> = self.versions.iter().rev().map(Version::to_string).collect();
+                Problem::new(format!("the prompt `{}` has no version `{text}`", self.id))
+                    .hint(choose_from("", known.iter().map(String::as_str)))
+            })?,
+        };
+        let TextFile { path, text, .. } = TextFile::read(&file_of(&self.path, &version))?;
+        Ok(Prompt { id: self.id.clone(), version: version.to_string(), path, text })
+    }
+
+    /// Copies the latest version to the next one, and gives the old and the new file.
+    pub(crate) fn bump(self, part: Part) -> Result<(PathBuf, PathBuf), Problem> {
+        let latest = self.latest();
+        let &Version { major, minor, patch, .. } = latest;
+        let next = match part {
+            Part::Major => major.checked_add(1).map(|major| Version::new(major, 0, 0)),
+            Part::Minor => minor.checked_add(1).map(|minor| Version::new(major, minor, 0)),
+            Part::Patch if !latest.pre.is_empty() => Some(Version::new(major, minor, patch)),
+            Part::Patch => patch.checked_add(1).map(|patch| Version::new(major, minor, patch)),
+        };
+        let next = next.ok_or_else(|| Problem::new(format!("there is no version after {latest}")))?;
+        let (from, to) = (file_of(&self.path, latest), file_of(&self.path, &next));
+        let meta = self.meta.map(|meta| with_version(meta, &next)).transpose()?;
+        files::write(&to, &fs::read(&from).map_err(|cause| Problem::io("read", &from, &cause))?)?;
+        if let Some(Err(problem)) = meta.map(|meta| meta.save()) {
+            // The problem to report is the first one.
+            let _ = fs::remove_file(&to);
+            return Err(problem);
+        }
+        Ok((from, to))
+    }
+}
+
+/// `meta.json` with a new version listed and pinned, and otherwise as it was.
+fn with_version(mut meta: Document, version: &Version) -> Result<TextFile, Problem> {
+    let quoted = format!("\"{version}\"");
+    let is_listed = matches!(meta.root.child("versions").map(|node| &node.shape), Some(Shape::List(items))
+        if items.iter().any(|item| item.value() == Some(version.to_string().into())));
+    if let Some(text) = meta.with_item("versions", &quoted).filter(|_| !is_listed) {
+        meta.file.text = text;
+        meta = Document::parse_json(meta.file)?;
+    }
+    if let Some(pin) = meta.root.child("currentVersion") {
+        meta.file.text.replace_range(pin.span.clone(), &quoted);
+    }
+    Ok(meta.file)
+}

@@ -1,0 +1,133 @@
+//! A suite with all of its files read and checked.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::config::SuiteConfig;
+use super::document::Document;
+use super::{CaseKey, Dataset, Project, Prompt, Selection, Target, file_name_for};
+use crate::check::{Assertions, Check, Grader, Schema};
+use crate::error::{Diagnostics, Problem};
+use crate::tool::{Launch, ToolModule};
+
+pub(crate) struct Suite {
+    pub(crate) config: SuiteConfig,
+    pub(crate) prompt: Prompt,
+    pub(crate) dataset: Dataset,
+    pub(crate) grader: Grader,
+    /// The cases that are to run, in the dataset's order.
+    pub(crate) selected: Vec<CaseKey>,
+}
+
+impl Project {
+    /// Reads a suite's files, and notes every problem in them.
+    pub(crate) fn load_suite(
+        &self,
+        config: &SuiteConfig,
+        prompt_version: Option<&str>,
+        selection: &Selection,
+        found: &mut Diagnostics,
+    ) -> Option<Suite> {
+        let prompt = self.load_prompt(config, prompt_version, found);
+        let grader = self.load_grader(config, found);
+        let path = found.take(self.existing(config, "datasetPath", &config.dataset_path))?;
+        let dataset = Dataset { path };
+        let selected = dataset.survey(grader.as_ref(), selection, found);
+        Some(Suite { config: config.clone(), prompt: prompt?, dataset, grader: grader?, selected })
+    }
+
+    fn load_prompt(&self, suite: &SuiteConfig, version: Option<&str>, found: &mut Diagnostics) -> Option<Prompt> {
+        let folder = self.prompt_folder(&suite.prompt_id, found).map_err(|problem| match problem.file {
+            Some(_) => problem,
+            None => Problem { hint: problem.hint, ..self.problem_in(suite, "promptId", problem.message) },
+        });
+        let folder = found.take(folder)?;
+        folder.stale_pin().filter(|_| version.is_none()).into_iter().for_each(|problem| found.warn(problem));
+        let prompt = found.take(folder.read(version))?;
+        if prompt.text.trim().is_empty() {
+            found.warn(Problem::new("the prompt is empty").in_file(&prompt.path).hint("write the instructions in it"));
+        }
+        Some(prompt)
+    }
+
+    pub(super) fn load_grader(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Grader> {
+        // Outside: whether the suite names the file. Inside: whether it could be read.
+        let schema = suite
+            .schema_path
+            .as_ref()
+            .map(|path| found.take(self.existing(suite, "schemaPath", path).and_then(|path| read_schema(&path))));
+        let assertions = suite.assertions_path.as_ref().map(|path| {
+            let path = found.take(self.existing(suite, "assertionsPath", path))?;
+            read_assertions(&path, found)
+        });
+        if matches!(schema, Some(None)) || matches!(assertions, Some(None)) {
+            return None;
+        }
+        let grader = Grader::new(schema.flatten(), assertions.flatten());
+        if grader.checks_nothing() {
+            let message = format!("the suite `{}` checks nothing, so any reply would pass", suite.id);
+            let hint = "add a matcher, or remove `assertionsPath` to compare the output with `expected`";
+            found.error(self.problem_in(suite, "assertionsPath", message).hint(hint));
+            return None;
+        }
+        Some(grader)
+    }
+
+    /// Starts a suite's tools module. `Some(None)` is a suite without one.
+    pub(crate) async fn load_tools(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Option<ToolModule>> {
+        let Some(module) = &suite.tools_module else { return Some(None) };
+        let runner = &self.config.tool_runner;
+        let names = runner.env_allowlist.iter().map(String::as_str).chain(["PATH"]);
+        let command = runner.command.as_deref().unwrap_or("node");
+        let launch = Launch {
+            command: if command.contains('/') {
+                self.resolve(command).to_string_lossy().into()
+            } else {
+                command.into()
+            },
+            args: runner.args.clone(),
+            module: found.take(self.existing(suite, "toolsModule", module))?,
+            working_directory: self.root.clone(),
+            variables: names.filter_map(|name| Some((name.to_owned(), self.environment.get(name)?))).collect(),
+            allow_network: runner.network,
+        };
+        let timeout = Duration::from_millis(runner.timeout_ms.map_or(5000, u64::from));
+        ToolModule::load(launch, runner.isolation, timeout, found).await.map(Some)
+    }
+
+    /// The file that `--record` writes for this version of the prompt at this provider.
+    pub(crate) fn recording(&self, suite: &Suite, target: &Target) -> PathBuf {
+        let name = format!("{}-v{}.jsonl", file_name_for(&target.provider), suite.prompt.version);
+        suite.dataset.path.with_file_name("recordings").join(file_name_for(&suite.config.id)).join(name)
+    }
+
+    fn existing(&self, suite: &SuiteConfig, key: &str, path: &str) -> Result<PathBuf, Problem> {
+        Some(self.resolve(path)).filter(|resolved| resolved.is_file()).ok_or_else(|| {
+            self.problem_in(suite, key, format!("there is no file `{path}`"))
+                .hint(format!("create it, or correct `{key}`, which is relative to the config"))
+        })
+    }
+}
+
+fn read_schema(path: &Path) -> Result<Schema, Problem> {
+    let document = Document::read_json(path)?;
+    Schema::new(document.root.value().unwrap_or_default()).map_err(|invalid| {
+        let steps = invalid.pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"));
+        document
+            .problem(&steps.collect::<Vec<_>>(), format!("this is not a usable JSON Schema: {}", invalid.message))
+            .hint("correct the keyword; a `$ref` can only point inside the file")
+    })
+}
+
+fn read_assertions(path: &Path, found: &mut Diagnostics) -> Option<(Assertions, Vec<Check>)> {
+    let mut document = found.take(Document::read_json(path))?;
+    let mut own = Diagnostics::default();
+    let read = document.typed::<Assertions>(&mut own).map(|assertions| {
+        let checks = assertions.checks(|field, index, cause| {
+            let problem = document.problem(&["fieldMatchers", field, &index.to_string()], cause);
+            own.error(problem.hint(format!("correct this matcher of `{field}`")));
+        });
+        (assertions, checks)
+    });
+    found.take(own.finish(read))
+}

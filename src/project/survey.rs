@@ -1,0 +1,147 @@
+//! One pass over a dataset before any call: finds its mistakes, and which cases are to run.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::{Case, CaseKey, Dataset};
+use crate::check::Grader;
+use crate::error::{Diagnostics, Problem};
+use crate::text::{clip, count, nearest};
+use crate::{json, redact};
+
+/// A file in the wrong format has a mistake on every line.
+const MAX_LISTED: usize = 50;
+
+/// Which cases to run. Empty lists leave nothing out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selection {
+    /// A case needs one of these.
+    pub(crate) tags: Vec<String>,
+    pub(crate) ids: Vec<String>,
+}
+
+impl Selection {
+    pub(crate) fn is_everything(&self) -> bool {
+        self.tags.is_empty() && self.ids.is_empty()
+    }
+
+    pub(crate) fn takes(&self, case: &Case) -> bool {
+        (self.ids.is_empty() || self.ids.contains(&case.id))
+            && (self.tags.is_empty() || case.tags.iter().any(|tag| self.tags.contains(tag)))
+    }
+
+    /// A problem for each id or tag that none of the datasets has, which is likely a slip.
+    pub(crate) fn unmatched(&self, datasets: &[Dataset]) -> Vec<Problem> {
+        if self.is_everything() {
+            return Vec::new();
+        }
+        let (mut ids, mut tags) = (BTreeSet::new(), BTreeSet::new());
+        for case in datasets.iter().flat_map(|dataset| dataset.cases().into_iter().flatten().flatten()) {
+            ids.extend((!self.ids.is_empty()).then_some(case.id));
+            tags.extend(case.tags);
+        }
+        let missing = |what: &str, wanted: &[String], known: &BTreeSet<String>| -> Vec<Problem> {
+            let problem = |name: &String| {
+                let hint = crate::text::choose_from(name, known.iter().map(String::as_str));
+                Problem::new(format!("no case has the {what} `{name}`")).hint(hint)
+            };
+            wanted.iter().filter(|name| !known.contains(*name)).map(problem).collect()
+        };
+        [missing("id", &self.ids, &ids), missing("tag", &self.tags, &tags)].concat()
+    }
+}
+
+impl Dataset {
+    /// Checks every line, and gives the keys of the selected cases, in order.
+    pub(super) fn survey(
+        &self,
+        grader: Option<&Grader>,
+        selection: &Selection,
+        found: &mut Diagnostics,
+    ) -> Vec<CaseKey> {
+        let Some(cases) = found.take(self.cases()) else { return Vec::new() };
+        let (mut lines, mut selected, mut mistakes) = (HashMap::new(), Vec::new(), 0);
+        let mut refuse = |problem: Problem| {
+            mistakes += 1;
+            if mistakes <= MAX_LISTED {
+                found.error(problem);
+            }
+        };
+        // The paths of `expected` that checks read, and whether any case has a value there.
+        let mut read_paths: BTreeMap<String, bool> = BTreeMap::new();
+        let mut first_expected = None;
+        for case in cases {
+            let Ok(case) = case.map_err(&mut refuse) else { continue };
+            let key = case.key();
+            if let Some(earlier) = lines.insert(key, case.line) {
+                let problem = Problem::new(format!("the id `{}` is taken by line {earlier}", clip(&case.id, 80)));
+                refuse(problem.at(&self.path, case.line).hint("give each case a name of its own"));
+            }
+            if let Some(grader) = grader {
+                for cause in grader.unfit_for(&case.expected) {
+                    refuse(Problem::new(cause).at(&self.path, case.line).hint("add it, or give the check a `value`"));
+                }
+                if first_expected.is_none() || read_paths.values().any(|seen| !seen) {
+                    for (path, is_there) in grader.reads(&case.expected) {
+                        *read_paths.entry(path.to_string()).or_default() |= is_there;
+                    }
+                }
+            }
+            selected.extend(selection.takes(&case).then_some(key));
+            first_expected.get_or_insert(case.expected);
+        }
+        if mistakes > MAX_LISTED {
+            found.error(Problem::new(format!("and {} more", mistakes - MAX_LISTED)).in_file(&self.path));
+        }
+        if lines.is_empty() && mistakes == 0 {
+            let problem = Problem::new("there are no cases").in_file(&self.path);
+            found.error(problem.hint("add one with `promptmgr add-case`"));
+        }
+        if let (Some(expected), Some(_), 0) = (first_expected, grader, mistakes) {
+            self.warn_of_idle_checks(&read_paths, &expected, found);
+        }
+        selected
+    }
+
+    fn warn_of_idle_checks(
+        &self,
+        read_paths: &BTreeMap<String, bool>,
+        expected: &serde_json::Value,
+        found: &mut Diagnostics,
+    ) {
+        if read_paths.is_empty() {
+            let problem = Problem::new("no check reads `expected`, so a wrong value can pass").in_file(&self.path);
+            found.warn(problem.hint(r#"add {"op": "equals"} under `fieldMatchers` for each field that matters"#));
+        }
+        for (path, _) in read_paths.iter().filter(|(_, seen)| !**seen) {
+            let slip =
+                nearest(path, expected.as_object().into_iter().flat_map(|fields| fields.keys()).map(String::as_str));
+            let hint =
+                slip.map_or("correct the path, or use `absent`".to_owned(), |key| format!("did you mean `{key}`?"));
+            let problem = Problem::new(format!("a check reads `expected.{path}`, which no case has"));
+            found.warn(problem.in_file(&self.path).hint(hint));
+        }
+    }
+
+    /// A warning where cases hold what looks like personal data.
+    pub(crate) fn personal_data(&self) -> Option<Problem> {
+        let cases = self.cases().ok()?.flatten();
+        let mut hits = cases.filter_map(|case| Some((case.line, case.personal_data()?)));
+        let (line, kind) = hits.next()?;
+        let others = match hits.count() {
+            0 => String::new(),
+            more => format!(", and {} may hold personal data too", count(more, "later case")),
+        };
+        Some(personal_data_warning(kind, &others).at(&self.path, line))
+    }
+}
+
+impl Case {
+    pub(super) fn personal_data(&self) -> Option<redact::Kind> {
+        [&self.id, &self.input, &json::to_text(&self.expected)].into_iter().find_map(|text| redact::personal_data(text))
+    }
+}
+
+pub(super) fn personal_data_warning(kind: redact::Kind, addition: &str) -> Problem {
+    Problem::new(format!("this case holds what looks like {}{addition}", kind.describe()))
+        .hint("use made-up values, or set `privacy.allowRawProductionFixtures`")
+}

@@ -1,0 +1,148 @@
+//! Which model a suite is run against, and how to reach it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
+use serde_json::{Map, Value};
+
+use super::Project;
+use super::config::{ProviderConfig, SuiteConfig};
+use crate::error::Problem;
+use crate::json;
+use crate::model::store::ModelIdentity;
+use crate::model::{Api, Endpoint};
+use crate::text::{choose_from, quoted_list};
+
+pub(super) const URL_HINT: &str = "give the API's address with its version, as in `http://127.0.0.1:8080/v1`";
+
+/// What one of the built-in provider ids implies.
+pub(super) struct Vendor {
+    api: Api,
+    base_url: &'static str,
+    /// The variable that the vendor's own SDK takes another address from, and the version to add.
+    base_url_variable: (&'static str, &'static str),
+    key_variables: &'static [&'static str],
+}
+
+impl Vendor {
+    pub(super) fn of(provider: &str) -> Option<Self> {
+        match provider {
+            "openai" => Some(Self {
+                api: Api::OpenAiResponses,
+                base_url: "https://api.openai.com/v1",
+                base_url_variable: ("OPENAI_BASE_URL", ""),
+                key_variables: &["OPENAI_API_KEY"],
+            }),
+            "anthropic" => Some(Self {
+                api: Api::Anthropic,
+                base_url: "https://api.anthropic.com/v1",
+                base_url_variable: ("ANTHROPIC_BASE_URL", "/v1"),
+                key_variables: &["ANTHROPIC_API_KEY"],
+            }),
+            "google" => Some(Self {
+                api: Api::Gemini,
+                base_url: "https://generativelanguage.googleapis.com/v1beta",
+                base_url_variable: ("GOOGLE_GEMINI_BASE_URL", "/v1beta"),
+                key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+            }),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn parse_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+pub(super) fn parse_header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
+    let mut value = HeaderValue::try_from(value).ok()?;
+    value.set_sensitive(true);
+    Some((name.try_into().ok()?, value))
+}
+
+/// A model at a provider, with the parameters that it is asked with.
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub(crate) provider: String,
+    pub(crate) identity: ModelIdentity,
+    pub(crate) params: Arc<Map<String, Value>>,
+    pub(crate) settings: ProviderConfig,
+}
+
+impl Project {
+    /// What a suite runs against, given what `--provider` and `--model` say.
+    pub(crate) fn target(
+        &self,
+        suite: &SuiteConfig,
+        provider: Option<&str>,
+        model: Option<&str>,
+    ) -> Result<Target, Problem> {
+        let models = &suite.model_by_provider;
+        let default = self.config.default_provider.as_deref().filter(|id| model.is_some() || models.contains_key(*id));
+        let provider = provider.or(default).or(models.keys().next().map(String::as_str)).unwrap_or_default();
+        let chosen = model.or(models.get(provider).map(String::as_str));
+        let mut target = self.target_at(provider, chosen.unwrap_or_default())?;
+        if chosen.is_none() {
+            let message = format!("the suite `{}` has no model for the provider `{provider}`", suite.id);
+            return Err(self.problem_in(suite, "modelByProvider", message).hint("add one here, or pass `--model`"));
+        }
+        json::merge(Arc::make_mut(&mut target.params), &suite.params);
+        Ok(target)
+    }
+
+    /// A model at a provider, with that provider's own parameters.
+    pub(crate) fn target_at(&self, provider: &str, model: &str) -> Result<Target, Problem> {
+        let settings = self.config.providers.get(provider).cloned().unwrap_or_default();
+        let Some(api) = settings.api.or(Vendor::of(provider).map(|vendor| vendor.api)) else {
+            return Err(self
+                .document
+                .problem(&["providers"], format!("there is no usable provider `{provider}`"))
+                .hint(choose_from(provider, self.config.providers.keys().map(String::as_str))));
+        };
+        let identity = ModelIdentity { api, model: model.to_owned(), tool_mode: settings.tool_mode };
+        Ok(Target { provider: provider.to_owned(), identity, params: settings.params.clone().into(), settings })
+    }
+
+    /// The address and the key, which only a live run needs.
+    pub(crate) fn endpoint(&self, target: &Target) -> Result<Endpoint, Problem> {
+        let Target { provider, identity, settings, .. } = target;
+        let vendor = Vendor::of(provider);
+        let key_variables: Vec<&str> = match (&settings.api_key_env, &vendor) {
+            (Some(name), _) => vec![name],
+            (None, Some(vendor)) => vendor.key_variables.to_vec(),
+            (None, None) => Vec::new(),
+        };
+        let key = key_variables.iter().find_map(|name| self.environment.text(name));
+        if key.is_none() && !key_variables.is_empty() {
+            let names = quoted_list(&key_variables).replace(", ", " or ");
+            return Err(Problem::new(format!("the provider `{provider}` has no key"))
+                .hint(format!("set {names}, in the environment or in `.env` beside the config")));
+        }
+        Ok(Endpoint {
+            api: identity.api,
+            base_url: self.base_url(target, vendor)?,
+            key: key.map(Into::into),
+            headers: settings.headers.iter().filter_map(|(name, value)| parse_header(name, value)).collect(),
+            model: identity.model.clone(),
+            timeout: Duration::from_millis(settings.timeout_ms.map_or(300_000, u64::from)),
+            max_retries: settings.max_retries.unwrap_or(3),
+            tool_mode: identity.tool_mode,
+        })
+    }
+
+    fn base_url(&self, target: &Target, vendor: Option<Vendor>) -> Result<Url, Problem> {
+        let (None, Some(Vendor { base_url, base_url_variable: (variable, version), .. })) =
+            (&target.settings.base_url, vendor)
+        else {
+            return target.settings.base_url.as_deref().and_then(parse_url).ok_or_else(|| {
+                let path = ["providers", &target.provider, "baseUrl"];
+                self.document.problem(&path, "`baseUrl` is not an HTTP address").hint(URL_HINT)
+            });
+        };
+        let with_version = |url: String| format!("{}{version}", url.trim_end_matches('/').trim_end_matches(version));
+        parse_url(&self.environment.text(variable).map_or(base_url.to_owned(), with_version))
+            .ok_or_else(|| Problem::new(format!("`{variable}` is not an HTTP address")).hint("correct it or unset it"))
+    }
+}

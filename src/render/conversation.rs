@@ -1,0 +1,60 @@
+//! One case in full: each sample's conversation, and its verdict.
+
+use super::run::outcome_label;
+use super::style::{BAD, FAINT, NOTE, STRONG, paint};
+use super::{Screen, findings, units};
+use crate::json;
+use crate::model::Role;
+use crate::report::{Said, Sample};
+use crate::run::history::PastCase;
+
+pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase) {
+    screen.line(format!("{}   {}", paint(STRONG, screen.text(id)), screen.text(&units::subject(head))));
+    screen.line(paint(FAINT, screen.text(&format!("run of {}{}", head.started_at, units::replay_note(head)))));
+    for (index, sample) in case.samples.iter().enumerate() {
+        if case.samples.len() > 1 {
+            screen.line(format!("\n{}", paint(STRONG, format!("sample {} of {}", index + 1, case.samples.len()))));
+        }
+        // Every sample opens in the same way.
+        let is_opening = |said: &&Said| index > 0 && matches!(said.role, Role::System | Role::User);
+        for said in sample.messages.iter().skip_while(is_opening) {
+            message(screen, said, head.prompt.text.as_deref());
+        }
+        verdict(screen, sample);
+    }
+    screen.line(format!("\n{}", paint(NOTE, "expected")));
+    screen.block("  ", &json::to_text(&case.expected));
+}
+
+fn message(screen: &mut Screen, said: &Said, prompt: Option<&str>) {
+    screen.line("");
+    if let Some(tool) = &said.tool {
+        let call = screen.text(&format!("{}({})", tool.name, tool.args));
+        screen.line(format!("{} {call}   {}", paint(NOTE, "tool"), paint(FAINT, units::duration(tool.latency_ms))));
+        screen.block(&paint(FAINT, "  log| "), &tool.logs);
+        match &tool.error_code {
+            Some(code) => {
+                screen.line(format!("  {}", paint(BAD, screen.text(code))));
+                screen.block("  ", tool.error_message.as_deref().unwrap_or_default());
+            }
+            None => screen.block("  ", &json::to_text(&tool.result)),
+        }
+        return;
+    }
+    screen.line(paint(NOTE, said.role.name()));
+    screen.block("  ", said.content.as_deref().or(prompt).unwrap_or_default());
+    for call in &said.tool_calls {
+        screen.line(format!("  calls {}", screen.text(&format!("{}({})", call.name, call.arguments))));
+    }
+}
+
+fn verdict(screen: &mut Screen, sample: &Sample) {
+    let (usage, time) = (sample.usage, units::duration(sample.latency_ms));
+    let effort = format!(
+        "{} tokens in, {} out   {time}",
+        units::thousands(usage.input_tokens),
+        units::thousands(usage.output_tokens)
+    );
+    screen.line(format!("\n{}   {}", outcome_label(sample.outcome), paint(FAINT, effort)));
+    findings::print(screen, &sample.findings);
+}

@@ -1,0 +1,204 @@
+//! A case in a report: PromptManager's keys, filled from the first sample, and every sample.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::sample::ToolRecord;
+use super::{Head, Outcome, Said, Sample, Tally};
+use crate::check::{AssertionResult, Finding, FindingKind};
+use crate::json;
+use crate::model::Role;
+use crate::project::CaseKey;
+
+/// How a case ended. A better status is a greater one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// There was no answer to check.
+    Error,
+    /// The answer failed a check.
+    Fail,
+    /// The answer passed every check.
+    Pass,
+}
+
+impl Status {
+    fn outcome(self) -> Outcome {
+        match self {
+            Self::Pass => Outcome::Pass,
+            Self::Fail => Outcome::Fail,
+            Self::Error => Outcome::Error,
+        }
+    }
+}
+
+/// A sample, with what it takes to be the first of its case in a report.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Graded {
+    pub(crate) key: CaseKey,
+    pub(crate) input_hash: CaseKey,
+    pub(crate) id: String,
+    pub(crate) line: usize,
+    pub(crate) expected: Value,
+    pub(crate) tags: Vec<String>,
+    pub(crate) output: Value,
+    pub(crate) schema_valid: bool,
+    pub(crate) assertions: AssertionResult,
+    pub(crate) sample: Sample,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CaseReport {
+    pub(crate) hashed_case_id: CaseKey,
+    #[serde(default)]
+    raw_case_id: String,
+    pub(crate) status: Status,
+    #[serde(default)]
+    schema_valid: bool,
+    #[serde(default)]
+    assertions_passed: bool,
+    #[serde(default)]
+    assertion_result: AssertionResult,
+    #[serde(default)]
+    errors: Vec<String>,
+    #[serde(default)]
+    pub(crate) output: Value,
+    #[serde(default)]
+    redacted_output: Value,
+    #[serde(default)]
+    pub(crate) expected: Value,
+    #[serde(default)]
+    latency_ms: u64,
+    #[serde(default)]
+    provider: String,
+    #[serde(default)]
+    model: String,
+    /// PromptManager stores each provider's own shape here.
+    #[serde(default)]
+    usage: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tool_trace: Option<Vec<ToolRecord>>,
+    #[serde(default)]
+    pub(crate) tags: Vec<String>,
+    pub(crate) input_hash: Option<CaseKey>,
+    #[serde(default)]
+    pub(crate) samples: Vec<Sample>,
+}
+
+impl CaseReport {
+    pub(crate) fn new(head: &Head, first: Graded, later: Vec<Sample>, include_tool_trace: bool) -> Self {
+        let Graded { key, input_hash, expected, tags, output, schema_valid, assertions, sample, .. } = first;
+        let trace = || sample.messages.iter().filter_map(|said| said.tool.clone()).collect();
+        let mut case = Self {
+            hashed_case_id: key,
+            raw_case_id: "[HASHED]".to_owned(),
+            status: sample.outcome.status(),
+            schema_valid,
+            assertions_passed: assertions.passed,
+            assertion_result: assertions,
+            errors: errors(&sample),
+            redacted_output: output.clone(),
+            output,
+            expected,
+            latency_ms: sample.latency_ms,
+            provider: head.provider.clone(),
+            model: head.model.clone(),
+            usage: serde_json::json!(sample.usage),
+            tool_trace: Some(if include_tool_trace { trace() } else { Vec::new() }),
+            tags,
+            input_hash: Some(input_hash),
+            samples: [sample].into_iter().chain(later).collect(),
+        };
+        for sample in case.samples.iter_mut().filter(|_| !include_tool_trace) {
+            sample.messages.retain(|said| said.tool.is_none() && said.tool_calls.is_empty());
+        }
+        case
+    }
+
+    /// Gives a case that PromptManager wrote the one sample that its keys describe.
+    pub(super) fn with_samples(mut self) -> Self {
+        if !self.samples.is_empty() {
+            return self;
+        }
+        let finding = |error: &String| match (self.status, error.starts_with("TOOL_")) {
+            (Status::Error, true) => Finding::new(FindingKind::Tool, error),
+            (Status::Error, false) => Finding::new(FindingKind::Error, error),
+            _ => Finding::new(FindingKind::Schema, error),
+        };
+        // A failed case's other errors repeat its assertions.
+        let says_more = |error: &&String| self.status == Status::Error || error.starts_with(['/', '(']);
+        let mut findings = if self.status == Status::Fail { self.assertion_result.findings() } else { Vec::new() };
+        findings.extend(self.errors.iter().filter(says_more).map(finding));
+        let result = |tool: &ToolRecord| Said { tool: Some(tool.clone()), ..Said::text(Role::ToolResult, None) };
+        let mut messages: Vec<Said> = self.tool_trace.iter().flatten().map(result).collect();
+        messages
+            .extend((!self.output.is_null()).then(|| Said::text(Role::Assistant, Some(json::to_text(&self.output)))));
+        self.samples.push(Sample {
+            outcome: self.status.outcome(),
+            findings,
+            latency_ms: self.latency_ms,
+            usage: Deserialize::deserialize(&self.usage).unwrap_or_default(),
+            model_version: None,
+            messages,
+        });
+        self
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        self.samples.iter().map(|sample| sample.outcome).collect()
+    }
+
+    /// The sample that best shows what goes wrong, where anything does.
+    pub(crate) fn telling_sample(&self) -> Option<&Sample> {
+        let with = |outcomes: &[Outcome]| self.samples.iter().find(|sample| outcomes.contains(&sample.outcome));
+        with(&[Outcome::Fail, Outcome::Error]).or_else(|| with(&[Outcome::NoEvidence])).or(self.samples.first())
+    }
+}
+
+/// An error's first entry starts with its code, which scripts look for.
+fn errors(sample: &Sample) -> Vec<String> {
+    let entry = |finding: &Finding| match (sample.outcome.status(), finding.kind) {
+        (Status::Error, FindingKind::Tool) => finding.message.clone(),
+        (Status::Error, _) => format!("CASE_ERROR: {}", finding.message),
+        _ => finding.sentence(),
+    };
+    sample.findings.iter().map(entry).collect()
+}
+
+/// What is kept in memory of each case.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(from = "Outline")]
+pub(crate) struct Brief {
+    pub(crate) key: CaseKey,
+    pub(crate) input_hash: Option<CaseKey>,
+    pub(crate) first: Outcome,
+    pub(crate) tally: Tally,
+}
+
+/// The keys of a case that its brief is made from.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Outline {
+    hashed_case_id: CaseKey,
+    status: Status,
+    input_hash: Option<CaseKey>,
+    #[serde(default)]
+    samples: Vec<SampleOutline>,
+}
+
+#[derive(Deserialize)]
+struct SampleOutline {
+    outcome: Outcome,
+}
+
+impl From<Outline> for Brief {
+    fn from(case: Outline) -> Self {
+        // `status` decides, since it is what other tools write and edit.
+        let stored = case.samples.first().map(|sample| sample.outcome).filter(|first| first.status() == case.status);
+        let first = stored.unwrap_or(case.status.outcome());
+        let tally = [first].into_iter().chain(case.samples.iter().skip(1).map(|sample| sample.outcome)).collect();
+        Self { key: case.hashed_case_id, input_hash: case.input_hash, first, tally }
+    }
+}

@@ -1,0 +1,110 @@
+//! All of a report but its cases.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Tally;
+use crate::model::{Api, ToolChoice, ToolMode, Usage};
+
+/// The version of the keys that promptmgr adds. It rises when an older reader would misread them.
+pub(super) const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Head {
+    /// PromptManager's format, which is `"1"`.
+    pub(crate) version: String,
+    /// Missing where PromptManager wrote the report.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) promptmgr: Option<Producer>,
+    pub(crate) suite_id: String,
+    pub(crate) provider: String,
+    pub(crate) model: String,
+    #[serde(default)]
+    pub(crate) started_at: String,
+    #[serde(default)]
+    pub(crate) ended_at: String,
+    /// The run was stopped before every sample had finished.
+    #[serde(default)]
+    pub(crate) partial: bool,
+    /// The replies came from recordings.
+    #[serde(default)]
+    pub(crate) replayed: bool,
+    /// `--tag` or `--case` left cases out.
+    #[serde(default)]
+    pub(crate) filtered: bool,
+    #[serde(default)]
+    pub(crate) summary: Summary,
+    #[serde(default)]
+    pub(crate) warnings: Vec<String>,
+    #[serde(default)]
+    pub(crate) prompt: PromptRecord,
+    #[serde(flatten)]
+    pub(crate) settings: Option<Settings>,
+    /// The versions that the provider said had answered.
+    #[serde(default)]
+    pub(crate) model_versions: Vec<String>,
+    pub(crate) git_commit: Option<String>,
+    pub(crate) dataset_path: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Producer {
+    pub(crate) format: u32,
+    pub(crate) version: String,
+}
+
+impl Producer {
+    pub(crate) fn this() -> Self {
+        Self { format: FORMAT, version: env!("CARGO_PKG_VERSION").to_owned() }
+    }
+}
+
+/// The totals of a run. A case counts by its first sample.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Summary {
+    /// The cases in the report.
+    pub total: usize,
+    /// Those that passed.
+    pub pass: usize,
+    /// Those whose answer failed a check.
+    pub fail: usize,
+    /// Those that got no answer to check.
+    pub error: usize,
+    /// How long the run took.
+    pub duration_ms: u64,
+    /// The replies that the model gave.
+    pub calls: u64,
+    /// The tokens of all samples.
+    pub usage: Usage,
+    pub(crate) samples: Tally,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct PromptRecord {
+    pub(crate) prompt_id: String,
+    pub(crate) version: String,
+    pub(crate) path: Option<String>,
+    /// Never masked, since a gate may send it again.
+    pub(crate) text: Option<String>,
+}
+
+/// How the model was asked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Settings {
+    pub(crate) api: Api,
+    pub(crate) params: Map<String, Value>,
+    pub(crate) tool_mode: ToolMode,
+    pub(crate) tool_choice: ToolChoice,
+    pub(crate) parallel_tool_calls: Option<bool>,
+    pub(crate) structured_output: bool,
+}
+
+/// The present, in UTC and to the millisecond.
+pub(crate) fn timestamp() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}

@@ -1,0 +1,99 @@
+//! Redaction of all that a case brings into a report.
+
+use super::sample::ToolRecord;
+use super::{Graded, Said, Sample};
+use crate::check::{AssertionResult, CheckResult, Finding};
+use crate::model::ToolCall;
+use crate::redact;
+
+/// Data that can hide its emails, phone numbers, card numbers and keys.
+///
+/// Each implementation names every field, so that a new one does not compile until it is thought of.
+pub(crate) trait Mask {
+    fn mask(&mut self);
+}
+
+fn all<const N: usize>(parts: [&mut dyn Mask; N]) {
+    parts.into_iter().for_each(Mask::mask);
+}
+
+impl Mask for String {
+    fn mask(&mut self) {
+        redact::string(self);
+    }
+}
+
+impl Mask for serde_json::Value {
+    fn mask(&mut self) {
+        redact::value(self);
+    }
+}
+
+impl<T: Mask> Mask for Option<T> {
+    fn mask(&mut self) {
+        self.iter_mut().for_each(T::mask);
+    }
+}
+
+impl<T: Mask> Mask for Vec<T> {
+    fn mask(&mut self) {
+        self.iter_mut().for_each(T::mask);
+    }
+}
+
+impl Mask for Graded {
+    fn mask(&mut self) {
+        let Self { id, expected, tags, output, assertions, sample, key: _, input_hash: _, line: _, schema_valid: _ } =
+            self;
+        all([id, expected, tags, output, assertions, sample]);
+    }
+}
+
+impl Mask for Sample {
+    fn mask(&mut self) {
+        let Self { findings, messages, outcome: _, latency_ms: _, usage: _, model_version: _ } = self;
+        all([findings, messages]);
+    }
+}
+
+impl Mask for Said {
+    fn mask(&mut self) {
+        let Self { content, tool_calls, tool, role: _ } = self;
+        all([content, tool_calls, tool]);
+    }
+}
+
+impl Mask for ToolCall {
+    fn mask(&mut self) {
+        let Self { id, name, arguments } = self;
+        all([id, name, arguments]);
+    }
+}
+
+impl Mask for ToolRecord {
+    fn mask(&mut self) {
+        let Self { id, name, args, result, error_message, logs, latency_ms: _, status: _, error_code: _ } = self;
+        all([id, name, args, result, error_message, logs]);
+    }
+}
+
+impl Mask for Finding {
+    fn mask(&mut self) {
+        let Self { path, message, expected, actual, kind: _, op: _ } = self;
+        all([path, message, expected, actual]);
+    }
+}
+
+impl Mask for AssertionResult {
+    fn mask(&mut self) {
+        let Self { checks, missing_keys, unexpected_keys, passed: _ } = self;
+        all([checks, missing_keys, unexpected_keys]);
+    }
+}
+
+impl Mask for CheckResult {
+    fn mask(&mut self) {
+        let Self { field, actual, expected, message, op: _, passed: _ } = self;
+        all([field, actual, expected, message]);
+    }
+}

@@ -1,0 +1,103 @@
+//! Looks things up in the journals of earlier runs.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use super::journal::{self, Entry, Opening};
+use crate::error::Problem;
+use crate::project::{CaseKey, Project};
+use crate::report::{CaseReport, Head, Report};
+use crate::text::nearest;
+
+/// A case, and the run that it was found in.
+#[derive(serde::Serialize)]
+pub(crate) struct PastCase {
+    #[serde(rename = "run", serialize_with = "origin")]
+    pub(crate) head: Head,
+    #[serde(rename = "caseId")]
+    pub(crate) id: String,
+    #[serde(flatten)]
+    pub(crate) case: CaseReport,
+}
+
+/// The parts of a head that are known from a run's start.
+fn origin<S: serde::Serializer>(head: &Head, out: S) -> Result<S::Ok, S::Error> {
+    let Head { suite_id, started_at, replayed, prompt, .. } = head;
+    let origin =
+        serde_json::json!({"suiteId": suite_id, "startedAt": started_at, "replayed": replayed, "prompt": prompt});
+    serde::Serialize::serialize(&origin, out)
+}
+
+/// The keys that a name may stand for: it is a case's id, or the hash that reports show.
+fn keys_of(name: &str) -> Vec<CaseKey> {
+    [CaseKey::of(name)].into_iter().chain(CaseKey::try_from(name.to_owned())).collect()
+}
+
+/// The journals of one suite or of all, newest first.
+fn journals(project: &Project, suite_id: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
+    let folders =
+        project.suites(suite_id)?.into_iter().map(|suite| project.state_folder(&journal::folder_name(&suite.id)));
+    let mut paths: Vec<PathBuf> = folders.flat_map(|folder| journal::list(&folder)).collect();
+    paths.sort_by(|a, b| b.file_name().cmp(&a.file_name()));
+    match paths.is_empty() {
+        true => {
+            Err(Problem::new("nothing has been run here yet")
+                .hint("use `promptmgr run`, or name a report with `--run`"))
+        }
+        false => Ok(paths),
+    }
+}
+
+/// A journal's opening and its other lines. One that cannot be read is passed over, as if deleted.
+fn open(path: &Path) -> Option<(Opening, impl Iterator<Item = String> + use<>)> {
+    let mut lines = BufReader::new(File::open(path).ok()?).lines().map_while(Result::ok);
+    let opening: Opening = serde_json::from_str(&lines.next()?).ok()?;
+    (opening.format == journal::FORMAT).then_some((opening, lines))
+}
+
+/// The report of the latest run that left one.
+pub(crate) fn latest_report(project: &Project, suite_id: Option<&str>) -> Result<PathBuf, Problem> {
+    let mut reports = journals(project, suite_id)?.into_iter().filter_map(|path| Some(open(&path)?.0.report));
+    let missing = || Problem::new("the reports of the latest runs are gone").hint("name one with `--run`");
+    reports.find(|report| report.is_file()).ok_or_else(missing)
+}
+
+/// A case, unmasked, from the latest run that had it.
+pub(crate) fn latest_case(project: &Project, suite_id: Option<&str>, name: &str) -> Result<PastCase, Problem> {
+    let keys = keys_of(name);
+    let hashes: Vec<String> = keys.iter().copied().map(String::from).collect();
+    let in_journal = |path: &PathBuf| {
+        let (Opening { head, .. }, lines) = open(path)?;
+        let likely = lines.filter(|line| hashes.iter().any(|hash| line.contains(hash)));
+        let mut entries: Vec<Entry> = likely.filter_map(|line| serde_json::from_str(&line).ok()).collect();
+        entries.retain(|entry| keys.contains(&entry.graded.key));
+        entries.sort_by_key(|entry| entry.number);
+        let mut samples = entries.into_iter().map(|entry| entry.graded);
+        let first = samples.next()?;
+        let id = first.id.clone();
+        let case = CaseReport::new(&head, first, samples.map(|graded| graded.sample).collect(), true);
+        Some(PastCase { head, id, case })
+    };
+    journals(project, suite_id)?.iter().find_map(in_journal).ok_or_else(|| {
+        let suites = project.suites(suite_id).unwrap_or_default();
+        let cases = suites.into_iter().flat_map(|suite| project.dataset(suite).cases().into_iter().flatten().flatten());
+        let ids: Vec<String> = cases.map(|case| case.id).collect();
+        let hint = match nearest(name, ids.iter().map(String::as_str)) {
+            Some(id) if id == name => "run it first, with `promptmgr run --case`".to_owned(),
+            Some(id) => format!("did you mean `{id}`?"),
+            None => "give a `caseId` from the dataset".to_owned(),
+        };
+        Problem::new(format!("no recent run has a case `{name}`")).hint(hint)
+    })
+}
+
+/// A case from a report, masked as the report is.
+pub(crate) fn case_in(report: Report, name: &str) -> Result<PastCase, Problem> {
+    let case = report.cases(&keys_of(name).into_iter().collect())?.into_values().next().ok_or_else(|| {
+        Problem::new(format!("this report has no case `{name}`"))
+            .in_file(&report.path)
+            .hint("give a `caseId` from the dataset, or a `hashedCaseId`")
+    })?;
+    Ok(PastCase { head: report.head, id: name.to_owned(), case })
+}

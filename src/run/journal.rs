@@ -1,0 +1,124 @@
+//! A run's private record: its head, then each sample as it finishes, one a line.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Problem;
+use crate::files::{self, Extent};
+use crate::project::{Project, file_name_for};
+use crate::report::{Brief, Graded, Head};
+
+pub(super) const FORMAT: u32 = 1;
+
+/// The journals that are kept of each suite.
+const KEPT: usize = 10;
+
+/// The first line.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Opening {
+    pub(super) format: u32,
+    pub(super) head: Head,
+    pub(super) report: PathBuf,
+}
+
+/// Every other line.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) number: u32,
+    pub(super) graded: Graded,
+}
+
+/// What is held in memory of a sample.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    /// The case's position among those that are run.
+    pub(super) case: u32,
+    pub(super) number: u32,
+    pub(super) key: crate::project::CaseKey,
+    input_hash: crate::project::CaseKey,
+    pub(super) outcome: crate::report::Outcome,
+    extent: Extent,
+}
+
+pub(super) struct Journal {
+    path: PathBuf,
+    file: File,
+    length: u64,
+    places: Vec<Place>,
+}
+
+pub(super) fn folder_name(suite_id: &str) -> String {
+    format!("runs/{}", file_name_for(suite_id))
+}
+
+/// A folder's journals, newest first.
+pub(super) fn list(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort_by(|a, b| b.cmp(a));
+    paths
+}
+
+impl Journal {
+    pub(super) fn create(project: &Project, opening: &Opening) -> Result<Self, Problem> {
+        let folder = project.create_state_folder(&folder_name(&opening.head.suite_id))?;
+        for old in list(&folder).into_iter().skip(KEPT - 1) {
+            // Another run may be tidying up too.
+            let _ = fs::remove_file(old);
+        }
+        let create = || {
+            // Only the owner can read the file, and two runs cannot get the same name.
+            let prefix = format!("{}-", opening.head.started_at.replace(':', "-"));
+            let (file, path) =
+                tempfile::Builder::new().prefix(&prefix).suffix(".jsonl").append(true).tempfile_in(&folder)?.keep()?;
+            let length = files::append_line(&file, opening)? as u64;
+            Ok(Self { path, file, length, places: Vec::new() })
+        };
+        create().map_err(|cause: io::Error| Problem::io("write", &folder, &cause))
+    }
+
+    pub(super) fn append(&mut self, case: u32, entry: &Entry) -> Result<(), Problem> {
+        let length = files::append_line(&self.file, entry).map_err(|cause| Problem::io("write", &self.path, &cause))?;
+        let Graded { key, input_hash, sample, .. } = &entry.graded;
+        let extent = Extent { offset: self.length, length };
+        self.places.push(Place {
+            case,
+            number: entry.number,
+            key: *key,
+            input_hash: *input_hash,
+            outcome: sample.outcome,
+            extent,
+        });
+        self.length += length as u64;
+        Ok(())
+    }
+
+    /// Puts the samples in the dataset's order, which [`Self::cases`] relies on.
+    pub(super) fn sort(&mut self) {
+        self.places.sort_unstable_by_key(|place| (place.case, place.number));
+    }
+
+    /// The samples of each case. No group is empty.
+    pub(super) fn cases(&self) -> impl Iterator<Item = &[Place]> {
+        self.places.chunk_by(|a, b| a.case == b.case)
+    }
+
+    pub(super) fn briefs(&self) -> Vec<Brief> {
+        let brief = |places: &[Place]| {
+            let Place { key, input_hash, outcome, .. } = places[0];
+            Brief {
+                key,
+                input_hash: Some(input_hash),
+                first: outcome,
+                tally: places.iter().map(|place| place.outcome).collect(),
+            }
+        };
+        self.cases().map(brief).collect()
+    }
+
+    pub(super) fn read(&self, place: &Place) -> io::Result<Graded> {
+        Ok(serde_json::from_slice::<Entry>(&place.extent.read(&self.file)?)?.graded)
+    }
+}

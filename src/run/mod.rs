@@ -1,0 +1,41 @@
+//! Schedules samples, journals their results and emits [`RunEvent`]s. Never prints.
+//!
+//! [`plan`] checks everything before the first paid call. Each [`Plan`] then becomes a [`Run`], which
+//! draws samples into a journal and writes its report from there.
+
+mod event;
+mod finished;
+pub(crate) mod history;
+mod journal;
+mod options;
+mod plan;
+mod sampler;
+mod schedule;
+mod suite_run;
+
+pub(crate) use event::{Control, RunEvent};
+pub(crate) use finished::Finished;
+pub(crate) use options::ReplySource;
+pub use options::RunOptions;
+pub(crate) use plan::{Plan, plan, report_in};
+
+use crate::error::{Diagnostics, Problem, Result};
+use crate::project::Project;
+use crate::report::Report;
+
+/// Runs one suite of a project, and writes its report.
+///
+/// Failing cases are no error: the report has them. An error lists every problem in the project's
+/// files, or says why the run stopped, in which case the finished cases are saved as a partial report.
+pub async fn run_suite(suite_id: &str, options: RunOptions) -> Result<Report> {
+    let mut found = Diagnostics::default();
+    let project = Project::load(options.config.as_deref(), &mut found);
+    let plans = match &project {
+        Some(project) => plan(project, Some(suite_id), &options, &mut found).await,
+        None => Vec::new(),
+    };
+    let project = found.finish(project)?;
+    let plan = plans.into_iter().next().ok_or_else(|| Problem::new("there are no cases to run"))?;
+    let finished = plan.run(&project, &Control::default()).await?;
+    finished.stopped.map_or(Ok(finished.report), Err)
+}

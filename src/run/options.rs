@@ -1,0 +1,93 @@
+//! What a caller may choose about a run.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
+
+use crate::project::Selection;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ReplySource {
+    #[default]
+    Live,
+    Record,
+    Replay,
+}
+
+/// How [`run_suite`](super::run_suite) runs. Each method stands for the flag of the same name.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RunOptions {
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) provider: Option<String>,
+    pub(crate) model: Option<String>,
+    pub(crate) prompt_version: Option<String>,
+    pub(crate) selection: Selection,
+    pub(crate) repeat: Option<NonZeroU32>,
+    pub(crate) concurrency: Option<NonZeroUsize>,
+    pub(crate) replies: ReplySource,
+    pub(crate) out: Option<PathBuf>,
+}
+
+impl RunOptions {
+    /// A live run of every case, once, with the config found from the working directory.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses this config file.
+    pub fn config(self, path: impl Into<PathBuf>) -> Self {
+        Self { config: Some(path.into()), ..self }
+    }
+
+    /// Uses this provider instead of the default one.
+    pub fn provider(self, id: impl Into<String>) -> Self {
+        Self { provider: Some(id.into()), ..self }
+    }
+
+    /// Uses this model instead of the suite's.
+    pub fn model(self, name: impl Into<String>) -> Self {
+        Self { model: Some(name.into()), ..self }
+    }
+
+    /// Uses this version of the prompt instead of the current one.
+    pub fn prompt_version(self, version: impl Into<String>) -> Self {
+        Self { prompt_version: Some(version.into()), ..self }
+    }
+
+    /// Runs only cases with this tag, or with another that was given.
+    pub fn tag(mut self, tag: impl Into<String>) -> Self {
+        self.selection.tags.push(tag.into());
+        self
+    }
+
+    /// Runs only this case, and others that were given.
+    pub fn case(mut self, id: impl Into<String>) -> Self {
+        self.selection.ids.push(id.into());
+        self
+    }
+
+    /// Runs each case this many times, and at least once.
+    pub fn repeat(self, times: u32) -> Self {
+        Self { repeat: NonZeroU32::new(times), ..self }
+    }
+
+    /// Runs this many samples at once. With 0, the level adapts to the provider, as it does by default.
+    pub fn concurrency(self, samples: usize) -> Self {
+        Self { concurrency: NonZeroUsize::new(samples), ..self }
+    }
+
+    /// Keeps the model's replies beside the suite.
+    pub fn record(self) -> Self {
+        Self { replies: ReplySource::Record, ..self }
+    }
+
+    /// Takes the model's replies from recordings, with no key and no network.
+    pub fn replay(self) -> Self {
+        Self { replies: ReplySource::Replay, ..self }
+    }
+
+    /// Writes the report here instead of in the config's `outDir`.
+    pub fn out(self, path: impl Into<PathBuf>) -> Self {
+        Self { out: Some(path.into()), ..self }
+    }
+}

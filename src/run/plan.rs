@@ -1,0 +1,137 @@
+//! Checks all that a run needs, before the first paid call.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::sampler::Sampler;
+use super::{ReplySource, RunOptions};
+use crate::error::{Diagnostics, Problem};
+use crate::files;
+use crate::model::Pace;
+use crate::model::store::{Recorder, Replayer, Replies, Side};
+use crate::project::config::SuiteConfig;
+use crate::project::{Project, Suite, Target, file_name_for};
+use crate::report::timestamp;
+
+/// A suite that is ready to run.
+pub(crate) struct Plan {
+    pub(crate) sampler: Sampler,
+    pub(crate) repeat: u32,
+    pub(crate) is_filtered: bool,
+    /// Where its report goes.
+    pub(crate) out: PathBuf,
+    pub(crate) warnings: Vec<Problem>,
+}
+
+/// Plans one suite, or without an id, each that has a selected case. Problems go to `found`.
+pub(crate) async fn plan(
+    project: &Project,
+    suite_id: Option<&str>,
+    options: &RunOptions,
+    found: &mut Diagnostics,
+) -> Vec<Plan> {
+    let configs = found.take(project.suites(suite_id)).unwrap_or_default();
+    let of_project = found.warnings.clone();
+    let (mut plans, mut paces) = (Vec::new(), HashMap::new());
+    for config in &configs {
+        let mut own = Diagnostics { warnings: of_project.clone(), ..Diagnostics::default() };
+        if let Some(sampler) = sampler(project, config, options, &mut paces, &mut own).await {
+            plans.push(Plan {
+                out: report_path(project, &sampler, options.out.as_deref(), configs.len() > 1),
+                sampler,
+                repeat: options.repeat.map_or(1, u32::from),
+                is_filtered: !options.selection.is_everything(),
+                warnings: own.warnings.clone(),
+            });
+        }
+        found.absorb(own);
+    }
+    if found.errors.is_empty() {
+        let datasets: Vec<_> = configs.iter().map(|config| project.dataset(config)).collect();
+        options.selection.unmatched(&datasets).into_iter().for_each(|problem| found.error(problem));
+    }
+    if found.errors.is_empty() && plans.is_empty() {
+        found.error(Problem::new("no case has both one of those ids and one of those tags").hint("drop `--tag`"));
+    }
+    // This creates folders, so it waits until nothing else is wrong.
+    if found.errors.is_empty() {
+        for plan in &plans {
+            found.take(check_destination(project, &plan.sampler.suite, &plan.out));
+        }
+    }
+    plans
+}
+
+async fn sampler(
+    project: &Project,
+    config: &SuiteConfig,
+    options: &RunOptions,
+    paces: &mut HashMap<String, Arc<Pace>>,
+    found: &mut Diagnostics,
+) -> Option<Sampler> {
+    let suite = project.load_suite(config, options.prompt_version.as_deref(), &options.selection, found);
+    if found.errors.is_empty() && suite.as_ref().is_some_and(|suite| suite.selected.is_empty()) {
+        return None;
+    }
+    let tools = project.load_tools(config, found).await;
+    let target = found.take(project.target(config, options.provider.as_deref(), options.model.as_deref()))?;
+    let pace = paces.entry(target.provider.clone()).or_insert_with(|| {
+        Arc::new(Pace::new(options.concurrency.map(usize::from), target.settings.requests_per_minute))
+    });
+    let replies = replies(project, suite.as_ref(), &target, pace, options.replies, found);
+    let (suite, tools) = (suite?, tools?.map(Arc::new));
+    Some(Sampler::new(project, suite, target, tools, replies?, Arc::clone(pace), Side::Candidate))
+}
+
+fn replies(
+    project: &Project,
+    suite: Option<&Suite>,
+    target: &Target,
+    pace: &Arc<Pace>,
+    source: ReplySource,
+    found: &mut Diagnostics,
+) -> Option<Replies> {
+    let recording = suite.map(|suite| project.recording(suite, target));
+    if source == ReplySource::Replay {
+        return found.take(Replayer::open(&recording?)).map(|replayer| Replies::Replay(replayer.into()));
+    }
+    let connect = |endpoint: crate::model::Endpoint| endpoint.connect(Arc::clone(pace)).map_err(Problem::new);
+    let model = found.take(project.endpoint(target).and_then(connect));
+    if source == ReplySource::Live {
+        return model.map(Replies::Live);
+    }
+    if project.config.privacy.encryption_at_rest {
+        let problem = Problem::new("`privacy.encryptionAtRest` turns off recording, which stores replies unmasked");
+        found.error(problem.in_file(project.config_path()).hint("drop `--record`, or that setting"));
+    }
+    let recording = recording.filter(|_| found.errors.is_empty())?;
+    Some(Replies::Record(model?, found.take(Recorder::new(&recording))?.into()))
+}
+
+/// A suite's report, where `given` may be the file or the folder that holds one for each suite.
+pub(crate) fn report_in(given: &Path, suite_id: &str, is_one_of_several: bool) -> PathBuf {
+    let is_folder = is_one_of_several || given.is_dir() || given.to_string_lossy().ends_with(std::path::is_separator);
+    if is_folder { given.join(format!("{}.json", file_name_for(suite_id))) } else { given.to_owned() }
+}
+
+fn report_path(project: &Project, sampler: &Sampler, out: Option<&Path>, is_one_of_several: bool) -> PathBuf {
+    let suite_id = &sampler.suite.config.id;
+    let by_default = || {
+        let (time, provider) = (timestamp().replace([':', '.'], "-"), file_name_for(&sampler.target.provider));
+        project
+            .resolve(&project.config.reporting.out_dir)
+            .join(format!("{time}-{}-{provider}.json", file_name_for(suite_id)))
+    };
+    out.map_or_else(by_default, |out| report_in(out, suite_id, is_one_of_several))
+}
+
+fn check_destination(project: &Project, suite: &Suite, out: &Path) -> Result<(), Problem> {
+    let SuiteConfig { schema_path, assertions_path, tools_module, .. } = &suite.config;
+    let named = [schema_path, assertions_path, tools_module].into_iter().flatten().map(|path| project.resolve(path));
+    let mut inputs = named.chain([project.config_path(), &suite.prompt.path, &suite.dataset.path].map(Path::to_owned));
+    if inputs.any(|input| files::is_same(&input, out)) {
+        return Err(Problem::new("the report would replace this file").in_file(out).hint("name another in `--out`"));
+    }
+    files::check_writable(out)
+}
