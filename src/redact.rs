@@ -63,7 +63,7 @@ fn pattern(source: &str) -> Regex {
 static PATTERNS: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
     let key = r"(?x-u) \b(?: sk-[\w-]{16,} | [sr]k_(?:live|test)_\w{16,} | AIza[\w-]{30,}
         | (?:gh[pousr]|github_pat|hf)_\w{20,} | A[KS]IA[A-Z0-9]{16} | xox[a-z]-[\w-]{10,}
-        | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,} | Bearer\x20[\w.~+/=-]{20,} )";
+        | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,} | Bearer\x20[\w.~+/=-]{19,}[\w=] )";
     let email = r"[\p{L}\p{N}_][\p{L}\p{M}\p{N}._%+'-]*(?:@|%40)[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)*\.\p{L}{2,}";
     let card = r"(?x-u) \b[2-6]\d{3} (?: \d{9,15} | (?:[\x20-]\d{4}){3} | [\x20-]\d{6}[\x20-]\d{4,5} )\b";
     let phone = r"(?x-u) \+[1-9]\d{0,14} (?: [\x20.-]?\(\d{1,4}\)[\x20.-]?\d{1,8} )? (?: [\x20.-]\d{1,10} ){0,5}

@@ -67,27 +67,26 @@ impl Node {
         }
     }
 
-    /// Takes out the value at `path`. Gives whether there was one.
-    pub(super) fn remove(&mut self, path: &[String]) -> bool {
-        let Some((step, rest)) = path.split_first() else { return false };
-        match &mut self.shape {
-            Shape::List(items) => match step.parse::<usize>().ok().filter(|index| *index < items.len()) {
-                Some(index) if rest.is_empty() => {
-                    items.remove(index);
-                    true
-                }
-                Some(index) => items[index].remove(rest),
-                None => false,
-            },
-            Shape::Object(fields) => match fields.iter().rposition(|(key, _)| key == step) {
-                Some(index) if rest.is_empty() => {
-                    fields.remove(index);
-                    true
-                }
-                Some(index) => fields[index].1.remove(rest),
-                None => false,
-            },
-            _ => false,
+    /// The value at `path`, to be changed.
+    pub(super) fn descend(&mut self, path: &[String]) -> Option<&mut Self> {
+        path.iter().try_fold(self, |node, step| match &mut node.shape {
+            Shape::List(items) => items.get_mut(step.parse::<usize>().ok()?),
+            Shape::Object(fields) => fields.iter_mut().rfind(|(key, _)| key == step).map(|(_, node)| node),
+            _ => None,
+        })
+    }
+
+    /// Takes out the value at `path`.
+    pub(super) fn remove(&mut self, path: &[String]) -> Option<Self> {
+        let (step, parent) = path.split_last()?;
+        match &mut self.descend(parent)?.shape {
+            Shape::List(items) => {
+                step.parse().ok().filter(|index| *index < items.len()).map(|index| items.remove(index))
+            }
+            Shape::Object(fields) => {
+                fields.iter().rposition(|(key, _)| key == step).map(|index| fields.remove(index).1)
+            }
+            _ => None,
         }
     }
 }

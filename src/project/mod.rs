@@ -113,7 +113,7 @@ impl Project {
 
     /// A problem at the line of one of a suite's keys.
     fn problem_in(&self, suite: &SuiteConfig, key: &str, message: String) -> Problem {
-        let index = self.config.suites.iter().position(|other| other.id == suite.id).unwrap_or_default();
+        let index = self.config.suites.iter().position(|other| std::ptr::eq(other, suite)).unwrap_or_default();
         self.document.problem(&["suites", &index.to_string(), key], message)
     }
 }

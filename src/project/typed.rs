@@ -29,17 +29,17 @@ impl Document {
             let path: Vec<String> = error.path().iter().filter_map(step).collect();
             let cause = error.inner().to_string();
             let names: Vec<&str> = cause.split('`').skip(1).step_by(2).collect();
-            let with_key = |path: &[String], key: &str| [path, &[key.to_owned()]].concat();
+            let mut meant = None;
 
             match (names.split_first(), path.split_last()) {
                 (Some((key, _)), _) if cause.starts_with("missing field") => {
-                    if !explained.contains(&with_key(&path, key)) {
+                    if !explained.contains(&[&path[..], &[key.to_string()]].concat()) {
                         found.error(self.problem(&path, format!("{} has no `{key}`", name(&path))).hint("add it"));
                     }
                     explained.retain(|known| !known.starts_with(&path));
                 }
                 (Some((key, known)), Some((_, parent))) if cause.starts_with("unknown field") => {
-                    explained.extend(nearest(key, known.iter().copied()).map(|meant| with_key(parent, meant)));
+                    meant = nearest(key, known.iter().copied()).map(|meant| (parent, meant));
                     let problem = self.problem(&path, format!("`{}` is not a known key", clip(key, 80)));
                     found.error(problem.hint(choose_from(key, known.iter().copied())));
                 }
@@ -49,8 +49,13 @@ impl Document {
                 }
                 _ => found.error(self.wrong_type(&path, &cause)),
             }
-            if !self.root.remove(&path) {
-                return None;
+            let removed = self.root.remove(&path)?;
+            // A value under a misspelt key is put back under the right one, to be checked as well.
+            if let Some((parent, meant)) = meant
+                && let Some(Node { shape: Shape::Object(fields), .. }) = self.root.descend(parent)
+                && fields.iter().all(|(key, _)| key != meant)
+            {
+                fields.push((meant.to_owned(), removed));
             }
             explained.push(path);
         }

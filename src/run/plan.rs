@@ -75,6 +75,8 @@ async fn sampler(
         return None;
     }
     let tools = project.load_tools(config, found).await;
+    // The config's own check has reported a suite without models.
+    config.model_by_provider.first()?;
     let target = found.take(project.target(config, options.provider.as_deref(), options.model.as_deref()))?;
     let pace = paces.entry(target.provider.clone()).or_insert_with(|| {
         Arc::new(Pace::new(options.concurrency.map(usize::from), target.settings.requests_per_minute))

@@ -1,0 +1,47 @@
+//! `--record` and `--replay`.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::support::{Project, case, statuses};
+
+const RECORDING: &str = "evals/recordings/s/local-v1.0.0.jsonl";
+
+#[test]
+fn a_replay_needs_no_key_and_keeps_repeats_apart() {
+    let project = Project::new(&[case("flaky", json!({"say": [{"fare": "FLEX"}, 1, 2]}))]);
+    let recorded = project.run("--record --repeat 3 --concurrency 1");
+    project.set("/providers/local/apiKeyEnv", json!("UNSET"));
+    project.call("run --replay --repeat 3 --out out.json").exits(0).says("replayed from recordings of m-2027");
+    let messages =
+        |report: &serde_json::Value| [0, 1, 2].map(|index| report["cases"][0]["samples"][index]["messages"].clone());
+    assert_eq!(messages(&project.json("out.json")), messages(&recorded));
+    assert_eq!(project.provider.calls(), 3);
+    project.call("run --replay --repeat 4").exits(2).says("nothing is recorded for sample 4");
+}
+
+#[test]
+fn a_miss_shows_the_first_message_that_differs() {
+    let project = Project::new(&[case("a", json!({"call": ["flex"]}))]).with_fare_tool();
+    project.call("run --replay").exits(2).says("--record");
+    project.run("--record");
+    project.write("prompts/p/v1.1.0.md", "Name the fare.\nReply with YAML.\n");
+    assert_snapshot!(project.call("run --replay"));
+    let project = project.with_tool("", "return { fare: 'BASIC' };");
+    assert_snapshot!(project.call("run --replay --prompt-version 1.0.0"));
+}
+
+#[test]
+fn recording_again_replaces_only_what_was_run() {
+    let project = Project::new(&[case("b", json!({"say": [1, {"fare": "FLEX"}]})), case("a", json!({}))]);
+    project.run("--record");
+    // As a kill in the middle of a write would leave it.
+    project.write(RECORDING, project.read(RECORDING) + r#"{"format":1,"dra"#);
+    assert_eq!(statuses(&project.run("--replay")), ["fail", "pass"]);
+    project.run("--record --case b");
+    assert_eq!(project.read(RECORDING).lines().count(), 2);
+    assert_eq!(statuses(&project.run("--replay")), ["pass", "pass"]);
+
+    project.write(RECORDING, "<<<<<<< HEAD\n");
+    project.call("run --replay").exits(2).says("local-v1.0.0.jsonl:1");
+}
