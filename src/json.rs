@@ -130,6 +130,12 @@ pub(crate) fn digest(text: &str) -> u64 {
     hash.iter().take(8).fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
+/// A value's text with its keys sorted, which is the same however a file lays it out.
+pub(crate) fn canonical(mut value: Value) -> String {
+    value.sort_all_objects();
+    value.to_string()
+}
+
 /// Keeps a `null` apart from a missing key, for use with `#[serde(default, deserialize_with)]`.
 pub(crate) fn present<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
     serde::Deserialize::deserialize(from).map(Some)

@@ -33,6 +33,7 @@ mod redact;
 mod render;
 mod report;
 mod run;
+mod stats;
 mod text;
 pub mod tool;
 

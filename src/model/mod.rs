@@ -9,6 +9,7 @@ mod http;
 mod json_tools;
 mod message;
 mod pace;
+mod price;
 mod request;
 mod retry;
 pub(crate) mod store;
@@ -20,6 +21,7 @@ pub(crate) use endpoint::{Endpoint, ToolMode};
 pub use error::ModelError;
 pub use message::{Message, Origin, Part, RawTurn, Role, ToolCall, ToolResult};
 pub(crate) use pace::Pace;
+pub(crate) use price::Price;
 pub use request::{Reply, Request, Stop, ToolChoice, ToolSpec, Usage};
 pub use wire::Api;
 

@@ -50,11 +50,21 @@ pub(crate) struct Case {
     pub(crate) input: String,
     pub(crate) expected: Value,
     pub(crate) tags: Vec<String>,
+    /// Why the team has accepted that it fails.
+    pub(crate) known_failure: Option<String>,
 }
 
 impl Case {
     pub(crate) fn key(&self) -> CaseKey {
         CaseKey::of(&self.id)
+    }
+
+    pub(crate) fn input_hash(&self) -> CaseKey {
+        CaseKey::of(&self.input)
+    }
+
+    pub(crate) fn expected_hash(&self) -> CaseKey {
+        CaseKey::of(&json::canonical(self.expected.clone()))
     }
 }
 
@@ -133,7 +143,16 @@ pub(super) fn parse_line(bytes: &[u8], line: usize) -> Result<Option<Case>, Prob
     };
     let tags = Option::<Vec<String>>::deserialize(fields.remove("tags").unwrap_or_default())
         .map_err(|_| Problem::new("`tags` is not a list of strings").hint(r#"write it as in "tags": ["smoke"]"#))?;
-    Ok(Some(Case { id, line, input, expected: take(&mut fields, "expected")?, tags: tags.unwrap_or_default() }))
+    let known_failure = match fields.remove("knownFailure").unwrap_or_default() {
+        Value::Null | Value::Bool(false) => None,
+        Value::String(reason) if !reason.trim().is_empty() => Some(reason),
+        _ => {
+            let hint = r#"say why it may fail, as in "knownFailure": "dates are US style from now on""#;
+            return Err(Problem::new("`knownFailure` gives no reason").hint(hint));
+        }
+    };
+    let expected = take(&mut fields, "expected")?;
+    Ok(Some(Case { id, line, input, expected, tags: tags.unwrap_or_default(), known_failure }))
 }
 
 fn take(fields: &mut Map<String, Value>, key: &str) -> Result<Value, Problem> {

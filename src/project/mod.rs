@@ -14,6 +14,7 @@ mod environment;
 pub(crate) mod git;
 pub(crate) mod init;
 mod prompt;
+mod selection;
 mod suite;
 mod survey;
 mod target;
@@ -26,8 +27,8 @@ pub(crate) use dataset::{Case, CaseKey, Dataset};
 use document::Document;
 use environment::Environment;
 pub(crate) use prompt::{Part, Prompt, PromptFolder};
+pub(crate) use selection::{Selection, Shard};
 pub(crate) use suite::Suite;
-pub(crate) use survey::Selection;
 pub(crate) use target::Target;
 
 use crate::error::{Diagnostics, Problem};

@@ -1,6 +1,7 @@
 //! A suite with all of its files read and checked.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::config::SuiteConfig;
@@ -8,13 +9,17 @@ use super::document::Document;
 use super::{CaseKey, Dataset, Project, Prompt, Selection, Target, file_name_for};
 use crate::check::{Assertions, Check, Grader, Schema};
 use crate::error::{Diagnostics, Problem};
+use crate::json;
 use crate::tool::{Launch, ToolModule};
 
+#[derive(Clone)]
 pub(crate) struct Suite {
     pub(crate) config: SuiteConfig,
     pub(crate) prompt: Prompt,
     pub(crate) dataset: Dataset,
-    pub(crate) grader: Grader,
+    pub(crate) grader: Arc<Grader>,
+    /// Tells whether the schema or the assertions were edited.
+    pub(crate) checks_hash: CaseKey,
     /// The cases that are to run, in the dataset's order.
     pub(crate) selected: Vec<CaseKey>,
 }
@@ -33,7 +38,14 @@ impl Project {
         let path = found.take(self.existing(config, "datasetPath", &config.dataset_path))?;
         let dataset = Dataset { path };
         let selected = dataset.survey(grader.as_ref(), selection, found);
-        Some(Suite { config: config.clone(), prompt: prompt?, dataset, grader: grader?, selected })
+        let (prompt, grader, checks_hash) = (prompt?, grader?.into(), self.checks_hash(config));
+        Some(Suite { config: config.clone(), prompt, dataset, grader, checks_hash, selected })
+    }
+
+    fn checks_hash(&self, suite: &SuiteConfig) -> CaseKey {
+        let read = |path: &Option<String>| Document::read_json(&self.resolve(path.as_ref()?)).ok()?.root.value();
+        let checks = serde_json::json!([read(&suite.schema_path), read(&suite.assertions_path), suite.unwrap_json]);
+        CaseKey::of(&json::canonical(checks))
     }
 
     fn load_prompt(&self, suite: &SuiteConfig, version: Option<&str>, found: &mut Diagnostics) -> Option<Prompt> {

@@ -1,8 +1,8 @@
 //! One pass over a dataset before any call: finds its mistakes, and which cases are to run.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
-use super::{Case, CaseKey, Dataset};
+use super::{Case, CaseKey, Dataset, Selection};
 use crate::check::Grader;
 use crate::error::{Diagnostics, Problem};
 use crate::text::{clip, count, nearest};
@@ -10,45 +10,6 @@ use crate::{json, redact};
 
 /// A file in the wrong format has a mistake on every line.
 const MAX_LISTED: usize = 50;
-
-/// Which cases to run. Empty lists leave nothing out.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Selection {
-    /// A case needs one of these.
-    pub(crate) tags: Vec<String>,
-    pub(crate) ids: Vec<String>,
-}
-
-impl Selection {
-    pub(crate) fn is_everything(&self) -> bool {
-        self.tags.is_empty() && self.ids.is_empty()
-    }
-
-    pub(crate) fn takes(&self, case: &Case) -> bool {
-        (self.ids.is_empty() || self.ids.contains(&case.id))
-            && (self.tags.is_empty() || case.tags.iter().any(|tag| self.tags.contains(tag)))
-    }
-
-    /// A problem for each id or tag that none of the datasets has, which is likely a slip.
-    pub(crate) fn unmatched(&self, datasets: &[Dataset]) -> Vec<Problem> {
-        if self.is_everything() {
-            return Vec::new();
-        }
-        let (mut ids, mut tags) = (BTreeSet::new(), BTreeSet::new());
-        for case in datasets.iter().flat_map(|dataset| dataset.cases().into_iter().flatten().flatten()) {
-            ids.extend((!self.ids.is_empty()).then_some(case.id));
-            tags.extend(case.tags);
-        }
-        let missing = |what: &str, wanted: &[String], known: &BTreeSet<String>| -> Vec<Problem> {
-            let problem = |name: &String| {
-                let hint = crate::text::choose_from(name, known.iter().map(String::as_str));
-                Problem::new(format!("no case has the {what} `{name}`")).hint(hint)
-            };
-            wanted.iter().filter(|name| !known.contains(*name)).map(problem).collect()
-        };
-        [missing("id", &self.ids, &ids), missing("tag", &self.tags, &tags)].concat()
-    }
-}
 
 impl Dataset {
     /// Checks every line, and gives the keys of the selected cases, in order.

@@ -12,7 +12,7 @@ use super::config::{ProviderConfig, SuiteConfig};
 use crate::error::Problem;
 use crate::json;
 use crate::model::store::ModelIdentity;
-use crate::model::{Api, Endpoint};
+use crate::model::{Api, Endpoint, Price};
 use crate::text::{choose_from, quoted_list};
 
 pub(super) const URL_HINT: &str = "give the API's address with its version, as in `http://127.0.0.1:8080/v1`";
@@ -69,6 +69,12 @@ pub(crate) struct Target {
     pub(crate) identity: ModelIdentity,
     pub(crate) params: Arc<Map<String, Value>>,
     pub(crate) settings: ProviderConfig,
+}
+
+impl Target {
+    pub(crate) fn price(&self) -> Option<Price> {
+        self.settings.prices.get(&self.identity.model).copied()
+    }
 }
 
 impl Project {

@@ -23,7 +23,7 @@ pub enum Status {
 }
 
 impl Status {
-    fn outcome(self) -> Outcome {
+    pub(super) fn outcome(self) -> Outcome {
         match self {
             Self::Pass => Outcome::Pass,
             Self::Fail => Outcome::Fail,
@@ -38,10 +38,13 @@ impl Status {
 pub(crate) struct Graded {
     pub(crate) key: CaseKey,
     pub(crate) input_hash: CaseKey,
+    pub(crate) expected_hash: CaseKey,
     pub(crate) id: String,
     pub(crate) line: usize,
     pub(crate) expected: Value,
     pub(crate) tags: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) known_failure: Option<String>,
     pub(crate) output: Value,
     pub(crate) schema_valid: bool,
     pub(crate) assertions: AssertionResult,
@@ -54,6 +57,9 @@ pub(crate) struct CaseReport {
     pub(crate) hashed_case_id: CaseKey,
     #[serde(default)]
     raw_case_id: String,
+    /// The real id, which a journal and a saved baseline have, and a report never does.
+    #[serde(skip_serializing)]
+    pub(crate) case_id: Option<String>,
     pub(crate) status: Status,
     #[serde(default)]
     schema_valid: bool,
@@ -82,18 +88,24 @@ pub(crate) struct CaseReport {
     tool_trace: Option<Vec<ToolRecord>>,
     #[serde(default)]
     pub(crate) tags: Vec<String>,
-    pub(crate) input_hash: Option<CaseKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    known_failure: Option<String>,
+    /// Its line in the dataset.
+    pub(crate) line: Option<usize>,
+    input_hash: Option<CaseKey>,
+    expected_hash: Option<CaseKey>,
     #[serde(default)]
     pub(crate) samples: Vec<Sample>,
 }
 
 impl CaseReport {
     pub(crate) fn new(head: &Head, first: Graded, later: Vec<Sample>, include_tool_trace: bool) -> Self {
-        let Graded { key, input_hash, expected, tags, output, schema_valid, assertions, sample, .. } = first;
+        let Graded { key, id, expected, tags, output, schema_valid, assertions, sample, .. } = first;
         let trace = || sample.messages.iter().filter_map(|said| said.tool.clone()).collect();
         let mut case = Self {
             hashed_case_id: key,
             raw_case_id: "[HASHED]".to_owned(),
+            case_id: Some(id),
             status: sample.outcome.status(),
             schema_valid,
             assertions_passed: assertions.passed,
@@ -108,7 +120,10 @@ impl CaseReport {
             usage: serde_json::json!(sample.usage),
             tool_trace: Some(if include_tool_trace { trace() } else { Vec::new() }),
             tags,
-            input_hash: Some(input_hash),
+            known_failure: first.known_failure,
+            line: Some(first.line),
+            input_hash: Some(first.input_hash),
+            expected_hash: Some(first.expected_hash),
             samples: [sample].into_iter().chain(later).collect(),
         };
         for sample in case.samples.iter_mut().filter(|_| !include_tool_trace) {
@@ -165,40 +180,4 @@ fn errors(sample: &Sample) -> Vec<String> {
         _ => finding.sentence(),
     };
     sample.findings.iter().map(entry).collect()
-}
-
-/// What is kept in memory of each case.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(from = "Outline")]
-pub(crate) struct Brief {
-    pub(crate) key: CaseKey,
-    pub(crate) input_hash: Option<CaseKey>,
-    pub(crate) first: Outcome,
-    pub(crate) tally: Tally,
-}
-
-/// The keys of a case that its brief is made from.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Outline {
-    hashed_case_id: CaseKey,
-    status: Status,
-    input_hash: Option<CaseKey>,
-    #[serde(default)]
-    samples: Vec<SampleOutline>,
-}
-
-#[derive(Deserialize)]
-struct SampleOutline {
-    outcome: Outcome,
-}
-
-impl From<Outline> for Brief {
-    fn from(case: Outline) -> Self {
-        // `status` decides, since it is what other tools write and edit.
-        let stored = case.samples.first().map(|sample| sample.outcome).filter(|first| first.status() == case.status);
-        let first = stored.unwrap_or(case.status.outcome());
-        let tally = [first].into_iter().chain(case.samples.iter().skip(1).map(|sample| sample.outcome)).collect();
-        Self { key: case.hashed_case_id, input_hash: case.input_hash, first, tally }
-    }
 }

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Tally;
-use crate::model::{Api, ToolChoice, ToolMode, Usage};
+use super::{Brief, Status, Tally};
+use crate::model::{Api, Price, ToolChoice, ToolMode, Usage};
+use crate::project::{CaseKey, Shard};
 
 /// The version of the keys that promptmgr adds. It rises when an older reader would misread them.
 pub(super) const FORMAT: u32 = 1;
@@ -33,6 +34,10 @@ pub(crate) struct Head {
     /// `--tag` or `--case` left cases out.
     #[serde(default)]
     pub(crate) filtered: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) shard: Option<ShardRecord>,
+    /// The samples that every case was to get. A gate draws more of some.
+    pub(crate) repeat: Option<u32>,
     #[serde(default)]
     pub(crate) summary: Summary,
     #[serde(default)]
@@ -46,6 +51,25 @@ pub(crate) struct Head {
     pub(crate) model_versions: Vec<String>,
     pub(crate) git_commit: Option<String>,
     pub(crate) dataset_path: Option<String>,
+    /// A hash of the schema and the assertions.
+    pub(crate) checks_hash: Option<CaseKey>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) price: Option<Price>,
+}
+
+impl Head {
+    /// In dollars, where the model's price is known.
+    pub(crate) fn cost(&self, usage: Usage) -> Option<f64> {
+        self.price.map(|price| price.of(usage))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ShardRecord {
+    pub(crate) part: Shard,
+    /// A hash of the cases of all parts together.
+    pub(crate) cases_hash: CaseKey,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,9 +104,37 @@ pub struct Summary {
     /// The tokens of all samples.
     pub usage: Usage,
     pub(crate) samples: Tally,
+    pub(crate) first_pass: FirstPass,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// The samples that every case got, without those that a gate drew of its suspects.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct FirstPass {
+    pub(crate) samples: Tally,
+    pub(crate) usage: Usage,
+    /// Summed over the samples that are evidence.
+    pub(crate) latency_ms: u64,
+}
+
+impl std::ops::AddAssign for FirstPass {
+    fn add_assign(&mut self, more: Self) {
+        self.samples += more.samples;
+        self.usage += more.usage;
+        self.latency_ms = self.latency_ms.saturating_add(more.latency_ms);
+    }
+}
+
+impl Summary {
+    /// Sets the counts of cases.
+    pub(crate) fn count_cases(&mut self, briefs: &[Brief]) {
+        let with = |status: Status| briefs.iter().filter(|brief| brief.status == status).count();
+        (self.total, self.pass) = (briefs.len(), with(Status::Pass));
+        (self.fail, self.error) = (with(Status::Fail), with(Status::Error));
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct PromptRecord {
     pub(crate) prompt_id: String,

@@ -3,20 +3,28 @@
 //! A report is one JSON object with PromptManager's keys, and ours beside them. It may be larger than
 //! memory, so a [`Report`] holds its head and a [`Brief`] of each case, and reads the rest on demand.
 
+mod brief;
 mod case;
 mod diff;
 mod head;
 mod mask;
+mod merge;
 mod read;
+mod row;
 mod sample;
 mod write;
 
+pub(crate) use brief::{Brief, Content, LabelPool, Labels, Seen};
 pub use case::Status;
-pub(crate) use case::{Brief, CaseReport, Graded};
+pub(crate) use case::{CaseReport, Graded};
 pub use diff::{Change, Diff, diff_runs};
+pub(crate) use diff::{DEFAULT_ALPHA, weigh};
 pub use head::Summary;
-pub(crate) use head::{Head, Producer, PromptRecord, Settings, timestamp};
+pub(crate) use head::{FirstPass, Head, Producer, PromptRecord, Settings, ShardRecord, timestamp};
 pub(crate) use mask::Mask;
+pub(crate) use merge::merge;
+pub(crate) use read::Cases;
 pub use read::Report;
+pub(crate) use row::{EditedInput, Row, Standing, first_pairs, pair};
 pub(crate) use sample::{Outcome, Said, Sample, Tally};
 pub(crate) use write::write;

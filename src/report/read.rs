@@ -1,16 +1,18 @@
 //! Reads a report as a stream, however it is laid out.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::brief::Outline;
 use super::head::FORMAT;
-use super::{Brief, CaseReport, Head, Status, Summary};
+use super::{Brief, CaseReport, Head, LabelPool, Status, Summary};
 use crate::error::{Problem, Result};
 use crate::project::CaseKey;
 use crate::{files, json};
@@ -28,8 +30,8 @@ impl Report {
     /// Opens a report. Memory use does not depend on the size of its conversations.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let (mut briefs, mut keys) = (Vec::new(), Map::new());
-        let scanned = scan(path, &mut keys, |brief: Brief| briefs.push(brief));
+        let (mut briefs, mut keys, mut labels) = (Vec::new(), Map::new(), LabelPool::default());
+        let scanned = scan(path, &mut keys, |case: Outline| briefs.push(case.brief(&mut labels)));
         // A newer format explains any other fault.
         let is_newer = keys.get("promptmgr").and_then(|ours| ours["format"].as_u64()) > Some(FORMAT.into())
             || keys.get("version").and_then(|version| json::to_text(version).parse::<u64>().ok()) > Some(1);
@@ -42,6 +44,7 @@ impl Report {
         if let Some(repeated) = briefs.iter().find(|brief| !seen.insert(brief.key)) {
             return Err(not_a_report(path, &format!("the case {} is in it twice", String::from(repeated.key))).into());
         }
+        briefs.shrink_to_fit();
         Ok(Self { path: path.to_owned(), head, briefs })
     }
 
@@ -72,29 +75,44 @@ impl Report {
 
     /// Each case's hashed id and status, in the dataset's order.
     pub fn statuses(&self) -> impl Iterator<Item = (String, Status)> {
-        self.briefs.iter().map(|brief| (brief.key.into(), brief.first.status()))
+        self.briefs.iter().map(|brief| (brief.key.into(), brief.status))
     }
 
     /// The status of the case with this id.
     pub fn status_of(&self, case_id: &str) -> Option<Status> {
         let key = CaseKey::of(case_id);
-        self.briefs.iter().find(|brief| brief.key == key).map(|brief| brief.first.status())
+        self.briefs.iter().find(|brief| brief.key == key).map(|brief| brief.status)
+    }
+}
+
+/// Where the cases of a run can be read in full.
+pub(crate) trait Cases {
+    fn report(&self) -> &Report;
+
+    /// Gives each wanted case to `each`, in the dataset's order.
+    fn visit(&self, wanted: &dyn Fn(CaseKey) -> bool, each: &mut dyn FnMut(CaseReport)) -> Result<(), Problem>;
+}
+
+impl Cases for Report {
+    fn report(&self) -> &Report {
+        self
     }
 
-    /// Reads the file again, one whole case at a time.
-    pub(crate) fn for_each_case(&self, mut each: impl FnMut(CaseReport)) -> Result<(), Problem> {
-        scan(&self.path, &mut Map::new(), |case: CaseReport| each(case.with_samples()))
-    }
-
-    /// The cases with these keys, in full.
-    pub(crate) fn cases(&self, keys: &HashSet<CaseKey>) -> Result<HashMap<CaseKey, CaseReport>, Problem> {
-        let mut cases = HashMap::new();
-        if !keys.is_empty() {
-            self.for_each_case(|case| {
-                cases.extend(keys.contains(&case.hashed_case_id).then_some((case.hashed_case_id, case)));
-            })?;
+    fn visit(&self, wanted: &dyn Fn(CaseKey) -> bool, each: &mut dyn FnMut(CaseReport)) -> Result<(), Problem> {
+        // Building a case costs far more than passing over it, and the briefs say which is which.
+        let mut is_wanted = self.briefs.iter().map(|brief| wanted(brief.key));
+        if !is_wanted.clone().any(|is_wanted| is_wanted) {
+            return Ok(());
         }
-        Ok(cases)
+        let mut result = Ok(());
+        scan(&self.path, &mut Map::new(), |case: Box<RawValue>| {
+            match (is_wanted.next() == Some(true)).then(|| serde_json::from_str::<CaseReport>(case.get())) {
+                Some(Ok(case)) => each(case.with_samples()),
+                Some(Err(cause)) => result = Err(not_a_report(&self.path, &json::without_position(&cause))),
+                None => {}
+            }
+        })?;
+        result
     }
 }
 
@@ -105,9 +123,9 @@ fn not_a_report(path: &Path, cause: &dyn fmt::Display) -> Problem {
 }
 
 /// Gives each case to `each`, and puts the other keys in `head`.
-fn scan<T: DeserializeOwned>(path: &Path, head: &mut Map<String, Value>, each: impl FnMut(T)) -> Result<(), Problem> {
+pub(super) fn scan<T: DeserializeOwned>(path: &Path, head: &mut Map<String, Value>, each: impl FnMut(T)) -> Result<(), Problem> {
     let mut parser = serde_json::Deserializer::from_reader(files::open_text(path)?);
-    let visitor = Whole { head, cases: Cases { each, item: PhantomData } };
+    let visitor = Whole { head, cases: CaseList { each, item: PhantomData } };
     parser.deserialize_map(visitor).and_then(|()| parser.end()).map_err(|cause| match cause.is_io() {
         true => Problem::io("read", path, &cause),
         false => not_a_report(path, &json::without_position(&cause)).at(path, cause.line().max(1)),
@@ -116,7 +134,7 @@ fn scan<T: DeserializeOwned>(path: &Path, head: &mut Map<String, Value>, each: i
 
 struct Whole<'a, T, F> {
     head: &'a mut Map<String, Value>,
-    cases: Cases<T, F>,
+    cases: CaseList<T, F>,
 }
 
 impl<'de, T: DeserializeOwned, F: FnMut(T)> Visitor<'de> for Whole<'_, T, F> {
@@ -138,12 +156,12 @@ impl<'de, T: DeserializeOwned, F: FnMut(T)> Visitor<'de> for Whole<'_, T, F> {
     }
 }
 
-struct Cases<T, F> {
+struct CaseList<T, F> {
     each: F,
     item: PhantomData<T>,
 }
 
-impl<'de, T: DeserializeOwned, F: FnMut(T)> DeserializeSeed<'de> for &mut Cases<T, F> {
+impl<'de, T: DeserializeOwned, F: FnMut(T)> DeserializeSeed<'de> for &mut CaseList<T, F> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
@@ -151,7 +169,7 @@ impl<'de, T: DeserializeOwned, F: FnMut(T)> DeserializeSeed<'de> for &mut Cases<
     }
 }
 
-impl<'de, T: DeserializeOwned, F: FnMut(T)> Visitor<'de> for &mut Cases<T, F> {
+impl<'de, T: DeserializeOwned, F: FnMut(T)> Visitor<'de> for &mut CaseList<T, F> {
     type Value = ();
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {

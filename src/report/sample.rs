@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::Status;
 use crate::check::Finding;
 use crate::model::{Message, Role, ToolCall, Usage};
+use crate::stats::Rate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -20,6 +21,11 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
+    /// Whether it passed, where it is evidence at all.
+    pub(crate) fn passed(self) -> Option<bool> {
+        (self != Self::NoEvidence).then_some(self == Self::Pass)
+    }
+
     pub(crate) fn status(self) -> Status {
         match self {
             Self::Pass => Status::Pass,
@@ -54,6 +60,10 @@ impl Tally {
         self.pass.saturating_add(self.fail).saturating_add(self.error)
     }
 
+    pub(crate) fn rate(self) -> Rate {
+        Rate { passed: self.pass, of: self.evidence() }
+    }
+
     /// Whether at least this percentage of the samples passed.
     pub(crate) fn reaches(self, percentage: f64) -> bool {
         // The margin keeps a rate that is exactly the threshold from failing on a rounding error.
@@ -62,6 +72,15 @@ impl Tally {
 
     pub(crate) fn total(self) -> u32 {
         self.evidence().saturating_add(self.no_evidence)
+    }
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.pass = self.pass.saturating_add(more.pass);
+        self.fail = self.fail.saturating_add(more.fail);
+        self.error = self.error.saturating_add(more.error);
+        self.no_evidence = self.no_evidence.saturating_add(more.no_evidence);
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::journal::{Journal, Place};
 use crate::error::{Error, Problem};
 use crate::project::CaseKey;
-use crate::report::{self, CaseReport, Mask, Outcome, Report};
+use crate::report::{self, CaseReport, Cases, Mask, Report};
 
 /// What the config says that a report may show.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub(super) struct ReportView {
     pub(super) tool_trace: bool,
 }
 
-/// A run whose report is written.
+/// A run that has ended.
 pub(crate) struct Finished {
     pub(crate) report: Report,
     /// Why the report is partial.
@@ -28,27 +28,24 @@ pub(crate) struct Finished {
     pub(super) view: ReportView,
 }
 
-/// A case as the report has it, with its real id and its line.
-pub(crate) struct NamedCase {
-    pub(crate) id: String,
-    pub(crate) line: usize,
-    pub(crate) report: CaseReport,
+impl Cases for Finished {
+    fn report(&self) -> &Report {
+        &self.report
+    }
+
+    fn visit(&self, wanted: &dyn Fn(CaseKey) -> bool, each: &mut dyn FnMut(CaseReport)) -> Result<(), Problem> {
+        let mut cases = self.journal.cases().filter(|places| wanted(places[0].key));
+        let visited = cases.try_for_each(|places| self.case(places).map(&mut *each));
+        visited.map_err(|cause| Problem::new(format!("cannot read the run's journal: {cause}")))
+    }
 }
 
 impl Finished {
     pub(crate) fn write_report(&self, out: &mut dyn Write) -> io::Result<()> {
-        let cases = self.journal.cases().map(|places| Ok(self.case(places)?.report));
-        report::write(out, &self.report.head, cases)
+        report::write(out, &self.report.head, self.journal.cases().map(|places| self.case(places)))
     }
 
-    /// The cases that `wanted` picks by their key and by whether every sample passed.
-    pub(crate) fn cases(&self, wanted: impl Fn(CaseKey, bool) -> bool) -> impl Iterator<Item = io::Result<NamedCase>> {
-        let is_wanted =
-            move |places: &&[Place]| wanted(places[0].key, places.iter().all(|place| place.outcome == Outcome::Pass));
-        self.journal.cases().filter(is_wanted).map(|places| self.case(places))
-    }
-
-    fn case(&self, places: &[Place]) -> io::Result<NamedCase> {
+    fn case(&self, places: &[Place]) -> io::Result<CaseReport> {
         let read = |place: &Place| {
             let mut graded = self.journal.read(place)?;
             if self.view.masked {
@@ -56,9 +53,8 @@ impl Finished {
             }
             io::Result::Ok(graded)
         };
-        let mut first = read(&places[0])?;
+        let first = read(&places[0])?;
         let later = places[1..].iter().map(|place| Ok(read(place)?.sample)).collect::<io::Result<_>>()?;
-        let (id, line) = (std::mem::take(&mut first.id), first.line);
-        Ok(NamedCase { id, line, report: CaseReport::new(&self.report.head, first, later, self.view.tool_trace) })
+        Ok(CaseReport::new(&self.report.head, first, later, self.view.tool_trace))
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::journal::{self, Entry, Opening};
 use crate::error::Problem;
 use crate::project::{CaseKey, Project};
-use crate::report::{CaseReport, Head, Report};
+use crate::report::{CaseReport, Cases, Head, Report};
 use crate::text::nearest;
 
 /// A case, and the run that it was found in.
@@ -94,7 +94,9 @@ pub(crate) fn latest_case(project: &Project, suite_id: Option<&str>, name: &str)
 
 /// A case from a report, masked as the report is.
 pub(crate) fn case_in(report: Report, name: &str) -> Result<PastCase, Problem> {
-    let case = report.cases(&keys_of(name).into_iter().collect())?.into_values().next().ok_or_else(|| {
+    let (keys, mut case) = (keys_of(name), None);
+    report.visit(&|key| keys.contains(&key), &mut |found| case = Some(found))?;
+    let case = case.ok_or_else(|| {
         Problem::new(format!("this report has no case `{name}`"))
             .in_file(&report.path)
             .hint("give a `caseId` from the dataset, or a `hashedCaseId`")

@@ -3,13 +3,14 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::Problem;
 use crate::files::{self, Extent};
-use crate::project::{Project, file_name_for};
-use crate::report::{Brief, Graded, Head};
+use crate::project::{CaseKey, Project, file_name_for};
+use crate::report::{Brief, Content, Graded, Head, LabelPool, Labels, Outcome};
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -32,26 +33,34 @@ pub(super) struct Entry {
 }
 
 /// What is held in memory of a sample.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Place {
     /// The case's position among those that are run.
     pub(super) case: u32,
     pub(super) number: u32,
-    pub(super) key: crate::project::CaseKey,
-    input_hash: crate::project::CaseKey,
-    pub(super) outcome: crate::report::Outcome,
+    pub(super) key: CaseKey,
+    content: Content,
+    labels: Arc<Labels>,
+    outcome: Outcome,
     extent: Extent,
 }
 
+#[derive(Clone)]
 pub(super) struct Journal {
     path: PathBuf,
-    file: File,
+    file: Arc<File>,
     length: u64,
     places: Vec<Place>,
+    labels: LabelPool,
 }
 
 pub(super) fn folder_name(suite_id: &str) -> String {
     format!("runs/{}", file_name_for(suite_id))
+}
+
+/// Where a gate's other runs go, so that `show` never takes the baseline's words for today's.
+pub(super) fn aside_folder_name(suite_id: &str) -> String {
+    format!("asides/{}", file_name_for(suite_id))
 }
 
 /// A folder's journals, newest first.
@@ -62,8 +71,8 @@ pub(super) fn list(folder: &Path) -> Vec<PathBuf> {
 }
 
 impl Journal {
-    pub(super) fn create(project: &Project, opening: &Opening) -> Result<Self, Problem> {
-        let folder = project.create_state_folder(&folder_name(&opening.head.suite_id))?;
+    pub(super) fn create(project: &Project, folder: &str, opening: &Opening) -> Result<Self, Problem> {
+        let folder = project.create_state_folder(folder)?;
         for old in list(&folder).into_iter().skip(KEPT - 1) {
             // Another run may be tidying up too.
             let _ = fs::remove_file(old);
@@ -74,20 +83,21 @@ impl Journal {
             let (file, path) =
                 tempfile::Builder::new().prefix(&prefix).suffix(".jsonl").append(true).tempfile_in(&folder)?.keep()?;
             let length = files::append_line(&file, opening)? as u64;
-            Ok(Self { path, file, length, places: Vec::new() })
+            Ok(Self { path, file: file.into(), length, places: Vec::new(), labels: LabelPool::default() })
         };
         create().map_err(|cause: io::Error| Problem::io("write", &folder, &cause))
     }
 
     pub(super) fn append(&mut self, case: u32, entry: &Entry) -> Result<(), Problem> {
         let length = files::append_line(&self.file, entry).map_err(|cause| Problem::io("write", &self.path, &cause))?;
-        let Graded { key, input_hash, sample, .. } = &entry.graded;
+        let Graded { key, input_hash, expected_hash, tags, known_failure, sample, .. } = &entry.graded;
         let extent = Extent { offset: self.length, length };
         self.places.push(Place {
             case,
             number: entry.number,
             key: *key,
-            input_hash: *input_hash,
+            content: Content { input: *input_hash, expected: *expected_hash },
+ labels: self.labels.share(Labels { tags: tags.clone(), known_failure: known_failure.clone() }),
             outcome: sample.outcome,
             extent,
         });
@@ -107,13 +117,9 @@ impl Journal {
 
     pub(super) fn briefs(&self) -> Vec<Brief> {
         let brief = |places: &[Place]| {
-            let Place { key, input_hash, outcome, .. } = places[0];
-            Brief {
-                key,
-                input_hash: Some(input_hash),
-                first: outcome,
-                tally: places.iter().map(|place| place.outcome).collect(),
-            }
+            let Place { key, content, ref labels, outcome, .. } = places[0];
+            let seen = places.iter().map(|place| place.outcome).collect();
+            Brief { key, content: Some(content), labels: Arc::clone(labels), status: outcome.status(), seen }
         };
         self.cases().map(brief).collect()
     }

@@ -7,17 +7,21 @@ mod event;
 mod finished;
 pub(crate) mod history;
 mod journal;
+mod opening;
 mod options;
 mod plan;
 mod sampler;
 mod schedule;
+mod sides;
 mod suite_run;
 
 pub(crate) use event::{Control, RunEvent};
 pub(crate) use finished::Finished;
 pub(crate) use options::ReplySource;
 pub use options::RunOptions;
-pub(crate) use plan::{Plan, plan, report_in};
+pub(crate) use plan::{Plan, Purpose, check_destination, plan, plan_some, report_in};
+pub(crate) use schedule::schedule;
+pub(crate) use suite_run::{Job, Run};
 
 use crate::error::{Diagnostics, Problem, Result};
 use crate::project::Project;

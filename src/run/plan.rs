@@ -8,20 +8,33 @@ use super::sampler::Sampler;
 use super::{ReplySource, RunOptions};
 use crate::error::{Diagnostics, Problem};
 use crate::files;
-use crate::model::Pace;
 use crate::model::store::{Recorder, Replayer, Replies, Side};
+use crate::model::{Model, Pace};
 use crate::project::config::SuiteConfig;
-use crate::project::{Project, Suite, Target, file_name_for};
+use crate::project::{Project, Selection, Suite, Target, file_name_for};
 use crate::report::timestamp;
 
 /// A suite that is ready to run.
+#[derive(Clone)]
 pub(crate) struct Plan {
     pub(crate) sampler: Sampler,
     pub(crate) repeat: u32,
-    pub(crate) is_filtered: bool,
+    pub(crate) selection: Selection,
+    pub(crate) purpose: Purpose,
     /// Where its report goes.
     pub(crate) out: PathBuf,
     pub(crate) warnings: Vec<Problem>,
+}
+
+/// What a run leaves behind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// A report.
+    Report,
+    /// More samples of the cases in a report that is already there.
+    FollowUp,
+    /// Samples for a gate, of a prompt or of cases that are not today's.
+    Aside,
 }
 
 /// Plans one suite, or without an id, each that has a selected case. Problems go to `found`.
@@ -32,26 +45,38 @@ pub(crate) async fn plan(
     found: &mut Diagnostics,
 ) -> Vec<Plan> {
     let configs = found.take(project.suites(suite_id)).unwrap_or_default();
+    plan_some(project, &configs, &configs, options, found).await
+}
+
+/// Plans those of the `named` suites that are `wanted`.
+pub(crate) async fn plan_some(
+    project: &Project,
+    named: &[&SuiteConfig],
+    wanted: &[&SuiteConfig],
+    options: &RunOptions,
+    found: &mut Diagnostics,
+) -> Vec<Plan> {
     let of_project = found.warnings.clone();
     let (mut plans, mut paces) = (Vec::new(), HashMap::new());
-    for config in &configs {
+    for config in wanted {
         let mut own = Diagnostics { warnings: of_project.clone(), ..Diagnostics::default() };
         if let Some(sampler) = sampler(project, config, options, &mut paces, &mut own).await {
             plans.push(Plan {
-                out: report_path(project, &sampler, options.out.as_deref(), configs.len() > 1),
+                out: report_path(project, &sampler, options.out.as_deref(), named.len() > 1),
                 sampler,
                 repeat: options.repeat.map_or(1, u32::from),
-                is_filtered: !options.selection.is_everything(),
+                selection: options.selection.clone(),
+ purpose: Purpose::Report,
                 warnings: own.warnings.clone(),
             });
         }
         found.absorb(own);
     }
     if found.errors.is_empty() {
-        let datasets: Vec<_> = configs.iter().map(|config| project.dataset(config)).collect();
+        let datasets: Vec<_> = named.iter().map(|config| project.dataset(config)).collect();
         options.selection.unmatched(&datasets).into_iter().for_each(|problem| found.error(problem));
     }
-    if found.errors.is_empty() && plans.is_empty() {
+    if found.errors.is_empty() && plans.is_empty() && wanted.len() == named.len() {
         found.error(Problem::new("no case has both one of those ids and one of those tags").hint("drop `--tag`"));
     }
     // This creates folders, so it waits until nothing else is wrong.
@@ -71,7 +96,12 @@ async fn sampler(
     found: &mut Diagnostics,
 ) -> Option<Sampler> {
     let suite = project.load_suite(config, options.prompt_version.as_deref(), &options.selection, found);
-    if found.errors.is_empty() && suite.as_ref().is_some_and(|suite| suite.selected.is_empty()) {
+    // An empty shard still has its report to write, or `merge` would miss it.
+    let is_left_out = |suite: &Suite| match options.selection.shard {
+        Some(_) => suite.selected.is_empty() && suite.dataset.fingerprint(&options.selection).is_none(),
+        None => suite.selected.is_empty(),
+    };
+    if found.errors.is_empty() && suite.as_ref().is_some_and(is_left_out) {
         return None;
     }
     let tools = project.load_tools(config, found).await;
@@ -98,8 +128,7 @@ fn replies(
     if source == ReplySource::Replay {
         return found.take(Replayer::open(&recording?)).map(|replayer| Replies::Replay(replayer.into()));
     }
-    let connect = |endpoint: crate::model::Endpoint| endpoint.connect(Arc::clone(pace)).map_err(Problem::new);
-    let model = found.take(project.endpoint(target).and_then(connect));
+    let model = found.take(connect(project, target, pace));
     if source == ReplySource::Live {
         return model.map(Replies::Live);
     }
@@ -109,6 +138,10 @@ fn replies(
     }
     let recording = recording.filter(|_| found.errors.is_empty())?;
     Some(Replies::Record(model?, found.take(Recorder::new(&recording))?.into()))
+}
+
+pub(super) fn connect(project: &Project, target: &Target, pace: &Arc<Pace>) -> Result<Arc<dyn Model>, Problem> {
+    project.endpoint(target)?.connect(Arc::clone(pace)).map_err(Problem::new)
 }
 
 /// A suite's report, where `given` may be the file or the folder that holds one for each suite.
@@ -128,12 +161,13 @@ fn report_path(project: &Project, sampler: &Sampler, out: Option<&Path>, is_one_
     out.map_or_else(by_default, |out| report_in(out, suite_id, is_one_of_several))
 }
 
-fn check_destination(project: &Project, suite: &Suite, out: &Path) -> Result<(), Problem> {
+/// Refuses a file that cannot be written, or that the suite reads.
+pub(crate) fn check_destination(project: &Project, suite: &Suite, out: &Path) -> Result<(), Problem> {
     let SuiteConfig { schema_path, assertions_path, tools_module, .. } = &suite.config;
     let named = [schema_path, assertions_path, tools_module].into_iter().flatten().map(|path| project.resolve(path));
     let mut inputs = named.chain([project.config_path(), &suite.prompt.path, &suite.dataset.path].map(Path::to_owned));
     if inputs.any(|input| files::is_same(&input, out)) {
-        return Err(Problem::new("the report would replace this file").in_file(out).hint("name another in `--out`"));
+        return Err(Problem::new("the report would replace this file").in_file(out).hint("name another one"));
     }
     files::check_writable(out)
 }

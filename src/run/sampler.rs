@@ -15,13 +15,14 @@ use crate::report::{Graded, Outcome, Said, Sample};
 use crate::tool::{CaseContext, ToolModule};
 
 /// One suite, with one version of its prompt, at one model.
+#[derive(Clone)]
 pub(crate) struct Sampler {
     pub(crate) suite: Suite,
     pub(crate) target: Target,
     pub(crate) side: Side,
     pub(super) tools: Option<Arc<ToolModule>>,
-    pub(super) replies: Replies,
-    pub(super) pace: Arc<Pace>,
+    pub(crate) replies: Replies,
+    pub(crate) pace: Arc<Pace>,
     output_schema: Option<Arc<Value>>,
     max_tool_calls: usize,
     on_tool_error: OnToolError,
@@ -82,15 +83,18 @@ impl Sampler {
             model_version: session.messages().rev().find_map(|message| message.origin.as_ref()?.model.clone()),
             messages: session.messages().map(|message| Said::new(message, prompt)).collect(),
         };
-        let Case { id, line, input, expected, tags } = case;
+        let (input_hash, expected_hash) = (case.input_hash(), case.expected_hash());
+        let Case { id, line, expected, tags, known_failure, .. } = case;
         let (schema_valid, assertions) = (grade.schema_valid, grade.assertions);
         Ok(Graded {
             key,
-            input_hash: CaseKey::of(&input),
+            input_hash,
+            expected_hash,
             id,
             line,
             expected,
             tags,
+            known_failure,
             output,
             schema_valid,
             assertions,

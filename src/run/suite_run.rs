@@ -1,6 +1,7 @@
 //! One suite's run, from its first sample to its report.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -9,13 +10,13 @@ use super::finished::{Finished, ReportView};
 use super::journal::{self, Entry, Journal, Opening};
 use super::sampler::Sampler;
 use super::schedule::schedule;
-use super::{Control, Plan, RunEvent};
+use super::{Control, Plan, Purpose, RunEvent};
 use crate::check::{Finding, FindingKind};
 use crate::error::{Error, ErrorKind, Problem, Result, shown};
 use crate::model::Role;
-use crate::model::store::Replies;
-use crate::project::{Case, Project};
-use crate::report::{self, Head, Mask, Outcome, Producer, PromptRecord, Report, Sample, Settings, Status};
+use crate::model::store::{Replies, Side};
+use crate::project::{Case, CaseKey, Project};
+use crate::report::{self, FirstPass, Head, Mask, Outcome, Report};
 use crate::{files, text};
 
 /// A provider that has not replied once after this many samples is not going to.
@@ -26,12 +27,14 @@ const PATIENCE_LATER: usize = 200;
 pub(crate) struct Run {
     pub(crate) sampler: Sampler,
     out: PathBuf,
+    purpose: Purpose,
     began: Instant,
     masks_journal: bool,
     view: ReportView,
     state: Mutex<State>,
 }
 
+#[derive(Clone)]
 struct State {
     head: Head,
     journal: Journal,
@@ -50,15 +53,29 @@ impl Plan {
     }
 }
 
+/// A sample that is still to be drawn.
+pub(crate) struct Job {
+    /// The case's position among the selected ones.
+    index: u32,
+    pub(crate) case: Case,
+    pub(crate) number: u32,
+}
+
 impl Run {
     pub(crate) fn start(project: &Project, plan: Plan) -> Result<Self> {
-        let head = opening_head(project, &plan);
+        let head = plan.head(project);
         let report = std::path::absolute(&plan.out).unwrap_or_else(|_| plan.out.clone());
-        let journal = Journal::create(project, &Opening { format: journal::FORMAT, head: head.clone(), report })?;
+        let folder = match plan.purpose {
+            Purpose::Report | Purpose::FollowUp => journal::folder_name(&head.suite_id),
+            Purpose::Aside => journal::aside_folder_name(&head.suite_id),
+        };
+        let opening = Opening { format: journal::FORMAT, head: head.clone(), report };
+        let journal = Journal::create(project, &folder, &opening)?;
         let config = &project.config;
         Ok(Self {
             sampler: plan.sampler,
             out: plan.out,
+            purpose: plan.purpose,
             began: Instant::now(),
             masks_journal: config.privacy.encryption_at_rest,
             view: ReportView { masked: config.privacy.redacts(), tool_trace: config.reporting.include_tool_trace },
@@ -71,34 +88,35 @@ impl Run {
     }
 
     /// Draws the samples with these numbers for every selected case.
-    pub(crate) async fn pass(&self, numbers: std::ops::Range<u32>, control: &Control) -> Result<()> {
+    pub(crate) async fn pass(&self, numbers: Range<u32>, control: &Control) -> Result<()> {
         let suite = &self.sampler.suite;
-        let mut wanted = (0..).zip(&suite.selected).peekable();
-        let cases = suite.dataset.cases()?.filter_map(|case| match case {
-            Ok(case) => wanted.next_if(|(_, key)| **key == case.key()).map(|(index, _)| Ok((index, case))),
-            Err(problem) => Some(Err(problem)),
-        });
-        let draws = cases.flat_map(|case| std::iter::repeat_n(case, numbers.len()).zip(numbers.clone()));
-        let jobs = draws.map(|(case, number)| async move {
-            let (index, case) = case?;
-            self.draw(index, case, number, control).await.map(drop)
-        });
-        (control.emit)(RunEvent::StageStarted {
-            name: &suite.config.id,
-            samples: suite.selected.len() * numbers.len(),
-        });
+        let name = match self.sampler.side {
+            Side::Candidate => suite.config.id.clone(),
+            Side::Baseline => format!("{}, baseline", suite.config.id),
+        };
+        let jobs = self.jobs(|_| numbers.clone())?.map(|job| async move { self.draw(job?, control).await.map(drop) });
+        (control.emit)(RunEvent::StageStarted { name: &name, samples: suite.selected.len() * numbers.len() });
         let result = schedule(jobs, || self.sampler.pace.limit(), control).await;
         (control.emit)(RunEvent::StageEnded);
-        result?;
-        if wanted.peek().is_some() {
-            let problem = Problem::new("the dataset was changed during the run").in_file(&suite.dataset.path);
-            return Err(problem.hint("run again").into());
-        }
-        self.give_up_after(1, usize::MAX)
+        result.and_then(|()| self.check_answered())
     }
 
-    /// Draws one sample into the journal. `index` is the case's position among the selected ones.
-    pub(crate) async fn draw(&self, index: u32, case: Case, number: u32, control: &Control) -> Result<Outcome> {
+    /// Reads the selected cases as a stream, and gives each the samples that `numbers` names for it.
+    pub(crate) fn jobs(&self, numbers: impl Fn(CaseKey) -> Range<u32>) -> Result<impl Iterator<Item = Result<Job>>> {
+        let suite = &self.sampler.suite;
+        let mut cases = suite.dataset.cases()?;
+        let changed = || Problem::new("the dataset was changed during the run").in_file(&suite.dataset.path);
+        Ok((0..).zip(&suite.selected).flat_map(move |(index, key)| {
+            let numbers = numbers(*key);
+            let is_it = |case: &Result<Case, Problem>| case.as_ref().ok().is_none_or(|case| case.key() == *key);
+            let case = (!numbers.is_empty()).then(|| cases.find(is_it).unwrap_or_else(|| Err(changed().hint("run again"))));
+            let copies = case.map(|case| std::iter::repeat_n(case, numbers.len())).into_iter().flatten();
+            copies.zip(numbers).map(move |(case, number)| Ok(Job { index, case: case?, number }))
+        }))
+    }
+
+    /// Draws one sample into the journal.
+    pub(crate) async fn draw(&self, Job { index, case, number }: Job, control: &Control) -> Result<Outcome> {
         let mut graded = self.sampler.draw(case, number).await?;
         if self.masks_journal {
             graded.mask();
@@ -107,10 +125,15 @@ impl Run {
         {
             let mut state = self.state();
             state.journal.append(index, &entry)?;
-            state.count(&entry.graded.sample);
+            state.count(&entry);
         }
         (control.emit)(RunEvent::SampleFinished(entry.graded.sample.outcome));
         self.give_up_after(PATIENCE_AT_FIRST, PATIENCE_LATER).map(|()| entry.graded.sample.outcome)
+    }
+
+    /// An error where the model was asked, and has not replied once.
+    pub(crate) fn check_answered(&self) -> Result<()> {
+        self.give_up_after(1, usize::MAX)
     }
 
     /// An error where so many samples in a row got no reply: `at_first` if none ever did.
@@ -126,32 +149,25 @@ impl Run {
         Err(Error::new(kind, Problem::new(&last.message).hint(hint)))
     }
 
+    /// The run as far as it has come.
+    pub(crate) fn so_far(&self) -> Finished {
+        self.state().clone().close(self.out.clone(), self.view, self.began, None)
+    }
+
     /// Ends the tools and writes the report. `stopped` is why the run ended early, if it did.
     pub(crate) async fn finish(self, stopped: Option<Error>) -> Result<Finished> {
         if let Some(tools) = &self.sampler.tools {
             tools.shut_down().await;
         }
-        let State { mut head, mut journal, model_versions, .. } =
-            self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        journal.sort();
-        let briefs = journal.briefs();
-        let with = |status: Status| briefs.iter().filter(|brief| brief.first.status() == status).count();
-        let summary = &mut head.summary;
-        (summary.total, summary.pass) = (briefs.len(), with(Status::Pass));
-        (summary.fail, summary.error) = (with(Status::Fail), with(Status::Error));
-        summary.duration_ms = self.began.elapsed().as_millis() as u64;
-        head.model_versions = model_versions.into_iter().collect();
-        head.ended_at = report::timestamp();
-        head.partial = stopped.is_some();
-
-        let mut finished = Finished {
-            report: Report { path: self.out, head, briefs },
-            journal,
-            view: self.view,
-            stopped,
-            recording: None,
-            warnings: Vec::new(),
-        };
+        let state = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut finished = state.close(self.out, self.view, self.began, stopped);
+        if let Replies::Record(_, recorder) = &self.sampler.replies {
+            finished.recording = recorder.finish()?.map(PathBuf::from);
+            finished.warnings.extend(recorder.personal_data());
+        }
+        if self.purpose != Purpose::Report {
+            return Ok(finished);
+        }
         let Report { path, head, .. } = &finished.report;
         // A run that learnt nothing must not take the place of a report that did.
         let is_empty = head.summary.calls == 0;
@@ -164,64 +180,38 @@ impl Run {
             None => {}
         }
         files::write_with(path, |out| finished.write_report(out))?;
-        if let Replies::Record(_, recorder) = &self.sampler.replies {
-            finished.recording = recorder.finish()?.map(PathBuf::from);
-            finished.warnings.extend(recorder.personal_data());
-        }
         Ok(finished)
     }
 }
 
 impl State {
-    fn count(&mut self, sample: &Sample) {
+    fn close(self, path: PathBuf, view: ReportView, began: Instant, stopped: Option<Error>) -> Finished {
+        let Self { mut head, mut journal, model_versions, .. } = self;
+        journal.sort();
+        let briefs = journal.briefs();
+        head.summary.count_cases(&briefs);
+        head.summary.duration_ms = began.elapsed().as_millis() as u64;
+        head.model_versions = model_versions.into_iter().collect();
+        head.ended_at = report::timestamp();
+        head.partial = stopped.is_some();
+        Finished { report: Report { path, head, briefs }, journal, view, stopped, recording: None, warnings: Vec::new() }
+    }
+
+    fn count(&mut self, entry: &Entry) {
+        let sample = &entry.graded.sample;
         let replies = sample.messages.iter().filter(|said| said.role == Role::Assistant).count();
         let summary = &mut self.head.summary;
         summary.samples.add(sample.outcome);
         summary.usage += sample.usage;
         summary.calls += replies as u64;
+        if Some(entry.number) < self.head.repeat {
+            let latency_ms = if sample.outcome == Outcome::NoEvidence { 0 } else { sample.latency_ms };
+            summary.first_pass += FirstPass { samples: [sample.outcome].into_iter().collect(), usage: sample.usage, latency_ms };
+        }
         if let Some(version) = sample.model_version.as_ref().filter(|version| !self.model_versions.contains(*version)) {
             self.model_versions.insert(version.clone());
         }
         let so_far = self.silence.as_ref().map_or(0, |(samples, _)| *samples);
         self.silence = sample.findings.first().filter(|_| replies == 0).map(|why| (so_far + 1, why.clone()));
-    }
-}
-
-fn opening_head(project: &Project, plan: &Plan) -> Head {
-    let Sampler { suite, target, replies, .. } = &plan.sampler;
-    let mut warnings: Vec<String> = plan.warnings.iter().map(Problem::headline).collect();
-    if project.config.privacy.redacts() {
-        warnings.mask();
-    }
-    Head {
-        version: "1".to_owned(),
-        promptmgr: Some(Producer::this()),
-        suite_id: suite.config.id.clone(),
-        provider: target.provider.clone(),
-        model: target.identity.model.clone(),
-        started_at: report::timestamp(),
-        ended_at: String::new(),
-        partial: true,
-        replayed: matches!(replies, Replies::Replay(_)),
-        filtered: plan.is_filtered,
-        summary: report::Summary::default(),
-        warnings,
-        prompt: PromptRecord {
-            prompt_id: suite.prompt.id.clone(),
-            version: suite.prompt.version.clone(),
-            path: Some(project.relative(&suite.prompt.path)),
-            text: Some(suite.prompt.text.clone()),
-        },
-        settings: Some(Settings {
-            api: target.identity.api,
-            params: target.params.as_ref().clone(),
-            tool_mode: target.identity.tool_mode,
-            tool_choice: target.settings.tool_choice,
-            parallel_tool_calls: target.settings.parallel_tool_calls,
-            structured_output: suite.config.structured_output,
-        }),
-        model_versions: Vec::new(),
-        git_commit: project.head_commit(),
-        dataset_path: Some(project.relative(&suite.dataset.path)),
     }
 }

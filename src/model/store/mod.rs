@@ -19,6 +19,7 @@ pub(crate) use replayer::Replayer;
 use super::{Model, ModelError, Reply, Request};
 
 /// Where replies come from, and whether they are kept.
+#[derive(Clone)]
 pub(crate) enum Replies {
     Live(Arc<dyn Model>),
     Record(Arc<dyn Model>, Arc<Recorder>),

@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use super::Draw;
 use super::entry::{self, Entry, StoredMessage, StoredRequest};
+use super::{Draw, Side};
 use crate::error::Problem;
 use crate::files::Extent;
 use crate::model::{ModelError, Part, Reply};
@@ -43,7 +43,10 @@ impl Replayer {
     }
 
     pub(super) fn replay(&self, draw: &Draw, occurrence: u32, request: &StoredRequest) -> Result<Reply, ModelError> {
-        let Some(&(file, extent)) = self.index.get(&self.hasher.hash_one((draw, occurrence, request.digest()))) else {
+        let find = |draw: &Draw| self.index.get(&self.hasher.hash_one((draw, occurrence, request.digest())));
+        // A base's first pass is what a plain run recorded when that base was the candidate.
+        let as_candidate = || find(&Draw { side: Side::Candidate, ..draw.clone() }).filter(|_| draw.sample == 0);
+        let Some(&(file, extent)) = find(draw).or_else(as_candidate) else {
             return Err(ModelError::NotRecorded(self.explain_miss(draw, request)));
         };
         let path = &self.files[file];

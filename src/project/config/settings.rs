@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::engine::OnToolError;
-use crate::model::{Api, ToolChoice, ToolMode};
+use crate::model::{Api, Price, ToolChoice, ToolMode};
 use crate::tool::Isolation;
 
 /// A promptmgr project.
@@ -60,6 +60,8 @@ pub(crate) struct ProviderConfig {
     pub(crate) max_retries: Option<usize>,
     /// Spaces requests out evenly to stay below this rate.
     pub(crate) requests_per_minute: Option<NonZeroU32>,
+    /// What each model costs, in dollars for a million tokens.
+    pub(crate) prices: IndexMap<String, Price>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -88,6 +90,9 @@ pub(crate) struct SuiteConfig {
     /// Reads the output from inside a Markdown fence.
     #[serde(default)]
     pub(crate) unwrap_json: bool,
+    /// Globs, from the config's folder, for the other files that its tools read. Without them, any
+    /// changed file makes `ci` run a suite that has tools.
+    pub(crate) depends_on: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

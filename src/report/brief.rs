@@ -1,0 +1,107 @@
+//! The little of each case that is kept in memory.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::{Outcome, Status, Tally};
+use crate::project::CaseKey;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Brief {
+    pub(crate) key: CaseKey,
+    /// Missing where PromptManager wrote the report.
+    pub(crate) content: Option<Content>,
+    pub(crate) labels: Arc<Labels>,
+    /// That of its very first sample.
+    pub(crate) status: Status,
+    pub(crate) seen: Seen,
+}
+
+/// Hashes that tell whether a case was edited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Content {
+    pub(crate) input: CaseKey,
+    pub(crate) expected: CaseKey,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Labels {
+    pub(crate) tags: Vec<String>,
+    pub(crate) known_failure: Option<String>,
+}
+
+/// Holds each set of labels once, since most cases share theirs with many others.
+#[derive(Clone, Default)]
+pub(crate) struct LabelPool(HashSet<Arc<Labels>>);
+
+impl LabelPool {
+    pub(crate) fn share(&mut self, labels: Labels) -> Arc<Labels> {
+        self.0.get(&labels).cloned().unwrap_or_else(|| {
+            let shared = Arc::new(labels);
+            self.0.insert(Arc::clone(&shared));
+            shared
+        })
+    }
+}
+
+/// What one side has seen of a case.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Seen {
+    /// Its first sample that is evidence, if any is.
+    pub(crate) first: Outcome,
+    pub(crate) tally: Tally,
+}
+
+impl Seen {
+    pub(crate) fn add(&mut self, outcome: Outcome) {
+        if self.first == Outcome::NoEvidence {
+            self.first = outcome;
+        }
+        self.tally.add(outcome);
+    }
+}
+
+impl FromIterator<Outcome> for Seen {
+    fn from_iter<I: IntoIterator<Item = Outcome>>(outcomes: I) -> Self {
+        let mut seen = Self { first: Outcome::NoEvidence, tally: Tally::default() };
+        outcomes.into_iter().for_each(|outcome| seen.add(outcome));
+        seen
+    }
+}
+
+/// The keys of a stored case that its brief is made from.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Outline {
+    hashed_case_id: CaseKey,
+    status: Status,
+    input_hash: Option<CaseKey>,
+    expected_hash: Option<CaseKey>,
+    #[serde(default)]
+    tags: Vec<String>,
+    known_failure: Option<String>,
+    #[serde(default)]
+    samples: Vec<SampleOutline>,
+}
+
+#[derive(Deserialize)]
+struct SampleOutline {
+    outcome: Outcome,
+}
+
+impl Outline {
+    pub(super) fn brief(self, pool: &mut LabelPool) -> Brief {
+        let mut outcomes = self.samples.iter().map(|sample| sample.outcome);
+        // `status` decides, since it is what other tools write and edit.
+        let first = outcomes.next().filter(|first| first.status() == self.status).unwrap_or(self.status.outcome());
+        Brief {
+            key: self.hashed_case_id,
+            content: self.input_hash.zip(self.expected_hash).map(|(input, expected)| Content { input, expected }),
+            status: self.status,
+            seen: [first].into_iter().chain(outcomes).collect(),
+            labels: pool.share(Labels { tags: self.tags, known_failure: self.known_failure }),
+        }
+    }
+}

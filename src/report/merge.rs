@@ -1,0 +1,117 @@
+//! Joins the shards of one run into its whole report, as a stream.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::read::scan;
+use super::{Head, Report, ShardRecord};
+use crate::error::{Diagnostics, Problem, Result, shown};
+use crate::files::{self, Extent};
+use crate::project::Shard;
+
+/// The most missing shards that are named.
+const MAX_NAMED: usize = 20;
+
+/// Writes the whole report to `out`, unless a shard is missing, repeated or from another run.
+pub(crate) fn merge(shards: &[Report], out: &Path) -> Result<Head> {
+    let head = joined_head(shards)?;
+    let unwritable = |cause: io::Error| Problem::io("write", out, &cause);
+    // Cases wait on disk until their order is known.
+    let spool = tempfile::tempfile().map_err(unwritable)?;
+    let (mut places, mut offset) = (Vec::new(), 0);
+    for shard in shards {
+        let mut spooled = Ok(());
+        scan(&shard.path, &mut Map::new(), |case: Value| match files::append_line(&spool, &case) {
+            Ok(length) => {
+                places.push((case["line"].as_u64(), Extent { offset, length }));
+                offset += length as u64;
+            }
+            Err(cause) => spooled = Err(cause),
+        })?;
+        spooled.map_err(unwritable)?;
+    }
+    places.sort_by_key(|(line, _)| *line);
+    let cases = places.iter().map(|(_, extent)| Ok(serde_json::from_slice::<Box<RawValue>>(&extent.read(&spool)?)?));
+    files::write_with(out, |out| super::write(out, &head, cases))?;
+    Ok(head)
+}
+
+fn joined_head(shards: &[Report]) -> Result<Head> {
+    let mut found = Diagnostics::default();
+    let first = check(shards, &mut found);
+    let mut head = found.finish(first)?.head.clone();
+    let heads = || shards.iter().map(|shard| &shard.head);
+    head.shard = None;
+    head.started_at = heads().map(|head| &head.started_at).min().cloned().unwrap_or_default();
+    head.ended_at = heads().map(|head| &head.ended_at).max().cloned().unwrap_or_default();
+    head.model_versions = heads().flat_map(|head| head.model_versions.clone()).collect::<BTreeSet<_>>().into_iter().collect();
+    head.summary = super::Summary::default();
+    head.summary.count_cases(&shards.iter().flat_map(|shard| shard.briefs.iter().cloned()).collect::<Vec<_>>());
+    for part in heads().map(|head| &head.summary) {
+        let whole = &mut head.summary;
+        // The shards ran side by side.
+        whole.duration_ms = whole.duration_ms.max(part.duration_ms);
+        whole.calls = whole.calls.saturating_add(part.calls);
+        whole.usage += part.usage;
+        whole.samples += part.samples;
+        whole.first_pass += part.first_pass;
+    }
+    Ok(head)
+}
+
+/// Notes all that is wrong with the set, and gives the shard that the others are held against.
+fn check<'a>(shards: &'a [Report], found: &mut Diagnostics) -> Option<&'a Report> {
+    let mut parts = Vec::new();
+    for report in shards {
+        let whole = || Problem::new("this report is no shard").in_file(&report.path).hint("make shards with `run --shard`");
+        parts.extend(found.take(report.head.shard.ok_or_else(whole)).map(|record| (record, report)));
+    }
+    parts.sort_by_key(|(record, _)| record.part);
+    // The odd one out is the one to name, also where it comes first.
+    let allies = |(_, one): &&(ShardRecord, &Report)| {
+        parts.iter().filter(|(_, other)| difference(&one.head, &other.head).is_none()).count()
+    };
+    let (ShardRecord { part: usual, .. }, model) = *parts.iter().rev().max_by_key(allies)?;
+    let mut seen = BTreeMap::new();
+    for (ShardRecord { part, .. }, report) in &parts {
+        let mut refuse = |what: String, hint: &str| {
+            found.error(Problem::new(format!("shard {part} {what}")).in_file(&report.path).hint(hint));
+        };
+        if let Some(earlier) = seen.insert(*part, &report.path) {
+            refuse(format!("is also in `{}`", shown(earlier).display()), "name each shard once");
+        } else if let Some(what) = difference(&model.head, &report.head) {
+            refuse(format!("differs from shard {usual} in {what}"), "run all shards from one commit, with the same flags");
+        } else if report.head.partial {
+            refuse("is partial: its run was stopped".to_owned(), &format!("run `--shard {part}` again"));
+        }
+    }
+    let all = (1..=usual.count).map(|index| Shard { index, ..usual });
+    for missing in all.filter(|part| !seen.contains_key(part)).take(MAX_NAMED) {
+        let problem = Problem::new(format!("shard {missing} of `{}` is missing", model.suite_id()));
+        found.error(problem.hint(format!("name its report too, or make it with `run --shard {missing}`")));
+    }
+    Some(model)
+}
+
+/// The first thing that shows two shards to be of different runs.
+fn difference(one: &Head, other: &Head) -> Option<&'static str> {
+    let split = |head: &Head| head.shard.map(|record| record.part.count);
+    let cases = |head: &Head| head.shard.map(|record| record.cases_hash);
+    let aspects = [
+        ("its suite", one.suite_id == other.suite_id),
+        ("the number of shards", split(one) == split(other)),
+        ("the prompt", one.prompt == other.prompt),
+        ("the model", (&one.provider, &one.model) == (&other.provider, &other.model)),
+        ("the parameters", one.settings == other.settings),
+        ("the cases", cases(one) == cases(other)),
+        ("the checks", one.checks_hash == other.checks_hash),
+        ("`--repeat`", one.repeat == other.repeat),
+        ("`--replay`", one.replayed == other.replayed),
+        ("the commit", one.git_commit == other.git_commit),
+    ];
+    aspects.into_iter().find(|(_, is_same)| !is_same).map(|(name, _)| name)
+}

@@ -1,0 +1,78 @@
+//! The other runs that a gate makes from a candidate's plan. They share its recordings and its pace.
+
+use std::sync::Arc;
+
+use super::plan::connect;
+use super::sampler::Sampler;
+use super::{Plan, Purpose, RunOptions};
+use crate::error::{Diagnostics, Problem};
+use crate::model::Pace;
+use crate::model::store::{Replies, Side};
+use crate::project::config::SuiteConfig;
+use crate::project::{CaseKey, Project, Suite, Target};
+use crate::report::Head;
+
+impl Plan {
+    /// The suite as another commit has it: that commit's prompt, model, tools, cases and checks.
+    pub(crate) async fn at_base(
+        &self,
+        base: &Project,
+        config: &SuiteConfig,
+        options: &RunOptions,
+        found: &mut Diagnostics,
+    ) -> Option<Self> {
+        let suite = base.load_suite(config, None, &self.selection, found)?;
+        let tools = base.load_tools(config, found).await?;
+        // A provider that this change brings in is held against the one that it replaces.
+        let asked_for = base.target(config, options.provider.as_deref(), options.model.as_deref());
+        let target = found.take(asked_for.or_else(|_| base.target(config, None, None)))?;
+        let (replies, pace) = found.take(self.reach(base, &target, options))?;
+        let sampler = Sampler::new(base, suite, target, tools.map(Arc::new), replies, pace, Side::Baseline);
+        Some(self.aside(sampler))
+    }
+
+    /// Today's cases, checks and tools, with the prompt, model and parameters of a stored report.
+    pub(crate) fn as_stored(&self, project: &Project, head: &Head, options: &RunOptions) -> Result<Self, Problem> {
+        let (Some(text), Some(settings)) = (&head.prompt.text, &head.settings) else {
+            return Err(Problem::new("it does not hold the prompt's text"));
+        };
+        let mut target = project.target_at(&head.provider, &head.model)?;
+        (target.identity.api, target.identity.tool_mode) = (settings.api, settings.tool_mode);
+        target.params = settings.params.clone().into();
+        target.settings.tool_choice = settings.tool_choice;
+        target.settings.parallel_tool_calls = settings.parallel_tool_calls;
+        let mut suite = self.sampler.suite.clone();
+        (suite.prompt.text, suite.prompt.version) = (text.clone(), head.prompt.version.clone());
+        suite.config.structured_output = settings.structured_output;
+        let (replies, pace) = self.reach(project, &target, options)?;
+        let tools = self.sampler.tools.clone();
+        Ok(self.aside(Sampler::new(project, suite, target, tools, replies, pace, Side::Baseline)))
+    }
+
+    /// Today's prompt, model and tools, on these cases of the base and under its checks.
+    pub(crate) fn on_cases_of(&self, base: &Self, selected: Vec<CaseKey>) -> Self {
+        let mut sampler = self.sampler.clone();
+        let Suite { dataset, grader, config, .. } = &base.sampler.suite;
+        let suite = &mut sampler.suite;
+        (suite.dataset, suite.grader, suite.selected) = (dataset.clone(), Arc::clone(grader), selected);
+        suite.config.unwrap_json = config.unwrap_json;
+        self.aside(sampler)
+    }
+
+    fn aside(&self, sampler: Sampler) -> Self {
+        Self { sampler, repeat: 1, purpose: Purpose::Aside, warnings: Vec::new(), ..self.clone() }
+    }
+
+    fn reach(&self, project: &Project, target: &Target, options: &RunOptions) -> Result<(Replies, Arc<Pace>), Problem> {
+        let pace = match target.provider == self.sampler.target.provider {
+            true => Arc::clone(&self.sampler.pace),
+            false => Pace::new(options.concurrency.map(usize::from), target.settings.requests_per_minute).into(),
+        };
+        let replies = match &self.sampler.replies {
+            Replies::Live(_) => Replies::Live(connect(project, target, &pace)?),
+            Replies::Record(_, recorder) => Replies::Record(connect(project, target, &pace)?, Arc::clone(recorder)),
+            replay @ Replies::Replay(_) => replay.clone(),
+        };
+        Ok((replies, pace))
+    }
+}
