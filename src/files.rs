@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -127,6 +128,16 @@ fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
         draft.as_file().set_permissions(existing.permissions())?;
     }
     Ok(draft)
+}
+
+/// Tidies a folder of private state. What cannot be removed now is left for the next time.
+pub(crate) fn remove_older_than(folder: &Path, age: Duration) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let elapsed = entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+        if elapsed > Some(age) {
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+        }
+    }
 }
 
 /// Where a line lies in a file that is too large to hold in memory.

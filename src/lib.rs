@@ -24,6 +24,7 @@ pub mod engine;
 mod error;
 mod explain;
 mod files;
+#[cfg(feature = "git")]
 mod gate;
 mod json;
 pub mod model;

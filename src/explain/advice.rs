@@ -31,7 +31,7 @@ fn field_of(finding: &Finding) -> String {
 impl Failures {
     pub(super) fn gather(report: &Report) -> Result<Self, Problem> {
         let mut failures = Self { total: report.briefs.len(), causes: IndexMap::new(), examples: Vec::new() };
-        report.for_each_case(|case| {
+        report.visit(&|_| true, &mut |case| {
             let (mut seen, known) = (HashSet::new(), failures.causes.len());
             for finding in case.samples.iter().flat_map(|sample| &sample.findings) {
                 let cause = (finding.kind, field_of(finding));

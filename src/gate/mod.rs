@@ -1,7 +1,24 @@
 //! Decides whether a change made a prompt worse. Never prints.
+//!
+//! [`prepare`] checks everything before the first paid call, and sets up a [`Contest`] for each suite that
+//! has to run. Holding one draws its samples and gives a [`Verdict`], which is all that views need.
 
-mod baseline;
-mod comparison;
+mod contest;
+mod detail;
+mod draws;
+mod first_pass;
+mod kept;
+mod options;
+mod prepare;
+mod procedure;
+mod save;
+mod stored;
+mod verdict;
 
-pub(crate) use baseline::open_baseline;
-pub(crate) use comparison::{Comparison, Decision};
+pub(crate) use contest::Contest;
+pub(crate) use detail::{Depth, Listed};
+pub(crate) use options::{Against, FailOn, GateOptions, Rule};
+pub(crate) use prepare::prepare;
+pub(crate) use procedure::{Broad, Provenance, Shift};
+pub(crate) use save::{SAVED_SAMPLES, Saved, check_replaceable, save};
+pub(crate) use verdict::{Decision, Origin, Review, Spent, Verdict};

@@ -49,9 +49,13 @@ impl Project {
     pub(crate) fn load(config_path: Option<&Path>, found: &mut Diagnostics) -> Option<Self> {
         let path = found.take(config::locate(config_path))?;
         config::warn_of_rival(&path, config_path.is_some(), found);
-        let root = path.parent().unwrap_or(&path).to_owned();
-        let environment = Environment::load(&root, found);
-        let mut document = found.take(config::read(&path, &environment))?;
+        let environment = Environment::load(path.parent().unwrap_or(&path), found);
+        Self::read(&path, environment, found)
+    }
+
+    fn read(path: &Path, environment: Environment, found: &mut Diagnostics) -> Option<Self> {
+        let root = path.parent().unwrap_or(path).to_owned();
+        let mut document = found.take(config::read(path, &environment))?;
         let config: Config = document.typed(found)?;
         config.validate(&document, found);
         Some(Self { root, config, document, environment })

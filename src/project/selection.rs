@@ -96,8 +96,9 @@ impl Dataset {
         let whole = Selection { shard: None, ..selection.clone() };
         let cases = self.cases().into_iter().flatten().flatten().filter(|case| whole.takes(case));
         cases.fold(None, |so_far, case| {
-            let [key, input, expected] = [case.key(), case.input_hash(), case.expected_hash()].map(|hash| hash.0);
-            Some(CaseKey::of(&format!("{} {key} {input} {expected}", so_far.map_or(0, |hash: CaseKey| hash.0))))
+            let [key, input, expected] = [case.key(), case.input_hash(), case.expected_hash()];
+            let parts = serde_json::json!([so_far, key, input, expected, case.tags, case.known_failure]);
+            Some(CaseKey::of(&parts.to_string()))
         })
     }
 }

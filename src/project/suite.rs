@@ -110,7 +110,11 @@ impl Project {
     /// The file that `--record` writes for this version of the prompt at this provider.
     pub(crate) fn recording(&self, suite: &Suite, target: &Target) -> PathBuf {
         let name = format!("{}-v{}.jsonl", file_name_for(&target.provider), suite.prompt.version);
-        suite.dataset.path.with_file_name("recordings").join(file_name_for(&suite.config.id)).join(name)
+        self.recordings(&suite.config).join(name)
+    }
+
+    pub(super) fn recordings(&self, suite: &SuiteConfig) -> PathBuf {
+        self.resolve(&suite.dataset_path).with_file_name("recordings").join(file_name_for(&suite.id))
     }
 
     fn existing(&self, suite: &SuiteConfig, key: &str, path: &str) -> Result<PathBuf, Problem> {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{EditedInput, Head, Report, Row, Standing, Status, pair, timestamp};
+use super::{EditedInput, Report, Row, Standing, Status, pair, timestamp};
 use crate::stats::{Rate, evidence_of_a_fall};
 
 /// The share of comparisons that may name a regression where nothing has changed.
@@ -58,7 +58,7 @@ pub struct Change {
 
 /// Compares two runs. Cases are paired by their ids, and listed in the candidate's order.
 pub fn diff_runs(baseline: &Report, candidate: &Report) -> Diff {
-    Diff::of(&weigh(baseline, candidate, DEFAULT_ALPHA), &baseline.head, &candidate.head)
+    Diff::of(&weigh(baseline, candidate, DEFAULT_ALPHA), baseline.suite_id(), candidate.suite_id())
 }
 
 /// Gives each case the standing that the samples at hand support.
@@ -105,7 +105,7 @@ impl Bars {
 }
 
 impl Diff {
-    pub(crate) fn of(rows: &[Row], baseline: &Head, candidate: &Head) -> Self {
+    pub(crate) fn of(rows: &[Row], baseline_suite_id: &str, candidate_suite_id: &str) -> Self {
         let change = |row: &Row| {
             Some(Change {
                 hashed_case_id: row.key.into(),
@@ -120,8 +120,8 @@ impl Diff {
         let compared = || rows.iter().filter(|row| row.baseline.is_some() && row.candidate.is_some());
         let stayed = [Standing::Unchanged, Standing::Failing, Standing::Removed];
         Self {
-            baseline_suite_id: baseline.suite_id.clone(),
-            candidate_suite_id: candidate.suite_id.clone(),
+            baseline_suite_id: baseline_suite_id.to_owned(),
+            candidate_suite_id: candidate_suite_id.to_owned(),
             compared_at: timestamp(),
             total_compared: compared().count(),
             regressions: with(&[Standing::Regressed, Standing::Broken, Standing::Likely]),

@@ -16,7 +16,8 @@ use crate::error::{Error, ErrorKind, Problem, Result, shown};
 use crate::model::Role;
 use crate::model::store::{Replies, Side};
 use crate::project::{Case, CaseKey, Project};
-use crate::report::{self, FirstPass, Head, Mask, Outcome, Report};
+use crate::report::{self, Brief, FirstPass, Head, Mask, Outcome, Report};
+use crate::stats::Rate;
 use crate::{files, text};
 
 /// A provider that has not replied once after this many samples is not going to.
@@ -41,6 +42,7 @@ struct State {
     model_versions: BTreeSet<String>,
     /// How many of the latest samples got no reply, and why the last one did not.
     silence: Option<(usize, Finding)>,
+    tool_calls: Rate,
 }
 
 impl Plan {
@@ -79,7 +81,7 @@ impl Run {
             began: Instant::now(),
             masks_journal: config.privacy.encryption_at_rest,
             view: ReportView { masked: config.privacy.redacts(), tool_trace: config.reporting.include_tool_trace },
-            state: Mutex::new(State { head, journal, model_versions: BTreeSet::new(), silence: None }),
+            state: Mutex::new(State { head, journal, model_versions: BTreeSet::new(), silence: None, tool_calls: Rate::default() }),
         })
     }
 
@@ -149,6 +151,18 @@ impl Run {
         Err(Error::new(kind, Problem::new(&last.message).hint(hint)))
     }
 
+    /// Whether tools were called, and failed every time.
+    pub(crate) fn has_dead_tools(&self) -> bool {
+        self.state().tool_calls.is_none()
+    }
+
+    /// The cases so far, in the dataset's order.
+    pub(crate) fn briefs(&self) -> Vec<Brief> {
+        let journal = &mut self.state().journal;
+        journal.sort();
+        journal.briefs()
+    }
+
     /// The run as far as it has come.
     pub(crate) fn so_far(&self) -> Finished {
         self.state().clone().close(self.out.clone(), self.view, self.began, None)
@@ -210,6 +224,9 @@ impl State {
         }
         if let Some(version) = sample.model_version.as_ref().filter(|version| !self.model_versions.contains(*version)) {
             self.model_versions.insert(version.clone());
+        }
+        for tool in sample.messages.iter().filter_map(|said| said.tool.as_ref()) {
+            self.tool_calls.count(tool.error_code.is_none());
         }
         let so_far = self.silence.as_ref().map_or(0, |(samples, _)| *samples);
         self.silence = sample.findings.first().filter(|_| replies == 0).map(|why| (so_far + 1, why.clone()));

@@ -46,6 +46,12 @@ pub(super) fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json") || end.eq_ignore_ascii_case("jsonc"))
 }
 
+/// Whether a config's value follows from its own text alone.
+#[cfg(feature = "git")]
+pub(super) fn is_literal(file: &TextFile) -> bool {
+    is_json(&file.path) || typescript::outline(file).is_ok_and(|outline| outline.is_whole)
+}
+
 pub(super) fn read(path: &Path, environment: &Environment) -> Result<Document, Problem> {
     evaluate(TextFile::read(path)?, environment)
 }
