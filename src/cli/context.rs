@@ -7,11 +7,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::Exit;
 use crate::error::{Diagnostics, Error, Result};
+use crate::gate::Verdict;
 use crate::project::Project;
 use crate::project::init::Written;
-use crate::render::Screen;
 use crate::render::progress::Progress;
 use crate::render::style::{FAINT, GOOD, paint};
+use crate::render::{JsonForLogs, Screen};
 use crate::run::Control;
 
 pub(super) struct Context {
@@ -65,6 +66,13 @@ impl Context {
         error.into()
     }
 
+    /// Prints what went wrong on the way to a verdict, and gives the exit that this calls for.
+    pub(super) fn conclude(&mut self, verdict: &Verdict) -> Exit {
+        self.out.flush();
+        verdict.warnings.iter().for_each(|warning| self.err.warning(warning));
+        verdict.stopped.as_ref().map_or(Exit::Done, |error| self.fail(error))
+    }
+
     /// Writes data to standard output as it is: the screen would strip what looks like colour.
     pub(super) fn data(&mut self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
         self.out.write(|_| {
@@ -74,8 +82,12 @@ impl Context {
         });
     }
 
+    pub(super) fn json_with(&mut self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        self.data(|out| fill(&mut JsonForLogs(out)));
+    }
+
     pub(super) fn json(&mut self, value: &impl serde::Serialize) {
-        self.data(|out| {
+        self.json_with(|out| {
             serde_json::to_writer_pretty(&mut *out, value)?;
             writeln!(out)
         });

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{Context, Exit, Format};
+use super::views::{Layout, Views};
+use super::{Context, Exit};
 use crate::error::Result;
-use crate::gate::Comparison;
-use crate::render;
+use crate::gate::{Review, Verdict};
+use crate::render::review::terminal;
 use crate::report::Report;
 
 #[derive(clap::Args)]
@@ -16,20 +17,22 @@ pub(super) struct Args {
     /// The later report
     #[arg(long, value_name = "FILE")]
     candidate: PathBuf,
-    /// What to print
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    views: Views,
 }
 
-pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
+pub(super) fn run(Args { baseline, candidate, views }: &Args, context: &mut Context) -> Result<Exit> {
     let project = context.project_if_any()?;
-    let (baseline, candidate) = (Report::open(&args.baseline)?, Report::open(&args.candidate)?);
-    let dataset = project.and_then(|project| Some(project.dataset(project.suite(candidate.suite_id()).ok()?)));
-    let mut comparison = Comparison::new(&baseline, &candidate, dataset);
-    comparison.details = candidate.cases(&comparison.wants_details())?;
-    match args.format {
-        Format::Json => context.json(&comparison),
-        Format::Text => render::comparison::print(&mut context.out, &comparison, None),
+    let reports = context.found.take(Report::open(baseline)).zip(context.found.take(Report::open(candidate)));
+    views.check(&[baseline.clone(), candidate.clone()], context);
+    let (baseline, candidate) = context.found.finish(reports)?;
+    let mut review = Review::new(false);
+    review.verdicts.push(Verdict::of_diff(&baseline, &candidate, project.as_ref(), views.depth())?);
+    if views.format == Layout::Text {
+        terminal::print_suite(&mut context.out, &review.verdicts[0]);
+        terminal::print_end(&mut context.out, &review);
     }
+    views.print(&review, context);
+    views.publish(&review, context)?;
     Ok(Exit::Done)
 }

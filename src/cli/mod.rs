@@ -2,17 +2,20 @@
 
 mod add_case;
 mod add_suite;
+mod baseline;
 mod ci;
 mod completions;
 mod context;
 mod diff;
 mod doctor;
 mod init;
+mod merge;
 mod prompt;
 mod run;
 mod run_flags;
 mod show;
 mod suggest;
+mod views;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -46,8 +49,13 @@ enum Command {
     Show(show::Args),
     /// Compare two reports
     Diff(diff::Args),
-    /// Run suites, and fail if they got worse than a baseline
+    /// Join the shards of a run into one report
+    Merge(merge::Args),
+    /// Fail if a change made a prompt worse
     Ci(ci::Args),
+    /// Keep a baseline in a file
+    #[command(subcommand)]
+    Baseline(baseline::Command),
     /// Draw advice from a run's failures
     Suggest(suggest::Args),
     /// Add a suite to the config, and create its files
@@ -120,6 +128,8 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
         Command::Show(args) => show::run(&args, context),
         Command::Diff(args) => diff::run(&args, context),
         Command::Ci(args) => ci::run(args, context).await,
+        Command::Merge(args) => merge::run(&args, context),
+        Command::Baseline(command) => baseline::run(command, context).await,
         Command::Suggest(args) => suggest::run(args, context).await,
         Command::AddSuite(args) => add_suite::run(&args, context),
         Command::AddCase(args) => add_case::run(args, context),

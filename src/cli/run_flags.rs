@@ -3,15 +3,27 @@
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
-use super::{Context, Exit};
+use super::Context;
 use crate::error::{Problem, Result};
 use crate::project::{Project, Selection};
-use crate::render;
-use crate::report::Tally;
-use crate::run::{self, Finished, Plan, ReplySource, RunOptions};
+use crate::run::{ReplySource, RunOptions};
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "What to run")]
 pub(super) struct RunFlags {
+    #[command(flatten)]
+    pub(super) choice: Choice,
+    /// Exit 1 if less than this percentage of the samples pass
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    pub(super) fail_under: Option<f64>,
+    /// The report's file, or over several suites, their folder [default: in the config's outDir]
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+}
+
+/// Which cases go to which model.
+#[derive(clap::Args)]
+pub(super) struct Choice {
     /// The suite [default: every suite]
     #[arg(long, value_name = "ID")]
     pub(super) suite: Option<String>,
@@ -33,9 +45,6 @@ pub(super) struct RunFlags {
     /// Run each case this many times
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     repeat: Option<u32>,
-    /// Exit 1 if less than this percentage of the samples pass
-    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
-    fail_under: Option<f64>,
     /// Samples to run at once [default: from 4 up to 64, while the provider keeps up]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     concurrency: Option<u16>,
@@ -45,9 +54,6 @@ pub(super) struct RunFlags {
     /// Take the model's replies from recordings, with no key and no network
     #[arg(long)]
     replay: bool,
-    /// The report's file, or over several suites, their folder [default: in the config's outDir]
-    #[arg(long, value_name = "PATH")]
-    out: Option<PathBuf>,
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
@@ -55,7 +61,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
     number.ok_or("give a percentage from 0 to 100")
 }
 
-impl RunFlags {
+impl Choice {
     pub(super) fn options(&self) -> RunOptions {
         let replies = match (self.record, self.replay) {
             (true, _) => ReplySource::Record,
@@ -67,11 +73,11 @@ impl RunFlags {
             provider: self.provider.clone(),
             model: self.model.clone(),
             prompt_version: self.prompt_version.clone(),
-            selection: Selection { tags: self.tags.clone(), ids: self.cases.clone() },
+            selection: Selection { tags: self.tags.clone(), ids: self.cases.clone(), shard: None },
             repeat: self.repeat.and_then(NonZeroU32::new),
             concurrency: self.concurrency.and_then(|samples| NonZeroUsize::new(samples.into())),
             replies,
-            out: self.out.clone(),
+            out: None,
         }
     }
 
@@ -79,34 +85,15 @@ impl RunFlags {
     pub(super) fn spans_suites(&self, project: &Project) -> bool {
         self.suite.is_none() && project.config.suites.len() > 1
     }
+}
 
-    /// Plans the run. Its problems are left in the context, for more to be added.
-    pub(super) async fn plan(&self, project: &Project, context: &mut Context) -> Vec<Plan> {
+impl RunFlags {
+    /// What looks like a slip in them is left in the context.
+    pub(super) fn options(&self, context: &mut Context) -> RunOptions {
         if let Some(share) = self.fail_under.filter(|threshold| *threshold > 0.0 && *threshold <= 1.0) {
             let problem = Problem::new(format!("`--fail-under {share}` means {share}%, which nearly any run meets"));
             context.found.warn(problem.hint(format!("for {0}%, write `--fail-under {0}`", (share * 100.0).round())));
         }
-        run::plan(project, self.suite.as_deref(), &self.options(), &mut context.found).await
-    }
-
-    /// Reports what came of a run besides its cases, and gives the exit that this calls for.
-    pub(super) fn conclude(&self, finished: &Finished, context: &mut Context) -> Exit {
-        context.out.flush();
-        finished.warnings.iter().for_each(|warning| context.err.warning(warning));
-        if let Some(error) = &finished.stopped {
-            return context.fail(error);
-        }
-        let samples = finished.report.head.summary.samples;
-        let Some(threshold) = self.fail_under.filter(|threshold| !samples.reaches(*threshold)) else {
-            return Exit::Done;
-        };
-        let problem =
-            Problem::new(format!("{}: {}", finished.report.suite_id(), render::run::shortfall(samples, threshold)));
-        if (Tally { pass: samples.pass + samples.no_evidence, no_evidence: 0, ..samples }).reaches(threshold) {
-            context.err.error(&problem.hint("the samples that were lost to an outage could make it up; run again"));
-            return Exit::Inconclusive;
-        }
-        context.err.error(&problem);
-        Exit::Regression
+        RunOptions { out: self.out.clone(), ..self.choice.options() }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Suggestion;
 use crate::check::{Finding, FindingKind};
 use crate::error::Problem;
-use crate::report::{CaseReport, Outcome, Report};
+use crate::report::{CaseReport, Cases, Outcome, Report};
 use crate::text::{clip, count};
 
 /// Enough for a model to see a pattern, and few enough to be cheap.

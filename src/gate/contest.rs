@@ -31,8 +31,14 @@ pub(crate) struct Contest {
 pub(super) enum Rival {
     /// The suite is new.
     None,
-    Unusable { cause: String, lockfile: Option<PathBuf> },
-    Stored { report: Report, again: Result<Plan, Problem> },
+    Unusable {
+        cause: String,
+        lockfile: Option<PathBuf>,
+    },
+    Stored {
+        report: Report,
+        again: Result<Plan, Problem>,
+    },
     Base(Box<BaseSide>),
 }
 
@@ -62,7 +68,13 @@ impl Contest {
         verdict
     }
 
-    async fn fill(&self, verdict: &mut Verdict, project: &Project, options: &GateOptions, control: &Control) -> Result<()> {
+    async fn fill(
+        &self,
+        verdict: &mut Verdict,
+        project: &Project,
+        options: &GateOptions,
+        control: &Control,
+    ) -> Result<()> {
         let sides = (project, &self.plan);
         let mut source = None;
         let baseline = first_pass::of_baseline(&self.rival, &self.name, sides, &mut source, control).await;
@@ -76,7 +88,8 @@ impl Contest {
         let repeat = self.given.as_ref().and_then(|given| given.head.repeat).unwrap_or(self.plan.repeat);
         let mut sources = Sources::new(Source::new(Run::start(project, self.plan.clone())?, repeat), control);
         sources.baseline = source;
-        verdict.baseline = baseline.as_ref().map(|baseline| Origin { head: baseline.head.clone(), from: Some(baseline.from) });
+        verdict.baseline =
+            baseline.as_ref().map(|baseline| Origin { head: baseline.head.clone(), from: Some(baseline.from) });
         let stopped = self.draw(verdict, baseline.as_mut(), &mut sources, project, options, control).await.err();
         if stopped.is_none() && options.rule == Rule::Confirm {
             self.explain(verdict, baseline.as_ref(), &sources);
@@ -94,14 +107,11 @@ impl Contest {
             verdict.rows.clear();
             return Err(error);
         }
-        fn source<T: Cases>(cases: &Option<T>) -> Option<&dyn Cases> {
-            cases.as_ref().map(|cases| cases as _)
-        }
         let stored = baseline.and_then(|baseline| baseline.report);
         let evidence = Evidence {
-            candidate: source(&self.given).into_iter().chain(source(&candidate)).collect(),
-            baseline: source(&asked).into_iter().chain(source(&stored)).collect(),
-            removed: source(&removed),
+            candidate: readable(&self.given).into_iter().chain(readable(&candidate)).collect(),
+            baseline: readable(&asked).into_iter().chain(readable(&stored)).collect(),
+            removed: readable(&removed),
             base_dataset: match &self.rival {
                 Rival::Base(base) => Some(&base.plan.sampler.suite.dataset),
                 _ => None,
@@ -119,7 +129,8 @@ impl Contest {
         options: &GateOptions,
         control: &Control,
     ) -> Result<()> {
-        let edited_input = if options.rule == Rule::Strict { EditedInput::SameCase } else { EditedInput::RemovedAndAdded };
+        let edited_input =
+            if options.rule == Rule::Strict { EditedInput::SameCase } else { EditedInput::RemovedAndAdded };
         let from = baseline.as_ref().map(|baseline| baseline.from);
         let rows = &mut verdict.rows;
         *rows = match &self.given {
@@ -162,9 +173,12 @@ impl Contest {
             )));
         }
         let has_one_sample = verdict.rows.iter().all(|row| row.baseline.is_none_or(|seen| seen.tally.total() <= 1));
-        let rests_on_it = baseline.unaskable.is_some() || verdict.rows.iter().any(|row| row.standing == Standing::Broken);
+        let rests_on_it =
+            baseline.unaskable.is_some() || verdict.rows.iter().any(|row| row.standing == Standing::Broken);
         if baseline.from == Provenance::Stored && has_one_sample && rests_on_it {
-            let problem = Problem::new("the baseline has one sample a case, so a case that rarely passes can raise a false alarm");
+            let problem = Problem::new(
+                "the baseline has one sample a case, so a case that rarely passes can raise a false alarm",
+            );
             verdict.notes.push(problem.hint("`promptmgr baseline save` stores three, and the prompt"));
         }
     }
@@ -176,4 +190,8 @@ async fn finish(source: Option<Source>, stopped: Option<Error>, verdict: &mut Ve
     let finished = run.finish(stopped).await?;
     verdict.count(&finished);
     Ok(Some(finished))
+}
+
+fn readable<T: Cases>(cases: &Option<T>) -> Option<&dyn Cases> {
+    cases.as_ref().map(|cases| cases as _)
 }

@@ -49,13 +49,8 @@ pub(super) struct Evidence<'a> {
 
 impl Verdict {
     pub(super) fn list(&mut self, evidence: &Evidence, depth: Depth) -> Result<(), Problem> {
-        let is_news = |row: &Row| match row.standing {
-            _ if row.has_edited_expected || row.has_edited_input => true,
-            Standing::Failing => self.rival.is_none(),
-            standing => standing != Standing::Unchanged,
-        };
         let rows = &self.rows;
-        let mut order: Vec<usize> = (0..rows.len()).filter(|at| depth.every_case || is_news(&rows[*at])).collect();
+        let mut order: Vec<usize> = (0..rows.len()).filter(|at| depth.every_case || self.is_news(&rows[*at])).collect();
         order.sort_by_key(|at| (!self.blocks(&rows[*at]), rows[*at].standing));
 
         let keys = |is_removed: bool| -> HashSet<CaseKey> {
@@ -73,9 +68,15 @@ impl Verdict {
         let mut listed: Vec<Listed> = order.into_iter().map(listed).collect();
 
         let wants_candidate = |at: usize, row: &Row| {
-            at < MAX_WITH_FINDINGS && !row.candidate_rate().is_all() || (depth.conversations && at < MAX_WITH_CONVERSATIONS)
+            at < MAX_WITH_FINDINGS && !row.candidate_rate().is_all()
+                || (depth.conversations && at < MAX_WITH_CONVERSATIONS)
         };
-        for (cases, is_removed) in evidence.candidate.iter().map(|cases| (cases, false)).chain(evidence.removed.iter().map(|cases| (cases, true))) {
+        for (cases, is_removed) in evidence
+            .candidate
+            .iter()
+            .map(|cases| (cases, false))
+            .chain(evidence.removed.iter().map(|cases| (cases, true)))
+        {
             let wanted = |at, row: &Row, _: &Listed| row.is_removed == is_removed && wants_candidate(at, row);
             fetch(*cases, rows, &mut listed, wanted, |at, _, listed, case| {
                 let detail = listed.detail.get_or_insert_default();

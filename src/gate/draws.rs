@@ -116,7 +116,9 @@ impl Draws for Sources<'_> {
         let result = schedule(jobs, || paces.iter().map(|pace| pace.limit()).min().unwrap_or(1), self.control).await;
         (self.control.emit)(RunEvent::StageEnded);
         let outcomes = outcomes.take();
-        for (source, wanted) in [Some(&mut self.candidate), self.baseline.as_mut(), self.removed.as_mut()].into_iter().zip(wanted) {
+        for (source, wanted) in
+            [Some(&mut self.candidate), self.baseline.as_mut(), self.removed.as_mut()].into_iter().zip(wanted)
+        {
             let Some(source) = source else { continue };
             for (key, positions) in wanted {
                 *source.drawn.entry(key).or_default() += positions.len() as u32;

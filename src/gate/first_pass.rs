@@ -70,7 +70,9 @@ async fn of_base(
     }
     let lockfile = base.lockfile.as_deref();
     // A refused key or a missing recording is today's to mend, as it would be for the candidate.
-    let is_shared = |error: &Error| error.kind() != ErrorKind::CouldNotRun || base.shares_model || matches!(run.sampler.replies, Replies::Replay(_));
+    let is_shared = |error: &Error| {
+        error.kind() != ErrorKind::CouldNotRun || base.shares_model || matches!(run.sampler.replies, Replies::Replay(_))
+    };
     run.pass(0..1, control).await.map_err(|error| match is_shared(&error) {
         true => error,
         false => unusable(name, &error.problems()[0].headline(), None),
@@ -120,7 +122,9 @@ pub(super) async fn of_removed(
     let plan = plan.on_cases_of(&base.plan, removed.iter().map(|row| row.key).collect());
     let run = &sources.removed.insert(Source::new(Run::start(project, plan)?, 1)).run;
     // An outage here leaves these cases undecided, and the others still count.
-    run.pass(0..1, control).await.or_else(|error| if error.kind() == ErrorKind::Inconclusive { Ok(()) } else { Err(error) })?;
+    run.pass(0..1, control)
+        .await
+        .or_else(|error| if error.kind() == ErrorKind::Inconclusive { Ok(()) } else { Err(error) })?;
     let mut briefs = run.briefs().into_iter().peekable();
     for row in &mut removed {
         let seen = briefs.next_if(|brief| brief.key == row.key).map(|brief| brief.seen);

@@ -16,7 +16,7 @@ mod stored;
 mod verdict;
 
 pub(crate) use contest::Contest;
-pub(crate) use detail::{Depth, Listed};
+pub(crate) use detail::{Depth, Listed, MAX_WITH_CONVERSATIONS};
 pub(crate) use options::{Against, FailOn, GateOptions, Rule};
 pub(crate) use prepare::prepare;
 pub(crate) use procedure::{Broad, Provenance, Shift};

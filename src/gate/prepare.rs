@@ -15,13 +15,19 @@ use crate::project::{CaseKey, Project, Selection};
 use crate::run::{self, Plan, Purpose, ReplySource, report_in};
 
 /// The contests to hold, and a review that so far says only what was left out. Problems go to `found`.
-pub(crate) async fn prepare(project: &Project, options: &GateOptions, found: &mut Diagnostics) -> (Vec<Contest>, Review) {
+pub(crate) async fn prepare(
+    project: &Project,
+    options: &GateOptions,
+    found: &mut Diagnostics,
+) -> (Vec<Contest>, Review) {
     let named = found.take(project.suites(options.suite.as_deref())).unwrap_or_default();
     let mut review = Review::new(named.len() > 1);
     let mut preparation = Preparation { project, options, named, found };
     let contests = match &options.against {
         Against::Baseline(path) => preparation.against_file(path).await,
-        Against::Base(reference) => preparation.against_git(reference.as_deref(), &mut review).await.unwrap_or_default(),
+        Against::Base(reference) => {
+            preparation.against_git(reference.as_deref(), &mut review).await.unwrap_or_default()
+        }
     };
     review.blocks_on_removed = options.fail_on.contains(&FailOn::Removed);
     (contests, review)
@@ -76,14 +82,16 @@ impl Preparation<'_> {
         let impact = Impact::new(project, &base, &outputs.cloned().collect::<Vec<_>>());
         let is_asked_for = options.all || options.run.prompt_version.is_some();
         let is_replayed = options.run.replies == ReplySource::Replay;
-        let reached: Vec<bool> = self.named.iter().map(|suite| impact.reaches(suite, is_replayed, self.found)).collect();
+        let reached: Vec<bool> =
+            self.named.iter().map(|suite| impact.reaches(suite, is_replayed, self.found)).collect();
         let needs_copy = is_asked_for || reached.contains(&true) || impact.may_change_config();
         let checkout = if needs_copy { Some(Arc::new(self.found.take(base.check_out(project))?)) } else { None };
 
         let mut wanted = Vec::new();
         for (suite, is_reached) in self.named.iter().zip(reached) {
             impact.edited_versions(suite).for_each(|warning| self.found.warn(warning));
-            match is_asked_for || is_reached || checkout.as_ref().is_some_and(|then| !self.is_set_up_alike(suite, then)) {
+            match is_asked_for || is_reached || checkout.as_ref().is_some_and(|then| !self.is_set_up_alike(suite, then))
+            {
                 true => wanted.push(*suite),
                 false => review.unaffected.push(suite.id.clone()),
             }
@@ -140,7 +148,14 @@ impl Preparation<'_> {
         let commit = base.commit.to_string();
         let (before, now) = (&at_base.sampler.target, &plan.sampler.target);
         let shares_model = (&before.provider, &before.identity) == (&now.provider, &now.identity);
-        Rival::Base(Box::new(BaseSide { plan: at_base, kept, commit, shares_model, lockfile, _checkout: Arc::clone(checkout) }))
+        Rival::Base(Box::new(BaseSide {
+            plan: at_base,
+            kept,
+            commit,
+            shares_model,
+            lockfile,
+            _checkout: Arc::clone(checkout),
+        }))
     }
 }
 
@@ -148,9 +163,11 @@ impl Preparation<'_> {
 pub(super) fn concerned(plan: &Plan) -> impl Fn(CaseKey, &[String]) -> bool + use<> {
     let suite = &plan.sampler.suite;
     let selected: HashSet<CaseKey> = suite.selected.iter().copied().collect();
-    let present: HashSet<CaseKey> = suite.dataset.cases().into_iter().flatten().flatten().map(|case| case.key()).collect();
+    let present: HashSet<CaseKey> =
+        suite.dataset.cases().into_iter().flatten().flatten().map(|case| case.key()).collect();
     let Selection { ids, tags: wanted, .. } = plan.selection.clone();
     move |key, tags| {
-        selected.contains(&key) || (!present.contains(&key) && ids.is_empty() && tags.iter().any(|tag| wanted.contains(tag)))
+        selected.contains(&key)
+            || (!present.contains(&key) && ids.is_empty() && tags.iter().any(|tag| wanted.contains(tag)))
     }
 }

@@ -44,7 +44,9 @@ struct SavedSample {
 /// The first outcome, which the gate pairs, and then the rest in a fixed order.
 fn outcomes(Seen { first, tally }: Seen) -> Vec<Outcome> {
     let counts = [(Outcome::Pass, tally.pass), (Outcome::Fail, tally.fail), (Outcome::Error, tally.error)];
-    let rest = counts.into_iter().flat_map(|(outcome, times)| repeat_n(outcome, (times - u32::from(outcome == first)) as usize));
+    let rest = counts
+        .into_iter()
+        .flat_map(|(outcome, times)| repeat_n(outcome, (times - u32::from(outcome == first)) as usize));
     [first].into_iter().chain(rest).collect()
 }
 
@@ -56,9 +58,9 @@ pub(crate) fn check_replaceable(path: &Path, suite_id: &str) -> Result<(), Probl
             let problem = Problem::new(format!("this is the baseline of another suite, `{}`", old.suite_id()));
             Err(problem.in_file(path).hint("name another file in `--out`"))
         }
-        Err(_) if !is_empty => {
-            Err(Problem::new("this file is no report that can be replaced").in_file(path).hint("delete it, or name another in `--out`"))
-        }
+        Err(_) if !is_empty => Err(Problem::new("this file is no report that can be replaced")
+            .in_file(path)
+            .hint("delete it, or name another in `--out`")),
         _ => Ok(()),
     }
 }
@@ -67,7 +69,8 @@ pub(crate) fn check_replaceable(path: &Path, suite_id: &str) -> Result<(), Probl
 pub(crate) fn save(run: &Report, dataset: &Dataset, masks: bool, path: &Path) -> Result<Saved> {
     let unanswered = run.briefs.iter().filter(|brief| brief.seen.tally.evidence() == 0).count();
     if unanswered > 0 {
-        let message = format!("an outage left {} without an answer, so nothing was saved", text::count(unanswered, "case"));
+        let message =
+            format!("an outage left {} without an answer, so nothing was saved", text::count(unanswered, "case"));
         return Err(Error::new(ErrorKind::Inconclusive, Problem::new(message).hint("run again")));
     }
     let old = Report::open(path).ok();
@@ -99,7 +102,14 @@ pub(crate) fn save(run: &Report, dataset: &Dataset, masks: bool, path: &Path) ->
 
 fn says_the_same(old: &Report, new: &Report) -> bool {
     let setup = |head: &Head| {
-        (head.prompt.clone(), head.provider.clone(), head.model.clone(), head.settings.clone(), head.checks_hash, head.model_versions.clone())
+        (
+            head.prompt.clone(),
+            head.provider.clone(),
+            head.model.clone(),
+            head.settings.clone(),
+            head.checks_hash,
+            head.model_versions.clone(),
+        )
     };
     let case = |brief: &Brief| (brief.key, brief.content, brief.seen.first, brief.seen.tally, brief.labels.clone());
     setup(&old.head) == setup(&new.head)

@@ -33,7 +33,8 @@ fn open(what: &str, path: &Path, plan: &Plan, remedy: &str) -> Result<Report> {
 
 pub(super) fn open_baseline(path: &Path, plan: &Plan) -> Result<Report> {
     let suite = &plan.sampler.suite;
-    let make_one = format!("make one with `promptmgr baseline save --suite {} --out {}`", suite.config.id, shown(path).display());
+    let make_one =
+        format!("make one with `promptmgr baseline save --suite {} --out {}`", suite.config.id, shown(path).display());
     let refuse = |message: &str, hint: &str| Err(Problem::new(message).in_file(path).hint(hint).into());
     if plan.purpose == Purpose::Report && files::is_same(path, &plan.out) {
         return refuse("the new report would replace the baseline", "name another file in `--out`");
@@ -42,7 +43,9 @@ pub(super) fn open_baseline(path: &Path, plan: &Plan) -> Result<Report> {
     let answered = report.briefs.iter().filter(|brief| brief.seen.tally.evidence() > 0);
     let inputs: HashMap<_, _> = answered.map(|brief| (brief.key, brief.content.map(|content| content.input))).collect();
     let mut cases = suite.dataset.cases()?.flatten().filter(|case| plan.selection.takes(case));
-    if !cases.any(|case| inputs.get(&case.key()).is_some_and(|input| input.is_none_or(|input| input == case.input_hash()))) {
+    if !cases
+        .any(|case| inputs.get(&case.key()).is_some_and(|input| input.is_none_or(|input| input == case.input_hash())))
+    {
         return refuse("this baseline has an answer for none of today's cases", &make_one);
     }
     Ok(report)

@@ -10,7 +10,7 @@ use super::{Broad, Depth, FailOn, Listed, Provenance, Shift};
 use crate::error::{Error, Problem};
 use crate::model::Usage;
 use crate::project::{Dataset, Project};
-use crate::report::{DEFAULT_ALPHA, Head, Outcome, Report, Row, Standing, weigh};
+use crate::report::{DEFAULT_ALPHA, Head, Report, Row, Standing, weigh};
 use crate::run::{Finished, Plan};
 use crate::stats::Paired;
 
@@ -115,7 +115,8 @@ impl Review {
     }
 
     pub(crate) fn decision(&self) -> Option<Decision> {
-        let of_removed = if self.blocks_on_removed && !self.removed.is_empty() { Decision::Fail } else { Decision::Pass };
+        let of_removed =
+            if self.blocks_on_removed && !self.removed.is_empty() { Decision::Fail } else { Decision::Pass };
         self.verdicts.iter().map(|verdict| verdict.decision).chain([self.base.as_ref().map(|_| of_removed)]).max()?
     }
 
@@ -168,10 +169,16 @@ impl Verdict {
     }
 
     /// Two reports, by the samples that they hold.
-    pub(crate) fn of_diff(baseline: &Report, candidate: &Report, project: Option<&Project>, depth: Depth) -> Result<Self, Problem> {
+    pub(crate) fn of_diff(
+        baseline: &Report,
+        candidate: &Report,
+        project: Option<&Project>,
+        depth: Depth,
+    ) -> Result<Self, Problem> {
         let mut verdict = Self::new(candidate.head.clone(), project);
         verdict.rival = Some("baseline".to_owned());
         verdict.baseline = Some(Origin { head: baseline.head.clone(), from: None });
+        verdict.report = Some(candidate.path.clone());
         verdict.rows = weigh(baseline, candidate, DEFAULT_ALPHA);
         verdict.broad = Some(Broad::of_first_pass(&verdict.rows, DEFAULT_ALPHA, false));
         let rests_on_little = |row: &Row| match row.standing {
@@ -180,7 +187,9 @@ impl Verdict {
         };
         if verdict.rows.iter().any(rests_on_little) {
             let problem = Problem::new("so few samples cannot tell a regression from noise");
-            verdict.notes.push(problem.hint("`promptmgr ci` draws more until it can; so does `run --repeat 10` on both sides"));
+            verdict
+                .notes
+                .push(problem.hint("`promptmgr ci` draws more until it can; so does `run --repeat 10` on both sides"));
         }
         for report in [baseline, candidate].into_iter().filter(|report| report.head.partial) {
             verdict.notes.push(Problem::new("this report is partial: its run was stopped").in_file(&report.path));
@@ -189,7 +198,8 @@ impl Verdict {
             let message = format!("the baseline is of another suite, `{}`", baseline.suite_id());
             verdict.notes.push(Problem::new(message));
         }
-        verdict.list(&Evidence { candidate: vec![candidate], baseline: vec![baseline], ..Evidence::default() }, depth)?;
+        verdict
+            .list(&Evidence { candidate: vec![candidate], baseline: vec![baseline], ..Evidence::default() }, depth)?;
         Ok(verdict)
     }
 
@@ -215,8 +225,10 @@ impl Verdict {
 
     pub(super) fn decide(&mut self) {
         let shift = self.broad.map(|broad| broad.shift);
-        let is_open = self.rows.iter().any(|row| row.standing == Standing::Undecided) || shift == Some(Shift::Undecided);
-        self.decision = Some(if self.blocks_as_a_whole() || self.rows.iter().any(|row| self.blocks(row)) {
+        let is_open =
+            self.rows.iter().any(|row| row.standing == Standing::Undecided) || shift == Some(Shift::Undecided);
+        let has_fallen = shift == Some(Shift::Fell) || self.rows.iter().any(|row| self.blocks(row));
+        self.decision = Some(if has_fallen || self.blocks_on_request() {
             Decision::Fail
         } else if is_open || self.stopped.is_some() {
             Decision::Inconclusive
@@ -227,28 +239,43 @@ impl Verdict {
 
     /// Whether this case is a reason to fail. In a run or a diff: whether it would be shown as one.
     pub(crate) fn blocks(&self, row: &Row) -> bool {
-        let is_failing = || row.candidate.is_some_and(|seen| matches!(seen.first, Outcome::Fail | Outcome::Error));
+        match row.standing {
+            Standing::Regressed | Standing::Broken | Standing::Likely => true,
+            Standing::Failing | Standing::Flaky if self.rival.is_none() => true,
+            _ => self.breaks_a_rule(row),
+        }
+    }
+
+    fn breaks_a_rule(&self, row: &Row) -> bool {
+        let is_failing = || row.candidate.is_some_and(|seen| seen.first.passed() == Some(false));
         let breaks = |rule: &FailOn| match rule {
             FailOn::AddedFailure => row.standing == Standing::Added && is_failing(),
             FailOn::Removed => row.is_removed,
             FailOn::EditedChecks => row.has_edited_expected,
             FailOn::Drift => false,
         };
+        !row.is_known_failure() && self.fail_on.iter().any(breaks)
+    }
+
+    /// Whether it fails through `--fail-on` or `--fail-under`.
+    pub(crate) fn blocks_on_request(&self) -> bool {
+        (self.broad.is_some_and(|broad| broad.shift == Shift::Drift) && self.fail_on.contains(&FailOn::Drift))
+            || (self.has_edited_checks() && self.fail_on.contains(&FailOn::EditedChecks))
+            || self.shortfall.is_some_and(|(_, decision)| decision == Decision::Fail)
+            || self.rows.iter().any(|row| self.breaks_a_rule(row))
+    }
+
+    /// Whether there is anything to say about a case.
+    pub(crate) fn is_news(&self, row: &Row) -> bool {
         match row.standing {
-            _ if row.is_known_failure() => false,
-            Standing::Regressed | Standing::Broken | Standing::Likely => true,
-            Standing::Failing | Standing::Flaky if self.rival.is_none() => true,
-            _ => self.fail_on.iter().any(breaks),
+            _ if row.has_edited_expected || row.has_edited_input => true,
+            Standing::Failing => self.rival.is_none(),
+            standing => standing != Standing::Unchanged,
         }
     }
 
-    /// Whether it fails for a reason that is no one case's.
-    pub(crate) fn blocks_as_a_whole(&self) -> bool {
-        let shift = self.broad.map(|broad| broad.shift);
-        shift == Some(Shift::Fell)
-            || (shift == Some(Shift::Drift) && self.fail_on.contains(&FailOn::Drift))
-            || (self.has_edited_checks() && self.fail_on.contains(&FailOn::EditedChecks))
-            || self.shortfall.is_some_and(|(_, decision)| decision == Decision::Fail)
+    pub(crate) fn news(&self) -> impl Iterator<Item = &Listed> {
+        self.listed.iter().filter(|listed| self.is_news(&self.rows[listed.row]))
     }
 
     /// Whether the schema or the assertions differ between the sides.
@@ -261,10 +288,7 @@ impl Verdict {
     pub(crate) fn by_tag(&self) -> BTreeMap<&str, Paired> {
         let mut tags: BTreeMap<&str, Paired> = BTreeMap::new();
         for (row, (before, now)) in self.rows.iter().filter_map(|row| Some((row, row.first_pair()?))) {
-            let own = &row.labels.tags;
-            for (_, tag) in own.iter().enumerate().filter(|(at, tag)| !own[..*at].contains(tag)) {
-                tags.entry(tag).or_default().count(before, now);
-            }
+            row.labels.distinct_tags().for_each(|tag| tags.entry(tag).or_default().count(before, now));
         }
         tags
     }

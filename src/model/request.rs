@@ -134,7 +134,14 @@ fn is_zero(tokens: &u64) -> bool {
 }
 
 impl Usage {
-    pub(crate) const NONE: Self = Self { input_tokens: 0, output_tokens: 0, total_tokens: 0, cached_input_tokens: 0, cache_write_tokens: 0, reasoning_tokens: 0 };
+    pub(crate) const NONE: Self = Self {
+        input_tokens: 0,
+        output_tokens: 0,
+        total_tokens: 0,
+        cached_input_tokens: 0,
+        cache_write_tokens: 0,
+        reasoning_tokens: 0,
+    };
 
     pub(crate) fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self {

@@ -56,5 +56,5 @@ fn verdict(screen: &mut Screen, sample: &Sample) {
         units::thousands(usage.output_tokens)
     );
     screen.line(format!("\n{}   {}", outcome_label(sample.outcome), paint(FAINT, effort)));
-    findings::print(screen, &sample.findings);
+    findings::print(screen, &findings::lines(screen.shield(), &sample.findings));
 }

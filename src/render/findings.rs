@@ -1,7 +1,7 @@
 //! Why a sample did not pass, field by field.
 
-use super::Screen;
 use super::style::{BAD, GOOD, paint};
+use super::{Screen, Shield};
 use crate::check::{Finding, FindingKind};
 use crate::text::clip;
 
@@ -25,43 +25,80 @@ pub(super) fn label(finding: &Finding) -> &str {
     }
 }
 
-pub(super) fn print(screen: &mut Screen, findings: &[Finding]) {
-    let shown = &findings[..findings.len().min(MAX_SHOWN)];
-    let labels: Vec<String> = shown.iter().map(|finding| clip(&screen.text(label(finding)), 60).into()).collect();
-    let width = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0);
-    for (finding, label) in shown.iter().zip(&labels) {
-        for (index, line) in lines(screen, finding).into_iter().enumerate() {
-            screen.line(format!("    {:width$}   {line}", if index == 0 { label } else { "" }));
-        }
-    }
-    if findings.len() > shown.len() {
-        screen.line(format!("    and {} more", findings.len() - shown.len()));
+/// A line of a finding, ready to be shown.
+#[derive(serde::Serialize)]
+pub(super) struct Line {
+    /// Padded, and blank after a finding's first line.
+    pub(super) lead: String,
+    pub(super) value: String,
+    pub(super) tone: Tone,
+}
+
+#[derive(Clone, Copy, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Tone {
+    Plain,
+    Wanted,
+    Got,
+}
+
+impl Line {
+    pub(super) fn plain(&self) -> String {
+        format!("{}{}", self.lead, self.value)
     }
 }
 
-fn lines(screen: &Screen, finding: &Finding) -> Vec<String> {
+pub(super) fn print(screen: &mut Screen, lines: &[Line]) {
+    for Line { lead, value, tone } in lines {
+        let value = match tone {
+            Tone::Plain => value.clone(),
+            Tone::Wanted => paint(GOOD, value),
+            Tone::Got => paint(BAD, value),
+        };
+        screen.line(format!("    {lead}{value}"));
+    }
+}
+
+pub(super) fn lines(shield: Shield, findings: &[Finding]) -> Vec<Line> {
+    let shown = &findings[..findings.len().min(MAX_SHOWN)];
+    let labels: Vec<String> = shown.iter().map(|finding| clip(&shield.text(label(finding)), 60).into()).collect();
+    let width = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0);
+    let mut lines = Vec::new();
+    for (finding, label) in shown.iter().zip(&labels) {
+        for (index, (words, value, tone)) in parts(shield, finding).into_iter().enumerate() {
+            lines.push(Line { lead: format!("{:width$}   {words}", if index == 0 { label } else { "" }), value, tone });
+        }
+    }
+    if findings.len() > shown.len() {
+        let value = format!("and {} more", findings.len() - shown.len());
+        lines.push(Line { lead: String::new(), value, tone: Tone::Plain });
+    }
+    lines
+}
+
+fn parts(shield: Shield, finding: &Finding) -> Vec<(&'static str, String, Tone)> {
     let (expected, actual) = (finding.expected.as_ref(), finding.actual.as_ref());
-    let got = |actual: String| format!("got      {}", paint(BAD, actual));
+    let got = |actual: String| ("got      ", actual, Tone::Got);
     let wanted = match finding.op.as_deref() {
         Some("equals") => {
             let text = |value: Option<&serde_json::Value>| {
-                value.map_or("(missing)".to_owned(), |value| screen.text(&value.to_string()))
+                value.map_or("(missing)".to_owned(), |value| shield.text(&value.to_string()))
             };
             let (expected, actual) = crate::text::where_they_part(&text(expected), &text(actual));
-            return vec![format!("expected {}", paint(GOOD, expected)), got(actual)];
+            return vec![("expected ", expected, Tone::Wanted), got(actual)];
         }
-        Some("oneOf") => "one of  ",
-        Some("contains") => "to have ",
-        Some("regex") => "to match",
-        Some("numericRange") => "within  ",
+        Some("oneOf") => "one of   ",
+        Some("contains") => "to have  ",
+        Some("regex") => "to match ",
+        Some("numericRange") => "within   ",
         _ => {
             let message = match finding.kind {
                 FindingKind::Schema => format!("does not fit the schema: {}", finding.message),
                 _ => finding.message.clone(),
             };
-            let message = clip(&screen.text(&message), 600).into();
-            return [message].into_iter().chain(actual.map(|_| got(screen.value(actual)))).collect();
+            let message = ("", clip(&shield.text(&message), 600).into(), Tone::Plain);
+            return [message].into_iter().chain(actual.map(|_| got(shield.value(actual)))).collect();
         }
     };
-    vec![format!("{wanted} {}", paint(GOOD, screen.value(expected))), got(screen.value(actual))]
+    vec![(wanted, shield.value(expected), Tone::Wanted), got(shield.value(actual))]
 }

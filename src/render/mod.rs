@@ -1,13 +1,15 @@
-//! Views of runs, comparisons and problems. Decides nothing.
+//! Views of runs, verdicts and problems. Decides nothing.
 
-pub(crate) mod comparison;
 pub(crate) mod conversation;
 mod findings;
 pub(crate) mod progress;
 pub(crate) mod prompt_diff;
+pub(crate) mod review;
 pub(crate) mod run;
 mod screen;
+mod shield;
 pub(crate) mod suggestions;
 mod units;
 
 pub(crate) use screen::{Screen, style};
+pub(crate) use shield::{JsonForLogs, Shield};

@@ -1,10 +1,13 @@
 //! A finished run: each failing case, then the totals.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, paint};
 use super::{Screen, findings, units};
-use crate::report::{Outcome, Summary, Tally};
+use crate::error::Problem;
+use crate::gate::Spent;
+use crate::report::{Cases, Outcome, Summary, Tally};
 use crate::run::Finished;
 use crate::text::count;
 
@@ -17,18 +20,22 @@ pub(super) fn outcome_label(outcome: Outcome) -> String {
     }
 }
 
-pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) {
+pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) -> Result<(), Problem> {
     let (dataset, mut first_failure) = (screen.path(dataset), None);
-    for case in finished.cases(|_, all_passed| !all_passed).flatten() {
-        let Some(sample) = case.report.telling_sample() else { continue };
-        let (id, tally) = (screen.short(&case.id), case.report.tally());
+    let briefs = finished.report.briefs.iter().filter(|brief| brief.seen.tally.pass < brief.seen.tally.total());
+    let failing: HashSet<_> = briefs.map(|brief| brief.key).collect();
+    finished.visit(&|key| failing.contains(&key), &mut |case| {
+        let Some(sample) = case.telling_sample() else { return };
+        let (id, tally) = (screen.short(case.case_id.as_deref().unwrap_or_default()), case.tally());
         let repeats =
             if tally.total() > 1 { format!("   passed {}/{}", tally.pass, tally.total()) } else { String::new() };
-        let place = paint(FAINT, format!("{dataset}:{}", case.line));
-        screen.line(format!("  {}  {}   {place}{repeats}", outcome_label(sample.outcome), paint(STRONG, &id)));
-        findings::print(screen, &sample.findings);
+        let known = case.known_failure.as_ref().map(|reason| format!("   known failure: {}", screen.short(reason)));
+        let place = paint(FAINT, format!("{dataset}:{}", case.line.unwrap_or_default()));
+        let label = outcome_label(sample.outcome);
+        screen.line(format!("  {label}  {}   {place}{repeats}{}", paint(STRONG, &id), known.unwrap_or_default()));
+        findings::print(screen, &findings::lines(screen.shield(), &sample.findings));
         first_failure.get_or_insert(id);
-    }
+    })?;
     if first_failure.is_some() {
         screen.line("");
     }
@@ -39,11 +46,13 @@ pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) {
     if let Some(id) = first_failure {
         screen.hint(&format!("`promptmgr show {}` prints the conversation", units::shell_word(&id)));
     }
+    Ok(())
 }
 
 /// What the run took, and the files that it wrote.
-pub(crate) fn footer(screen: &mut Screen, finished: &Finished) {
-    screen.line(screen.text(&units::effort(&finished.report.head)));
+fn footer(screen: &mut Screen, finished: &Finished) {
+    let head = &finished.report.head;
+    screen.line(screen.text(&format!("{}{}", units::effort(Spent::of(head)), units::replay_note(head))));
     if let Some(recording) = &finished.recording {
         screen.line(format!("recording: {}", screen.path(recording)));
     }

@@ -1,13 +1,9 @@
-//! The terminal: where users' and models' text is made harmless before it is printed.
+//! One of the terminal's two streams.
 
-use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 
-use serde_json::Value;
-
+use super::Shield;
 use crate::error::Problem;
-use crate::redact;
-use crate::text::clip;
 
 pub(crate) mod style {
     use anstyle::{AnsiColor, Style};
@@ -67,38 +63,20 @@ impl Screen {
         failure.map_or(Ok(()), |failure| Err(Problem::new(format!("cannot write the output: {failure}"))))
     }
 
-    /// Text on one line, masked, with no control character, and with nothing that a CI runner would
-    /// take for a command.
+    pub(crate) fn shield(&self) -> Shield {
+        Shield { masks: self.masks }
+    }
+
     pub(crate) fn text(&self, text: &str) -> String {
-        let text = if self.masks { redact::text(text) } else { Cow::Borrowed(text) };
-        let mut shown = String::with_capacity(text.len());
-        for c in text.chars() {
-            match c {
-                '\t' => shown.push_str("    "),
-                '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' => {
-                    shown.extend(c.escape_default())
-                }
-                _ if c.is_control() => shown.extend(c.escape_default()),
-                _ => shown.push(c),
-            }
-        }
-        if shown.trim_start().starts_with("::") {
-            shown = shown.replacen("::", "\\::", 1);
-        }
-        shown.replace("##[", "##\\[").replace("##vso[", "##vso\\[")
+        self.shield().text(text)
     }
 
-    /// As much of a text as fits on a line or two. It is masked before it is cut.
     pub(crate) fn short(&self, text: &str) -> String {
-        clip(&self.text(text), 240).into()
-    }
-
-    pub(crate) fn value(&self, value: Option<&Value>) -> String {
-        value.map_or("(missing)".to_owned(), |value| self.short(&value.to_string()))
+        self.shield().short(text)
     }
 
     pub(crate) fn path(&self, path: &std::path::Path) -> String {
-        self.text(&crate::error::shown(path).to_string_lossy())
+        self.shield().path(path)
     }
 
     /// Prints each line of a text after `margin`.

@@ -1,5 +1,6 @@
 //! Numbers and names as every view words them.
 
+use crate::gate::Spent;
 use crate::report::Head;
 use crate::text::count;
 
@@ -25,15 +26,20 @@ pub(crate) fn percent(part: u32, whole: u32) -> String {
 
 /// The suite, the prompt's version and the model.
 pub(super) fn subject(head: &Head) -> String {
-    format!("{}   v{}   {}/{}", head.suite_id, head.prompt.version, head.provider, head.model)
+    let shard = head.shard.map(|shard| format!("   shard {}", shard.part)).unwrap_or_default();
+    format!("{}   v{}   {}/{}{shard}", head.suite_id, head.prompt.version, head.provider, head.model)
 }
 
-/// What a run took, and where its replies came from if not from the model.
-pub(super) fn effort(head: &Head) -> String {
-    let summary = &head.summary;
-    let calls = count(summary.calls as usize, "call");
-    let (tokens, time) = (thousands(summary.usage.total_tokens), duration(summary.duration_ms));
-    format!("{calls}   {tokens} tokens   {time}{}", replay_note(head))
+/// With two digits that count, where cents would show none.
+pub(super) fn dollars(amount: f64) -> String {
+    let decimals = if amount > 0.0 { (1.0 - amount.log10().floor()).clamp(2.0, 8.0) } else { 2.0 };
+    format!("${amount:.0$}", decimals as usize)
+}
+
+pub(super) fn effort(Spent { calls, usage, cost_usd, duration_ms }: Spent) -> String {
+    let cost = cost_usd.filter(|_| calls > 0).map(|cost| format!("{}   ", dollars(cost))).unwrap_or_default();
+    let (calls, tokens) = (count(calls as usize, "call"), thousands(usage.total_tokens));
+    format!("{calls}   {tokens} tokens   {cost}{}", duration(duration_ms))
 }
 
 pub(super) fn replay_note(head: &Head) -> String {

@@ -32,6 +32,12 @@ pub(crate) struct Labels {
     pub(crate) known_failure: Option<String>,
 }
 
+impl Labels {
+    pub(crate) fn distinct_tags(&self) -> impl Iterator<Item = &str> {
+        self.tags.iter().enumerate().filter(|(at, tag)| !self.tags[..*at].contains(tag)).map(|(_, tag)| tag.as_str())
+    }
+}
+
 /// Holds each set of labels once, since most cases share theirs with many others.
 #[derive(Clone, Default)]
 pub(crate) struct LabelPool(HashSet<Arc<Labels>>);

@@ -89,7 +89,7 @@ pub(crate) struct CaseReport {
     #[serde(default)]
     pub(crate) tags: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    known_failure: Option<String>,
+    pub(crate) known_failure: Option<String>,
     /// Its line in the dataset.
     pub(crate) line: Option<usize>,
     input_hash: Option<CaseKey>,

@@ -43,8 +43,20 @@ impl<T: Mask> Mask for Vec<T> {
 
 impl Mask for Graded {
     fn mask(&mut self) {
-        let Self { id, expected, tags, known_failure, output, assertions, sample, key: _, input_hash: _, expected_hash: _, line: _, schema_valid: _ } =
-            self;
+        let Self {
+            id,
+            expected,
+            tags,
+            known_failure,
+            output,
+            assertions,
+            sample,
+            key: _,
+            input_hash: _,
+            expected_hash: _,
+            line: _,
+            schema_valid: _,
+        } = self;
         all([id, expected, tags, known_failure, output, assertions, sample]);
     }
 }

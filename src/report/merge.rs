@@ -48,7 +48,8 @@ fn joined_head(shards: &[Report]) -> Result<Head> {
     head.shard = None;
     head.started_at = heads().map(|head| &head.started_at).min().cloned().unwrap_or_default();
     head.ended_at = heads().map(|head| &head.ended_at).max().cloned().unwrap_or_default();
-    head.model_versions = heads().flat_map(|head| head.model_versions.clone()).collect::<BTreeSet<_>>().into_iter().collect();
+    head.model_versions =
+        heads().flat_map(|head| head.model_versions.clone()).collect::<BTreeSet<_>>().into_iter().collect();
     head.summary = super::Summary::default();
     head.summary.count_cases(&shards.iter().flat_map(|shard| shard.briefs.iter().cloned()).collect::<Vec<_>>());
     for part in heads().map(|head| &head.summary) {
@@ -67,7 +68,8 @@ fn joined_head(shards: &[Report]) -> Result<Head> {
 fn check<'a>(shards: &'a [Report], found: &mut Diagnostics) -> Option<&'a Report> {
     let mut parts = Vec::new();
     for report in shards {
-        let whole = || Problem::new("this report is no shard").in_file(&report.path).hint("make shards with `run --shard`");
+        let whole =
+            || Problem::new("this report is no shard").in_file(&report.path).hint("make shards with `run --shard`");
         parts.extend(found.take(report.head.shard.ok_or_else(whole)).map(|record| (record, report)));
     }
     parts.sort_by_key(|(record, _)| record.part);
@@ -84,7 +86,10 @@ fn check<'a>(shards: &'a [Report], found: &mut Diagnostics) -> Option<&'a Report
         if let Some(earlier) = seen.insert(*part, &report.path) {
             refuse(format!("is also in `{}`", shown(earlier).display()), "name each shard once");
         } else if let Some(what) = difference(&model.head, &report.head) {
-            refuse(format!("differs from shard {usual} in {what}"), "run all shards from one commit, with the same flags");
+            refuse(
+                format!("differs from shard {usual} in {what}"),
+                "run all shards from one commit, with the same flags",
+            );
         } else if report.head.partial {
             refuse("is partial: its run was stopped".to_owned(), &format!("run `--shard {part}` again"));
         }

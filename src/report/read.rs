@@ -123,7 +123,11 @@ fn not_a_report(path: &Path, cause: &dyn fmt::Display) -> Problem {
 }
 
 /// Gives each case to `each`, and puts the other keys in `head`.
-pub(super) fn scan<T: DeserializeOwned>(path: &Path, head: &mut Map<String, Value>, each: impl FnMut(T)) -> Result<(), Problem> {
+pub(super) fn scan<T: DeserializeOwned>(
+    path: &Path,
+    head: &mut Map<String, Value>,
+    each: impl FnMut(T),
+) -> Result<(), Problem> {
     let mut parser = serde_json::Deserializer::from_reader(files::open_text(path)?);
     let visitor = Whole { head, cases: CaseList { each, item: PhantomData } };
     parser.deserialize_map(visitor).and_then(|()| parser.end()).map_err(|cause| match cause.is_io() {

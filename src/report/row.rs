@@ -148,7 +148,8 @@ pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: Edited
         }
         rows.push(row);
     }
-    for before in baseline.iter().filter(|brief| unpaired.contains_key(&brief.key) || replaced.contains_key(&brief.key)) {
+    for before in baseline.iter().filter(|brief| unpaired.contains_key(&brief.key) || replaced.contains_key(&brief.key))
+    {
         // Today's labels count, so that `knownFailure` on the edited case covers its old input too.
         let successor = replaced.get(&before.key).copied();
         let row = Row::new(successor.unwrap_or(before), Some(before.seen), None);

@@ -97,7 +97,7 @@ impl Journal {
             number: entry.number,
             key: *key,
             content: Content { input: *input_hash, expected: *expected_hash },
- labels: self.labels.share(Labels { tags: tags.clone(), known_failure: known_failure.clone() }),
+            labels: self.labels.share(Labels { tags: tags.clone(), known_failure: known_failure.clone() }),
             outcome: sample.outcome,
             extent,
         });

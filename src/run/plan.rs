@@ -66,7 +66,7 @@ pub(crate) async fn plan_some(
                 sampler,
                 repeat: options.repeat.map_or(1, u32::from),
                 selection: options.selection.clone(),
- purpose: Purpose::Report,
+                purpose: Purpose::Report,
                 warnings: own.warnings.clone(),
             });
         }
@@ -163,11 +163,21 @@ fn report_path(project: &Project, sampler: &Sampler, out: Option<&Path>, is_one_
 
 /// Refuses a file that cannot be written, or that the suite reads.
 pub(crate) fn check_destination(project: &Project, suite: &Suite, out: &Path) -> Result<(), Problem> {
-    let SuiteConfig { schema_path, assertions_path, tools_module, .. } = &suite.config;
-    let named = [schema_path, assertions_path, tools_module].into_iter().flatten().map(|path| project.resolve(path));
-    let mut inputs = named.chain([project.config_path(), &suite.prompt.path, &suite.dataset.path].map(Path::to_owned));
-    if inputs.any(|input| files::is_same(&input, out)) {
+    if inputs(project, suite).any(|input| files::is_same(&input, out)) {
         return Err(Problem::new("the report would replace this file").in_file(out).hint("name another one"));
     }
     files::check_writable(out)
+}
+
+fn inputs(project: &Project, suite: &Suite) -> impl Iterator<Item = PathBuf> {
+    let SuiteConfig { schema_path, assertions_path, tools_module, .. } = &suite.config;
+    let named = [schema_path, assertions_path, tools_module].into_iter().flatten().map(|path| project.resolve(path));
+    named.chain([project.config_path(), &suite.prompt.path, &suite.dataset.path].map(Path::to_owned))
+}
+
+impl Plan {
+    /// The files that it reads, and its report.
+    pub(crate) fn files(&self, project: &Project) -> Vec<PathBuf> {
+        inputs(project, &self.sampler.suite).chain([self.out.clone()]).collect()
+    }
 }

@@ -81,7 +81,13 @@ impl Run {
             began: Instant::now(),
             masks_journal: config.privacy.encryption_at_rest,
             view: ReportView { masked: config.privacy.redacts(), tool_trace: config.reporting.include_tool_trace },
-            state: Mutex::new(State { head, journal, model_versions: BTreeSet::new(), silence: None, tool_calls: Rate::default() }),
+            state: Mutex::new(State {
+                head,
+                journal,
+                model_versions: BTreeSet::new(),
+                silence: None,
+                tool_calls: Rate::default(),
+            }),
         })
     }
 
@@ -111,7 +117,8 @@ impl Run {
         Ok((0..).zip(&suite.selected).flat_map(move |(index, key)| {
             let numbers = numbers(*key);
             let is_it = |case: &Result<Case, Problem>| case.as_ref().ok().is_none_or(|case| case.key() == *key);
-            let case = (!numbers.is_empty()).then(|| cases.find(is_it).unwrap_or_else(|| Err(changed().hint("run again"))));
+            let case =
+                (!numbers.is_empty()).then(|| cases.find(is_it).unwrap_or_else(|| Err(changed().hint("run again"))));
             let copies = case.map(|case| std::iter::repeat_n(case, numbers.len())).into_iter().flatten();
             copies.zip(numbers).map(move |(case, number)| Ok(Job { index, case: case?, number }))
         }))
@@ -208,7 +215,14 @@ impl State {
         head.model_versions = model_versions.into_iter().collect();
         head.ended_at = report::timestamp();
         head.partial = stopped.is_some();
-        Finished { report: Report { path, head, briefs }, journal, view, stopped, recording: None, warnings: Vec::new() }
+        Finished {
+            report: Report { path, head, briefs },
+            journal,
+            view,
+            stopped,
+            recording: None,
+            warnings: Vec::new(),
+        }
     }
 
     fn count(&mut self, entry: &Entry) {
@@ -220,7 +234,8 @@ impl State {
         summary.calls += replies as u64;
         if Some(entry.number) < self.head.repeat {
             let latency_ms = if sample.outcome == Outcome::NoEvidence { 0 } else { sample.latency_ms };
-            summary.first_pass += FirstPass { samples: [sample.outcome].into_iter().collect(), usage: sample.usage, latency_ms };
+            summary.first_pass +=
+                FirstPass { samples: [sample.outcome].into_iter().collect(), usage: sample.usage, latency_ms };
         }
         if let Some(version) = sample.model_version.as_ref().filter(|version| !self.model_versions.contains(*version)) {
             self.model_versions.insert(version.clone());

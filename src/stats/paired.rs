@@ -87,7 +87,8 @@ mod tests {
 
     #[test]
     fn the_sign_test_matches_binomial_tables() {
-        for (worse, better, p) in [(0, 0, 1.0), (5, 0, 0.031_25), (8, 2, 0.054_69), (15, 5, 0.020_69), (60, 40, 0.028_44)]
+        for (worse, better, p) in
+            [(0, 0, 1.0), (5, 0, 0.031_25), (8, 2, 0.054_69), (15, 5, 0.020_69), (60, 40, 0.028_44)]
         {
             assert!((sign_test(worse, better) - p).abs() < 1e-5, "{worse} against {better}");
         }

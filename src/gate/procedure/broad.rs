@@ -69,7 +69,8 @@ pub(super) async fn test(rows: &mut [Row], from: Provenance, alpha: f64, draws: 
         // One lucky pass of the baseline must not fail every run that reuses it.
         let asks: Vec<_> = paired.iter().map(|index| (*index, Side::Baseline)).collect();
         let redrawn = draw_into(rows, "asking the baseline again", &asks, draws).await?;
-        let pairs = paired.iter().zip(redrawn).filter_map(|(index, before)| before.zip(Some(rows[*index].first_pair()?.1)));
+        let pairs =
+            paired.iter().zip(redrawn).filter_map(|(index, before)| before.zip(Some(rows[*index].first_pair()?.1)));
         tested = pairs.collect();
         (lost, wanted) = (first.tested.pairs - tested.pairs, first.tested.pairs);
     }

@@ -46,11 +46,12 @@ impl Dice<'_> {
         let outcome = |passed| if passed { Outcome::Pass } else { Outcome::Fail };
         let seen: Seen = [].into_iter().collect();
         let brief = Brief { key: CaseKey(0), content: None, labels: Arc::default(), status: Status::Pass, seen };
-        let mut row = |index| {
+        let indices = 0..self.rates.len();
+        let row = |index| {
             let before = (0..stored_samples).map(|_| outcome(self.passes(index, Side::Baseline))).collect();
             Row::new(&brief, Some(before), Some([outcome(self.call(index, Side::Candidate))].into_iter().collect()))
         };
-        (0..self.rates.len()).collect::<Vec<_>>().into_iter().map(&mut row).collect()
+        indices.map(row).collect()
     }
 }
 
@@ -60,7 +61,10 @@ impl Draws for Dice<'_> {
     }
 
     async fn draw(&mut self, _: &str, asks: &[(usize, Side)]) -> Result<Vec<Outcome>> {
-        Ok(asks.iter().map(|(index, side)| if self.call(*index, *side) { Outcome::Pass } else { Outcome::Fail }).collect())
+        Ok(asks
+            .iter()
+            .map(|(index, side)| if self.call(*index, *side) { Outcome::Pass } else { Outcome::Fail })
+            .collect())
     }
 }
 

@@ -115,8 +115,10 @@ async fn bet(rows: &mut [Row], suspects: &mut [Suspect], bar: f64, draws: &mut i
 
 /// Looks for cases that always passed and never do now, which pairs miss if the old prompt fails too.
 async fn find_broken(rows: &mut [Row], suspects: &mut [Suspect], draws: &mut impl Draws) -> Result<()> {
-    let is_dead = |row: &Row| row.baseline.is_some_and(|seen| seen.tally.rate().is_all()) && row.candidate_rate().is_none();
-    for suspect in suspects.iter_mut().filter(|suspect| suspect.state == State::Cleared && is_dead(&rows[suspect.row])) {
+    let is_dead =
+        |row: &Row| row.baseline.is_some_and(|seen| seen.tally.rate().is_all()) && row.candidate_rate().is_none();
+    for suspect in suspects.iter_mut().filter(|suspect| suspect.state == State::Cleared && is_dead(&rows[suspect.row]))
+    {
         (suspect.state, suspect.lost) = (State::Open, 0);
     }
     let mut last_looks: Option<Vec<usize>> = None;

@@ -37,7 +37,8 @@ impl Project {
     /// The merge base of HEAD and `reference`, or without one, of the branch that a change is meant for.
     pub(crate) fn base(&self, reference: Option<&str>) -> Result<Base, Problem> {
         let repository = self.repository()?;
-        let no_commit = |_| Problem::new("the repository has no commit yet").hint(format!("commit first, or {OR_A_FILE}"));
+        let no_commit =
+            |_| Problem::new("the repository has no commit yet").hint(format!("commit first, or {OR_A_FILE}"));
         let head = repository.head().and_then(|head| head.peel_to_commit()).map_err(no_commit)?;
         let (name, tip) = match reference {
             Some(name) => (name.to_owned(), resolve(&repository, name, [name.to_owned(), format!("origin/{name}")])?),
@@ -133,6 +134,7 @@ fn changes_since(repository: &Repository, tree: Oid, top: &Path) -> Result<Vec<C
     let mut options = DiffOptions::new();
     options.include_untracked(true).recurse_untracked_dirs(true).include_typechange(true);
     let diff = repository.diff_tree_to_workdir_with_index(Some(&repository.find_tree(tree)?), Some(&mut options))?;
-    let change = |delta: git2::DiffDelta| Some(Change { path: top.join(delta.new_file().path()?), kind: delta.status() });
+    let change =
+        |delta: git2::DiffDelta| Some(Change { path: top.join(delta.new_file().path()?), kind: delta.status() });
     Ok(diff.deltas().filter_map(change).collect())
 }

@@ -36,7 +36,11 @@ impl Base {
         })?;
         let root = today.root.canonicalize().map_err(|cause| Problem::io("find", &today.root, &cause))?;
         let root = folder.path().join(root.strip_prefix(&self.top).unwrap_or(Path::new("")));
-        let names = today.config_path().file_name().into_iter().chain([config::TYPESCRIPT_NAME, config::JSON_NAME].map(AsRef::as_ref));
+        let names = today
+            .config_path()
+            .file_name()
+            .into_iter()
+            .chain([config::TYPESCRIPT_NAME, config::JSON_NAME].map(AsRef::as_ref));
         let project = names.map(|name| root.join(name)).find(|path| path.is_file()).map(|path| {
             let mut found = Diagnostics::default();
             // Keys are never committed, so the base uses today's.

@@ -35,7 +35,8 @@ fn real(path: &Path) -> PathBuf {
             _ => plain.push(part),
         }
     }
-    let resolved = plain.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(plain.strip_prefix(known).ok()?)));
+    let resolved =
+        plain.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(plain.strip_prefix(known).ok()?)));
     resolved.unwrap_or(plain).components().collect()
 }
 
@@ -77,7 +78,8 @@ impl Project {
     pub(crate) fn borrowed_by_tools(&self) -> u64 {
         let variables = self.config.tool_runner.env_allowlist.iter().map(|name| self.environment.text(name));
         let lockfiles = self.root.ancestors().flat_map(|folder| LOCKFILES.map(|name| folder.join(name)));
-        let contents = lockfiles.map(|path| std::fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into()));
+        let contents =
+            lockfiles.map(|path| std::fs::read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into()));
         json::digest(&variables.chain(contents).flatten().collect::<Vec<String>>().join("\0"))
     }
 
@@ -104,7 +106,8 @@ impl<'a> Impact<'a> {
         let others = reports.into_iter().chain(outputs).chain(recordings).chain([project.config_path().to_owned()]);
         // An output folder that holds the project would hide every change.
         let others = others.map(|path| real(&path)).filter(|path| !real(&project.root).starts_with(path));
-        let spoken_for: Vec<PathBuf> = others.chain(config.suites.iter().flat_map(|suite| project.files_of(suite))).collect();
+        let spoken_for: Vec<PathBuf> =
+            others.chain(config.suites.iter().flat_map(|suite| project.files_of(suite))).collect();
         let is_readme = |path: &Path| path.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("readme"));
         let paths = base.changes.iter().map(|change| change.path.as_path());
         let loose = paths.filter(|path| !is_readme(path) && !spoken_for.iter().any(|own| path.starts_with(own)));
@@ -134,7 +137,8 @@ impl<'a> Impact<'a> {
         let globs = project.globs_of(suite, found);
         let imports = suite.tools_module.iter().flat_map(|module| mentioned_from(&project.resolve(module)));
         let recordings = is_replayed.then(|| real(&project.recordings(suite)));
-        let is_named = |path: &Path| globs.iter().flatten().any(|glob| path.ancestors().any(|part| glob.is_match(part)));
+        let is_named =
+            |path: &Path| globs.iter().flatten().any(|glob| path.ancestors().any(|part| glob.is_match(part)));
         project.files_of(suite).iter().any(|file| self.touches(file) || self.is_hidden(file))
             || imports.chain(recordings).any(|file| self.touches(&file))
             || self.base.changes.iter().any(|change| is_named(&change.path))
@@ -149,7 +153,8 @@ impl<'a> Impact<'a> {
             let version = name.strip_prefix('v').and_then(|rest| rest.strip_suffix(".md"));
             path.parent() == Some(&folder) && version.is_some_and(|version| semver::Version::parse(version).is_ok())
         };
-        let edited = self.base.changes.iter().filter(move |change| change.kind == Delta::Modified && is_version(&change.path));
+        let edited =
+            self.base.changes.iter().filter(move |change| change.kind == Delta::Modified && is_version(&change.path));
         edited.map(|change| {
             Problem::new(format!("this version was released on `{}`, and is edited in place", self.base.name))
                 .in_file(&change.path)

@@ -1,0 +1,77 @@
+//! `promptmgr merge`
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::{Context, Exit, Format};
+use crate::error::{Problem, Result, shown};
+use crate::files;
+use crate::report::{self, Report};
+use crate::run::report_in;
+use crate::text::count;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The shards' reports, or folders of them, in any order
+    #[arg(required = true, value_name = "SHARD")]
+    shards: Vec<PathBuf>,
+    /// The whole report's file, or where the shards are folders, a folder with one for each suite
+    #[arg(long, value_name = "PATH")]
+    out: PathBuf,
+    /// What to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+fn reports_at(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = path.read_dir() else { return vec![path.to_owned()] };
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
+    paths.sort();
+    paths
+}
+
+pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
+    let has_folders = args.shards.iter().any(|path| path.is_dir());
+    let mut suites: BTreeMap<String, Vec<Report>> = BTreeMap::new();
+    for path in args.shards.iter().flat_map(|path| reports_at(path)) {
+        if files::is_same(&path, &args.out) {
+            context.found.error(
+                Problem::new("the whole report would replace this shard")
+                    .in_file(&path)
+                    .hint("name another file in `--out`"),
+            );
+        }
+        let Some(report) = context.found.take(Report::open(&path)) else { continue };
+        // Files that are named one by one are meant as one suite's, and a stray one is refused.
+        suites.entry(if has_folders { report.suite_id().to_owned() } else { String::new() }).or_default().push(report);
+    }
+    if suites.is_empty() && context.found.errors.is_empty() {
+        context.found.error(Problem::new("there is no report in these folders").hint("make shards with `run --shard`"));
+    }
+    context.checked(())?;
+    let mut merged = Vec::new();
+    for (suite_id, shards) in &suites {
+        let out = if has_folders {
+            report_in(&args.out, suite_id, true)
+        } else {
+            report_in(&args.out, shards[0].suite_id(), false)
+        };
+        let Some(head) = context.found.take(report::merge(shards, &out)) else { continue };
+        if args.format == Format::Text {
+            let (screen, summary) = (&mut context.out, &head.summary);
+            let (id, shards, out) = (screen.short(&head.suite_id), count(shards.len(), "shard"), screen.path(&out));
+            screen.line(format!("{id}   {} of {} passed   {shards} joined in {out}", summary.pass, summary.total));
+        }
+        merged.push(json!({"suiteId": head.suite_id, "report": shown(&out), "summary": head.summary}));
+    }
+    context.checked(())?;
+    match (args.format, merged.as_slice()) {
+        (Format::Text, _) => {}
+        (Format::Json, [one]) if !has_folders => context.json(one),
+        (Format::Json, _) => context.json(&json!({ "suites": merged })),
+    }
+    Ok(Exit::Done)
+}

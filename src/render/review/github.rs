@@ -1,0 +1,67 @@
+//! Workflow commands that put a review on the lines of a pull request.
+
+use std::path::Path;
+
+use super::case::CaseText;
+use super::suite::{self, SuiteText};
+use crate::gate::Review;
+use crate::render::Shield;
+use crate::report::Standing;
+use crate::text::clip;
+
+/// GitHub shows no more of one level for a step.
+const MAX_OF_A_LEVEL: usize = 10;
+
+/// The commands, one a line. `top` is the folder that GitHub's paths start from.
+pub(crate) fn annotations(review: &Review, top: Option<&Path>, shield: Shield) -> Vec<String> {
+    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+    let mut add = |is_error: bool, file: Option<&Path>, line: Option<usize>, title: &str, message: &str| {
+        let (level, list) = if is_error { ("error", &mut errors) } else { ("warning", &mut warnings) };
+        if list.len() < MAX_OF_A_LEVEL {
+            let place = file.map(|file| format!("file={},line={},", property(&from_top(file, top)), line.unwrap_or(1)));
+            let (title, message) = (property(title), data(&clip(message, 3000)));
+            list.push(format!("::{level} {}title={title}::{message}", place.unwrap_or_default()));
+        }
+    };
+    for verdict in &review.verdicts {
+        let text = SuiteText::new(verdict, shield);
+        // Only a gate fails the job.
+        let is_gate = verdict.decision.is_some() && verdict.rival.is_some();
+        for alert in &text.alerts {
+            add(alert.blocks && verdict.decision.is_some(), verdict.prompt.as_deref(), None, &text.id, &alert.text);
+        }
+        for note in text.notes.iter().take(usize::from(verdict.stopped.is_some())) {
+            add(true, None, None, &text.id, &note.text);
+        }
+        let is_told = |listed: &&crate::gate::Listed| {
+            let row = &verdict.rows[listed.row];
+            verdict.blocks(row) || row.standing == Standing::Undecided
+        };
+        for listed in verdict.listed.iter().filter(is_told).take(2 * MAX_OF_A_LEVEL) {
+            let case = CaseText::new(verdict, listed, shield);
+            let title = format!("{}: {} ({})", case.standing, case.name, text.id);
+            let message = format!("{}\n{}", case.account, case.plain_findings());
+            let dataset = verdict.dataset.as_ref().map(|dataset| dataset.path.as_path());
+            add(case.blocks && is_gate, dataset, listed.line, &title, message.trim_end());
+        }
+    }
+    for alert in suite::left_out(review, shield).iter().filter(|alert| alert.blocks) {
+        add(true, None, None, "promptmgr", &alert.text);
+    }
+    [errors, warnings].concat()
+}
+
+fn from_top(file: &Path, top: Option<&Path>) -> String {
+    let real = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    let path =
+        top.and_then(|top| real.strip_prefix(top).ok()).map_or_else(|| crate::error::shown(file), Path::to_owned);
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

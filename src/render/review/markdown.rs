@@ -1,0 +1,123 @@
+//! A review as GitHub's Markdown, short enough for a comment on a pull request.
+
+use super::case::CaseText;
+use super::suite::{self, Alert, Note, SuiteText, decision_word};
+use crate::gate::{Review, Verdict};
+use crate::render::Shield;
+
+/// In bytes. A comment may have 65,536 characters, and whoever posts it adds a few.
+const MAX_LENGTH: usize = 60_000;
+/// How many cases, tags and lines of the prompt each suite gets, tried in turn until it all fits.
+const ALLOWANCES: [usize; 6] = [200, 60, 20, 6, 2, 0];
+
+pub(crate) fn render(review: &Review, shield: Shield) -> String {
+    let mut attempts = ALLOWANCES.into_iter().map(|allowance| page(review, &review.verdicts, allowance, shield));
+    attempts.find(|page| page.len() <= MAX_LENGTH).unwrap_or_else(|| {
+        let mut worst_first: Vec<&Verdict> = review.verdicts.iter().collect();
+        worst_first.sort_by_key(|verdict| std::cmp::Reverse(verdict.decision));
+        let with = |suites: usize| page(review, worst_first.iter().copied().take(suites), 0, shield);
+        let fewer = [40, 10, 2].into_iter().map(with).find(|page| page.len() <= MAX_LENGTH - 100);
+        fewer.unwrap_or_else(|| with(0)) + "\nThe other suites do not fit here.\n"
+    })
+}
+
+fn page<'a>(
+    review: &Review,
+    verdicts: impl IntoIterator<Item = &'a Verdict>,
+    allowance: usize,
+    shield: Shield,
+) -> String {
+    let decision = review.decision().map(|decision| format!(": {}", decision_word(decision))).unwrap_or_default();
+    let mut blocks = vec![format!("## promptmgr{decision}")];
+    verdicts.into_iter().for_each(|verdict| suite_blocks(verdict, allowance, shield, &mut blocks));
+    blocks.extend(suite::left_out(review, shield).iter().map(alert));
+    blocks.extend(review.warnings.iter().take(10).map(|warning| note("Warning", &Note::new(warning, shield))));
+    blocks.extend(suite::effort(review).map(|effort| prose(&effort.replace("   ", ", "))));
+    blocks.join("\n\n") + "\n"
+}
+
+fn suite_blocks(verdict: &Verdict, allowance: usize, shield: Shield, blocks: &mut Vec<String>) {
+    let text = SuiteText::new(verdict, shield);
+    let decision = text.decision.map(|word| format!("{word} ")).unwrap_or_default();
+    blocks.push(format!("### {decision}{}\n\n{}: {}", code(&text.id), code(&text.versions), text.totals));
+    blocks.extend(text.alerts.iter().map(alert));
+    blocks.extend(text.notes.iter().map(|each| note("Note", each)));
+
+    let lines: Vec<_> = suite::prompt_change(verdict, 1, shield).into_iter().flatten().collect();
+    if !lines.is_empty() && allowance > 0 {
+        let shown = lines.iter().take(allowance).map(|line| format!("{} {}", line.sign(), line.text));
+        let more = (lines.len() > allowance).then(|| format!("  and {} more lines", lines.len() - allowance));
+        blocks.extend(text.prompt_path.as_deref().map(code));
+        blocks.push(fence("diff", &shown.chain(more).collect::<Vec<_>>().join("\n"), ""));
+    }
+
+    let mut items = Vec::new();
+    for listed in verdict.news().take(allowance) {
+        let case = CaseText::new(verdict, listed, shield);
+        let standing = if case.blocks { format!("**{}**", case.standing) } else { case.standing.to_owned() };
+        let place = case.place.as_ref().map(|place| format!(" at {}", code(place))).unwrap_or_default();
+        items.push(format!("- {standing} {}{place}: {}", code(&case.name), prose(&case.account)));
+        items.extend((case.blocks && !case.findings.is_empty()).then(|| fence("text", &case.plain_findings(), "  ")));
+    }
+    let more = verdict.news().count().saturating_sub(allowance);
+    items.extend((more > 0).then(|| format!("- and {more} more, which `--format json` lists")));
+    blocks.extend((!items.is_empty()).then(|| items.join("\n")));
+
+    let rows = text.measures.iter().take(1 + allowance.min(20)).map(|measure| {
+        // In a table, a bar ends the cell even inside code.
+        let name = measure.tag.as_ref().map_or("All".to_owned(), |tag| code(&tag.replace('|', "¦")));
+        format!("| {name} | {} | {} | {} |", measure.cases, prose(&measure.rates), measure.spread)
+    });
+    let head = ["| Tag | Cases | Pass rate | |".to_owned(), "|-|-:|-|-|".to_owned()];
+    blocks.extend((!text.measures.is_empty()).then(|| head.into_iter().chain(rows).collect::<Vec<_>>().join("\n")));
+    let facts = text.facts.iter().map(|(label, fact)| format!("- {label}: {}", code(&fact.replace("   ", ", "))));
+    blocks.push(facts.collect::<Vec<_>>().join("\n"));
+}
+
+fn alert(Alert { blocks, text }: &Alert) -> String {
+    format!("{}{}", if *blocks { "**Blocks:** " } else { "" }, prose(text))
+}
+
+fn note(label: &str, Note { text, hint }: &Note) -> String {
+    let hint = hint.as_ref().map(|hint| format!("<br>Hint: {}", prose(hint))).unwrap_or_default();
+    format!("> {label}: {}{hint}", prose(text))
+}
+
+/// More backticks than the text has in a row.
+fn ticks_around(text: &str, at_least: usize) -> String {
+    "`".repeat(at_least.max(1 + text.split(|c| c != '`').map(str::len).max().unwrap_or(0)))
+}
+
+/// One line as code, where nothing is markup, a link or a mention.
+fn code(text: &str) -> String {
+    let ticks = ticks_around(text, 1);
+    let space = if ticks.len() > 1 || text.is_empty() { " " } else { "" };
+    format!("{ticks}{space}{text}{space}{ticks}")
+}
+
+fn fence(language: &str, text: &str, margin: &str) -> String {
+    let ticks = ticks_around(text, 3);
+    format!("{ticks}{language}\n{text}\n{ticks}")
+        .lines()
+        .map(|line| format!("{margin}{line}"))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// One line of a message, whose backticks mark code and in which nothing else is markup.
+fn prose(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\\' | '*' | '_' | '[' | ']' | '~' | '|' | '$' | '!' => format!("\\{c}"),
+        '<' => "&lt;".to_owned(),
+        '>' => "&gt;".to_owned(),
+        '&' => "&amp;".to_owned(),
+        // GitHub finds mentions and references after it has read the escapes.
+        '@' | '#' => format!("{c}&#8203;"),
+        _ => c.to_string(),
+    };
+    // Two spans that touched would be read as one with other ends.
+    let text = text.replace("``", "` `").replace("``", "` `");
+    let part =
+        |(index, part): (usize, &str)| if index % 2 == 1 { code(part) } else { part.chars().map(escape).collect() };
+    text.split('`').enumerate().map(part).collect()
+}

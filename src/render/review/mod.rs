@@ -1,0 +1,11 @@
+//! The views of a [`Review`](crate::gate::Review). They share their wording, and differ in layout.
+
+mod case;
+mod figures;
+pub(crate) mod github;
+pub(crate) mod html;
+pub(crate) mod json;
+pub(crate) mod junit;
+pub(crate) mod markdown;
+mod suite;
+pub(crate) mod terminal;

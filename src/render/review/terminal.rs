@@ -1,0 +1,132 @@
+//! A verdict in the terminal: a failure is read without opening a file.
+
+use super::case::CaseText;
+use super::suite::{self, Alert, SuiteText, decision_word};
+use crate::gate::{Decision, Listed, Review, Verdict};
+use crate::render::style::{BAD, FAINT, GOOD, NOTE, STRONG, UNSURE, paint};
+use crate::render::{Screen, findings, prompt_diff, units};
+use crate::report::Standing;
+
+const MAX_OF_A_KIND: usize = 50;
+const MAX_PROMPT_LINES: usize = 40;
+const MAX_TAGS: usize = 8;
+
+fn banner(decision: Decision) -> String {
+    let style = match decision {
+        Decision::Pass => GOOD,
+        Decision::Inconclusive => UNSURE,
+        Decision::Fail => BAD,
+    };
+    format!("{}  ", paint(style.bold(), decision_word(decision)))
+}
+
+pub(crate) fn print_suite(screen: &mut Screen, verdict: &Verdict) {
+    let text = SuiteText::new(verdict, screen.shield());
+    let banner = verdict.decision.map(banner).unwrap_or_default();
+    screen.line(format!("{banner}{}   {}   {}\n", paint(STRONG, &text.id), text.versions, text.totals));
+    let hunks = suite::prompt_change(verdict, 0, screen.shield());
+    if !hunks.is_empty() {
+        screen.line(format!("\n  {}", paint(FAINT, text.prompt_path.as_deref().unwrap_or("the prompt"))));
+        prompt_diff::print(screen, &hunks, MAX_PROMPT_LINES);
+    }
+    if !text.alerts.is_empty() || !verdict.listed.is_empty() {
+        screen.line("");
+    }
+    text.alerts.iter().for_each(|alert| print_alert(screen, "  ", alert));
+    print_cases(screen, verdict);
+    if !verdict.rows.is_empty() || verdict.candidate.replayed {
+        print_summary(screen, &text);
+    }
+    // What stopped it goes to standard error.
+    let stops = verdict.stopped.as_ref().map_or(0, |error| error.problems().len());
+    for note in &text.notes[stops..] {
+        screen.line(format!("  {} {}", paint(NOTE, "note:"), note.text));
+        note.hint.iter().for_each(|hint| screen.line(format!("    {} {hint}", paint(NOTE, "hint:"))));
+    }
+}
+
+fn print_alert(screen: &mut Screen, margin: &str, Alert { blocks, text }: &Alert) {
+    screen.line(format!("{margin}{}", if *blocks { paint(BAD, text) } else { text.clone() }));
+}
+
+fn print_cases(screen: &mut Screen, verdict: &Verdict) {
+    let standing = |listed: &Listed| verdict.rows[listed.row].standing;
+    let listed: Vec<&Listed> = verdict.news().collect();
+    let width = listed.iter().map(|listed| super::case::word(standing(listed), verdict).len()).max().unwrap_or(0);
+    for group in listed.chunk_by(|a, b| standing(a) == standing(b)) {
+        for listed in group.iter().take(MAX_OF_A_KIND) {
+            let case = CaseText::new(verdict, listed, screen.shield());
+            let style = match standing(listed) {
+                _ if case.blocks => BAD.bold(),
+                Standing::Improved => GOOD,
+                Standing::Undecided | Standing::Flaky | Standing::KnownFailure => UNSURE,
+                _ => NOTE,
+            };
+            let place = case.place.as_ref().map(|place| format!("{}   ", paint(FAINT, place))).unwrap_or_default();
+            let word = paint(style, format!("{:width$}", case.standing));
+            screen.line(format!("  {word}  {}   {place}{}", paint(STRONG, &case.name), case.account));
+            if case.blocks || matches!(standing(listed), Standing::Undecided | Standing::Added) {
+                findings::print(screen, &case.findings);
+            }
+        }
+        if group.len() > MAX_OF_A_KIND {
+            let word = super::case::word(standing(group[0]), verdict);
+            screen.line(format!("  and {} more {word}; `--format json` lists all", group.len() - MAX_OF_A_KIND));
+        }
+    }
+}
+
+fn print_summary(screen: &mut Screen, text: &SuiteText) {
+    let moved = text.measures.iter().filter(|measure| measure.tag.is_none() || measure.has_moved).take(1 + MAX_TAGS);
+    let rates = moved.map(|measure| {
+        let label = measure.tag.as_ref().map_or("pass rate".to_owned(), |tag| format!("  tag {tag}"));
+        (label, format!("{}   {}", measure.rates, measure.spread))
+    });
+    let lines: Vec<_> =
+        rates.chain(text.facts.iter().map(|(label, fact)| ((*label).to_owned(), fact.clone()))).collect();
+    let width = lines.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0);
+    screen.line("");
+    for (label, line) in lines {
+        screen.line(format!("  {}   {line}", paint(FAINT, format!("{label:width$}"))));
+    }
+}
+
+/// What follows the last suite.
+pub(crate) fn print_end(screen: &mut Screen, review: &Review) {
+    if !review.verdicts.is_empty() {
+        screen.line("");
+    }
+    suite::left_out(review, screen.shield()).iter().for_each(|alert| print_alert(screen, "", alert));
+    if let Some(effort) = suite::effort(review) {
+        let is_told = review.verdicts.len() == 1 && review.verdicts[0].decision == review.decision();
+        screen.line(format!("{}{effort}", review.decision().filter(|_| !is_told).map(banner).unwrap_or_default()));
+    }
+    for verdict in review.verdicts.iter().filter(|verdict| verdict.decision.is_some()) {
+        for (label, path) in [("recording", &verdict.recording), ("report", &verdict.report)] {
+            path.iter().for_each(|path| screen.line(format!("{label}: {}", screen.path(path))));
+        }
+    }
+    if review.verdicts.is_empty() {
+        screen.hint("`--all` runs every suite");
+    }
+    if let Some(command) = review.verdicts.iter().find_map(|verdict| show_command(verdict, review, screen)) {
+        let accept = if review.decision().is_some() { "; a `knownFailure` on the case accepts it" } else { "" };
+        screen.hint(&format!("`{command}` prints the conversation{accept}"));
+    }
+}
+
+fn show_command(verdict: &Verdict, review: &Review, screen: &Screen) -> Option<String> {
+    let can_be_shown = |listed: &&Listed| {
+        let row = &verdict.rows[listed.row];
+        verdict.blocks(row) && !row.is_removed
+    };
+    let name = CaseText::new(verdict, verdict.listed.iter().find(can_be_shown)?, screen.shield()).name;
+    let source = match (verdict.decision, &verdict.report) {
+        (None, Some(report)) => format!(" --run {}", units::shell_word(&screen.path(report))),
+        _ if review.spans_suites => {
+            format!(" --suite {}", units::shell_word(&screen.short(&verdict.candidate.suite_id)))
+        }
+        _ => String::new(),
+    };
+    Some(format!("promptmgr show {}{source}", units::shell_word(&name)))
+}
