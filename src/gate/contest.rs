@@ -36,8 +36,8 @@ pub(super) enum Rival {
         lockfile: Option<PathBuf>,
     },
     Stored {
-        report: Report,
-        again: Result<Plan, Problem>,
+        report: Box<Report>,
+        again: Result<Box<Plan>, Problem>,
     },
     Base(Box<BaseSide>),
 }

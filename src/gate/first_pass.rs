@@ -37,7 +37,7 @@ pub(super) async fn of_baseline(
         Rival::Base(base) => of_base(base, name, project, source, control).await.map(Some),
         Rival::Stored { report, again } => {
             if let Ok(again) = again {
-                *source = Some(Source::new(Run::start(project, again.clone())?, 1));
+                *source = Some(Source::new(Run::start(project, Plan::clone(again))?, 1));
             }
             let mut briefs = report.briefs.clone();
             if !plan.selection.is_everything() {
@@ -45,7 +45,13 @@ pub(super) async fn of_baseline(
                 briefs.retain(|brief| concerns(brief.key, &brief.labels.tags));
             }
             let (head, unaskable) = (report.head.clone(), again.as_ref().err().cloned());
-            Ok(Some(Baseline { head, from: Provenance::Stored, briefs, report: Some(report.clone()), unaskable }))
+            Ok(Some(Baseline {
+                head,
+                from: Provenance::Stored,
+                briefs,
+                report: Some(Report::clone(report)),
+                unaskable,
+            }))
         }
     }
 }

@@ -66,7 +66,7 @@ impl Preparation<'_> {
                 self.found.warn(problem.in_file(&path).hint("save it without `--tag` and `--case`"));
             }
             let again = plan.as_stored(self.project, &report.head, &self.options.run);
-            *rival = Rival::Stored { report, again };
+            *rival = Rival::Stored { report: report.into(), again: again.map(Box::new) };
         }
         contests
     }

@@ -87,17 +87,11 @@ impl Report {
 
 /// Where the cases of a run can be read in full.
 pub(crate) trait Cases {
-    fn report(&self) -> &Report;
-
     /// Gives each wanted case to `each`, in the dataset's order.
     fn visit(&self, wanted: &dyn Fn(CaseKey) -> bool, each: &mut dyn FnMut(CaseReport)) -> Result<(), Problem>;
 }
 
 impl Cases for Report {
-    fn report(&self) -> &Report {
-        self
-    }
-
     fn visit(&self, wanted: &dyn Fn(CaseKey) -> bool, each: &mut dyn FnMut(CaseReport)) -> Result<(), Problem> {
         // Building a case costs far more than passing over it, and the briefs say which is which.
         let mut is_wanted = self.briefs.iter().map(|brief| wanted(brief.key));

@@ -29,10 +29,6 @@ pub(crate) struct Finished {
 }
 
 impl Cases for Finished {
-    fn report(&self) -> &Report {
-        &self.report
-    }
-
     fn visit(&self, wanted: &dyn Fn(CaseKey) -> bool, each: &mut dyn FnMut(CaseReport)) -> Result<(), Problem> {
         let mut cases = self.journal.cases().filter(|places| wanted(places[0].key));
         let visited = cases.try_for_each(|places| self.case(places).map(&mut *each));

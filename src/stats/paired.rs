@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::{Interval, Z_95};
 
-/// The normal quantile of the 80% power that "could have seen" stands for.
-const Z_POWER: f64 = 0.8416;
+/// The normal quantile of 90% power. A drop that has to pass two such tests passes four times in five.
+const Z_POWER: f64 = 1.2816;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,7 +44,7 @@ impl Paired {
     }
 
     /// The least fall in pass rate that `passes` passes over these cases, with as much noise as they
-    /// showed, would bring to `level` four times in five. There may be none.
+    /// showed, would bring to `level` nine times in ten. There may be none.
     pub(crate) fn visible_drop(self, passes: u32, level: f64) -> Option<f64> {
         let (pairs, noise) = (self.pairs * passes, self.worse.min(self.better) * passes);
         let is_seen = |excess: &u32| {
@@ -108,7 +108,7 @@ mod tests {
     #[test]
     fn a_suite_can_be_too_small_to_show_any_drop() {
         assert_eq!(paired(5, 0, 0).visible_drop(1, 0.0025), None);
-        assert_eq!(paired(200, 0, 0).visible_drop(1, 0.0025), Some(0.06));
+        assert_eq!(paired(200, 0, 0).visible_drop(1, 0.0025), Some(0.065));
     }
 
     proptest! {

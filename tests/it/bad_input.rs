@@ -86,7 +86,8 @@ fn files_are_read_however_they_were_saved() {
     let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
     };
-    let encodings: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+    type Encode<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let encodings: [Encode; 4] = [
         &|text| format!("\u{feff}{text}").into(),
         &|text| format!("{text}\n \n\n").replace('\n', "\r\n").into(),
         &|text| utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes),

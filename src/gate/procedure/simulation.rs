@@ -200,7 +200,7 @@ fn the_drop_that_it_says_it_can_see_is_mostly_caught() {
         };
         let caught = (0..300).filter(caught).count();
         println!("{} cases, {} flaky: caught {caught} of 300", shape.cases, shape.flaky_share);
-        assert!(caught >= 210);
+        assert!(caught >= 240);
     }
 }
 
