@@ -46,7 +46,10 @@ impl Paired {
     /// The least fall in pass rate that `passes` passes over these cases, with as much noise as they
     /// showed, would bring to `level` nine times in ten. There may be none.
     pub(crate) fn visible_drop(self, passes: u32, level: f64) -> Option<f64> {
-        let (pairs, noise) = (self.pairs * passes, self.worse.min(self.better) * passes);
+        // Noise goes both ways. The rarer way understates it, and the other may hold a real change.
+        let rarer = self.worse.min(self.better);
+        let noise = (self.worse + self.better).div_ceil(2).min(rarer + rarer.isqrt() + 1);
+        let (pairs, noise) = (self.pairs * passes, noise * passes);
         let is_seen = |excess: &u32| {
             let variance = f64::from(2 * noise + excess) - f64::from(*excess).powi(2) / f64::from(pairs);
             let unlucky = (f64::from(*excess) - Z_POWER * variance.sqrt()).round().max(0.0);
