@@ -5,18 +5,23 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, reason = "a failed step should fail the test")]
 
+mod action;
 mod bad_input;
-mod compare;
 mod config;
+mod diff;
 mod editing;
 mod example;
 mod faults;
 mod formats;
+mod gate;
+mod git;
 mod library;
 mod privacy;
 mod recordings;
 mod running;
+mod shards;
 mod suggest;
 mod support;
 mod tools;
+mod views;
 mod wire;

@@ -1,5 +1,7 @@
 mod project;
 mod provider;
 
-pub use project::{KEY, Project, case, case_expecting, statuses, wait_until};
+pub use project::{
+    KEY, Output, Project, breaking, case, case_expecting, standings, statuses, steady, wait_until, wrong,
+};
 pub use provider::{Provider, Reply, chat_reply};

@@ -24,6 +24,25 @@ pub fn case_expecting(id: &str, mut script: Value, expected: Value) -> Value {
     json!({"caseId": id, "input": script, "expected": expected})
 }
 
+pub fn wrong() -> Value {
+    json!({"fare": "BASIC"})
+}
+
+pub fn steady(id: &str) -> Value {
+    case(id, json!({}))
+}
+
+/// A case that passes until [`Project::edit_prompt`].
+pub fn breaking(id: &str) -> Value {
+    case(id, json!({"when": {"EDIT": {"say": wrong()}}}))
+}
+
+/// The listed cases of a verdict, as in `regressed eu-date`.
+pub fn standings(verdict: &Value) -> Vec<String> {
+    let words = |case: &Value| format!("{} {}", case["standing"].as_str().unwrap(), case["caseId"].as_str().unwrap());
+    verdict["cases"].as_array().unwrap().iter().map(words).collect()
+}
+
 pub fn statuses(report: &Value) -> Vec<&str> {
     report["cases"].as_array().unwrap().iter().map(|case| case["status"].as_str().unwrap()).collect()
 }
@@ -110,6 +129,10 @@ impl Project {
             &format!("/suites/{index}"),
             json!({"id": id, "promptId": id, "datasetPath": dataset, "modelByProvider": {"local": "m"}}),
         );
+    }
+
+    pub fn edit_prompt(&self) {
+        self.write("prompts/p/v1.1.0.md", "Name the fare.\nEDIT: prefer the cheapest.\nReply with JSON.\n");
     }
 
     pub fn set_cases(&self, cases: &[Value]) {
@@ -226,10 +249,11 @@ impl Output {
 /// For snapshots: whatever differs from run to run is replaced.
 impl std::fmt::Display for Output {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        static VARYING: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
+        static VARYING: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
             [
                 (r"\d{4}-\d\d-\d\dT[\d:.-]+Z", "[TIME]"),
                 (r"\b\d+ ms\b|\b\d+\.\d s\b", "[DURATION]"),
+                (r"(\[DURATION\]) \([+-]\d+%\)", "$1"),
                 (r"127\.0\.0\.1:\d+", "[ADDRESS]"),
                 (r"\(os error \d+\)", "([ERRNO])"),
             ]

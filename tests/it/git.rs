@@ -1,0 +1,232 @@
+//! `ci --base`: the baseline comes from git.
+
+use std::fs;
+
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use crate::support::{Project, breaking, case, standings, steady, wrong};
+
+const CI: &str = "ci --base main";
+
+fn committed(cases: &[Value]) -> Project {
+    let project = Project::new(cases);
+    project.commit();
+    project
+}
+
+fn suites_run(project: &Project, flags: &str) -> Vec<String> {
+    let review = project.call(&format!("{CI} --format json {flags}")).json();
+    review["suites"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|suite| suite["candidateSuiteId"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn uncommitted_work_is_gated_and_left_as_it_is() {
+    let project = Project::new(&[steady("plain"), breaking("eu-date")]);
+    project.add_suite("other", &[steady("a")]);
+    project.commit();
+    project.edit_prompt();
+    project.write("notes.txt", "staged");
+    project.git("add notes.txt");
+    let index = fs::read(project.root.join(".git/index")).unwrap();
+    assert_snapshot!(project.call(&format!("{CI} --out out")).exits(1));
+    assert_eq!(fs::read(project.root.join(".git/index")).unwrap(), index);
+    assert_eq!(project.git("status --porcelain"), "A  notes.txt\n?? out/\n?? prompts/p/v1.1.0.md");
+    assert_eq!(project.everything_in(".promptmgr/checkouts"), "");
+    project.call("show eu-date").exits(0).says("EDIT");
+}
+
+#[test]
+fn the_base_is_the_merge_base_and_not_the_branchs_tip() {
+    let project = committed(&[breaking("a")]);
+    project.git("branch topic");
+    project.edit_prompt();
+    project.commit();
+    project.git("checkout -q topic");
+    project.call(CI).exits(0).says("1 suite unaffected");
+    assert_eq!(project.provider.calls(), 0);
+}
+
+#[test]
+fn the_bases_first_pass_is_reused_until_it_is_old_or_anything_behind_it_changes() {
+    let project = committed(&[steady("a"), steady("b")]);
+    project.edit_prompt();
+    let calls =
+        |flags: &str| project.call(&format!("{CI} --format json {flags}")).exits(0).json()["spent"]["calls"].clone();
+    assert_eq!([calls(""), calls(""), calls("--model other"), calls("--record")], [4, 2, 4, 4]);
+    for entry in fs::read_dir(project.root.join(".promptmgr/base")).unwrap() {
+        let path = entry.unwrap().path();
+        fs::write(&path, fs::read_to_string(&path).unwrap().replace(r#""endedAt": "20"#, r#""endedAt": "19"#)).unwrap();
+    }
+    assert_eq!(calls(""), 4);
+}
+
+#[test]
+fn a_suite_runs_only_for_what_it_depends_on() {
+    let project = Project::new(&[steady("a")]).with_tool("import './shared.mjs';", "return {};");
+    project.write("tools/shared.mjs", "");
+    project.add_suite("plain", &[steady("a")]);
+    project.commit();
+    let after = |path: &str, wanted: &[&str]| {
+        project.write(path, format!("{}\n", if project.has(path) { project.read(path) } else { String::new() }));
+        assert_eq!(suites_run(&project, ""), wanted, "{path}");
+        project.commit();
+    };
+    after("docs/README.md", &[]);
+    after("promptmanager.config.json", &[]);
+    after("evals/plain.jsonl", &["plain"]);
+    after("src/anything.js", &["s"]);
+    project.set("/suites/0/dependsOn", json!(["data/*.csv", "lib"]));
+    project.commit();
+    after("src/anything.js", &[]);
+    after("data/fares.csv", &["s"]);
+    after("lib/deep/util.mjs", &["s"]);
+    after("tools/shared.mjs", &["s"]);
+    assert_eq!(suites_run(&project, "--all"), ["s", "plain"]);
+    project.set("/suites/1/params", json!({"temperature": 1}));
+    assert_eq!(suites_run(&project, ""), ["plain"]);
+    project.set("/providers/local/params", json!({"seed": 1}));
+    assert_eq!(suites_run(&project, ""), ["s", "plain"]);
+    project.set("/suites/0/dependsOn", json!(["a[b"]));
+    project.call(CI).exits(2).says("is no glob");
+}
+
+#[test]
+fn a_dataset_that_git_ignores_is_never_taken_as_unchanged() {
+    let project = Project::new(&[steady("a")]);
+    project.write(".gitignore", "evals\n");
+    project.commit();
+    project.call(CI).exits(3).says("main:promptmanager.config.json").says("there is no file `evals/cases.jsonl`");
+}
+
+#[test]
+fn the_base_runs_its_own_tools_with_todays_packages() {
+    let project = Project::new(&[case("a", json!({"call": ["flex"]}))]);
+    let project = project
+        .with_tool("import { up } from 'words'; import { end } from './end.mjs';", "return { fare: up(label) + end };");
+    project.write("tools/end.mjs", "export const end = '';");
+    project.write("node_modules/words/index.js", "exports.up = (text) => text.toUpperCase();");
+    project.write(".gitignore", "node_modules\n");
+    project.commit();
+    project.write("tools/end.mjs", "export const end = '!';");
+    project.call(CI).exits(1).says("regressed  a");
+
+    project.write("package-lock.json", "{}");
+    project.write("node_modules/words/index.js", "exports.up = undefined;");
+    project.call(CI).exits(3).says("every call of its tools fails").says("`package-lock.json` has changed");
+}
+
+#[test]
+fn a_base_on_which_nothing_passes_is_inconclusive() {
+    let project = committed(&[case("a", json!({"say": wrong()}))]);
+    project.edit_prompt();
+    project.call(CI).exits(3).says("no case passes on it");
+}
+
+#[test]
+fn deleting_or_rewording_a_case_hides_nothing() {
+    let project = committed(&[steady("kept"), breaking("gone"), breaking("reworded"), steady("idle")]);
+    project.edit_prompt();
+    project.set_cases(&[steady("kept"), steady("reworded")]);
+    let verdict = project.call(&format!("{CI} --format json")).exits(1).json();
+    assert_eq!(standings(&verdict), ["regressed gone", "regressed reworded", "removed idle", "added reworded"]);
+
+    let accepted = |mut case: Value| {
+        case["knownFailure"] = "the cheapest fare is wanted now".into();
+        case
+    };
+    project.set_cases(&[steady("kept"), accepted(breaking("gone")), accepted(steady("reworded"))]);
+    project.call(CI).exits(0).says("the cheapest fare is wanted now");
+}
+
+#[test]
+fn new_and_removed_suites_are_named() {
+    let project = committed(&[steady("a")]);
+    project.set("/suites/0/id", json!("renamed"));
+    project.call(CI).exits(0).says("this suite is new").says("1 suite removed since `main`: `s`");
+    project.call(&format!("{CI} --fail-on removed")).exits(1);
+}
+
+#[test]
+fn a_version_that_is_edited_in_place_draws_a_warning() {
+    let project = committed(&[steady("a")]);
+    project.write("prompts/p/v1.0.0.md", "Name the fare, please.\n");
+    project.call(CI).exits(0).says("warning: prompts/p/v1.0.0.md: this version was released on `main`");
+}
+
+#[test]
+fn without_a_ref_it_takes_the_pull_requests_base_the_default_branch_or_the_parent() {
+    let project = committed(&[breaking("a")]);
+    project.git("branch release");
+    project.edit_prompt();
+    project.call("ci").exits(1).says("(main)");
+    project.commit();
+    project.write("build.log", "left by an earlier step");
+    project.call("ci").exits(1).says("(HEAD~1)");
+    project.call_with("ci", |command| command.env("GITHUB_BASE_REF", "release")).exits(1).says("(release)");
+}
+
+#[test]
+fn it_works_in_a_subfolder_of_a_linked_worktree() {
+    let project = Project::new(&[breaking("a")]);
+    fs::create_dir_all(project.root.join("apps/mail")).unwrap();
+    for name in ["promptmanager.config.json", "prompts", "evals"] {
+        fs::rename(project.root.join(name), project.root.join("apps/mail").join(name)).unwrap();
+    }
+    project.commit();
+    project.git("worktree add -q -b topic linked");
+    project.write("linked/apps/mail/prompts/p/v1.1.0.md", "EDIT");
+    let folder = project.root.join("linked/apps/mail/evals");
+    let output = project.call_with(CI, |command| command.current_dir(folder).env("GITHUB_ACTIONS", "true"));
+    output.exits(1).says("::error file=apps/mail/evals/cases.jsonl,line=1,");
+}
+
+#[test]
+fn what_git_lacks_is_named_with_its_remedy_before_any_call() {
+    let project = Project::new(&[steady("a")]);
+    project.call("ci").exits(2).says("in no git repository").says("baseline save");
+    project.commit();
+    project.call("ci --base mian").exits(2).says("there is no branch, tag or commit `mian`");
+    project.git("checkout -q -b topic");
+    project.edit_prompt();
+    project.commit();
+    for (name, flags) in [("one", "--single-branch"), ("all", "--no-single-branch")] {
+        project.git(&format!("clone -q --depth 1 {flags} file://{} {name}", project.root.display()));
+        for line in [CI, "ci"] {
+            project
+                .call_with(line, |command| command.current_dir(project.root.join(name)))
+                .exits(2)
+                .says("fetch-depth: 0");
+        }
+    }
+    assert_eq!(project.provider.calls(), 0);
+}
+
+#[test]
+fn two_gates_at_once_do_not_disturb_each_other() {
+    let project = committed(&[case("slow", json!({"delayMs": 100})), breaking("a")]);
+    project.edit_prompt();
+    std::thread::scope(|scope| {
+        let gates = [
+            scope.spawn(|| project.call(CI).code),
+            scope.spawn(|| project.call(&format!("{CI} --prompt-version 1.0.0")).code),
+        ];
+        assert_eq!(gates.map(|gate| gate.join().unwrap()), [1, 0]);
+    });
+}
+
+#[test]
+fn a_base_replays_from_what_a_plain_run_recorded() {
+    let project = Project::new(&[steady("a")]);
+    project.run("--record");
+    project.commit();
+    project.edit_prompt();
+    project.run("--record");
+    project.call(&format!("{CI} --replay")).exits(0).says("replayed from recordings");
+    assert_eq!(project.provider.calls(), 2);
+}
