@@ -64,6 +64,8 @@ export interface ProviderConfig {
   maxRetries?: number;
   /** Spaces requests out evenly to stay below this rate. */
   requestsPerMinute?: number;
+  /** What each model costs, in dollars for a million tokens. */
+  prices?: Record<string, { input: number; cachedInput?: number; output: number }>;
 }
 
 export interface SuiteConfig {
@@ -86,6 +88,8 @@ export interface SuiteConfig {
   structuredOutput?: boolean;
   /** Reads the output from inside a Markdown fence. */
   unwrapJson?: boolean;
+  /** Globs for the other files that its tools read. Without them, any changed file makes `ci` run a suite that has tools. */
+  dependsOn?: string[];
 }
 
 export interface ToolModuleShape {

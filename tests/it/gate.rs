@@ -10,7 +10,7 @@ const CI: &str = "ci --baseline base.json";
 /// A project whose baseline is saved, and whose prompt is then edited.
 fn saved(cases: &[Value]) -> Project {
     let project = Project::new(cases);
-    project.call("baseline save --out base.json").exits(0);
+    project.call("baseline save --concurrency 1 --out base.json").exits(0);
     project.edit_prompt();
     project
 }

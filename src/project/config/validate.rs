@@ -41,6 +41,12 @@ impl Config {
                 let hint = "give the variable's name here, and put the key in that variable or in `.env`";
                 refuse(&["providers", id, "apiKeyEnv"], "`apiKeyEnv` is not the name of a variable".to_owned(), hint);
             }
+            for (model, price) in &provider.prices {
+                if [price.input, price.output].into_iter().chain(price.cached_input).any(|dollars| dollars < 0.0) {
+                    let hint = "give dollars for a million tokens";
+                    refuse(&["providers", id, "prices", model], format!("a price of `{model}` is below zero"), hint);
+                }
+            }
             for (name, _) in provider.headers.iter().filter(|(name, value)| target::parse_header(name, value).is_none())
             {
                 let hint = "a name has no spaces, and a value has no line breaks";
