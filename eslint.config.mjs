@@ -1,4 +1,9 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [{ ignores: ["target", ".promptmgr"] }, js.configs.recommended, { languageOptions: { globals: globals.node } }];
+export default [
+  { ignores: ["target", ".promptmgr"] },
+  js.configs.recommended,
+  { languageOptions: { globals: globals.node } },
+  { files: ["src/render/**"], languageOptions: { globals: globals.browser } },
+];
