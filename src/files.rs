@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
@@ -107,6 +107,20 @@ pub(crate) fn write_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io
 /// Whether two paths lead to one file that exists.
 pub(crate) fn is_same(left: &Path, right: &Path) -> bool {
     matches!((left.canonicalize(), right.canonicalize()), (Ok(left), Ok(right)) if left == right)
+}
+
+/// A path with `..` taken out, and with links resolved as far as it exists.
+pub(crate) fn real(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(plain.pop()),
+            _ => plain.push(part),
+        }
+    }
+    let resolved =
+        plain.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(plain.strip_prefix(known).ok()?)));
+    resolved.unwrap_or(plain).components().collect()
 }
 
 /// Finds out now, before money is spent, whether `path` can be written later.

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::run_flags::Choice;
 use super::{Context, Exit, Format, context};
-use crate::error::{Result, shown};
+use crate::error::{Problem, Result, shown};
 use crate::gate::{self, SAVED_SAMPLES, Saved};
 use crate::render;
 use crate::run::{self, check_destination, report_in};
@@ -37,9 +37,7 @@ pub(super) async fn run(Command::Save { choice, out, format }: Command, context:
     let paths: Vec<_> = plans.iter().map(|plan| report_in(&place, &plan.sampler.suite.config.id, is_folder)).collect();
     for (plan, path) in plans.iter().zip(&paths).filter(|_| context.found.errors.is_empty()).collect::<Vec<_>>() {
         let suite = &plan.sampler.suite;
-        context.found.take(
-            check_destination(&project, suite, path).and_then(|()| gate::check_replaceable(path, &suite.config.id)),
-        );
+        context.found.take(check_destination(&project, suite, path).and_then(|()| gate::check_replaceable(path, plan)));
     }
     context.checked(())?;
 
@@ -59,6 +57,10 @@ pub(super) async fn run(Command::Save { choice, out, format }: Command, context:
             context.out.line(format!("baseline: {}{same}", context.out.path(&path)));
         }
         let head = finished.report.head;
+        if head.summary.samples.pass == 0 {
+            let problem = Problem::new("no case passes in this baseline, so a gate against it cannot fail");
+            context.found.warn(problem.in_file(&path).hint("mend the suite, and save it again"));
+        }
         saved.push(json!({"suiteId": head.suite_id, "baseline": shown(&path), "file": how, "summary": head.summary}));
     }
     match (format, saved.as_slice()) {

@@ -76,6 +76,10 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
 
     let (control, mut exit) = (context::control(), Exit::Done);
     for contest in contests {
+        if exit >= Exit::CouldNotRun {
+            review.not_reached.push(contest.plan.sampler.suite.config.id);
+            continue;
+        }
         let mut verdict = contest.hold(&project, &options, &control).await;
         flags.fail_under.into_iter().for_each(|percentage| verdict.require(percentage));
         if views.format == Layout::Text {
@@ -89,9 +93,6 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
             _ => Exit::Done,
         });
         review.verdicts.push(verdict);
-        if exit >= Exit::CouldNotRun {
-            break;
-        }
     }
     if review.blocks_on_removed && !review.removed.is_empty() {
         exit = exit.max(Exit::Regression);

@@ -1,7 +1,7 @@
 //! `promptmgr merge`
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 
@@ -25,18 +25,10 @@ pub(super) struct Args {
     format: Format,
 }
 
-fn reports_at(path: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = path.read_dir() else { return vec![path.to_owned()] };
-    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-    paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
-    paths.sort();
-    paths
-}
-
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
     let has_folders = args.shards.iter().any(|path| path.is_dir());
     let mut suites: BTreeMap<String, Vec<Report>> = BTreeMap::new();
-    for path in args.shards.iter().flat_map(|path| reports_at(path)) {
+    for path in args.shards.iter().flat_map(|path| report::in_folder(path).unwrap_or_else(|| vec![path.clone()])) {
         if files::is_same(&path, &args.out) {
             context.found.error(
                 Problem::new("the whole report would replace this shard")

@@ -32,6 +32,10 @@ pub(super) async fn run(Args { flags, shard, views }: Args, context: &mut Contex
 
     let (control, mut exit, mut runs) = (context::control(), Exit::Done, Vec::new());
     for plan in plans {
+        if exit >= Exit::CouldNotRun {
+            review.not_reached.push(plan.sampler.suite.config.id);
+            continue;
+        }
         let (mut verdict, dataset) = (Verdict::of_plan(&plan, &project), plan.sampler.suite.dataset.path.clone());
         match plan.run(&project, &control).await {
             Ok(finished) => {
@@ -47,9 +51,6 @@ pub(super) async fn run(Args { flags, shard, views }: Args, context: &mut Contex
         flags.fail_under.into_iter().for_each(|percentage| verdict.require(percentage));
         exit = exit.max(context.conclude(&verdict)).max(report_shortfall(&verdict, context));
         review.verdicts.push(verdict);
-        if exit >= Exit::CouldNotRun {
-            break;
-        }
     }
     match views.format {
         Layout::Json => print_reports(&runs, review.spans_suites, context),

@@ -13,8 +13,9 @@ use super::{GateOptions, Origin, Rule, Verdict};
 use crate::error::{Error, Problem, Result};
 use crate::project::Project;
 use crate::project::git::Checkout;
-use crate::report::{Cases, EditedInput, Report, Standing};
+use crate::report::{Cases, EditedInput, Outcome, Report, Row, Standing};
 use crate::run::{Control, Finished, Plan, Run};
+use crate::text;
 
 pub(crate) struct Contest {
     pub(crate) plan: Plan,
@@ -171,6 +172,26 @@ impl Contest {
                 "`{}` cannot be asked again, so a case that only weakens may go unseen: {cause}",
                 self.name
             )));
+        }
+        let rows = || verdict.rows.iter();
+        let is_masked = |row: &&Row| {
+            row.baseline
+                .zip(row.candidate)
+                .is_some_and(|(before, now)| (before.first, now.first) == (Outcome::Error, Outcome::Fail))
+        };
+        let masked = rows().filter(is_masked).count();
+        if masked > 0 && baseline.from != Provenance::Stored && self.plan.sampler.suite.config.tools_module.is_some() {
+            let message = format!(
+                "{} ended in an error on `{}`, and so could not get worse",
+                text::count(masked, "failing case"),
+                self.name
+            );
+            let hint = "if its tools need files that git ignores, compare with a file from `promptmgr baseline save`";
+            verdict.notes.push(Problem::new(message).hint(hint));
+        }
+        if rows().all(|row| row.baseline_rate().passed == 0) {
+            let problem = Problem::new("no case passes on the baseline, so none could get worse");
+            verdict.notes.push(problem.hint("save it again once some do"));
         }
         let has_one_sample = verdict.rows.iter().all(|row| row.baseline.is_none_or(|seen| seen.tally.total() <= 1));
         let rests_on_it =

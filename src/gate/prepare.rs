@@ -12,6 +12,7 @@ use crate::error::{Diagnostics, Problem, shown};
 use crate::project::config::SuiteConfig;
 use crate::project::git::{Base, Checkout, Impact};
 use crate::project::{CaseKey, Project, Selection};
+use crate::report::{self, Report};
 use crate::run::{self, Plan, Purpose, ReplySource, report_in};
 
 /// The contests to hold, and a review that so far says only what was left out. Problems go to `found`.
@@ -24,11 +25,12 @@ pub(crate) async fn prepare(
     let mut review = Review::new(named.len() > 1);
     let mut preparation = Preparation { project, options, named, found };
     let contests = match &options.against {
-        Against::Baseline(path) => preparation.against_file(path).await,
+        Against::Baseline(path) => preparation.against_file(path, &mut review).await,
         Against::Base(reference) => {
             preparation.against_git(reference.as_deref(), &mut review).await.unwrap_or_default()
         }
     };
+    review.is_gate = true;
     review.blocks_on_removed = options.fail_on.contains(&FailOn::Removed);
     (contests, review)
 }
@@ -56,7 +58,13 @@ impl Preparation<'_> {
         plans.into_iter().map(&mut contest).collect()
     }
 
-    async fn against_file(&mut self, path: &Path) -> Vec<Contest> {
+    async fn against_file(&mut self, path: &Path, review: &mut Review) -> Vec<Contest> {
+        if self.options.suite.is_none() {
+            let own: Vec<_> = self.named.iter().map(|suite| report_in(path, &suite.id, true)).collect();
+            let others = report::in_folder(path).into_iter().flatten().filter(|file| !own.contains(file));
+            let ids = others.filter_map(|file| Some(Report::open(file).ok()?.head.suite_id));
+            review.removed = ids.filter(|id| self.project.suite(id).is_err()).collect();
+        }
         let mut contests = self.contests(&self.named.clone()).await;
         for Contest { plan, rival, .. } in &mut contests {
             let path = report_in(path, &plan.sampler.suite.config.id, self.named.len() > 1);
@@ -131,7 +139,14 @@ impl Preparation<'_> {
             Some(Err(problems)) => return unusable(problems),
             Some(Ok(then)) => then,
         };
-        let Ok(config) = then.suite(&suite.id) else { return Rival::None };
+        // Renaming a suite must not hide a regression either.
+        let gone = || then.config.suites.iter().filter(|old| self.project.suite(&old.id).is_err());
+        let former = || {
+            gone()
+                .find(|old| old.dataset_path == suite.dataset_path)
+                .or_else(|| gone().find(|old| old.prompt_id == suite.prompt_id))
+        };
+        let Some(config) = then.suite(&suite.id).ok().or_else(former) else { return Rival::None };
         let mut found = Diagnostics::default();
         let at_base = plan.at_base(then, config, &self.options.run, &mut found).await;
         let Some(mut at_base) = at_base.filter(|_| found.errors.is_empty()) else { return unusable(&found.errors) };

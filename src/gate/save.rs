@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::error::{Error, ErrorKind, Problem, Result};
 use crate::project::{CaseKey, Dataset};
 use crate::report::{self, Brief, Head, Mask, Outcome, Report, Seen, Status};
+use crate::run::Plan;
 use crate::{files, text};
 
 pub(crate) const SAVED_SAMPLES: u32 = 3;
@@ -50,13 +51,18 @@ fn outcomes(Seen { first, tally }: Seen) -> Vec<Outcome> {
     [first].into_iter().chain(rest).collect()
 }
 
-/// Refuses, before any call, to save over a file that is no report of this suite.
-pub(crate) fn check_replaceable(path: &Path, suite_id: &str) -> Result<(), Problem> {
+/// Refuses, before any call, to save over a file that is no report of this suite, or that has more cases.
+pub(crate) fn check_replaceable(path: &Path, plan: &Plan) -> Result<(), Problem> {
+    let suite_id = &plan.sampler.suite.config.id;
     let is_empty = path.metadata().map_or(true, |found| found.len() == 0);
     match Report::open(path) {
         Ok(old) if old.suite_id() != suite_id => {
             let problem = Problem::new(format!("this is the baseline of another suite, `{}`", old.suite_id()));
             Err(problem.in_file(path).hint("name another file in `--out`"))
+        }
+        Ok(old) if !old.head.filtered && !plan.selection.is_everything() => {
+            let problem = Problem::new("this baseline has every case, and would be left with only some");
+            Err(problem.in_file(path).hint("drop `--tag` and `--case`, or name another file in `--out`"))
         }
         Err(_) if !is_empty => Err(Problem::new("this file is no report that can be replaced")
             .in_file(path)

@@ -69,6 +69,7 @@ pub(super) fn open_candidate(path: &Path, plan: &Plan, project: &Project) -> Res
         ("other parameters", theirs.settings == ours.settings),
         ("other checks", theirs.checks_hash == ours.checks_hash),
         ("other cases", has_every_case && report.briefs.len() == suite.selected.len()),
+        ("other tools", theirs.tools_hash == ours.tools_hash),
         ("the tools of another commit", has_same_tools),
         ("replayed replies", !theirs.replayed || matches!(plan.sampler.replies, Replies::Replay(_))),
     ];

@@ -28,11 +28,14 @@ pub(crate) struct Review {
     pub(crate) verdicts: Vec<Verdict>,
     /// Whether output is laid out for several suites, however many of them turned out to run.
     pub(crate) spans_suites: bool,
+    pub(crate) is_gate: bool,
     /// The name of the git base.
     pub(crate) base: Option<String>,
     /// The suites that the change cannot affect.
     pub(crate) unaffected: Vec<String>,
-    /// The suites that only the base has.
+    /// The suites whose turn never came, because an earlier one stopped the command.
+    pub(crate) not_reached: Vec<String>,
+    /// The suites that only the baseline has.
     pub(crate) removed: Vec<String>,
     pub(crate) blocks_on_removed: bool,
     pub(crate) warnings: Vec<Problem>,
@@ -106,7 +109,9 @@ impl Review {
         Self {
             verdicts: Vec::new(),
             spans_suites,
+            is_gate: false,
             base: None,
+            not_reached: Vec::new(),
             unaffected: Vec::new(),
             removed: Vec::new(),
             blocks_on_removed: false,
@@ -117,7 +122,7 @@ impl Review {
     pub(crate) fn decision(&self) -> Option<Decision> {
         let of_removed =
             if self.blocks_on_removed && !self.removed.is_empty() { Decision::Fail } else { Decision::Pass };
-        self.verdicts.iter().map(|verdict| verdict.decision).chain([self.base.as_ref().map(|_| of_removed)]).max()?
+        self.verdicts.iter().map(|verdict| verdict.decision).chain([self.is_gate.then_some(of_removed)]).max()?
     }
 
     pub(crate) fn spent(&self) -> Spent {

@@ -12,6 +12,7 @@ mod document;
 mod environment;
 #[cfg(feature = "git")]
 pub(crate) mod git;
+mod imports;
 pub(crate) mod init;
 mod prompt;
 mod selection;

@@ -53,6 +53,9 @@ pub(crate) struct Head {
     pub(crate) dataset_path: Option<String>,
     /// A hash of the schema and the assertions.
     pub(crate) checks_hash: Option<CaseKey>,
+    /// A hash of the tools module and the files that it names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tools_hash: Option<CaseKey>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) price: Option<Price>,
 }

@@ -114,6 +114,7 @@ fn difference(one: &Head, other: &Head) -> Option<&'static str> {
         ("the parameters", one.settings == other.settings),
         ("the cases", cases(one) == cases(other)),
         ("the checks", one.checks_hash == other.checks_hash),
+        ("the tools", one.tools_hash == other.tools_hash),
         ("`--repeat`", one.repeat == other.repeat),
         ("`--replay`", one.replayed == other.replayed),
         ("the commit", one.git_commit == other.git_commit),

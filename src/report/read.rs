@@ -85,6 +85,14 @@ impl Report {
     }
 }
 
+/// The files in a folder that may be reports, unless it is no folder.
+pub(crate) fn in_folder(folder: &Path) -> Option<Vec<PathBuf>> {
+    let mut paths: Vec<_> = folder.read_dir().ok()?.flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
+    paths.sort();
+    Some(paths)
+}
+
 /// Where the cases of a run can be read in full.
 pub(crate) trait Cases {
     /// Gives each wanted case to `each`, in the dataset's order.

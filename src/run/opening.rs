@@ -51,6 +51,7 @@ impl Plan {
             git_commit: project.head_commit(),
             dataset_path: Some(project.relative(&suite.dataset.path)),
             checks_hash: Some(suite.checks_hash),
+            tools_hash: project.tools_hash(&suite.config),
             price: target.price(),
         }
     }

@@ -106,7 +106,9 @@ impl Run {
         (control.emit)(RunEvent::StageStarted { name: &name, samples: suite.selected.len() * numbers.len() });
         let result = schedule(jobs, || self.sampler.pace.limit(), control).await;
         (control.emit)(RunEvent::StageEnded);
-        result.and_then(|()| self.check_answered())
+        result.and_then(|()| self.check_answered())?;
+        self.state().head.partial = false;
+        Ok(())
     }
 
     /// Reads the selected cases as a stream, and gives each the samples that `numbers` names for it.
@@ -150,6 +152,10 @@ impl Run {
         let state = self.state();
         let patience = if state.head.summary.calls == 0 { at_first } else { later };
         let Some((_, last)) = state.silence.as_ref().filter(|(samples, _)| *samples >= patience) else { return Ok(()) };
+        // The candidate's first pass has shown that its requests are sound, so a rejection is one case's.
+        if last.kind != FindingKind::Outage && self.purpose != Purpose::Report && self.sampler.side == Side::Candidate {
+            return Ok(());
+        }
         let provider = &self.sampler.target.provider;
         let (kind, hint) = match last.kind {
             FindingKind::Outage => (ErrorKind::Inconclusive, format!("check that `{provider}` is up, and run again")),
@@ -214,7 +220,6 @@ impl State {
         head.summary.duration_ms = began.elapsed().as_millis() as u64;
         head.model_versions = model_versions.into_iter().collect();
         head.ended_at = report::timestamp();
-        head.partial = stopped.is_some();
         Finished {
             report: Report { path, head, briefs },
             journal,

@@ -44,7 +44,7 @@ promptmgr("ci --replay --prompt-version 1.1.0 --baseline evals/customer-email/ba
 test("a regression is shown with the prompt's change, a plot and both conversations side by side", async () => {
   const { page, trouble } = await open("gate.html");
   assert.match(await page.locator("h1").textContent(), /FAIL/);
-  assert.ok(await page.locator(".diff .inserted").first().isVisible());
+  assert.ok(await page.locator(".diff .deleted").first().isVisible());
   assert.ok((await page.locator(".plot .interval").first().boundingBox()).width > 10);
   const sides = await page.locator(".case[open]").first().locator(".side").all();
   const [before, now] = await Promise.all(sides.map((side) => side.boundingBox()));

@@ -225,3 +225,36 @@ fn several_suites_share_the_budget_for_false_alarms() {
     let together = project.call("ci --baseline all --format json").exits(1).json();
     assert_eq!((samples(&alone), samples(&together["suites"][0])), (6, 8));
 }
+
+#[test]
+fn a_suite_that_only_the_folder_has_is_removed() {
+    let project = Project::new(&[steady("a")]);
+    let alone = project.read("promptmanager.config.json");
+    project.add_suite("two", &[steady("a")]);
+    project.call("baseline save").exits(0);
+    project.write("promptmanager.config.json", alone);
+    project.call("ci --baseline baselines").exits(0).says("1 suite removed since `baseline`: `two`");
+    project.call("ci --baseline baselines --fail-on removed").exits(1).says("FAIL");
+}
+
+#[test]
+fn a_baseline_that_could_catch_little_is_not_saved_or_used_in_silence() {
+    let project = Project::new(&[case("a", json!({"say": wrong()})), case("b", json!({"say": wrong()}))]);
+    project.call("baseline save --out base.json").exits(0).says("no case passes in this baseline");
+    project.call(CI).exits(0).says("none could get worse");
+    project.call("baseline save --out base.json --case a").exits(2).says("would be left with only some");
+}
+
+#[test]
+fn a_gate_that_is_stopped_after_its_first_pass_can_go_on_from_its_report() {
+    let provider = Provider::new(|request, earlier| match (earlier.len(), request.body.to_string().contains("EDIT")) {
+        (7 | 8, _) => Reply::json(401, json!({"error": {"message": "key expired"}})),
+        (_, is_edited) => chat_reply(json!({"content": if is_edited { "{}" } else { r#"{"fare": "FLEX"}"# }}), "stop"),
+    });
+    let project = Project::at(provider, &[steady("a")]);
+    project.add_suite("later", &[steady("a")]);
+    project.call("baseline save").exits(0);
+    project.edit_prompt();
+    project.call("ci --baseline baselines --out out").exits(2).says("1 suite not run, because an earlier one stopped");
+    project.call("ci --baseline baselines --suite s --candidate out").exits(1);
+}

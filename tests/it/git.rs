@@ -1,6 +1,7 @@
 //! `ci --base`: the baseline comes from git.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use insta::assert_snapshot;
 use serde_json::{Value, json};
@@ -147,9 +148,82 @@ fn deleting_or_rewording_a_case_hides_nothing() {
 #[test]
 fn new_and_removed_suites_are_named() {
     let project = committed(&[steady("a")]);
-    project.set("/suites/0/id", json!("renamed"));
+    project.add_suite("t", &[steady("a")]);
+    project.set("/suites", json!([project.json("promptmanager.config.json")["suites"][1]]));
     project.call(CI).exits(0).says("this suite is new").says("1 suite removed since `main`: `s`");
     project.call(&format!("{CI} --fail-on removed")).exits(1);
+}
+
+fn move_project(project: &Project, folder: &str) {
+    fs::create_dir_all(project.root.join(folder)).unwrap();
+    for name in ["promptmanager.config.json", "prompts", "evals"] {
+        fs::rename(project.root.join(name), project.root.join(folder).join(name)).unwrap();
+    }
+}
+
+#[test]
+fn renaming_a_suite_or_moving_the_project_hides_nothing() {
+    let project = committed(&[breaking("a")]);
+    project.edit_prompt();
+    project.set("/suites/0/id", json!("renamed"));
+    project.call(CI).exits(1);
+    move_project(&project, "llm");
+    project.call(&format!("{CI} --config llm")).exits(1);
+}
+
+#[test]
+fn the_base_has_its_own_workspace_packages() {
+    let imports = "import { fare } from '@shop/pricing'; import { end } from 'built';";
+    let project =
+        Project::new(&[case("a", json!({"call": ["flex"]}))]).with_tool(imports, "return { fare: fare + end };");
+    for (path, text) in [
+        (".gitignore", "node_modules\ndist\n"),
+        ("package.json", "{}"),
+        ("packages/pricing/package.json", "{}"),
+        ("packages/pricing/index.js", "exports.fare = 'FLEX';"),
+        ("packages/built/package.json", r#"{"main": "dist/index.js"}"#),
+        ("packages/built/dist/index.js", "exports.end = '';"),
+        ("node_modules/@shop/.keep", ""),
+    ] {
+        project.write(path, text);
+    }
+    symlink("../../packages/pricing", project.root.join("node_modules/@shop/pricing")).unwrap();
+    symlink("../packages/built", project.root.join("node_modules/built")).unwrap();
+    project.commit();
+    project.write("packages/pricing/index.js", "exports.fare = 'BASIC';");
+    project.call(CI).exits(1).says("regressed  a");
+    assert!(project.has("packages/built/dist/index.js") && project.has("node_modules/@shop/.keep"));
+}
+
+#[test]
+fn the_base_has_its_own_commit_of_a_submodule() {
+    let project = Project::new(&[breaking("a")]);
+    let commit_prompts =
+        || ["init -q", "add -A", "commit -q -m change"].map(|line| project.git(&format!("-C prompts {line}")));
+    commit_prompts();
+    project.commit();
+    project.edit_prompt();
+    commit_prompts();
+    project.call(CI).exits(1).says("v1.0.0 (main) -> v1.1.0");
+}
+
+#[test]
+fn cases_that_the_bases_tools_cannot_serve_are_pointed_out() {
+    let needy = case("needy", json!({"call": ["built"], "when": {"EDIT": {"say": wrong()}}}));
+    let project = Project::new(&[case("a", json!({"call": ["flex"]})), needy]);
+    let project = project.with_tool("", "if (label === 'built') await import('./dist.mjs'); return { fare: 'FLEX' };");
+    project.write("tools/dist.mjs", "");
+    project.write(".gitignore", "dist.mjs\n");
+    project.commit();
+    project.edit_prompt();
+    project.call(CI).exits(0).says("1 failing case ended in an error on `main`");
+}
+
+#[test]
+fn a_case_that_the_provider_always_rejects_can_be_deleted() {
+    let project = committed(&[steady("a"), case("too-long", json!({"status": 400}))]);
+    project.set_cases(&[steady("a")]);
+    project.call(CI).exits(0).says("removed  too-long");
 }
 
 #[test]
@@ -162,22 +236,23 @@ fn a_version_that_is_edited_in_place_draws_a_warning() {
 #[test]
 fn without_a_ref_it_takes_the_pull_requests_base_the_default_branch_or_the_parent() {
     let project = committed(&[breaking("a")]);
+    project.write("package-lock.json", "{}");
+    project.commit();
     project.git("branch release");
     project.edit_prompt();
     project.call("ci").exits(1).says("(main)");
     project.commit();
     project.write("build.log", "left by an earlier step");
     project.call("ci").exits(1).says("(HEAD~1)");
+    project.write("package-lock.json", "{ }");
+    project.call_with("ci", |command| command.env("CI", "true")).exits(1).says("(HEAD~1)");
     project.call_with("ci", |command| command.env("GITHUB_BASE_REF", "release")).exits(1).says("(release)");
 }
 
 #[test]
 fn it_works_in_a_subfolder_of_a_linked_worktree() {
     let project = Project::new(&[breaking("a")]);
-    fs::create_dir_all(project.root.join("apps/mail")).unwrap();
-    for name in ["promptmanager.config.json", "prompts", "evals"] {
-        fs::rename(project.root.join(name), project.root.join("apps/mail").join(name)).unwrap();
-    }
+    move_project(&project, "apps/mail");
     project.commit();
     project.git("worktree add -q -b topic linked");
     project.write("linked/apps/mail/prompts/p/v1.1.0.md", "EDIT");

@@ -80,4 +80,10 @@ fn a_candidate_that_does_not_test_todays_suite_is_refused() {
     refused("--replay", "replayed replies");
     project.edit_prompt();
     refused("--prompt-version 1.0.0", "another prompt");
+
+    let project = project.with_tool("import './table.mjs';", "return {};");
+    project.write("tools/table.mjs", "");
+    project.run("");
+    project.write("tools/table.mjs", "export const edited = true;");
+    project.call("ci --baseline base.json --candidate out.json").exits(2).says("other tools");
 }

@@ -52,12 +52,14 @@ pub(super) async fn decide(rows: &mut [Row], from: Provenance, alpha: f64, draws
     Ok(broad)
 }
 
-/// Gives a second chance to first samples that an outage took, where the verdict needs them.
+/// Gives a second chance to first samples that an outage took. Doing so only where the other side
+/// failed would be cheaper, but those pairs could then turn out worse and never better.
 async fn retry_lost(rows: &mut [Row], draws: &mut impl Draws) -> Result<()> {
     let lost = |side: Side| {
         move |(index, row): (usize, &Row)| {
             let seen = if side == Side::Baseline { row.baseline } else { row.candidate };
-            (seen?.first == Outcome::NoEvidence && row.plain_standing() == Standing::Undecided).then_some((index, side))
+            (seen?.first == Outcome::NoEvidence && row.candidate.is_some() && !row.is_known_failure())
+                .then_some((index, side))
         }
     };
     for side in [Side::Candidate, Side::Baseline] {

@@ -222,3 +222,16 @@ fn a_fall_that_the_old_prompt_shares_is_drift() {
     assert_eq!(broad.shift, Shift::Drift);
     assert!(!blocks((rows, broad)));
 }
+
+#[test]
+fn an_outage_on_one_side_raises_no_false_alarm() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let is_alarm = |_: &u32| {
+        let mut dice = Dice { rates: vec![(0.7, 0.7); 200], random: &mut random, can_ask_baseline: true, calls: 0 };
+        let mut rows = dice.rows(1);
+        rows[..100].iter_mut().for_each(|row| row.baseline = Some([Outcome::NoEvidence].into_iter().collect()));
+        let broad = decide(&mut rows, Provenance::Fresh, 0.01, &mut dice).now_or_never().unwrap().unwrap();
+        blocks((rows, broad))
+    };
+    assert!((0..400).filter(is_alarm).count() <= 4);
+}

@@ -50,12 +50,15 @@ impl Project {
             false => Problem::new(format!("`{name}` and HEAD share no history")).hint("name another ref in `--base`"),
         })?;
         let base = Base::at(self.repository()?, name, commit)?;
-        // A build leaves stray files about, and they must not make a push look like work in progress.
-        let is_work = |change: &Change| change.kind != Delta::Untracked || self.is_suite_file(&change.path);
+        // What a build leaves behind or rewrites must not make a push look like work in progress.
+        let is_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| self.environment.text(name).is_some());
+        let is_work = |change: &Change| (change.kind != Delta::Untracked && !is_ci) || self.is_suite_file(&change.path);
         if reference.is_some() || commit != head.id() || base.changes.iter().any(is_work) {
             return Ok(base);
         }
-        self.parent_of(&head, &repository)
+        // Work on a first commit has nothing else to be held against.
+        let has_work = !base.changes.is_empty() && !repository.is_shallow();
+        self.parent_of(&head, &repository).or_else(|problem| if has_work { Ok(base) } else { Err(problem) })
     }
 
     fn repository(&self) -> Result<Repository, Problem> {

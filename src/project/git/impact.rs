@@ -1,22 +1,18 @@
 //! Which suites a change can affect. In doubt, a suite is affected.
 
-use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
+use std::path::{Path, PathBuf};
 
 use git2::Delta;
 use globset::{GlobBuilder, GlobMatcher};
-use regex::Regex;
 
 use super::Base;
 use super::base::LOCKFILES;
 use crate::error::{Diagnostics, Problem};
-use crate::files::TextFile;
+use crate::files::real;
 use crate::json;
 use crate::project::config::{self, SuiteConfig};
+use crate::project::imports::mentioned_from;
 use crate::project::{Project, Target};
-
-const SCRIPT_ENDINGS: [&str; 8] = ["mjs", "js", "cjs", "ts", "mts", "cts", "tsx", "jsx"];
 
 /// The files that differ from a base, sorted by whom they concern.
 pub(crate) struct Impact<'a> {
@@ -24,20 +20,6 @@ pub(crate) struct Impact<'a> {
     base: &'a Base,
     /// Those that are no suite's own, and that any tool might read.
     loose: Vec<&'a Path>,
-}
-
-/// A path with `..` taken out, and with links resolved as far as it exists.
-fn real(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(plain.pop()),
-            _ => plain.push(part),
-        }
-    }
-    let resolved =
-        plain.ancestors().find_map(|known| Some(known.canonicalize().ok()?.join(plain.strip_prefix(known).ok()?)));
-    resolved.unwrap_or(plain).components().collect()
 }
 
 /// Whether one is the other or lies in it. Git names a changed submodule, not its files.
@@ -135,6 +117,10 @@ impl<'a> Impact<'a> {
     pub(crate) fn reaches(&self, suite: &SuiteConfig, is_replayed: bool, found: &mut Diagnostics) -> bool {
         let project = self.project;
         let globs = project.globs_of(suite, found);
+        for outside in project.files_of(suite).iter().filter(|file| !file.starts_with(&self.base.top)) {
+            let problem = Problem::new("this lies outside the git repository, so the gate cannot see it change");
+            found.warn(problem.in_file(outside).hint("move it in, or compare with a file through `--baseline`"));
+        }
         let imports = suite.tools_module.iter().flat_map(|module| mentioned_from(&project.resolve(module)));
         let recordings = is_replayed.then(|| real(&project.recordings(suite)));
         let is_named =
@@ -161,26 +147,4 @@ impl<'a> Impact<'a> {
                 .hint("make a new one with `promptmgr prompt bump`, so that a version always means one text")
         })
     }
-}
-
-/// The files that a script names by a relative path, and those that they name in turn.
-fn mentioned_from(module: &Path) -> BTreeSet<PathBuf> {
-    static RELATIVE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"["'`](\.\.?/[^"'`\n]+)["'`]"#).ok());
-    let is_script = |path: &Path| path.extension().is_some_and(|end| SCRIPT_ENDINGS.iter().any(|known| end == *known));
-    let (mut seen, mut waiting) = (BTreeSet::new(), vec![real(module)]);
-    while let Some(path) = waiting.pop() {
-        if !seen.insert(path.clone()) || !is_script(&path) {
-            continue;
-        }
-        let Ok(TextFile { text, .. }) = TextFile::read(&path) else { continue };
-        for found in RELATIVE.iter().flat_map(|pattern| pattern.captures_iter(&text)) {
-            let named = real(&path.with_file_name(&found[1]));
-            // TypeScript leaves endings out, or writes `.js` for `.ts`.
-            let guesses = SCRIPT_ENDINGS.iter().flat_map(|end| {
-                [named.with_extension(end), named.with_added_extension(end), named.join(format!("index.{end}"))]
-            });
-            waiting.extend(guesses.chain([named.clone()]).filter(|guess| guess.is_file()));
-        }
-    }
-    seen
 }

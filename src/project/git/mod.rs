@@ -3,6 +3,7 @@
 mod base;
 mod checkout;
 mod impact;
+mod lend;
 
 pub(crate) use base::Base;
 pub(crate) use checkout::Checkout;

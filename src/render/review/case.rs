@@ -88,8 +88,14 @@ fn remarks(verdict: &Verdict, row: &Row) -> impl Iterator<Item = String> {
             row.is_removed && !row.has_edited_input && row.standing != Standing::Removed,
             "it was removed from the dataset",
         ),
-        (row.standing == Standing::Regressed && row.baseline_rate().is_none(), "it failed a check, and now ends in an error"),
-        (row.standing == Standing::Improved && row.candidate_rate().is_none(), "it ended in an error, and now fails a check"),
+        (
+            row.standing == Standing::Regressed && row.baseline_rate().is_none(),
+            "it failed a check, and now ends in an error",
+        ),
+        (
+            row.standing == Standing::Improved && row.candidate_rate().is_none(),
+            "it ended in an error, and now fails a check",
+        ),
         (row.has_edited_expected, "`expected` was edited"),
         (is_shared && has_other_checks, "the old prompt fails the edited checks too"),
         (

@@ -21,7 +21,7 @@ struct Whole<'a> {
     #[serde(flatten)]
     body: Body<'a>,
     #[serde(flatten)]
-    git: Option<Git<'a>>,
+    scope: Option<Scope<'a>>,
 }
 
 #[derive(Serialize)]
@@ -34,8 +34,8 @@ enum Body<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Git<'a> {
-    base: &'a str,
+struct Scope<'a> {
+    base: Option<&'a str>,
     unaffected_suites: &'a [String],
     removed_suites: &'a [String],
 }
@@ -108,12 +108,12 @@ pub(crate) fn of(review: &Review, shield: Shield) -> impl Serialize {
             Body::Several { suites: all.iter().map(|verdict| suite(verdict, shield)).collect(), spent: review.spent() }
         }
     };
-    let git = review.base.as_deref().map(|base| Git {
-        base,
+    let scope = review.is_gate.then(|| Scope {
+        base: review.base.as_deref(),
         unaffected_suites: &review.unaffected,
         removed_suites: &review.removed,
     });
-    Whole { decision: review.decision(), body, git }
+    Whole { decision: review.decision(), body, scope }
 }
 
 fn suite(verdict: &Verdict, shield: Shield) -> Suite<'_> {

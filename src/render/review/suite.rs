@@ -159,7 +159,7 @@ fn alerts(verdict: &Verdict) -> Vec<Alert> {
             Shift::Undecided => alert(false, format!("the suite may have fallen, and samples to settle it were lost: {evidence}")),
             Shift::Drift => alert(
                 verdict.fail_on.contains(&FailOn::Drift),
-                "drift: the baseline's old samples are better, but asked again it does as badly, so the provider changed".to_owned(),
+                "drift: the baseline's old samples are better, but asked again it does as badly, so the provider, the tools or the checks changed".to_owned(),
             ),
         }
     }
@@ -181,10 +181,11 @@ pub(super) fn left_out(review: &Review, shield: Shield) -> Vec<Alert> {
         let named = crate::text::quoted_list(ids.iter().take(50).map(|id| shield.short(id)));
         if ids.len() > 50 { format!("{named} and {} more", ids.len() - 50) } else { named }
     };
-    let base = shield.short(review.base.as_deref().unwrap_or_default());
-    let Review { unaffected, removed, .. } = review;
+    let base = shield.short(review.base.as_deref().unwrap_or("baseline"));
+    let Review { unaffected, removed, not_reached, .. } = review;
     let lines = [
         (removed, review.blocks_on_removed, format!("removed since `{base}`")),
+        (not_reached, false, "not run, because an earlier one stopped".to_owned()),
         (unaffected, false, format!("unaffected since `{base}`, and not run")),
     ];
     let line = |(ids, blocks, words): (&Vec<String>, _, _)| Alert {
