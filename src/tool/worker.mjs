@@ -29,6 +29,9 @@ const NEVER_SETTLES = { error: ["Timeout", "it waits for a promise that nothing 
 const pipeName = process.env.PROMPTMGR_CHANNEL;
 const channel = pipeName ? fs.openSync(pipeName, "r+") : 3;
 delete process.env.PROMPTMGR_CHANNEL;
+// Deno's `fs` knows no descriptor that it did not open itself.
+const socket = "Deno" in globalThis && !pipeName ? new net.Socket({ fd: channel }) : undefined;
+const arrivals = socket?.[Symbol.asyncIterator]();
 
 // Handlers may replace these.
 const { parse, stringify } = JSON;
@@ -46,14 +49,17 @@ let touched = false;
 /** @type {(error: unknown) => void} Fails the order in progress. */
 let abort = () => {};
 
-/** @returns {Load | Call} */
-function nextOrder() {
+/** @returns {Promise<Load | Call>} */
+async function nextOrder() {
   /** @type {Buffer[]} */
   const chunks = [];
   do {
-    const length = readSync(channel, inbox, 0, inbox.length, null);
-    if (length === 0) process.exit(0);
-    chunks.push(Buffer.from(inbox.subarray(0, length)));
+    /** @type {Buffer | undefined} */
+    const chunk = arrivals
+      ? (await arrivals.next()).value
+      : inbox.subarray(0, readSync(channel, inbox, 0, inbox.length, null));
+    if (!chunk?.length) process.exit(0);
+    chunks.push(Buffer.from(chunk));
   } while (chunks.at(-1)?.at(-1) !== 10);
   return parse(Buffer.concat(chunks).toString());
 }
@@ -160,7 +166,7 @@ process.on("unhandledRejection", (error) => abort(error));
 process.on("beforeExit", () => abort(NEVER_SETTLES));
 
 for (;;) {
-  const order = nextOrder();
+  const order = await nextOrder();
   /** @type {Answer} */
   const answer = await new Promise((resolve) => {
     abort = (error) => {
@@ -170,5 +176,6 @@ for (;;) {
   });
   const line = `${encode(answer)}\n`;
   send(1, END_OF_CALL);
-  send(channel, line);
+  if (socket) socket.write(line);
+  else send(channel, line);
 }
