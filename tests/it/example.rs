@@ -1,1 +1,48 @@
-//! x
+//! The example project, as `init` writes it and as the README shows it. No model is reached.
+
+use crate::support::{Output, Project};
+
+const README: &str = include_str!("../../README.md");
+
+fn example(flags: &str) -> Project {
+    let project = Project::empty();
+    project.call(&format!("init {flags}")).exits(0);
+    project
+}
+
+#[test]
+fn the_readmes_commands_gate_the_better_prompt_and_catch_the_worse() {
+    let project = example("");
+    let lines = README.lines().filter_map(|line| line.strip_prefix("cargo run --release -- "));
+    let outputs: Vec<Output> = lines.map(|line| project.call(line)).collect();
+    assert_eq!(outputs.iter().map(|output| output.code).collect::<Vec<_>>(), [0, 1]);
+    let shown = README.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    for line in shown.lines().map(|line| line.trim_end_matches('…').trim()) {
+        assert!(outputs[1].stdout.contains(line), "no `{line}` in:\n{}", outputs[1]);
+    }
+}
+
+#[test]
+fn each_version_replays_with_either_kind_of_config() {
+    for flags in ["", "--config-format json"] {
+        let project = example(flags);
+        project.call("doctor").exits(0);
+        let passed = |version| project.run(&format!("--replay --prompt-version {version}"))["summary"]["pass"].as_u64();
+        let [baseline, worse, better] = ["1.0.0", "1.1.0", "1.2.0"].map(passed);
+        assert!(worse < baseline && baseline < better, "{worse:?} {baseline:?} {better:?}");
+    }
+}
+
+#[test]
+fn it_gates_against_git_from_its_recordings() {
+    let project = example("");
+    let pin = |version: &str| {
+        project.write("prompts/customer-email-parser/meta.json", format!(r#"{{"currentVersion": "{version}"}}"#));
+    };
+    pin("1.0.0");
+    project.commit();
+    pin("1.2.0");
+    project.call("ci --replay").exits(0).says("v1.0.0 (main) -> v1.2.0");
+    pin("1.1.0");
+    project.call("ci --replay").exits(1).says("regressed");
+}
