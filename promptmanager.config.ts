@@ -32,6 +32,20 @@ const config: PromptManagerConfig = {
         google: "gemini-3.8-flash",
       },
     },
+    {
+      // Each case is a conversation of several turns.
+      id: "seat-desk",
+      promptId: "seat-desk",
+      datasetPath: "evals/seat-desk/dataset.jsonl",
+      schemaPath: "evals/seat-desk/schema.json",
+      flowPath: "evals/seat-desk/flow.yaml",
+      modelByProvider: {
+        local: "smollm2-135m",
+        openai: "gpt-6-luna",
+        anthropic: "claude-haiku-5-5",
+        google: "gemini-3.8-flash",
+      },
+    },
   ],
   toolRunner: { command: "node", envAllowlist: [], timeoutMs: 5000, maxToolCallsPerCase: 4 },
   privacy: { redactInReports: true },

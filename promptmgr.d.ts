@@ -80,6 +80,8 @@ export interface SuiteConfig {
   assertionsPath?: string;
   /** A module that exports `tools` and `handlers`. */
   toolsModule?: string;
+  /** A YAML file that makes each case a conversation of several turns. */
+  flowPath?: string;
   /** The model to ask at each provider. */
   modelByProvider: Record<string, string>;
   /** Merged into the body of every request, over the provider's `params`. */

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 /// The result of anything that can end in an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Any error of your own. A closure that returns it can use `?`.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
 /// One thing that is wrong: what, where, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]

@@ -43,8 +43,12 @@ pub use async_trait::async_trait;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as command_line;
-pub use error::{Error, ErrorKind, Problem, Result};
+pub use error::{BoxError, Error, ErrorKind, Problem, Result};
 pub use explain::{SuggestOptions, Suggestion, Suggestions, generate_suggestions};
+/// Gives a stream of events its `next`.
+pub use futures_util::StreamExt;
+#[cfg(feature = "git")]
+pub use gate::{Judgement, gate_suite};
 pub use report::{Change, Diff, Report, Status, Summary, diff_runs};
 pub use run::{RunOptions, run_suite};
 

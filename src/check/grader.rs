@@ -25,6 +25,8 @@ pub(crate) enum FindingKind {
     NoAnswer,
     Tool,
     TooManyCalls,
+    Validation,
+    Flow,
     Outage,
     Rejected,
     /// Any other error, and whatever a later version adds.

@@ -39,14 +39,14 @@ impl Op {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Range {
+pub(super) struct Range {
     min: Option<Number>,
     max: Option<Number>,
 }
 
 /// An operator with an operand of the right shape for it.
 #[derive(Debug)]
-enum Test {
+pub(super) enum Test {
     Equals(Option<Value>),
     OneOf(Vec<Value>),
     Contains(Value),
@@ -57,7 +57,7 @@ enum Test {
 }
 
 impl Test {
-    fn new(op: Op, operand: Option<&Value>) -> Result<Self, String> {
+    pub(super) fn new(op: Op, operand: Option<&Value>) -> Result<Self, String> {
         let needs = |what: &str| {
             let found = operand.map_or("none", json::kind);
             format!("`{}` needs {what} to compare with, and has {found}", op.name())
@@ -70,7 +70,7 @@ impl Test {
             (Op::OneOf, _) => Err(needs("a list of one or more values")),
             (Op::Contains, Some(item)) => Ok(Self::Contains(item.clone())),
             (Op::Contains, None) => Err(needs("a value")),
-            (Op::Regex, Some(Value::String(source))) => Pattern::new(source).map(Self::Regex),
+            (Op::Regex, Some(Value::String(source))) => Pattern::new(source, false).map(Self::Regex),
             (Op::Regex, _) => Err(needs("a pattern in a string")),
             (Op::NumericRange, Some(bounds @ Value::Object(_))) => match Range::deserialize(bounds) {
                 Ok(Range { min: None, max: None }) => Err("`numericRange` needs `min` or `max`".to_owned()),
@@ -85,7 +85,7 @@ impl Test {
     }
 
     /// Whether the test holds, or why that could not be decided.
-    fn holds(&self, actual: Option<&Value>) -> Result<bool, String> {
+    pub(super) fn holds(&self, actual: Option<&Value>) -> Result<bool, String> {
         let is_set = actual.is_some_and(|value| !value.is_null());
         Ok(match (self, actual) {
             (Self::Exists, _) => is_set,

@@ -14,6 +14,14 @@ pub(crate) struct Output {
 }
 
 impl Output {
+    pub(crate) fn of(value: Value) -> Self {
+        Self { value, not_json: None }
+    }
+
+    pub(crate) fn into_json(self) -> Option<Value> {
+        self.not_json.is_none().then_some(self.value)
+    }
+
     /// Reads a reply. With `unwrap_json`, JSON inside a Markdown fence counts as the reply.
     pub(crate) fn read(reply: &str, unwrap_json: bool) -> Self {
         let cause = match json::parse(reply) {

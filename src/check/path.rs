@@ -24,6 +24,11 @@ impl ValuePath {
         Ok(Self(steps))
     }
 
+    /// Parses a path in which `[*]` stands for every item of a list.
+    pub(crate) fn parse_with_wildcards(text: &str) -> Result<Self, String> {
+        Self::parse(&text.replace("[*]", ".*"))
+    }
+
     /// Parses an `expectedPath`, whose `$expected` prefix is optional.
     pub(crate) fn parse_expected(text: &str) -> Result<Self, String> {
         match text {
@@ -33,15 +38,35 @@ impl ValuePath {
     }
 
     pub(crate) fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
-        self.0.iter().try_fold(root, |value, step| match value {
-            Value::Array(items) => items.get(step.parse::<usize>().ok()?),
-            _ => value.get(step),
+        self.0.iter().try_fold(root, |value, step| child(value, step))
+    }
+
+    /// What lies at each end of the path, where a step `*` branches over a list's items.
+    pub(super) fn find_all<'a>(&self, root: Option<&'a Value>) -> Vec<Option<&'a Value>> {
+        self.0.iter().fold(vec![root], |found, step| {
+            let below = |value: Option<&'a Value>| match value {
+                Some(Value::Array(items)) if step == "*" => items.iter().map(Some).collect(),
+                _ => vec![value.and_then(|value| child(value, step))],
+            };
+            found.into_iter().flat_map(below).collect()
         })
+    }
+
+    /// Its first step, and the path from there.
+    pub(crate) fn split_first(&self) -> Option<(&str, Self)> {
+        self.0.split_first().map(|(first, rest)| (first.as_str(), Self(rest.to_vec())))
     }
 
     /// The top-level key that the path goes through.
     pub(crate) fn first(&self) -> Option<&str> {
         self.0.first().map(String::as_str)
+    }
+}
+
+fn child<'a>(value: &'a Value, step: &str) -> Option<&'a Value> {
+    match value {
+        Value::Array(items) => items.get(step.parse::<usize>().ok()?),
+        _ => value.get(step),
     }
 }
 

@@ -24,9 +24,10 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
-    pub(crate) fn new(source: &str) -> Result<Self, String> {
-        let regex = regress::Regex::from_unicode(source.encode_utf16().map(u32::from), "")
-            .map_err(|cause| format!("the pattern `{source}` is not valid: {cause}"))?;
+    pub(crate) fn new(source: &str, ignore_case: bool) -> Result<Self, String> {
+        let regex =
+            regress::Regex::from_unicode(source.encode_utf16().map(u32::from), if ignore_case { "i" } else { "" })
+                .map_err(|cause| format!("the pattern `{source}` is not valid: {cause}"))?;
         Ok(Self { regex: Arc::new(regex), overruns: AtomicUsize::new(0) })
     }
 

@@ -3,6 +3,7 @@
 mod add_case;
 mod add_suite;
 mod baseline;
+mod chat;
 mod ci;
 mod completions;
 mod context;
@@ -58,6 +59,8 @@ enum Command {
     Baseline(baseline::Command),
     /// Draw advice from a run's failures
     Suggest(suggest::Args),
+    /// Talk to a suite's prompt, model and tools
+    Chat(chat::Args),
     /// Add a suite to the config, and create its files
     AddSuite(add_suite::Args),
     /// Add a case to a suite's dataset
@@ -131,6 +134,7 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
         Command::Merge(args) => merge::run(&args, context),
         Command::Baseline(command) => baseline::run(command, context).await,
         Command::Suggest(args) => suggest::run(args, context).await,
+        Command::Chat(args) => chat::run(args, context).await,
         Command::AddSuite(args) => add_suite::run(&args, context),
         Command::AddCase(args) => add_case::run(args, context),
         Command::Prompt(command) => prompt::run(command, context),

@@ -78,6 +78,7 @@ impl Choice {
             concurrency: self.concurrency.and_then(|samples| NonZeroUsize::new(samples.into())),
             replies,
             out: None,
+            agent: None,
         }
     }
 

@@ -1,15 +1,20 @@
-//! A model as a source of messages, and the tool loop.
+//! A model as a source of messages: what it is asked, and in which role it speaks.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use serde_json::{Map, Value, json};
+use futures_util::Stream;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
-use super::{AgentError, Cause, Session, Source};
-use crate::model::{Message, Model, Request, Role, ToolCall, ToolChoice, ToolResult};
-use crate::tool::{ToolError, ToolOutput, Toolbox};
+use super::source::{Literal, Wanted, literal};
+use super::{Agent, AgentError, Context, Event, Session, Source, Typed};
+use crate::error::BoxError;
+use crate::model::{Message, Model, Role, Sampling, ToolChoice};
+use crate::tool::{Tool, Toolbox};
 
-/// What follows a failed tool call.
+/// What follows a failed tool call. [`Llm::on_tool_error`] chooses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -20,146 +25,202 @@ pub enum OnToolError {
     TellModel,
 }
 
-/// A session after one model call and the tool calls that it asked for.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Turn {
-    /// The session, with the model's message and each tool's result.
-    pub session: Session,
-    /// How many tools were called. None means that the model has answered.
-    pub tool_calls: usize,
-}
-
 /// Asks a model, runs the tools that it calls, and asks again until it answers.
-#[derive(Clone)]
+///
+/// The default one asks [`Provider::openai`](crate::model::Provider::openai), or in a suite, the suite's model with
+/// its parameters and tools. In the user's role it is a simulated user, who sees its own
+/// [`instructions`](Self::instructions) and the conversation with the roles turned round.
+///
+/// ```
+/// use promptmgr::engine::{Agent, Llm};
+/// use promptmgr::model::ScriptedModel;
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Order { id: u32 }
+///
+/// # #[tokio::main] async fn main() -> Result<(), promptmgr::engine::AgentError> {
+/// let model = ScriptedModel::new().call("find_order", serde_json::json!({"id": 7})).say("It has shipped.");
+/// let llm = Llm::new(model)
+///     .tool("find_order", "Gives an order's state.", async |Order { id }| Ok(format!("order {id}: shipped")))
+///     .max_tool_calls(2)
+///     .temperature(0.2);
+/// let session = Agent::new().user("Where is order 7?").assistant(llm).run().await?;
+/// assert_eq!(session.messages().nth(2).unwrap().text(), "order 7: shipped");
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Llm {
-    model: Arc<dyn Model>,
-    toolbox: Option<Arc<dyn Toolbox>>,
-    /// Every request, but for its messages.
-    template: Request,
-    max_tool_calls: usize,
-    on_tool_error: OnToolError,
+    pub(super) model: Option<Arc<dyn Model>>,
+    /// Without a model of its own: which of a suite's it asks.
+    pub(super) slot: usize,
+    pub(super) toolboxes: Vec<Arc<dyn Toolbox>>,
+    /// The only tools that it is offered.
+    pub(super) only: Option<Vec<String>>,
+    pub(super) instructions: Option<Literal>,
+    pub(super) tool_choice: Option<ToolChoice>,
+    pub(super) parallel_tool_calls: Option<bool>,
+    pub(super) output_schema: Option<Arc<Value>>,
+    pub(super) params: Arc<Map<String, Value>>,
+    pub(super) sampling: Sampling,
+    pub(super) max_tool_calls: Option<usize>,
+    pub(super) on_tool_error: Option<OnToolError>,
+    /// Set where a suite's tools, and its schema, are not meant for this one.
+    pub(super) shuns_suite_tools: bool,
+    pub(super) shuns_suite_schema: bool,
+    /// What is said for the user, in the request alone, where it would end on the model's own turn.
+    pub(super) nudge: Option<&'static str>,
+    /// What is wrong with one of its tools.
+    pub(super) mistake: Option<String>,
 }
 
 impl Llm {
-    /// A source that asks `model`, with no tools.
-    pub fn new(model: Arc<dyn Model>) -> Self {
-        Self {
-            model,
-            toolbox: None,
-            template: Request::default(),
-            max_tool_calls: 8,
-            on_tool_error: OnToolError::TellModel,
+    /// A source that asks this model.
+    pub fn new(model: impl Model + 'static) -> Self {
+        Self { model: Some(Arc::new(model)), ..Self::default() }
+    }
+
+    /// Offers a function as a tool. It is short for [`add_tool`](Self::add_tool) with [`Tool::new`].
+    pub fn tool<Args, Out, Work>(
+        self,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        handler: impl Fn(Args) -> Work + Send + Sync + 'static,
+    ) -> Self
+    where
+        Args: DeserializeOwned + JsonSchema + Send,
+        Out: Serialize,
+        Work: Future<Output = Result<Out, BoxError>> + Send,
+    {
+        self.add_tool(Tool::new(name, description, handler))
+    }
+
+    /// Offers a tool, in place of any earlier one of its name.
+    pub fn add_tool(self, tool: Tool) -> Self {
+        match tool.into_toolbox() {
+            Ok(toolbox) => self.tools(toolbox),
+            Err(mistake) => Self { mistake: Some(mistake), ..self },
         }
     }
 
-    /// Offers these tools.
+    /// Offers all the tools of a toolbox.
     pub fn tools(mut self, toolbox: Arc<dyn Toolbox>) -> Self {
-        self.template.tools = Arc::clone(toolbox.catalog().specs());
-        self.toolbox = Some(toolbox);
+        self.toolboxes.push(toolbox);
         self
     }
 
     /// Says whether a tool has to be called. `Required` binds the first turn only, or the model
     /// could never answer.
-    pub fn tool_choice(mut self, choice: ToolChoice) -> Self {
-        self.template.tool_choice = choice;
-        self
+    pub fn tool_choice(self, choice: ToolChoice) -> Self {
+        Self { tool_choice: Some(choice), ..self }
     }
 
     /// Says whether one turn may hold several calls.
-    pub fn parallel_tool_calls(mut self, allowed: bool) -> Self {
-        self.template.parallel_tool_calls = Some(allowed);
-        self
-    }
-
-    /// Has the provider hold the answer to a JSON Schema.
-    pub fn output_schema(mut self, schema: impl Into<Arc<Value>>) -> Self {
-        self.template.output_schema = Some(schema.into());
-        self
-    }
-
-    /// Merges these keys into each request's body.
-    pub fn params(mut self, params: impl Into<Arc<Map<String, Value>>>) -> Self {
-        self.template.params = params.into();
-        self
+    pub fn parallel_tool_calls(self, allowed: bool) -> Self {
+        Self { parallel_tool_calls: Some(allowed), ..self }
     }
 
     /// Limits the tool calls of one step. The default is 8.
-    pub fn max_tool_calls(mut self, limit: usize) -> Self {
-        self.max_tool_calls = limit;
-        self
+    pub fn max_tool_calls(self, limit: usize) -> Self {
+        Self { max_tool_calls: Some(limit), ..self }
     }
 
     /// Says what follows a failed tool call. The default is to tell the model.
-    pub fn on_tool_error(mut self, policy: OnToolError) -> Self {
-        self.on_tool_error = policy;
+    pub fn on_tool_error(self, policy: OnToolError) -> Self {
+        Self { on_tool_error: Some(policy), ..self }
+    }
+
+    /// Adds a system message that only this source sees. It is expanded like a [`literal`].
+    pub fn instructions(self, text: impl AsRef<str>) -> Self {
+        Self { instructions: Some(literal(text)), ..self }
+    }
+
+    /// Sets [`Sampling::temperature`].
+    pub fn temperature(mut self, temperature: f64) -> Self {
+        self.sampling.temperature = Some(temperature);
         self
     }
 
-    /// Runs a single turn: one model call, then the tools that it asks for. `calls_so_far` counts
-    /// against the limit.
-    pub async fn turn(&self, session: Session, calls_so_far: usize) -> Result<Turn, AgentError> {
-        let mut request = Request { messages: session.shared_messages(), ..self.template.clone() };
-        if calls_so_far > 0 && request.tool_choice == ToolChoice::Required {
-            request.tool_choice = ToolChoice::Auto;
-        }
-        let reply = match self.model.complete(&request).await {
-            Ok(reply) => reply,
-            Err(error) => return Err(AgentError::new(error, session)),
-        };
-        let calls = reply.message.tool_calls.clone();
-        let tool_calls = calls.len();
-        let mut session = session.add_message(reply.message);
-        if let Some(stop) = reply.stop {
-            return Err(AgentError::new(stop, session));
-        }
-        if calls_so_far.saturating_add(tool_calls) > self.max_tool_calls {
-            return Err(AgentError::new(Cause::TooManyToolCalls(self.max_tool_calls), session));
-        }
-        // One at a time, so that handlers with state see the calls in the model's order.
-        for call in calls {
-            let (result, error) = self.run_tool(call).await;
-            session = session.add_message(Message::from_tool(result));
-            if let (Some(error), OnToolError::Fail) = (error, self.on_tool_error) {
-                return Err(AgentError::new(error, session));
-            }
-        }
-        Ok(Turn { session, tool_calls })
+    /// Sets [`Sampling::max_tokens`]. A reply that reaches it is an error.
+    pub fn max_tokens(mut self, limit: u32) -> Self {
+        self.sampling.max_tokens = Some(limit);
+        self
     }
 
-    async fn run_tool(&self, call: ToolCall) -> (ToolResult, Option<ToolError>) {
-        let began = Instant::now();
-        let admitted = match &self.toolbox {
-            Some(toolbox) => toolbox.catalog().admit(&call).map(|()| toolbox),
-            None => Err(ToolError::not_found(&call.name)),
+    /// Sets [`Sampling::top_p`].
+    pub fn top_p(mut self, share: f64) -> Self {
+        self.sampling.top_p = Some(share);
+        self
+    }
+
+    /// Sets [`Sampling::top_k`].
+    pub fn top_k(mut self, number: u32) -> Self {
+        self.sampling.top_k = Some(number);
+        self
+    }
+
+    /// Merges a key into each request's body, as the API spells it.
+    pub fn param(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        Arc::make_mut(&mut self.params).insert(key.into(), value.into());
+        self
+    }
+
+    pub(crate) fn params(self, params: Arc<Map<String, Value>>) -> Self {
+        Self { params, ..self }
+    }
+
+    /// Has the provider hold the answer to a schema, without checking that it did.
+    pub(crate) fn output_schema(self, schema: impl Into<Arc<Value>>) -> Self {
+        Self { output_schema: Some(schema.into()), ..self }
+    }
+
+    /// The assistant's next answer as it arrives. [`Agent::stream`] has an example.
+    pub fn stream<V: Typed, A: Typed>(
+        &self,
+        session: Session<V, A>,
+    ) -> impl Stream<Item = Result<Event<V, A>, AgentError>> + Send + Unpin + use<V, A> {
+        Agent::typed().assistant(self.clone()).stream(session)
+    }
+
+    /// Speaks in another role than the assistant's, without leaving its own turns in the conversation.
+    async fn stand_in(&self, session: Session, wanted: &Wanted, context: &Context) -> Result<Session, AgentError> {
+        let turned = |message: &Message| {
+            let role = if message.role == Role::User { Role::Assistant } else { Role::User };
+            Message::new(role, message.text())
         };
-        let ToolOutput { result, logs } = match admitted {
-            Ok(toolbox) => toolbox.call(&call).await,
-            Err(error) => Err(error).into(),
-        };
-        let (value, error) = match result {
-            Ok(value) => (value, None),
-            Err(error) => (json!({ "error": error.message }), Some(error)),
-        };
-        let error_code = error.as_ref().map(|error| error.kind.code());
-        (ToolResult { call, value, error_code, logs, latency: began.elapsed() }, error)
+        let is_spoken =
+            |message: &&Message| matches!(message.role, Role::User | Role::Assistant) && !message.text().is_empty();
+        let mut seen = session.clone();
+        if wanted.role == Role::User {
+            let mut turns: Vec<Message> = session.messages().filter(is_spoken).map(turned).collect();
+            turns.extend(wanted.question.iter().map(|question| Message::new(Role::User, question)));
+            // Some APIs insist that the user speaks first.
+            if turns.first().is_none_or(|first| first.role == Role::Assistant) {
+                turns.insert(0, Message::new(Role::User, "Start the conversation."));
+            }
+            seen = Session::create(session.vars().clone(), turns);
+        }
+        let mut speaker =
+            Self { shuns_suite_tools: true, shuns_suite_schema: true, nudge: Some("Go on."), ..self.clone() };
+        speaker.instructions =
+            speaker.instructions.or_else(|| (wanted.role == Role::User).then(|| literal(DEFAULT_USER)));
+        let rejected =
+            wanted.rejected.as_ref().map(|(said, why)| (Message::new(Role::Assistant, said.text()), why.clone()));
+        let answered = speaker.answer(seen, rejected.as_ref(), &context.aside()).await;
+        let answered = answered.map_err(|error| AgentError::new(error.cause, session.clone()))?;
+        let origin = answered.last_message().and_then(|message| message.origin.clone());
+        Ok(context.append(&session, Message { origin, ..Message::new(wanted.role, answered.last_text()) }))
     }
 }
 
+const DEFAULT_USER: &str = "You are a person who is talking to an assistant. Write only your next message to it.";
+
 #[async_trait::async_trait]
 impl Source for Llm {
-    /// A model always speaks as the assistant.
-    async fn extend(&self, mut session: Session, _role: Role) -> Result<Session, AgentError> {
-        let mut calls_so_far = 0;
-        loop {
-            let turn = self.turn(session, calls_so_far).await?;
-            if turn.tool_calls == 0 {
-                return Ok(turn.session);
-            }
-            calls_so_far += turn.tool_calls;
-            session = turn.session;
+    async fn supply(&self, session: Session, wanted: &Wanted, context: &Context) -> Result<Session, AgentError> {
+        match wanted.role {
+            Role::Assistant => self.answer(session, wanted.rejected.as_ref(), context).await,
+            _ => self.stand_in(session, wanted, context).await,
         }
     }
 }

@@ -1,33 +1,61 @@
 //! The agent engine: a [`Session`] is a conversation, and an [`Agent`] is the steps that extend it.
 //! Every case of a suite runs through here, and [`Llm`] holds the only tool loop.
 //!
-//! ```
-//! use std::sync::Arc;
-//! use promptmgr::engine::{Agent, Llm, Session};
-//! use promptmgr::model::{Message, Model, ModelError, Reply, Request, Role};
+//! ```no_run
+//! use promptmgr::engine::{Agent, AgentError, Llm};
 //!
-//! struct Polite;
-//!
-//! #[promptmgr::async_trait]
-//! impl Model for Polite {
-//!     async fn complete(&self, _: &Request) -> Result<Reply, ModelError> {
-//!         Ok(Message::new(Role::Assistant, "Hello!").into())
-//!     }
+//! #[tokio::main]
+//! async fn main() -> Result<(), AgentError> {
+//!     let agent = Agent::new().system("Be brief.").user("Why is the sky blue?").assistant(Llm::default());
+//!     println!("{}", agent.run().await?.last_text());
+//!     Ok(())
 //! }
-//!
-//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let agent = Agent::new().system("Be brief.").user("Hi").assistant(Llm::new(Arc::new(Polite)));
-//! let session = agent.execute(Session::empty()).await?;
-//! assert_eq!(session.last_message().unwrap().text(), "Hello!");
-//! # Ok(()) }
 //! ```
+//!
+//! A [`Source`] supplies a message, and a [`Step`] is anything that takes a session further.
 
 mod agent;
+mod console;
+mod context;
+mod control;
 mod error;
+mod event;
+pub(crate) mod flow_file;
 mod llm;
+mod parallel;
+mod scenario;
+mod scope;
 mod session;
+pub mod source;
+mod structured;
+mod subroutine;
+mod template;
+mod tool_loop;
+mod typed_flow;
+pub mod validate;
+mod validated;
+mod vars;
 
-pub use agent::{Agent, Literal, Source};
+pub use agent::{Agent, Step};
+pub(crate) use console::{Console, Terminal};
+pub use context::Context;
+pub(crate) use context::{Limits, Logged, Setting, SuiteModel};
+pub use control::Loop;
 pub use error::{AgentError, Cause};
-pub use llm::{Llm, OnToolError, Turn};
+pub use event::Event;
+pub use llm::{Llm, OnToolError};
+pub use parallel::Parallel;
+pub use scenario::{Goal, Scenario};
 pub use session::Session;
+pub use source::Source;
+pub use structured::Structured;
+pub use subroutine::Subroutine;
+pub use typed_flow::{Flow, State};
+pub use validate::Validator;
+pub use validated::Validated;
+pub use vars::{Attrs, Typed, Vars};
+
+/// The guide's examples are compiled and run with the other tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/engine.md")]
+struct Guide;

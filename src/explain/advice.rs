@@ -127,7 +127,10 @@ fn remedy(field: &str, example: &Finding) -> (String, String) {
             "Name the tool and its arguments in the prompt. If the call was right, mend the handler.".to_owned(),
         ),
         FindingKind::Outage => fixed("Run again", "The provider was down for these cases. The prompt is not at fault."),
-        FindingKind::NoAnswer | FindingKind::Rejected | FindingKind::Error => {
+        FindingKind::Validation => {
+            fixed("State the validator's rule", "Put in the prompt what the flow's validator asks for.")
+        }
+        FindingKind::NoAnswer | FindingKind::Rejected | FindingKind::Flow | FindingKind::Error => {
             fixed("Look into the errors", "Read one of these cases with `promptmgr show`.")
         }
     }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::advice::Failures;
 use super::{SuggestOptions, Suggestion};
 use crate::check::{Finding, Output};
-use crate::engine::{Agent, Literal, Llm, Session};
+use crate::engine::source::verbatim;
+use crate::engine::{Agent, Llm};
 use crate::error::{Diagnostics, Problem, Result};
 use crate::model::{Pace, Role};
 use crate::project::Project;
@@ -55,9 +56,9 @@ pub(super) async fn ask(
     let question = json!({"prompt": prompt, "failedCases": examples, "max": options.max}).to_string();
 
     let llm = Llm::new(connected).params(target.params).output_schema(answer_schema());
-    let agent = Agent::new().system(INSTRUCTIONS).user(Literal::new(question)).assistant(llm);
-    let session = agent.execute(Session::empty()).await.map_err(|error| Problem::new(error.to_string()))?;
-    let reply = session.last_message().map(|message| message.text()).unwrap_or_default();
+    let agent = Agent::new().system(INSTRUCTIONS).user(verbatim(question)).assistant(llm);
+    let session = agent.run().await.map_err(|error| Problem::new(error.to_string()))?;
+    let reply = session.last_text();
     match Answer::deserialize(Output::read(&reply, true).value) {
         Ok(answer) if !answer.suggestions.is_empty() => Ok((model.clone(), answer.suggestions)),
         _ => Err(Problem::new(format!("the reply of `{model}` holds no suggestions")).into()),

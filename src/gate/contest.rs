@@ -158,15 +158,15 @@ impl Contest {
     /// Says what limited the procedure.
     fn explain(&self, verdict: &mut Verdict, baseline: Option<&Baseline>, sources: &Sources) {
         let cause = |error: &Error| error.problems()[0].message.clone();
-        if let Some(gap) = sources.gap.borrow().as_ref() {
+        if let Some(gap) = sources.gap.get() {
             let problem = Problem::new(format!("the recordings lack samples that the gate needs: {}", cause(gap)));
             verdict.notes.push(problem.hint("run the same command with `--record` in place of `--replay`"));
         }
-        if let Some(fault) = sources.candidate.fault.borrow().as_ref() {
+        if let Some(fault) = sources.candidate.fault.get() {
             verdict.notes.push(fault.problems()[0].clone());
         }
         let Some(baseline) = baseline else { return };
-        let fault = sources.baseline.as_ref().and_then(|source| source.fault.borrow().as_ref().map(cause));
+        let fault = sources.baseline.as_ref().and_then(|source| source.fault.get().map(cause));
         if let Some(cause) = fault.or(baseline.unaskable.as_ref().map(|problem| problem.message.clone())) {
             verdict.notes.push(Problem::new(format!(
                 "`{}` cannot be asked again, so a case that only weakens may go unseen: {cause}",

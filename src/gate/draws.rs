@@ -1,7 +1,7 @@
 //! The runs behind one suite's gate, from which the procedure gets its samples.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::procedure::Draws;
 use crate::error::{Error, ErrorKind, Result};
@@ -16,12 +16,12 @@ pub(super) struct Source {
     first_number: u32,
     drawn: HashMap<CaseKey, u32>,
     /// Why nothing more can be had from it.
-    pub(super) fault: RefCell<Option<Error>>,
+    pub(super) fault: OnceLock<Error>,
 }
 
 impl Source {
     pub(super) fn new(run: Run, first_number: u32) -> Self {
-        Self { run, first_number, drawn: HashMap::new(), fault: RefCell::default() }
+        Self { run, first_number, drawn: HashMap::new(), fault: OnceLock::new() }
     }
 
     fn next_number(&self, key: CaseKey) -> u32 {
@@ -35,7 +35,7 @@ pub(super) struct Sources<'a> {
     /// The candidate, on the cases that only the base has.
     pub(super) removed: Option<Source>,
     /// The first sample that a replay wanted, and that its recordings lack.
-    pub(super) gap: RefCell<Option<Error>>,
+    pub(super) gap: OnceLock<Error>,
     /// For each row, its case and whether that is a removed one.
     cases: Vec<(CaseKey, bool)>,
     control: &'a Control,
@@ -43,7 +43,7 @@ pub(super) struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     pub(super) fn new(candidate: Source, control: &'a Control) -> Self {
-        Self { candidate, baseline: None, removed: None, gap: RefCell::default(), cases: Vec::new(), control }
+        Self { candidate, baseline: None, removed: None, gap: OnceLock::new(), cases: Vec::new(), control }
     }
 
     pub(super) fn serve(&mut self, rows: &[Row]) {
@@ -56,7 +56,7 @@ impl<'a> Sources<'a> {
 
     /// Draws a sample. What goes wrong with it is no evidence, unless the candidate itself cannot run.
     async fn sample(&self, source: &Source, job: Job) -> Result<Outcome> {
-        if source.fault.borrow().is_some() {
+        if source.fault.get().is_some() {
             return Ok(Outcome::NoEvidence);
         }
         let run = &source.run;
@@ -68,8 +68,8 @@ impl<'a> Sources<'a> {
             Err(error) => error,
         };
         match run.sampler.replies {
-            Replies::Replay(_) => drop(self.gap.borrow_mut().get_or_insert(error)),
-            _ if is_baseline || error.kind() == ErrorKind::Inconclusive => *source.fault.borrow_mut() = Some(error),
+            Replies::Replay(_) => drop(self.gap.set(error)),
+            _ if is_baseline || error.kind() == ErrorKind::Inconclusive => drop(source.fault.set(error)),
             _ => return Err(error),
         }
         Ok(Outcome::NoEvidence)
@@ -80,7 +80,7 @@ impl Draws for Sources<'_> {
     /// A provider that is down can still be asked: its silence leaves cases undecided.
     fn can_ask_baseline(&self) -> bool {
         let is_for_good = |fault: &Error| fault.kind() != ErrorKind::Inconclusive;
-        self.baseline.as_ref().is_some_and(|source| !source.fault.borrow().as_ref().is_some_and(is_for_good))
+        self.baseline.as_ref().is_some_and(|source| !source.fault.get().is_some_and(is_for_good))
     }
 
     async fn draw(&mut self, purpose: &str, asks: &[(usize, Side)]) -> Result<Vec<Outcome>> {
@@ -91,7 +91,7 @@ impl Draws for Sources<'_> {
             let source = if *side == Side::Baseline { 1 } else { 2 * usize::from(is_removed) };
             wanted[source].entry(key).or_default().push(position);
         }
-        let (this, outcomes) = (&*self, &RefCell::new(vec![Outcome::NoEvidence; asks.len()]));
+        let (this, outcomes) = (&*self, &Mutex::new(vec![Outcome::NoEvidence; asks.len()]));
         let (mut streams, mut paces) = (Vec::new(), Vec::new());
         for (source, wanted) in self.all().into_iter().zip(&wanted).filter(|(_, wanted)| !wanted.is_empty()) {
             let Some(source) = source else { continue };
@@ -104,7 +104,7 @@ impl Draws for Sources<'_> {
                 let key = job.case.key();
                 let position = wanted[&key][(job.number - source.next_number(key)) as usize];
                 let outcome = this.sample(source, job).await?;
-                outcomes.borrow_mut()[position] = outcome;
+                outcomes.lock().unwrap_or_else(PoisonError::into_inner)[position] = outcome;
                 Ok(())
             }));
         }
@@ -115,7 +115,7 @@ impl Draws for Sources<'_> {
         (self.control.emit)(RunEvent::StageStarted { name: &name, samples: asks.len() });
         let result = schedule(jobs, || paces.iter().map(|pace| pace.limit()).min().unwrap_or(1), self.control).await;
         (self.control.emit)(RunEvent::StageEnded);
-        let outcomes = outcomes.take();
+        let outcomes = std::mem::take(&mut *outcomes.lock().unwrap_or_else(PoisonError::into_inner));
         for (source, wanted) in
             [Some(&mut self.candidate), self.baseline.as_mut(), self.removed.as_mut()].into_iter().zip(wanted)
         {

@@ -31,6 +31,7 @@ impl Kept {
             [&suite.prompt.version, &suite.prompt.text],
             suite.dataset.fingerprint(&Default::default()),
             suite.selected,
+            suite.flow.as_ref().map(|flow| &flow.stored),
             suite.checks_hash,
             tools,
             [today.config.privacy.redacts(), today.config.reporting.include_tool_trace],

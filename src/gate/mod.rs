@@ -8,6 +8,7 @@ mod detail;
 mod draws;
 mod first_pass;
 mod kept;
+mod library;
 mod options;
 mod prepare;
 mod procedure;
@@ -17,6 +18,7 @@ mod verdict;
 
 pub(crate) use contest::Contest;
 pub(crate) use detail::{Depth, Listed, MAX_WITH_CONVERSATIONS};
+pub use library::{Judgement, gate_suite};
 pub(crate) use options::{Against, FailOn, GateOptions, Rule};
 pub(crate) use prepare::prepare;
 pub(crate) use procedure::{Broad, Provenance, Shift};

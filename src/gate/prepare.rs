@@ -35,6 +35,17 @@ pub(crate) async fn prepare(
     (contests, review)
 }
 
+/// As [`prepare`] for a stored baseline. It touches no git handle, so its future can move between threads.
+pub(super) async fn against_file_alone(
+    project: &Project,
+    options: &GateOptions,
+    found: &mut Diagnostics,
+) -> Vec<Contest> {
+    let Against::Baseline(path) = &options.against else { return Vec::new() };
+    let named = found.take(project.suites(options.suite.as_deref())).unwrap_or_default();
+    Preparation { project, options, named, found }.against_file(path, &mut Review::new(false)).await
+}
+
 struct Preparation<'a> {
     project: &'a Project,
     options: &'a GateOptions,

@@ -114,6 +114,7 @@ fn says_the_same(old: &Report, new: &Report) -> bool {
             head.model.clone(),
             head.settings.clone(),
             head.checks_hash,
+            head.flow.clone(),
             head.model_versions.clone(),
         )
     };

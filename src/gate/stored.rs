@@ -65,6 +65,7 @@ pub(super) fn open_candidate(path: &Path, plan: &Plan, project: &Project) -> Res
     let has_same_tools = suite.config.tools_module.is_none() || theirs.git_commit == ours.git_commit;
     let aspects = [
         ("another prompt", lines(&theirs.prompt.text) == lines(&ours.prompt.text)),
+        ("another flow or agent", (&theirs.flow, theirs.own_agent) == (&ours.flow, ours.own_agent)),
         ("another model", (&theirs.provider, &theirs.model) == (&ours.provider, &ours.model)),
         ("other parameters", theirs.settings == ours.settings),
         ("other checks", theirs.checks_hash == ours.checks_hash),

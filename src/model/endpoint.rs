@@ -12,6 +12,9 @@ use super::pace::Paced;
 use super::retry::Retrying;
 use super::{Api, Model, Pace};
 
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+pub(crate) const DEFAULT_RETRIES: usize = 3;
+
 /// How a model is given its tools.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -1,18 +1,24 @@
 //! Sends a request in one wire API's shape, and reads the response.
 
+use std::borrow::Cow;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, StatusCode, Url};
+use reqwest::{Client, Response, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
+use sse_stream::SseByteStream;
 
-use super::wire::{self, Turn, Wire};
+use super::wire::{self, Assembly, Turn, Wire};
 use super::{Api, Endpoint, Model, ModelError, Reply, Request, Stop};
 use crate::json::{self, ParseError};
 
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
+/// Each token comes in an envelope of its own, so a stream is far larger than its reply.
+const MAX_STREAM_BYTES: usize = 128 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How often a provider may hand back an unfinished turn to be continued.
@@ -65,21 +71,75 @@ impl HttpModel {
         Ok(Self { client, api: endpoint.api, url, model: endpoint.model.clone(), timeout: endpoint.timeout, secrets })
     }
 
-    async fn exchange(&self, body: &Map<String, Value>) -> Result<Turn, ModelError> {
-        let body = serde_json::to_vec(body).map_err(|cause| ModelError::Rejected(cause.to_string()))?;
-        let sent = self.client.post(self.url.clone()).body(body).send();
+    async fn exchange(&self, body: &Map<String, Value>, request: &Request) -> Result<Turn, ModelError> {
+        let (mut url, mut body) = (self.url.clone(), Cow::Borrowed(body));
+        let assembly = request.is_streamed().then(|| self.api.wire().stream(&mut url, body.to_mut()));
+        let body = serde_json::to_vec(&body).map_err(|cause| ModelError::Rejected(cause.to_string()))?;
+        let sent = self.client.post(url).body(body).send();
         let mut response = sent.await.map_err(|cause| self.transport_fault(cause))?;
+        // A fault comes as plain JSON, and so does the reply of a server that cannot stream.
+        let is_json =
+            response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+        if let Some(assembly) = assembly.filter(|_| response.status().is_success() && !is_json) {
+            return self.listen(response, assembly, request).await;
+        }
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|cause| self.transport_fault(cause))? {
             if bytes.len() + chunk.len() > MAX_RESPONSE_BYTES {
-                return Ok(Turn::stopped(Stop::NoAnswer(format!(
-                    "it is larger than the limit of {} MiB",
-                    MAX_RESPONSE_BYTES >> 20
-                ))));
+                return Ok(too_large(MAX_RESPONSE_BYTES));
             }
             bytes.extend_from_slice(&chunk);
         }
         self.read(response.status(), response.headers(), &self.without_secrets(bytes))
+    }
+
+    /// Puts the events together into the body that the server would have sent at once, and reads that.
+    async fn listen(
+        &self,
+        response: Response,
+        mut assembly: Box<dyn Assembly>,
+        request: &Request,
+    ) -> Result<Turn, ModelError> {
+        let (status, headers) = (response.status(), response.headers().clone());
+        let shared = &Mutex::new(Seen::default());
+        let seen = move || shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let chunks = stream::try_unfold(response, move |mut response: Response| async move {
+            let chunk = response.chunk().await.map_err(|cause| self.transport_fault(cause))?;
+            Ok::<_, ModelError>(chunk.filter(|chunk| seen().admit(chunk)).map(|chunk| (chunk, response)))
+        });
+        let mut events = SseByteStream::new(chunks.boxed()).boxed();
+        while let Some(event) = events.next().await {
+            let data = match event {
+                Ok(event) => self.without_secrets(event.data.unwrap_or_default().into_bytes()),
+                Err(sse_stream::Error::Body(cause)) => {
+                    return Err(cause
+                        .downcast()
+                        .map_or_else(|cause| ModelError::unavailable(cause.to_string()), |fault| *fault));
+                }
+                Err(cause) => return Err(ModelError::unavailable(format!("the stream is unreadable: {cause}"))),
+            };
+            let is_whole = match (data.trim_ascii(), json::parse_rounding(&data)) {
+                (b"", _) => false,
+                (b"[DONE]", _) => true,
+                (_, Ok(event)) if event["error"].is_null() && event["type"] != "error" => assembly.add(event, request),
+                (_, Ok(event)) => return wire::fault(status, &headers, &event),
+                (_, Err(_)) => return self.read(status, &headers, &data),
+            };
+            if is_whole {
+                break;
+            }
+        }
+        let seen = seen();
+        if seen.length > MAX_STREAM_BYTES {
+            return Ok(too_large(MAX_STREAM_BYTES));
+        }
+        match assembly.finish() {
+            Some(body) => self.read(status, &headers, &self.without_secrets(body.to_string().into_bytes())),
+            None => match seen.bare_error() {
+                Some(bytes) => self.read(status, &headers, &self.without_secrets(bytes.to_vec())),
+                None => Err(ModelError::unavailable("the stream broke off before its end")),
+            },
+        }
     }
 
     fn read(&self, status: StatusCode, headers: &HeaderMap, bytes: &[u8]) -> Result<Turn, ModelError> {
@@ -122,21 +182,50 @@ impl Model for HttpModel {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         let wire = self.api.wire();
         let mut body = wire.encode(&self.model, request);
+        json::merge(&mut body, &wire.sampling(request.sampling, &self.url));
         wire.add_params(&mut body, &request.params);
         body.retain(|_, value| !value.is_null());
 
-        let mut turn = self.exchange(&body).await?;
-        if turn.worth_another_try {
-            turn = self.exchange(&body).await?.instead_of(turn);
+        let mut turn = self.exchange(&body, request).await?;
+        if turn.worth_another_try && !request.has_emitted() {
+            turn = self.exchange(&body, request).await?.instead_of(turn);
         }
         for _ in 0..MAX_CONTINUATIONS {
             if !wire.resume(&mut body, &turn) {
                 break;
             }
-            turn = self.exchange(&body).await?.after(turn);
+            turn = self.exchange(&body, request).await?.after(turn);
         }
         Ok(turn.into_reply(self.api))
     }
+}
+
+/// How much of a stream has gone by, and its end.
+#[derive(Default)]
+struct Seen {
+    length: usize,
+    tail: Vec<u8>,
+}
+
+impl Seen {
+    const TAIL: usize = 8 << 10;
+
+    fn admit(&mut self, chunk: &[u8]) -> bool {
+        self.length += chunk.len();
+        self.tail.drain(..self.tail.len().saturating_sub(Self::TAIL));
+        self.tail.extend_from_slice(chunk);
+        self.length <= MAX_STREAM_BYTES
+    }
+
+    /// Gemini may end a stream with a JSON error that is no event.
+    fn bare_error(&self) -> Option<&[u8]> {
+        let start = memchr::memmem::rfind(&self.tail, b"\n{").map_or(0, |newline| newline + 1);
+        Some(&self.tail[start..]).filter(|rest| json::parse_rounding(rest).is_ok_and(|body| !body["error"].is_null()))
+    }
+}
+
+fn too_large(limit: usize) -> Turn {
+    Turn::stopped(Stop::NoAnswer(format!("it is larger than the limit of {} MiB", limit >> 20)))
 }
 
 fn headers(wire: &dyn Wire, endpoint: &Endpoint) -> Result<HeaderMap, String> {

@@ -24,7 +24,9 @@ impl<M: Model> Model for JsonTools<M> {
         }
         let system = Arc::new(Message::new(Role::System, instructions(request)));
         let messages = [system].into_iter().chain(request.turns().map(|turn| Arc::new(as_plain_turn(turn)))).collect();
-        let asked = Request { messages, output_schema: Some(Arc::new(turn_schema(request))), ..without_tools };
+        // Only the whole of the JSON shows whether it is a call or the answer, so none of it is streamed.
+        let output_schema = Some(Arc::new(turn_schema(request)));
+        let asked = Request { messages, output_schema, listener: None, ..without_tools };
         let mut reply = self.0.complete(&asked).await?;
         if reply.stop.is_none() {
             let calls_so_far = request.turns().filter(|turn| turn.tool_result.is_some()).count();

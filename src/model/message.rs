@@ -53,6 +53,12 @@ pub enum Part {
     },
 }
 
+impl<T: Into<String>> From<T> for Part {
+    fn from(text: T) -> Self {
+        Self::Text(text.into())
+    }
+}
+
 /// A model's request to run a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -73,7 +79,8 @@ impl ToolCall {
 }
 
 /// What came of a [`ToolCall`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ToolResult {
     /// The call that this answers.
@@ -81,7 +88,7 @@ pub struct ToolResult {
     /// The handler's result, or `{"error": …}` where it failed.
     pub value: Value,
     /// The kind of failure, such as `TOOL_TIMEOUT`.
-    pub error_code: Option<&'static str>,
+    pub error_code: Option<String>,
     /// What the handler printed. The model never sees it.
     pub logs: String,
     /// How long the handler took.
@@ -109,28 +116,67 @@ pub struct Origin {
 }
 
 /// One turn of a conversation.
-#[derive(Clone, Debug, PartialEq)]
+///
+/// ```
+/// use promptmgr::model::{Message, Role};
+///
+/// let message = Message::new(Role::Assistant, "[1, 2]");
+/// assert_eq!(message.text(), "[1, 2]");
+/// assert_eq!(message.parse::<Vec<u8>>()?, [1, 2]);
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Message {
     /// Who speaks.
     pub role: Role,
     /// What is said. A model's reasoning is not part of it.
+    #[serde(rename = "content")]
     pub parts: Vec<Part>,
     /// The tools that a model asks for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
     /// Present where the role is [`Role::ToolResult`].
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_result: Option<ToolResult>,
+    /// The value of a structured reply.
+    #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
+    pub structured: Option<Value>,
+    /// Your own notes on the message. No model sees them.
+    #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
+    pub attrs: Option<Value>,
     /// Present where a provider sent the turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub raw: Option<RawTurn>,
     /// Present where a model wrote the turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
 }
 
 impl Message {
     /// A message of plain text.
     pub fn new(role: Role, text: impl Into<String>) -> Self {
-        let parts = vec![Part::Text(text.into())];
-        Self { role, parts, tool_calls: Vec::new(), tool_result: None, raw: None, origin: None }
+        Self::of_parts(role, vec![Part::Text(text.into())])
+    }
+
+    /// A message of text and files.
+    pub fn of_parts(role: Role, parts: Vec<Part>) -> Self {
+        Self {
+            role,
+            parts,
+            tool_calls: Vec::new(),
+            tool_result: None,
+            structured: None,
+            attrs: None,
+            raw: None,
+            origin: None,
+        }
+    }
+
+    /// Its structured value, or else its text as JSON, read into a type.
+    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        self.structured.as_ref().map_or_else(|| serde_json::from_str(&self.text()), T::deserialize)
     }
 
     /// A tool's result. A string goes to the model as it is, anything else as JSON.

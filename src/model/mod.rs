@@ -10,48 +10,67 @@ mod json_tools;
 mod message;
 mod pace;
 mod price;
+mod provider;
 mod request;
 mod retry;
+mod scripted;
 pub(crate) mod store;
+mod vendor;
 mod wire;
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use std::sync::Arc;
 
-pub(crate) use endpoint::{Endpoint, ToolMode};
+pub(crate) use endpoint::{DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, ToolMode};
 pub use error::ModelError;
 pub use message::{Message, Origin, Part, RawTurn, Role, ToolCall, ToolResult};
 pub(crate) use pace::Pace;
 pub(crate) use price::Price;
-pub use request::{Reply, Request, Stop, ToolChoice, ToolSpec, Usage};
+pub use provider::Provider;
+pub(crate) use request::Listener;
+pub use request::{Reply, Request, Sampling, Stop, ToolChoice, ToolSpec, Usage};
+pub use scripted::ScriptedModel;
+pub(crate) use vendor::{Vendor, parse_header, parse_url};
 pub use wire::Api;
 
-/// One piece of a streamed reply.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Delta {
-    /// More text.
-    Text(String),
-    /// The whole reply, which ends the stream.
-    Done(Box<Reply>),
-}
-
-/// Something that answers a conversation.
+/// Something that answers a conversation: a [`Provider`], a [`ScriptedModel`], or your own.
+///
+/// ```
+/// use promptmgr::model::{Message, Model, ModelError, Reply, Request, Role};
+///
+/// struct Polite;
+///
+/// #[promptmgr::async_trait]
+/// impl Model for Polite {
+///     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+///         // Optional: this is how a model streams.
+///         ["Hel", "lo!"].into_iter().for_each(|piece| request.emit(piece));
+///         Ok(Message::new(Role::Assistant, "Hello!").into())
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), ModelError> {
+/// let reply = Polite.complete(&Request::new([Message::new(Role::User, "Hi")])).await?;
+/// assert_eq!(reply.message.text(), "Hello!");
+/// # Ok(()) }
+/// ```
 #[async_trait::async_trait]
 pub trait Model: Send + Sync {
-    /// Asks for the next turn.
+    /// Asks for the next turn. Dropping the future cancels the request.
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
-
-    /// Asks for the next turn piece by piece. A model that cannot stream gives all its text at once.
-    fn stream<'a>(&'a self, request: &'a Request) -> BoxStream<'a, Result<Delta, ModelError>> {
-        let pieces = |result: Result<Reply, ModelError>| match result {
-            Ok(reply) => vec![Ok(Delta::Text(reply.message.text().into())), Ok(Delta::Done(Box::new(reply)))],
-            Err(error) => vec![Err(error)],
-        };
-        stream::once(self.complete(request)).map(pieces).flat_map(stream::iter).boxed()
-    }
 
     /// One vector for each text, from a model that makes embeddings.
     async fn embed(&self, _texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
         Err(ModelError::Setup("this model makes no embeddings".to_owned()))
+    }
+}
+
+#[async_trait::async_trait]
+impl<M: Model + ?Sized> Model for Arc<M> {
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        M::complete(self, request).await
+    }
+
+    async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
+        M::embed(self, texts).await
     }
 }

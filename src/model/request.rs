@@ -1,6 +1,7 @@
 //! What a model is asked, and what it replies.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -59,9 +60,99 @@ pub struct Request {
     pub output_schema: Option<Arc<Value>>,
     /// Merged into the body as the API has it. A `null` removes a top-level key.
     pub params: Arc<Map<String, Value>>,
+    /// Sent under each API's own names. `params` win over them.
+    pub sampling: Sampling,
+    pub(crate) listener: Option<Listener>,
+    /// Which of several parallel sources asks, so that a recording gives each its own replies.
+    pub(crate) branch: Vec<usize>,
+}
+
+/// How a model picks its tokens. What is unset is not sent, since current models refuse most of these.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Sampling {
+    /// Higher is more varied.
+    pub temperature: Option<f64>,
+    /// The longest reply, reasoning included.
+    pub max_tokens: Option<u32>,
+    /// The share of likely tokens to choose from.
+    pub top_p: Option<f64>,
+    /// The number of likely tokens to choose from. OpenAI has no such option.
+    pub top_k: Option<u32>,
+}
+
+impl Sampling {
+    pub(crate) fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Takes out the parameters that would win over those of these that are set.
+    pub(crate) fn remove_from(self, params: &mut Map<String, Value>) {
+        let spellings = [
+            ["temperature", "max_tokens", "top_p", "top_k"],
+            ["temperature", "max_completion_tokens", "top_p", "top_k"],
+            ["temperature", "max_output_tokens", "top_p", "top_k"],
+            ["temperature", "maxOutputTokens", "topP", "topK"],
+        ];
+        for (name, _) in spellings.into_iter().flat_map(|names| self.named(names)) {
+            params.shift_remove(&name);
+            if let Some(Value::Object(config)) = params.get_mut("generationConfig") {
+                config.shift_remove(&name);
+            }
+        }
+    }
+
+    /// Those that are set, under these names, in the order of the fields.
+    pub(super) fn named(self, names: [&str; 4]) -> Map<String, Value> {
+        let values: [Value; 4] =
+            [self.temperature.into(), self.max_tokens.into(), self.top_p.into(), self.top_k.into()];
+        names.into_iter().map(str::to_owned).zip(values).filter(|(_, value)| !value.is_null()).collect()
+    }
+}
+
+/// Takes a reply's text as it arrives.
+#[derive(Clone)]
+pub(crate) struct Listener {
+    take: Arc<dyn Fn(&str) + Send + Sync>,
+    has_heard: Arc<AtomicBool>,
+}
+
+impl Listener {
+    pub(crate) fn new(take: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { take: Arc::new(take), has_heard: Arc::default() }
+    }
+}
+
+impl std::fmt::Debug for Listener {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Listener")
+    }
 }
 
 impl Request {
+    /// A request for the turn after these messages.
+    pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
+        Self { messages: messages.into_iter().map(Arc::new).collect(), ..Self::default() }
+    }
+
+    /// Whether the caller wants the reply's text as it arrives.
+    pub fn is_streamed(&self) -> bool {
+        self.listener.is_some()
+    }
+
+    /// Passes more of the reply's text to the caller. A model that never does gives all of it at the end.
+    pub fn emit(&self, text: &str) {
+        if let Some(listener) = self.listener.as_ref().filter(|_| !text.is_empty()) {
+            listener.has_heard.store(true, Ordering::Relaxed);
+            (listener.take)(text);
+        }
+    }
+
+    pub(crate) fn has_emitted(&self) -> bool {
+        self.listener.as_ref().is_some_and(|listener| listener.has_heard.load(Ordering::Relaxed))
+    }
+
     /// The system messages as one text, for APIs that keep them apart from the turns.
     pub(super) fn instructions(&self) -> Option<String> {
         let system = self.messages.iter().filter(|message| message.role == Role::System);

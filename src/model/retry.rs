@@ -26,6 +26,10 @@ impl<M: Model> Model for Retrying<M> {
         loop {
             let result = self.inner.complete(request).await;
             let Err(ModelError::Unavailable { retry_after, .. }) = &result else { return result };
+            // Text that has been shown cannot be taken back.
+            if request.has_emitted() {
+                return result;
+            }
             let pause = match (pauses.next(), *retry_after) {
                 (Some(pause), None) => pause,
                 // Some jitter on top keeps the callers that got the same hint from returning together.

@@ -48,6 +48,8 @@ pub(crate) struct Case {
     pub(crate) line: usize,
     /// The user's message.
     pub(crate) input: String,
+    /// Whether that is JSON which the dataset has as a value, and not as a string.
+    is_input_json: bool,
     pub(crate) expected: Value,
     pub(crate) tags: Vec<String>,
     /// Why the team has accepted that it fails.
@@ -57,6 +59,12 @@ pub(crate) struct Case {
 impl Case {
     pub(crate) fn key(&self) -> CaseKey {
         CaseKey::of(&self.id)
+    }
+
+    /// The input as the dataset has it.
+    pub(crate) fn input_value(&self) -> Value {
+        let parsed = self.is_input_json.then(|| json::parse(&self.input).ok()).flatten();
+        parsed.unwrap_or_else(|| self.input.as_str().into())
     }
 
     pub(crate) fn input_hash(&self) -> CaseKey {
@@ -137,9 +145,9 @@ pub(super) fn parse_line(bytes: &[u8], line: usize) -> Result<Option<Case>, Prob
         Value::Number(id) => id.to_string(),
         _ => return Err(Problem::new("`caseId` is empty, or is not a string").hint("give each case a name of its own")),
     };
-    let input = match take(&mut fields, "input")? {
-        Value::String(text) => text,
-        other => other.to_string(),
+    let (input, is_input_json) = match take(&mut fields, "input")? {
+        Value::String(text) => (text, false),
+        other => (other.to_string(), true),
     };
     let tags = Option::<Vec<String>>::deserialize(fields.remove("tags").unwrap_or_default())
         .map_err(|_| Problem::new("`tags` is not a list of strings").hint(r#"write it as in "tags": ["smoke"]"#))?;
@@ -152,7 +160,7 @@ pub(super) fn parse_line(bytes: &[u8], line: usize) -> Result<Option<Case>, Prob
         }
     };
     let expected = take(&mut fields, "expected")?;
-    Ok(Some(Case { id, line, input, expected, tags: tags.unwrap_or_default(), known_failure }))
+    Ok(Some(Case { id, line, input, is_input_json, expected, tags: tags.unwrap_or_default(), known_failure }))
 }
 
 fn take(fields: &mut Map<String, Value>, key: &str) -> Result<Value, Problem> {

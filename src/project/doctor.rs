@@ -56,7 +56,14 @@ impl Project {
         for config in found.take(self.suites(suite_id)).unwrap_or_default() {
             let mut own = Diagnostics::default();
             let suite = self.load_suite(config, None, &Selection::default(), &mut own);
-            let tools = self.load_tools(config, &mut own).await.flatten();
+            let tools = self.load_tools(config, &mut own).await;
+            if let Some(flow) = suite.as_ref().and_then(|suite| suite.flow.as_ref()) {
+                tools.iter().for_each(|tools| flow.check_tools(tools.as_ref(), &mut own));
+                own.errors.extend(
+                    self.target(config, None, None).ok().and_then(|target| flow.targets(self, config, &target).err()),
+                );
+            }
+            let tools = tools.flatten();
             if let Some(tools) = &tools {
                 tools.shut_down().await;
                 checkup.sandbox = Some(self.network());

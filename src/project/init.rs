@@ -10,6 +10,8 @@ use crate::files::{self, TextFile};
 
 const SCHEMA_NAME: &str = "promptmgr.schema.json";
 
+const FLOW_SCHEMA_NAME: &str = "promptmgr.flow.schema.json";
+
 macro_rules! embed {
     ($path:literal) => {
         ($path, include_str!(concat!("../../", $path)))
@@ -72,6 +74,7 @@ pub(crate) fn init(folder: &Path, format: ConfigFormat, force: bool) -> Result<V
         configs.clear();
         written.push((Written::Kept, folder.join(rival)));
     }
+    configs.push((FLOW_SCHEMA_NAME, format!("{:#}\n", super::flow::json_schema())));
     let configs = configs.iter().map(|(name, text)| (*name, text.as_str()));
     for (name, text) in configs.chain(FILES.iter().copied()) {
         let path = folder.join(name);

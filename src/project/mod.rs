@@ -10,6 +10,7 @@ mod dataset;
 pub(crate) mod doctor;
 mod document;
 mod environment;
+mod flow;
 #[cfg(feature = "git")]
 pub(crate) mod git;
 mod imports;
@@ -20,6 +21,7 @@ mod suite;
 mod survey;
 mod target;
 mod typed;
+mod yaml;
 
 use std::path::{Path, PathBuf};
 
@@ -27,6 +29,7 @@ use config::{Config, SuiteConfig};
 pub(crate) use dataset::{Case, CaseKey, Dataset};
 use document::Document;
 use environment::Environment;
+pub(crate) use flow::{StoredFlow, SuiteFlow};
 pub(crate) use prompt::{Part, Prompt, PromptFolder};
 pub(crate) use selection::{Selection, Shard};
 pub(crate) use suite::Suite;

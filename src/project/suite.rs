@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::config::SuiteConfig;
 use super::document::Document;
-use super::{CaseKey, Dataset, Project, Prompt, Selection, Target, file_name_for};
+use super::{CaseKey, Dataset, Project, Prompt, Selection, SuiteFlow, Target, file_name_for};
 use crate::check::{Assertions, Check, Grader, Schema};
 use crate::error::{Diagnostics, Problem};
 use crate::json;
@@ -16,6 +16,7 @@ use crate::tool::{Launch, ToolModule};
 pub(crate) struct Suite {
     pub(crate) config: SuiteConfig,
     pub(crate) prompt: Prompt,
+    pub(crate) flow: Option<Arc<SuiteFlow>>,
     pub(crate) dataset: Dataset,
     pub(crate) grader: Arc<Grader>,
     /// Tells whether the schema or the assertions were edited.
@@ -33,13 +34,51 @@ impl Project {
         selection: &Selection,
         found: &mut Diagnostics,
     ) -> Option<Suite> {
-        let prompt = self.load_prompt(config, prompt_version, found);
-        let grader = self.load_grader(config, found);
+        let (suite, grader) = self.load_parts(config, prompt_version, found);
         let path = found.take(self.existing(config, "datasetPath", &config.dataset_path))?;
-        let dataset = Dataset { path };
-        let selected = dataset.survey(grader.as_ref(), selection, found);
-        let (prompt, grader, checks_hash) = (prompt?, grader?.into(), self.checks_hash(config));
-        Some(Suite { config: config.clone(), prompt, dataset, grader, checks_hash, selected })
+        let selected = Dataset { path }.survey(grader.as_deref(), selection, found);
+        Some(Suite { selected, ..suite? })
+    }
+
+    /// A suite to talk to, whose dataset may still be empty.
+    pub(crate) fn load_suite_without_cases(
+        &self,
+        config: &SuiteConfig,
+        prompt_version: Option<&str>,
+        found: &mut Diagnostics,
+    ) -> Option<Suite> {
+        self.load_parts(config, prompt_version, found).0
+    }
+
+    /// The grader is given even where another part is unsound, so that the cases can be checked against it.
+    fn load_parts(
+        &self,
+        config: &SuiteConfig,
+        prompt_version: Option<&str>,
+        found: &mut Diagnostics,
+    ) -> (Option<Suite>, Option<Arc<Grader>>) {
+        let prompt = self.load_prompt(config, prompt_version, found);
+        let grader = self.load_grader(config, found).map(Arc::new);
+        let flow = self.load_flow(config, found);
+        if let (Some(Some(flow)), Some(prompt)) = (&flow, &prompt) {
+            flow.check_prompt(prompt, found);
+        }
+        let suite = prompt.zip(grader.clone()).zip(flow).map(|((prompt, grader), flow)| Suite {
+            config: config.clone(),
+            prompt,
+            flow: flow.map(Arc::new),
+            dataset: self.dataset(config),
+            grader,
+            checks_hash: self.checks_hash(config),
+            selected: Vec::new(),
+        });
+        (suite, grader)
+    }
+
+    /// `Some(None)` is a suite without one.
+    pub(super) fn load_flow(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Option<SuiteFlow>> {
+        let Some(path) = &suite.flow_path else { return Some(None) };
+        SuiteFlow::read(&found.take(self.existing(suite, "flowPath", path))?, false, found).map(Some)
     }
 
     fn checks_hash(&self, suite: &SuiteConfig) -> CaseKey {

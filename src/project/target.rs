@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Url;
-use reqwest::header::{HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
 use super::Project;
@@ -12,55 +11,10 @@ use super::config::{ProviderConfig, SuiteConfig};
 use crate::error::Problem;
 use crate::json;
 use crate::model::store::ModelIdentity;
-use crate::model::{Api, Endpoint, Price};
+use crate::model::{DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, Price, Vendor, parse_header, parse_url};
 use crate::text::{choose_from, quoted_list};
 
 pub(super) const URL_HINT: &str = "give the API's address with its version, as in `http://127.0.0.1:8080/v1`";
-
-/// What one of the built-in provider ids implies.
-pub(super) struct Vendor {
-    api: Api,
-    base_url: &'static str,
-    /// The variable that the vendor's own SDK takes another address from, and the version to add.
-    base_url_variable: (&'static str, &'static str),
-    key_variables: &'static [&'static str],
-}
-
-impl Vendor {
-    pub(super) fn of(provider: &str) -> Option<Self> {
-        match provider {
-            "openai" => Some(Self {
-                api: Api::OpenAiResponses,
-                base_url: "https://api.openai.com/v1",
-                base_url_variable: ("OPENAI_BASE_URL", ""),
-                key_variables: &["OPENAI_API_KEY"],
-            }),
-            "anthropic" => Some(Self {
-                api: Api::Anthropic,
-                base_url: "https://api.anthropic.com/v1",
-                base_url_variable: ("ANTHROPIC_BASE_URL", "/v1"),
-                key_variables: &["ANTHROPIC_API_KEY"],
-            }),
-            "google" => Some(Self {
-                api: Api::Gemini,
-                base_url: "https://generativelanguage.googleapis.com/v1beta",
-                base_url_variable: ("GOOGLE_GEMINI_BASE_URL", "/v1beta"),
-                key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
-            }),
-            _ => None,
-        }
-    }
-}
-
-pub(super) fn parse_url(text: &str) -> Option<Url> {
-    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
-}
-
-pub(super) fn parse_header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
-    let mut value = HeaderValue::try_from(value).ok()?;
-    value.set_sensitive(true);
-    Some((name.try_into().ok()?, value))
-}
 
 /// A model at a provider, with the parameters that it is asked with.
 #[derive(Clone, Debug)]
@@ -132,23 +86,21 @@ impl Project {
             key: key.map(Into::into),
             headers: settings.headers.iter().filter_map(|(name, value)| parse_header(name, value)).collect(),
             model: identity.model.clone(),
-            timeout: Duration::from_millis(settings.timeout_ms.map_or(300_000, u64::from)),
-            max_retries: settings.max_retries.unwrap_or(3),
+            timeout: settings.timeout_ms.map_or(DEFAULT_TIMEOUT, |limit| Duration::from_millis(limit.get())),
+            max_retries: settings.max_retries.unwrap_or(DEFAULT_RETRIES),
             tool_mode: identity.tool_mode,
         })
     }
 
     fn base_url(&self, target: &Target, vendor: Option<Vendor>) -> Result<Url, Problem> {
-        let (None, Some(Vendor { base_url, base_url_variable: (variable, version), .. })) =
-            (&target.settings.base_url, vendor)
-        else {
+        let (None, Some(vendor)) = (&target.settings.base_url, vendor) else {
             return target.settings.base_url.as_deref().and_then(parse_url).ok_or_else(|| {
                 let path = ["providers", &target.provider, "baseUrl"];
                 self.document.problem(&path, "`baseUrl` is not an HTTP address").hint(URL_HINT)
             });
         };
-        let with_version = |url: String| format!("{}{version}", url.trim_end_matches('/').trim_end_matches(version));
-        parse_url(&self.environment.text(variable).map_or(base_url.to_owned(), with_version))
-            .ok_or_else(|| Problem::new(format!("`{variable}` is not an HTTP address")).hint("correct it or unset it"))
+        vendor
+            .address(|name| self.environment.text(name))
+            .map_err(|cause| Problem::new(cause).hint("correct it or unset it"))
     }
 }

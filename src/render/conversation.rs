@@ -1,7 +1,7 @@
 //! One case in full: each sample's conversation, and its verdict.
 
 use super::run::outcome_label;
-use super::style::{BAD, FAINT, NOTE, STRONG, paint};
+use super::style::{BAD, FAINT, NOTE, STRONG, UNSURE, paint};
 use super::{Screen, findings, units};
 use crate::json;
 use crate::model::Role;
@@ -15,9 +15,14 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
         if case.samples.len() > 1 {
             screen.line(format!("\n{}", paint(STRONG, format!("sample {} of {}", index + 1, case.samples.len()))));
         }
-        // Every sample opens in the same way.
-        let is_opening = |said: &&Said| index > 0 && matches!(said.role, Role::System | Role::User);
-        for said in sample.messages.iter().skip_while(is_opening) {
+        // Samples mostly open in the same way.
+        let is_same = |(said, first): &(&Said, &Said)| {
+            index > 0
+                && matches!(said.role, Role::System | Role::User)
+                && (said.role, &said.content) == (first.role, &first.content)
+        };
+        let shared = sample.messages.iter().zip(&case.samples[0].messages).take_while(is_same).count();
+        for said in &sample.messages[shared..] {
             message(screen, said, head.prompt.text.as_deref());
         }
         verdict(screen, sample);
@@ -28,9 +33,14 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
 
 fn message(screen: &mut Screen, said: &Said, prompt: Option<&str>) {
     screen.line("");
+    let note = said.note.as_ref().map(|note| paint(FAINT, format!("   ({})", screen.short(note)))).unwrap_or_default();
     if let Some(tool) = &said.tool {
         let call = screen.text(&format!("{}({})", tool.name, tool.args));
-        screen.line(format!("{} {call}   {}", paint(NOTE, "tool"), paint(FAINT, units::duration(tool.latency_ms))));
+        screen.line(format!(
+            "{} {call}   {}{note}",
+            paint(NOTE, "tool"),
+            paint(FAINT, units::duration(tool.latency_ms))
+        ));
         screen.block(&paint(FAINT, "  log| "), &tool.logs);
         match &tool.error_code {
             Some(code) => {
@@ -41,7 +51,7 @@ fn message(screen: &mut Screen, said: &Said, prompt: Option<&str>) {
         }
         return;
     }
-    screen.line(paint(NOTE, said.role.name()));
+    screen.line(format!("{}{note}", paint(NOTE, said.role.name())));
     screen.block("  ", said.content.as_deref().or(prompt).unwrap_or_default());
     for call in &said.tool_calls {
         screen.line(format!("  calls {}", screen.text(&format!("{}({})", call.name, call.arguments))));
@@ -56,5 +66,9 @@ fn verdict(screen: &mut Screen, sample: &Sample) {
         units::thousands(usage.output_tokens)
     );
     screen.line(format!("\n{}   {}", outcome_label(sample.outcome), paint(FAINT, effort)));
+    sample
+        .warnings
+        .iter()
+        .for_each(|warning| screen.line(format!("    {} {}", paint(UNSURE, "warning:"), screen.short(warning))));
     findings::print(screen, &findings::lines(screen.shield(), &sample.findings));
 }

@@ -19,6 +19,8 @@ pub(super) fn label(finding: &Finding) -> &str {
         FindingKind::CutOff => "cut off",
         FindingKind::NoAnswer => "no answer",
         FindingKind::Tool | FindingKind::TooManyCalls => "tools",
+        FindingKind::Validation => "validation",
+        FindingKind::Flow => "flow",
         FindingKind::Outage => "outage",
         FindingKind::Rejected => "rejected",
         FindingKind::Error => "error",

@@ -1,5 +1,6 @@
 //! Views of runs, verdicts and problems. Decides nothing.
 
+pub(crate) mod chat;
 pub(crate) mod conversation;
 mod findings;
 pub(crate) mod progress;

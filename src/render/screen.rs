@@ -21,7 +21,7 @@ pub(crate) mod style {
 }
 
 pub(crate) struct Screen {
-    out: Box<dyn Write>,
+    out: Box<dyn Write + Send>,
     /// Whether [`Screen::text`] masks personal data.
     pub(crate) masks: bool,
     failure: Option<io::Error>,

@@ -153,6 +153,8 @@ impl CaseReport {
         self.samples.push(Sample {
             outcome: self.status.outcome(),
             findings,
+            warnings: Vec::new(),
+            calls: 0,
             latency_ms: self.latency_ms,
             usage: Deserialize::deserialize(&self.usage).unwrap_or_default(),
             model_version: None,

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{Brief, Status, Tally};
 use crate::model::{Api, Price, ToolChoice, ToolMode, Usage};
-use crate::project::{CaseKey, Shard};
+use crate::project::{CaseKey, Shard, StoredFlow};
 
 /// The version of the keys that promptmgr adds. It rises when an older reader would misread them.
 pub(super) const FORMAT: u32 = 1;
@@ -58,6 +58,12 @@ pub(crate) struct Head {
     pub(crate) tools_hash: Option<CaseKey>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) price: Option<Price>,
+    /// Never masked, like the prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) flow: Option<StoredFlow>,
+    /// The cases ran through an agent that is written in Rust.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) own_agent: bool,
 }
 
 impl Head {

@@ -63,14 +63,15 @@ impl Mask for Graded {
 
 impl Mask for Sample {
     fn mask(&mut self) {
-        let Self { findings, messages, outcome: _, latency_ms: _, usage: _, model_version: _ } = self;
-        all([findings, messages]);
+        let Self { findings, warnings, messages, calls: _, outcome: _, latency_ms: _, usage: _, model_version: _ } =
+            self;
+        all([findings, warnings, messages]);
     }
 }
 
 impl Mask for Said {
     fn mask(&mut self) {
-        let Self { content, tool_calls, tool, role: _ } = self;
+        let Self { content, tool_calls, tool, role: _, note: _ } = self;
         all([content, tool_calls, tool]);
     }
 }

@@ -110,6 +110,7 @@ fn difference(one: &Head, other: &Head) -> Option<&'static str> {
         ("its suite", one.suite_id == other.suite_id),
         ("the number of shards", split(one) == split(other)),
         ("the prompt", one.prompt == other.prompt),
+        ("the flow", one.flow == other.flow),
         ("the model", (&one.provider, &one.model) == (&other.provider, &other.model)),
         ("the parameters", one.settings == other.settings),
         ("the cases", cases(one) == cases(other)),

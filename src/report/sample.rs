@@ -99,14 +99,24 @@ pub(crate) struct Sample {
     /// Why it did not pass.
     #[serde(default)]
     pub(crate) findings: Vec<Finding>,
+    /// What its flow warned of, such as a loop that reached its bound.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) warnings: Vec<String>,
     #[serde(default)]
     pub(crate) latency_ms: u64,
+    /// The replies that models gave.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) calls: u32,
     #[serde(default)]
     pub(crate) usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) model_version: Option<String>,
     #[serde(default)]
     pub(crate) messages: Vec<Said>,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// A message as reports keep it.
@@ -121,6 +131,9 @@ pub(crate) struct Said {
     pub(crate) tool_calls: Vec<ToolCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tool: Option<ToolRecord>,
+    /// Why the conversation went on without it, as in `rejected`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) note: Option<String>,
 }
 
 /// A tool call and what came of it, in PromptManager's shape.
@@ -152,7 +165,7 @@ pub(crate) enum ToolStatus {
 
 impl Said {
     pub(super) fn text(role: Role, content: Option<String>) -> Self {
-        Self { role, content, tool_calls: Vec::new(), tool: None }
+        Self { role, content, tool_calls: Vec::new(), tool: None, note: None }
     }
 
     pub(crate) fn new(message: &Message, prompt: &str) -> Self {
@@ -171,7 +184,7 @@ impl Said {
             result: if failed { Value::Null } else { result.value.clone() },
             latency_ms: result.latency.as_millis() as u64,
             status: if failed { ToolStatus::Error } else { ToolStatus::Ok },
-            error_code: result.error_code.map(str::to_owned),
+            error_code: result.error_code.clone(),
             error_message: result.value["error"].as_str().filter(|_| failed).map(str::to_owned),
             logs: result.logs.clone(),
         };

@@ -3,6 +3,7 @@
 //! [`plan`] checks everything before the first paid call. Each [`Plan`] then becomes a [`Run`], which
 //! draws samples into a journal and writes its report from there.
 
+mod chat;
 mod event;
 mod finished;
 pub(crate) mod history;
@@ -15,6 +16,7 @@ mod schedule;
 mod sides;
 mod suite_run;
 
+pub(crate) use chat::Chat;
 pub(crate) use event::{Control, RunEvent};
 pub(crate) use finished::Finished;
 pub(crate) use options::ReplySource;

@@ -10,7 +10,7 @@ use crate::report::{Head, Mask, Producer, PromptRecord, Settings, ShardRecord, S
 impl Plan {
     /// The head of its report, as it stands before the first sample.
     pub(crate) fn head(&self, project: &Project) -> Head {
-        let Sampler { suite, target, replies, .. } = &self.sampler;
+        let Sampler { suite, target, replies, others, agent, .. } = &self.sampler;
         let mut warnings: Vec<String> = self.warnings.iter().map(Problem::headline).collect();
         if project.config.privacy.redacts() {
             warnings.mask();
@@ -52,7 +52,10 @@ impl Plan {
             dataset_path: Some(project.relative(&suite.dataset.path)),
             checks_hash: Some(suite.checks_hash),
             tools_hash: project.tools_hash(&suite.config),
-            price: target.price(),
+            // One price cannot stand for several models.
+            price: target.price().filter(|_| others.iter().all(|(other, _)| other.price() == target.price())),
+            flow: suite.flow.as_ref().filter(|_| agent.is_none()).map(|flow| flow.stored.clone()),
+            own_agent: agent.is_some(),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
+use crate::engine::{Agent, Step};
 use crate::project::Selection;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,7 +14,7 @@ pub(crate) enum ReplySource {
     Replay,
 }
 
-/// How [`run_suite`](super::run_suite) runs. Each method stands for the flag of the same name.
+/// How [`run_suite`](super::run_suite) runs. Most methods stand for the flag of the same name.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RunOptions {
@@ -26,6 +27,7 @@ pub struct RunOptions {
     pub(crate) concurrency: Option<NonZeroUsize>,
     pub(crate) replies: ReplySource,
     pub(crate) out: Option<PathBuf>,
+    pub(crate) agent: Option<Agent>,
 }
 
 impl RunOptions {
@@ -84,6 +86,15 @@ impl RunOptions {
     /// Takes the model's replies from recordings, with no key and no network.
     pub fn replay(self) -> Self {
         Self { replies: ReplySource::Replay, ..self }
+    }
+
+    /// Runs each case through this agent, or any other step, in place of the suite's one exchange or its flow.
+    ///
+    /// It starts with the variables `prompt` and `input`, and the assistant's last answer is checked. An
+    /// [`Llm::default`](crate::engine::Llm) in it has the suite's model and tools. A model of its own is asked
+    /// directly, and is neither recorded nor replayed.
+    pub fn agent(self, agent: impl Step + 'static) -> Self {
+        Self { agent: Some(Agent::new().add(agent)), ..self }
     }
 
     /// Writes the report here instead of in the config's `outDir`.

@@ -9,7 +9,7 @@ use super::{ReplySource, RunOptions};
 use crate::error::{Diagnostics, Problem};
 use crate::files;
 use crate::model::store::{Recorder, Replayer, Replies, Side};
-use crate::model::{Model, Pace};
+use crate::model::{Model, ModelError, Pace, Reply, Request};
 use crate::project::config::SuiteConfig;
 use crate::project::{Project, Selection, Suite, Target, file_name_for};
 use crate::report::timestamp;
@@ -111,9 +111,15 @@ async fn sampler(
     let pace = paces.entry(target.provider.clone()).or_insert_with(|| {
         Arc::new(Pace::new(options.concurrency.map(usize::from), target.settings.requests_per_minute))
     });
-    let replies = replies(project, suite.as_ref(), &target, pace, options.replies, found);
+    let replies = replies(project, suite.as_ref(), &target, pace, options, found);
     let (suite, tools) = (suite?, tools?.map(Arc::new));
-    Some(Sampler::new(project, suite, target, tools, replies?, Arc::clone(pace), Side::Candidate))
+    let Some(replies) = replies else {
+        suite.flow.iter().for_each(|flow| flow.check_tools(tools.as_deref(), found));
+        return None;
+    };
+    let mut sampler = Sampler::new(project, suite, target, tools, replies, Arc::clone(pace), Side::Candidate);
+    sampler.link(project, options, found);
+    Some(sampler)
 }
 
 fn replies(
@@ -121,14 +127,20 @@ fn replies(
     suite: Option<&Suite>,
     target: &Target,
     pace: &Arc<Pace>,
-    source: ReplySource,
+    options: &RunOptions,
     found: &mut Diagnostics,
 ) -> Option<Replies> {
+    let source = options.replies;
     let recording = suite.map(|suite| project.recording(suite, target));
     if source == ReplySource::Replay {
         return found.take(Replayer::open(&recording?)).map(|replayer| Replies::Replay(replayer.into()));
     }
-    let model = found.take(connect(project, target, pace));
+    // An agent that brings its own models needs no key for the suite's.
+    let if_asked = |problem: Problem| Arc::new(Unreachable(problem.to_string())) as Arc<dyn Model>;
+    let model = found.take(connect(project, target, pace).or_else(|problem| match options.agent {
+        Some(_) => Ok(if_asked(problem)),
+        None => Err(problem),
+    }));
     if source == ReplySource::Live {
         return model.map(Replies::Live);
     }
@@ -138,6 +150,15 @@ fn replies(
     }
     let recording = recording.filter(|_| found.errors.is_empty())?;
     Some(Replies::Record(model?, found.take(Recorder::new(&recording))?.into()))
+}
+
+struct Unreachable(String);
+
+#[async_trait::async_trait]
+impl Model for Unreachable {
+    async fn complete(&self, _: &Request) -> Result<Reply, ModelError> {
+        Err(ModelError::Setup(self.0.clone()))
+    }
 }
 
 pub(super) fn connect(project: &Project, target: &Target, pace: &Arc<Pace>) -> Result<Arc<dyn Model>, Problem> {
@@ -170,8 +191,9 @@ pub(crate) fn check_destination(project: &Project, suite: &Suite, out: &Path) ->
 }
 
 fn inputs(project: &Project, suite: &Suite) -> impl Iterator<Item = PathBuf> {
-    let SuiteConfig { schema_path, assertions_path, tools_module, .. } = &suite.config;
-    let named = [schema_path, assertions_path, tools_module].into_iter().flatten().map(|path| project.resolve(path));
+    let SuiteConfig { schema_path, assertions_path, tools_module, flow_path, .. } = &suite.config;
+    let named =
+        [schema_path, assertions_path, tools_module, flow_path].into_iter().flatten().map(|path| project.resolve(path));
     named.chain([project.config_path(), &suite.prompt.path, &suite.dataset.path].map(Path::to_owned))
 }
 

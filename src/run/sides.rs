@@ -9,7 +9,7 @@ use crate::error::{Diagnostics, Problem};
 use crate::model::Pace;
 use crate::model::store::{Replies, Side};
 use crate::project::config::SuiteConfig;
-use crate::project::{CaseKey, Project, Suite, Target};
+use crate::project::{CaseKey, Project, Suite, SuiteFlow, Target};
 use crate::report::Head;
 
 impl Plan {
@@ -26,16 +26,20 @@ impl Plan {
         // A provider that this change brings in is held against the one that it replaces.
         let asked_for = base.target(config, options.provider.as_deref(), options.model.as_deref());
         let target = found.take(asked_for.or_else(|_| base.target(config, None, None)))?;
-        let (replies, pace) = found.take(self.reach(base, &target, options))?;
-        let sampler = Sampler::new(base, suite, target, tools.map(Arc::new), replies, pace, Side::Baseline);
+        let (replies, pace) = found.take(self.sampler.reach(base, &target, options))?;
+        let mut sampler = Sampler::new(base, suite, target, tools.map(Arc::new), replies, pace, Side::Baseline);
+        sampler.link(base, options, found);
         Some(self.aside(sampler))
     }
 
-    /// Today's cases, checks and tools, with the prompt, model and parameters of a stored report.
+    /// Today's cases, checks and tools, with the prompt, flow, model and parameters of a stored report.
     pub(crate) fn as_stored(&self, project: &Project, head: &Head, options: &RunOptions) -> Result<Self, Problem> {
         let (Some(text), Some(settings)) = (&head.prompt.text, &head.settings) else {
             return Err(Problem::new("it does not hold the prompt's text"));
         };
+        if head.own_agent != options.agent.is_some() {
+            return Err(Problem::new("only one of the two sides has an agent that is written in Rust"));
+        }
         let mut target = project.target_at(&head.provider, &head.model)?;
         (target.identity.api, target.identity.tool_mode) = (settings.api, settings.tool_mode);
         target.params = settings.params.clone().into();
@@ -43,10 +47,14 @@ impl Plan {
         target.settings.parallel_tool_calls = settings.parallel_tool_calls;
         let mut suite = self.sampler.suite.clone();
         (suite.prompt.text, suite.prompt.version) = (text.clone(), head.prompt.version.clone());
+        suite.flow = head.flow.as_ref().map(SuiteFlow::restore).transpose()?.map(Arc::new);
         suite.config.structured_output = settings.structured_output;
-        let (replies, pace) = self.reach(project, &target, options)?;
+        let (replies, pace) = self.sampler.reach(project, &target, options)?;
         let tools = self.sampler.tools.clone();
-        Ok(self.aside(Sampler::new(project, suite, target, tools, replies, pace, Side::Baseline)))
+        let (mut sampler, mut found) =
+            (Sampler::new(project, suite, target, tools, replies, pace, Side::Baseline), Diagnostics::default());
+        sampler.link(project, options, &mut found);
+        found.errors.into_iter().next().map_or_else(|| Ok(self.aside(sampler)), Err)
     }
 
     /// Today's prompt, model and tools, on these cases of the base and under its checks.
@@ -62,13 +70,26 @@ impl Plan {
     fn aside(&self, sampler: Sampler) -> Self {
         Self { sampler, repeat: 1, purpose: Purpose::Aside, warnings: Vec::new(), ..self.clone() }
     }
+}
+
+impl Sampler {
+    /// Finishes a new sampler: it gets the caller's agent, or the models that its flow names.
+    pub(super) fn link(&mut self, project: &Project, options: &RunOptions, found: &mut Diagnostics) {
+        self.agent.clone_from(&options.agent);
+        let Some(flow) = self.suite.flow.clone().filter(|_| self.agent.is_none()) else { return };
+        flow.check_tools(self.tools.as_deref(), found);
+        for target in found.take(flow.targets(project, &self.suite.config, &self.target)).unwrap_or_default() {
+            let reached = found.take(self.reach(project, &target, options));
+            self.others.extend(reached.map(|(replies, _)| (target, replies)));
+        }
+    }
 
     fn reach(&self, project: &Project, target: &Target, options: &RunOptions) -> Result<(Replies, Arc<Pace>), Problem> {
-        let pace = match target.provider == self.sampler.target.provider {
-            true => Arc::clone(&self.sampler.pace),
+        let pace = match target.provider == self.target.provider {
+            true => Arc::clone(&self.pace),
             false => Pace::new(options.concurrency.map(usize::from), target.settings.requests_per_minute).into(),
         };
-        let replies = match &self.sampler.replies {
+        let replies = match &self.replies {
             Replies::Live(_) => Replies::Live(connect(project, target, &pace)?),
             Replies::Record(_, recorder) => Replies::Record(connect(project, target, &pace)?, Arc::clone(recorder)),
             replay @ Replies::Replay(_) => replay.clone(),

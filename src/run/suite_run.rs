@@ -13,7 +13,6 @@ use super::schedule::schedule;
 use super::{Control, Plan, Purpose, RunEvent};
 use crate::check::{Finding, FindingKind};
 use crate::error::{Error, ErrorKind, Problem, Result, shown};
-use crate::model::Role;
 use crate::model::store::{Replies, Side};
 use crate::project::{Case, CaseKey, Project};
 use crate::report::{self, Brief, FirstPass, Head, Mask, Outcome, Report};
@@ -232,11 +231,11 @@ impl State {
 
     fn count(&mut self, entry: &Entry) {
         let sample = &entry.graded.sample;
-        let replies = sample.messages.iter().filter(|said| said.role == Role::Assistant).count();
+        let replies = sample.calls;
         let summary = &mut self.head.summary;
         summary.samples.add(sample.outcome);
         summary.usage += sample.usage;
-        summary.calls += replies as u64;
+        summary.calls += u64::from(replies);
         if Some(entry.number) < self.head.repeat {
             let latency_ms = if sample.outcome == Outcome::NoEvidence { 0 } else { sample.latency_ms };
             summary.first_pass +=
@@ -249,6 +248,8 @@ impl State {
             self.tool_calls.count(tool.error_code.is_none());
         }
         let so_far = self.silence.as_ref().map_or(0, |(samples, _)| *samples);
-        self.silence = sample.findings.first().filter(|_| replies == 0).map(|why| (so_far + 1, why.clone()));
+        let is_unanswered =
+            |why: &&Finding| replies == 0 && matches!(why.kind, FindingKind::Outage | FindingKind::Rejected);
+        self.silence = sample.findings.first().filter(is_unanswered).map(|why| (so_far + 1, why.clone()));
     }
 }

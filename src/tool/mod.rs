@@ -1,6 +1,7 @@
 //! Tools that a model can call: the [`Toolbox`] trait, and the sandboxed subprocesses that run a
 //! project's handlers.
 
+mod function;
 mod logs;
 mod module;
 mod pool;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use function::Tool;
 pub(crate) use module::{CaseContext, Isolation, ToolModule};
 pub(crate) use process::Launch;
 

@@ -28,18 +28,22 @@ fn a_baseline_recordings_and_shards_of_format_1_still_gate() {
     let project = format_1();
     project.call("ci --replay --baseline baseline.json --prompt-version 1.0.0").exits(0);
     project.call("merge shard-1.json shard-2.json --out all.json").exits(0);
-    let verdict = project.call("ci --replay --baseline baseline.json --candidate all.json --format json").exits(1).json();
+    let verdict =
+        project.call("ci --replay --baseline baseline.json --candidate all.json --format json").exits(1).json();
     assert_eq!(standings(&verdict), ["regressed paris"]);
 }
 
 #[test]
 fn a_report_in_promptmanagers_shape_serves_as_a_baseline() {
     let project = Project::new(&[steady("a"), crate::support::case("b", json!({"say": wrong()}))]);
-    let case = |hash: &str| {
-        json!({"hashedCaseId": hash, "rawCaseId": "[HASHED]", "status": "pass", "output": {"fare": "FLEX"}, "usage": {"promptTokenCount": 9}})
-    };
+    let case = |hash: &str| json!({"hashedCaseId": hash, "rawCaseId": "[HASHED]", "status": "pass", "output": {"fare": "FLEX"}, "usage": {"promptTokenCount": 9}});
     let cases = [case("ca978112ca1bbdca"), case("3e23e8160039594a")];
     let report = json!({"version": "1", "suiteId": "s", "provider": "google", "model": "g", "prompt": {"promptId": "p", "version": "0.9.0"}, "cases": cases});
     project.write("old.json", format!("{report:#}"));
-    project.call("ci --baseline old.json").exits(1).says("broken  b").says("cannot be asked again").says("baseline save");
+    project
+        .call("ci --baseline old.json")
+        .exits(1)
+        .says("broken  b")
+        .says("cannot be asked again")
+        .says("baseline save");
 }

@@ -15,8 +15,8 @@ use crate::error::Problem;
 use crate::files::Extent;
 use crate::json;
 use crate::model::{
-    Api, Message, ModelError, Origin, Part, RawTurn, Reply, Request, Role, Stop, ToolCall, ToolChoice, ToolMode,
-    ToolSpec,
+    Api, Message, ModelError, Origin, Part, RawTurn, Reply, Request, Role, Sampling, Stop, ToolCall, ToolChoice,
+    ToolMode, ToolSpec,
 };
 
 const FORMAT: u32 = 1;
@@ -69,6 +69,10 @@ pub(super) struct StoredRequest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) output_schema: Option<Arc<Value>>,
     pub(super) params: Arc<Map<String, Value>>,
+    #[serde(default, skip_serializing_if = "Sampling::is_unset")]
+    pub(super) sampling: Sampling,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    branch: Vec<usize>,
 }
 
 impl StoredRequest {
@@ -93,6 +97,8 @@ impl StoredRequest {
             parallel_tool_calls: request.parallel_tool_calls,
             output_schema: request.output_schema.clone(),
             params: Arc::new(params),
+            sampling: request.sampling,
+            branch: request.branch.clone(),
         }
     }
 
@@ -152,8 +158,7 @@ impl Entry {
         match self.response {
             Response::Rejected(cause) => Err(ModelError::Rejected(cause)),
             Response::Reply(StoredReply { content, tool_calls, stop, origin, raw }) => {
-                let message =
-                    Message { role: Role::Assistant, parts: content, tool_calls, tool_result: None, raw, origin };
+                let message = Message { tool_calls, raw, origin, ..Message::of_parts(Role::Assistant, content) };
                 Ok(Reply { message, stop })
             }
         }

@@ -100,7 +100,16 @@ fn first_difference(
             ("a message", Ok(request.messages.get(shared_messages).map_or("(none)".to_owned(), describe))),
             ("the tools", serde_json::to_string(&(&request.tools, request.tool_choice, request.parallel_tool_calls))),
             ("the output's schema", serde_json::to_string(&request.output_schema)),
-            ("the parameters", serde_json::to_string(&request.params)),
+            (
+                "the parameters",
+                serde_json::to_string(&request.params).and_then(|params| {
+                    Ok(if request.sampling.is_unset() {
+                        params
+                    } else {
+                        params + &serde_json::to_string(&request.sampling)?
+                    })
+                }),
+            ),
         ]
         .map(|(name, text)| (name, text.unwrap_or_default()))
     };

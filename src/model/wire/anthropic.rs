@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::schema::for_anthropic;
-use super::{Body, Turn, Wire, arguments, foreign_body, grouped_turns, object, take_items, text_of, tokens};
+use super::{Assembly, Body, Turn, Wire, arguments, foreign_body, grouped_turns, object, take_items, text_of, tokens};
 use crate::model::{Api, Message, ModelError, Part, Request, Role, Stop, ToolCall, ToolChoice, ToolSpec, Usage};
 
 /// The API demands a cap, and thinking spends it. This is ample, and needs no streaming.
@@ -49,6 +49,11 @@ impl Wire for Anthropic {
             );
         }
         body
+    }
+
+    fn stream(&self, _url: &mut reqwest::Url, body: &mut Body) -> Box<dyn Assembly> {
+        body.insert("stream".to_owned(), true.into());
+        Box::<super::stream::Anthropic>::default()
     }
 
     fn decode(&self, mut body: Value) -> Result<Turn, ModelError> {

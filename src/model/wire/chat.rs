@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::schema::is_strict_for_openai;
-use super::{Body, Turn, Wire, arguments, data_url, foreign_body, items_of, object, openai_usage, text_of};
+use super::{Assembly, Body, Turn, Wire, arguments, data_url, foreign_body, items_of, object, openai_usage, text_of};
 use crate::json::to_text;
-use crate::model::{Api, Message, ModelError, Part, Request, Stop, ToolCall, ToolChoice, ToolSpec};
+use crate::model::{Api, Message, ModelError, Part, Request, Sampling, Stop, ToolCall, ToolChoice, ToolSpec};
 
 pub(super) struct Chat;
 
@@ -32,6 +32,22 @@ impl Wire for Chat {
             body.insert("response_format".to_owned(), json!({"type": "json_schema", "json_schema": format}));
         }
         body
+    }
+
+    /// OpenAI's reasoning models refuse the older name, and many other servers know no other.
+    fn sampling(&self, sampling: Sampling, base_url: &reqwest::Url) -> Body {
+        let is_openai = base_url.host_str() == Some("api.openai.com") || super::is_azure(base_url);
+        sampling.named([
+            "temperature",
+            if is_openai { "max_completion_tokens" } else { "max_tokens" },
+            "top_p",
+            "top_k",
+        ])
+    }
+
+    fn stream(&self, _url: &mut reqwest::Url, body: &mut Body) -> Box<dyn Assembly> {
+        body.extend(object([("stream", true.into()), ("stream_options", json!({"include_usage": true}))]));
+        Box::<super::stream::Chat>::default()
     }
 
     fn decode(&self, mut body: Value) -> Result<Turn, ModelError> {

@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 
 use super::schema::for_gemini;
-use super::{Body, Turn, Wire, arguments, grouped_turns, object, take_items, text_of, tokens};
+use super::{Assembly, Body, Turn, Wire, arguments, grouped_turns, object, take_items, text_of, tokens};
 use crate::json::merge;
-use crate::model::{Api, Message, ModelError, Part, Request, Role, Stop, ToolCall, ToolChoice, ToolSpec, Usage};
+use crate::model::{
+    Api, Message, ModelError, Part, Request, Role, Sampling, Stop, ToolCall, ToolChoice, ToolSpec, Usage,
+};
 
 /// Marks the id of a call that came without one, and whose result must therefore carry none.
 const UNNAMED_CALL: &str = "unnamed_";
@@ -57,6 +59,17 @@ impl Wire for Gemini {
         if let Some(temperature) = body.shift_remove("temperature").filter(|value| !value.is_null()) {
             merge(body, &object([("generationConfig", json!({ "temperature": temperature }))]));
         }
+    }
+
+    fn sampling(&self, sampling: Sampling, _base_url: &reqwest::Url) -> Body {
+        let named = sampling.named(["temperature", "maxOutputTokens", "topP", "topK"]);
+        if named.is_empty() { named } else { object([("generationConfig", named.into())]) }
+    }
+
+    fn stream(&self, url: &mut reqwest::Url, _body: &mut Body) -> Box<dyn Assembly> {
+        url.set_path(&url.path().replace(":generateContent", ":streamGenerateContent"));
+        url.query_pairs_mut().append_pair("alt", "sse");
+        Box::<super::stream::Gemini>::default()
     }
 
     fn decode(&self, mut body: Value) -> Result<Turn, ModelError> {

@@ -6,14 +6,16 @@ mod fault;
 mod gemini;
 mod responses;
 mod schema;
+mod stream;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(super) use fault::fault;
 pub(super) use schema::embedded;
+pub(super) use stream::Assembly;
 
-use super::{Message, ModelError, Origin, RawTurn, Reply, Request, Role, Stop, ToolCall, Usage};
+use super::{Message, ModelError, Origin, RawTurn, Reply, Request, Role, Sampling, Stop, ToolCall, Usage};
 use crate::json;
 
 /// A provider's wire format.
@@ -57,14 +59,19 @@ pub(super) trait Wire: Send + Sync {
 
     /// The header that carries the key, and its value.
     fn authorization(&self, base_url: &reqwest::Url, key: &str) -> (&'static str, String) {
-        match base_url.host_str() {
-            Some(host) if host.ends_with(".azure.com") || host.ends_with(".azure.us") => ("api-key", key.to_owned()),
-            _ => ("authorization", format!("Bearer {key}")),
-        }
+        if is_azure(base_url) { ("api-key", key.to_owned()) } else { ("authorization", format!("Bearer {key}")) }
     }
 
     /// The request's body. A top-level `null` is left out when it is sent.
     fn encode(&self, model: &str, request: &Request) -> Body;
+
+    /// Its names for `temperature`, `max_tokens`, `top_p` and `top_k`.
+    fn sampling(&self, sampling: Sampling, _base_url: &reqwest::Url) -> Body {
+        sampling.named(["temperature", "max_tokens", "top_p", "top_k"])
+    }
+
+    /// Turns a request into one for server-sent events, and gives what puts them together again.
+    fn stream(&self, url: &mut reqwest::Url, body: &mut Body) -> Box<dyn Assembly>;
 
     fn add_params(&self, body: &mut Body, params: &Body) {
         json::merge(body, params);
@@ -125,6 +132,10 @@ impl Turn {
         };
         Reply { message, stop }
     }
+}
+
+fn is_azure(url: &reqwest::Url) -> bool {
+    url.host_str().is_some_and(|host| host.ends_with(".azure.com") || host.ends_with(".azure.us"))
 }
 
 fn object<const N: usize>(fields: [(&str, Value); N]) -> Body {

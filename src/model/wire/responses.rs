@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 
 use super::schema::is_strict_for_openai;
-use super::{Body, Turn, Wire, arguments, data_url, foreign_body, items_of, object, openai_usage, take_items, text_of};
+use super::{
+    Assembly, Body, Turn, Wire, arguments, data_url, foreign_body, items_of, object, openai_usage, take_items, text_of,
+};
 use crate::json::to_text;
-use crate::model::{Api, Message, ModelError, Part, Request, Role, Stop, ToolCall, ToolSpec};
+use crate::model::{Api, Message, ModelError, Part, Request, Role, Sampling, Stop, ToolCall, ToolSpec};
 
 pub(super) struct Responses;
 
@@ -34,6 +36,15 @@ impl Wire for Responses {
             body.insert("text".to_owned(), json!({ "format": format }));
         }
         body
+    }
+
+    fn sampling(&self, sampling: Sampling, _base_url: &reqwest::Url) -> Body {
+        sampling.named(["temperature", "max_output_tokens", "top_p", "top_k"])
+    }
+
+    fn stream(&self, _url: &mut reqwest::Url, body: &mut Body) -> Box<dyn Assembly> {
+        body.insert("stream".to_owned(), true.into());
+        Box::<super::stream::Responses>::default()
     }
 
     fn decode(&self, mut body: Value) -> Result<Turn, ModelError> {

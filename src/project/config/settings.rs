@@ -79,6 +79,8 @@ pub(crate) struct SuiteConfig {
     pub(crate) assertions_path: Option<String>,
     /// A module that exports `tools` and `handlers`.
     pub(crate) tools_module: Option<String>,
+    /// A YAML file that makes each case a conversation of several turns.
+    pub(crate) flow_path: Option<String>,
     /// The model to ask at each provider.
     pub(crate) model_by_provider: IndexMap<String, String>,
     /// Merged into the body of every request, over the provider's `params`.

@@ -4,8 +4,9 @@ use std::path::{Component, Path};
 
 use super::Config;
 use crate::error::Diagnostics;
+use crate::model::{Vendor, parse_header, parse_url};
 use crate::project::document::Document;
-use crate::project::target::{self, Vendor};
+use crate::project::target;
 use crate::text::choose_from;
 
 /// Whether an id, used as a path, names something inside the folder that it is joined to.
@@ -34,7 +35,7 @@ impl Config {
                     refuse(&["providers", id], format!("the provider `{id}` has no `baseUrl`"), target::URL_HINT);
                 }
             }
-            if provider.base_url.as_deref().is_some_and(|url| target::parse_url(url).is_none()) {
+            if provider.base_url.as_deref().is_some_and(|url| parse_url(url).is_none()) {
                 refuse(&["providers", id, "baseUrl"], "`baseUrl` is not an HTTP address".to_owned(), target::URL_HINT);
             }
             if provider.api_key_env.as_deref().is_some_and(|name| !is_variable_name(name)) {
@@ -47,8 +48,7 @@ impl Config {
                     refuse(&["providers", id, "prices", model], format!("a price of `{model}` is below zero"), hint);
                 }
             }
-            for (name, _) in provider.headers.iter().filter(|(name, value)| target::parse_header(name, value).is_none())
-            {
+            for (name, _) in provider.headers.iter().filter(|(name, value)| parse_header(name, value).is_none()) {
                 let hint = "a name has no spaces, and a value has no line breaks";
                 refuse(&["providers", id, "headers", name], format!("the header `{name}` cannot be sent"), hint);
             }

@@ -30,11 +30,18 @@ fn overlap(one: &Path, other: &Path) -> bool {
 impl Project {
     /// The files and folders that a suite's config names, both as written and where links lead.
     fn files_of(&self, suite: &SuiteConfig) -> Vec<PathBuf> {
-        let named = [&suite.schema_path, &suite.assertions_path, &suite.tools_module].into_iter().flatten();
+        let named =
+            [&suite.schema_path, &suite.assertions_path, &suite.tools_module, &suite.flow_path].into_iter().flatten();
+        let flow = self.load_flow(suite, &mut Diagnostics::default()).flatten();
         let prompts = self.root.join("prompts").join(&suite.prompt_id);
         let versions = prompts.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let links: Vec<PathBuf> = versions.filter(|path| path.is_symlink()).collect();
-        let paths = named.chain([&suite.dataset_path]).map(|path| self.resolve(path)).chain([prompts]).chain(links);
+        let paths = named
+            .chain([&suite.dataset_path])
+            .map(|path| self.resolve(path))
+            .chain([prompts])
+            .chain(links)
+            .chain(flow.iter().flat_map(|flow| flow.files()));
         let both = |path: PathBuf| {
             let as_written = path.parent().zip(path.file_name()).map(|(folder, name)| real(folder).join(name));
             as_written.into_iter().chain([real(&path)])
@@ -53,7 +60,9 @@ impl Project {
         let mut target = target.clone();
         target.settings.prices.clear();
         let runner = suite.tools_module.as_ref().map(|_| &self.config.tool_runner);
-        format!("{:?}", (suite, target, runner))
+        // A flow may name any provider.
+        let providers = suite.flow_path.as_ref().map(|_| &self.config.providers);
+        format!("{:?}", (suite, target, runner, providers))
     }
 
     /// A hash of what a base's tools borrow from today: variables, and installed dependencies.

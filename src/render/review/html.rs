@@ -165,6 +165,7 @@ fn case(verdict: &Verdict, listed: &Listed, shield: Shield) -> Case {
 fn turns(said: &Said, shield: Shield) -> impl Iterator<Item = (String, String)> {
     let words =
         said.content.iter().filter(|text| !text.is_empty()).map(|text| (said.role.name().to_owned(), text.clone()));
+    let note = said.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
     let calls = said.tool_calls.iter().map(|call| (format!("calls {}", call.name), call.arguments.to_string()));
     let results = said.tool.iter().map(|tool| match &tool.error_code {
         Some(code) => {
@@ -172,5 +173,8 @@ fn turns(said: &Said, shield: Shield) -> impl Iterator<Item = (String, String)> 
         }
         None => (format!("{} returns", tool.name), json::to_text(&tool.result)),
     });
-    words.chain(calls).chain(results).map(move |(who, text)| (shield.short(&who), shield.passage(&text, MAX_MESSAGE)))
+    words
+        .chain(calls)
+        .chain(results)
+        .map(move |(who, text)| (shield.short(&format!("{who}{note}")), shield.passage(&text, MAX_MESSAGE)))
 }

@@ -1,0 +1,134 @@
+//! `promptmgr chat`
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::{Context, Exit, context};
+use crate::engine::{Cause, Console, Session, Terminal};
+use crate::error::{Diagnostics, Problem, Result};
+use crate::project::Project;
+use crate::project::add_case::parse_value;
+use crate::render::chat::Transcript;
+use crate::run::{Chat, RunOptions};
+use crate::text::choose_from;
+
+const COMMANDS: &str = "`/save [ID]` keeps the exchange as a case; `/exit` or Ctrl-D ends";
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The suite whose prompt, model and tools to use [default: the first]
+    #[arg(long, value_name = "ID")]
+    suite: Option<String>,
+    /// Let this flow file lead the conversation; its cli sources read from the terminal
+    #[arg(long, value_name = "FILE")]
+    flow: Option<PathBuf>,
+    /// A flow's ${input}, as JSON or plain text
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    input: Option<String>,
+    /// The provider [default: the config's defaultProvider, else the suite's first]
+    #[arg(long, value_name = "ID")]
+    provider: Option<String>,
+    /// The model [default: the suite's, for that provider]
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    model: Option<String>,
+    /// The prompt's version [default: the one that meta.json pins, else the highest]
+    #[arg(long, value_name = "VERSION")]
+    prompt_version: Option<String>,
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
+    let project = context.project()?;
+    let input = args.input.as_deref().map(|text| parse_value(text, "--input")).transpose()?;
+    let options = RunOptions {
+        provider: args.provider,
+        model: args.model,
+        prompt_version: args.prompt_version,
+        ..RunOptions::new()
+    };
+    let config =
+        *project.suites(args.suite.as_deref())?.first().ok_or_else(|| Problem::new("the config has no suite"))?;
+    let chat = Chat::open(&project, config, &options, args.flow.as_deref(), &mut context.found).await;
+    let chat = context.found.finish(chat)?;
+    context.checked(())?;
+
+    let (suite, target) = (&chat.sampler.suite, &chat.sampler.target);
+    let subject =
+        format!("{}   v{}   {}/{}", suite.config.id, suite.prompt.version, target.provider, target.identity.model);
+    context.err.line(context.err.text(&subject));
+    context.err.hint(COMMANDS);
+    let person = Arc::new(Person { project, chat, transcript: Mutex::new(Transcript::new()) });
+    let listener = Arc::clone(&person);
+    let talk = person.chat.talk(input, Arc::clone(&person) as _, move |event| listener.transcript().follow(event));
+    let ended = context::control().cancel.run_until_cancelled(talk).await;
+    person.transcript().end_line();
+    person.chat.close().await;
+    match ended {
+        None => Ok(Exit::Interrupted),
+        Some(Err(error)) if !matches!(error.cause, Cause::EndOfInput) => Err(person.chat.explain(error).into()),
+        Some(_) => Ok(Exit::Done),
+    }
+}
+
+struct Person {
+    project: Project,
+    chat: Chat,
+    transcript: Mutex<Transcript>,
+}
+
+impl Person {
+    fn transcript(&self) -> MutexGuard<'_, Transcript> {
+        self.transcript.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn save(&self, id: Option<&str>, session: &Session) -> Result<(), Problem> {
+        let (suite, mut found) = (&self.chat.sampler.suite, Diagnostics::default());
+        let (new, is_part) = self.chat.as_case(session, id.map(str::to_owned))?;
+        let case = self.project.add_case(&suite.config.id, new, &mut found)?;
+        if is_part {
+            let problem = Problem::new("a case of this suite is one exchange, so the earlier ones are left out");
+            found.warn(problem.hint("a suite with a `flowPath` can hold a whole conversation"));
+        }
+        let err = &mut self.transcript().err;
+        err.line(format!(
+            "added {} at {}:{}, which expects the last answer",
+            err.text(&case.id),
+            err.path(&suite.dataset.path),
+            case.line
+        ));
+        found.warnings.iter().for_each(|warning| err.warning(warning));
+        Ok(())
+    }
+}
+
+#[async_trait::async_trait]
+impl Console for Person {
+    async fn ask(&self, notice: Option<&str>, prompt: &str, session: &Session) -> Result<Option<String>, Cause> {
+        let prompt = {
+            let mut transcript = self.transcript();
+            transcript.end_line();
+            notice.into_iter().for_each(|notice| transcript.err.block("", notice));
+            transcript.err.text(if prompt.is_empty() { "> " } else { prompt })
+        };
+        loop {
+            let Some(line) = Terminal.ask(None, &prompt, session).await? else {
+                self.transcript().err.line("");
+                return Ok(None);
+            };
+            let (word, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+            let done = match word {
+                "/exit" | "/quit" => return Ok(None),
+                "/save" => self.save(Some(rest.trim()).filter(|id| !id.is_empty()), session),
+                // A slip in a command must not go to the model, but a path may.
+                _ if word.strip_prefix('/').is_some_and(|name| name.chars().all(char::is_alphabetic)) => {
+                    Err(Problem::new(format!("there is no command `{word}`"))
+                        .hint(choose_from(word, ["/save", "/exit"])))
+                }
+                _ => {
+                    self.transcript().was_typed = true;
+                    return Ok(Some(line));
+                }
+            };
+            done.err().iter().for_each(|problem| self.transcript().err.error(problem));
+        }
+    }
+}

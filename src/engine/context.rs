@@ -1,0 +1,214 @@
+//! What one run of an agent carries from step to step, beside its session.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Map, Value};
+
+use super::event::Sink;
+use super::{AgentError, Cause, Console, Event, OnToolError, Session, Step};
+use crate::model::{Message, Model, Reply, ToolChoice, Usage};
+use crate::tool::Toolbox;
+
+/// One run of an agent. Your own [`Step`] or [`Source`](super::Source) passes it on to those that it calls.
+#[derive(Clone)]
+pub struct Context {
+    pub(super) setting: Arc<Setting>,
+    state: Arc<Mutex<State>>,
+    sink: Option<Sink>,
+    /// Every message in order, also those that the session did not keep. Only a suite asks for it.
+    log: Option<Arc<Mutex<Vec<Logged>>>>,
+    /// Of the innermost loop, from 0.
+    pub(super) iteration: usize,
+    /// Which source this is, of each parallel step that it is inside.
+    pub(super) branch: Vec<usize>,
+}
+
+/// What a suite or a chat sets up around an agent.
+#[derive(Default)]
+pub(crate) struct Setting {
+    /// The suite's own, and then those that its flow names.
+    pub(crate) models: Vec<SuiteModel>,
+    pub(crate) tools: Option<Arc<dyn Toolbox>>,
+    pub(crate) output_schema: Option<Arc<Value>>,
+    pub(crate) max_tool_calls: Option<usize>,
+    pub(crate) on_tool_error: Option<OnToolError>,
+    pub(crate) unwrap_json: bool,
+    /// For `random` sources that have none of their own.
+    pub(crate) seed: Option<u64>,
+    pub(crate) limits: Option<Limits>,
+    pub(crate) console: Option<Arc<dyn Console>>,
+}
+
+pub(crate) struct SuiteModel {
+    pub(crate) model: Arc<dyn Model>,
+    pub(crate) params: Arc<Map<String, Value>>,
+    pub(crate) tool_choice: ToolChoice,
+    pub(crate) parallel_tool_calls: Option<bool>,
+}
+
+/// Bounds on a whole run, since those of nested loops multiply.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) steps: usize,
+    pub(crate) calls: usize,
+    /// Of all expanded text together.
+    pub(crate) bytes: usize,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Spending {
+    /// The replies that models gave.
+    pub(crate) replies: u32,
+    pub(crate) usage: Usage,
+    pub(crate) model_version: Option<String>,
+}
+
+pub(crate) struct Logged {
+    pub(crate) message: Arc<Message>,
+    /// Why the conversation went on without it.
+    pub(crate) note: Option<&'static str>,
+}
+
+#[derive(Default)]
+struct State {
+    spending: Spending,
+    warnings: Vec<String>,
+    steps: usize,
+    calls: usize,
+    bytes: usize,
+    /// How often each `list` or `random` source has been drawn from.
+    draws: HashMap<u64, usize>,
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Context {
+    pub(crate) fn new(setting: Setting) -> Self {
+        Self { setting: setting.into(), state: Arc::default(), sink: None, log: None, iteration: 0, branch: Vec::new() }
+    }
+
+    pub(crate) fn with_log(self) -> Self {
+        Self { log: Some(Arc::default()), ..self }
+    }
+
+    pub(crate) fn with_sink(self, sink: Sink) -> Self {
+        Self { sink: Some(sink), ..self }
+    }
+
+    /// Runs a step as the whole of this run, and puts what that took in the session.
+    pub(crate) async fn execute(&self, step: &dyn Step, start: Session) -> Result<Session, AgentError> {
+        let result = step.apply(start.clone(), self).await;
+        let state = lock(&self.state);
+        let settle = |end: &Session| end.after_run(&start, state.spending.usage, state.warnings.clone());
+        result.map(|end| settle(&end)).map_err(|error| AgentError { session: settle(&error.session), ..error })
+    }
+
+    /// Adds a message to a session, and tells whoever follows the run.
+    #[must_use]
+    pub fn append(&self, session: &Session, message: Message) -> Session {
+        let longer = session.add_message(message);
+        self.announce(&longer, session.messages().len());
+        longer
+    }
+
+    /// Notes something that does not stop the run. It ends up in [`Session::warnings`].
+    pub fn warn(&self, warning: impl Into<String>) {
+        let warning = warning.into();
+        self.emit(|| Event::Warning(warning.clone()));
+        let warnings = &mut lock(&self.state).warnings;
+        // An endless loop must not fill memory with them.
+        if warnings.len() < 100 {
+            warnings.push(warning);
+        }
+    }
+
+    pub(super) fn announce(&self, session: &Session, from: usize) {
+        for message in session.since(from) {
+            self.emit(|| Event::Message(Arc::clone(message)));
+            self.note(Arc::clone(message), None);
+        }
+    }
+
+    pub(super) fn emit(&self, event: impl FnOnce() -> Event) {
+        if let Some(sink) = &self.sink {
+            sink(event());
+        }
+    }
+
+    pub(super) fn sink(&self) -> Option<Sink> {
+        self.sink.clone()
+    }
+
+    /// The same run, unheard and with a log of its own.
+    pub(super) fn aside(&self) -> Self {
+        Self { sink: None, log: self.log.as_ref().map(|_| Arc::default()), ..self.clone() }
+    }
+
+    pub(super) fn note(&self, message: Arc<Message>, note: Option<&'static str>) {
+        self.log.iter().for_each(|log| lock(log).push(Logged { message: Arc::clone(&message), note }));
+    }
+
+    pub(super) fn log_length(&self) -> usize {
+        self.log.as_ref().map_or(0, |log| lock(log).len())
+    }
+
+    pub(super) fn mark_since(&self, position: usize, note: &'static str) {
+        if let Some(log) = &self.log {
+            lock(log).iter_mut().skip(position).for_each(|logged| logged.note = logged.note.or(Some(note)));
+        }
+    }
+
+    pub(crate) fn take_log(&self) -> Vec<Logged> {
+        self.log.as_ref().map(|log| std::mem::take(&mut *lock(log))).unwrap_or_default()
+    }
+
+    pub(crate) fn spending(&self) -> Spending {
+        lock(&self.state).spending.clone()
+    }
+
+    pub(super) fn count_reply(&self, reply: &Reply) {
+        let spending = &mut lock(&self.state).spending;
+        spending.replies = spending.replies.saturating_add(1);
+        if let Some(origin) = &reply.message.origin {
+            spending.usage += origin.usage;
+            spending.model_version = origin.model.clone().or(spending.model_version.take());
+        }
+    }
+
+    /// How often this source was drawn from before.
+    pub(super) fn next_draw(&self, source: u64) -> usize {
+        *lock(&self.state).draws.entry(source).and_modify(|times| *times += 1).or_default()
+    }
+
+    pub(super) fn admit_step(&self) -> Result<(), Cause> {
+        self.admit(1, "steps", |state, limits| (&mut state.steps, limits.steps))
+    }
+
+    pub(super) fn admit_call(&self) -> Result<(), Cause> {
+        self.admit(1, "model calls", |state, limits| (&mut state.calls, limits.calls))
+    }
+
+    pub(super) fn admit_bytes(&self, bytes: usize) -> Result<(), Cause> {
+        self.admit(bytes, "bytes of expanded text", |state, limits| (&mut state.bytes, limits.bytes))
+    }
+
+    fn admit(
+        &self,
+        more: usize,
+        what: &str,
+        meter: fn(&mut State, Limits) -> (&mut usize, usize),
+    ) -> Result<(), Cause> {
+        let Some(limits) = self.setting.limits else { return Ok(()) };
+        let mut state = lock(&self.state);
+        let (used, limit) = meter(&mut state, limits);
+        *used = used.saturating_add(more);
+        if *used > limit {
+            Err(Cause::Limit(format!("the case needs more than the limit of {limit} {what}")))
+        } else {
+            Ok(())
+        }
+    }
+}

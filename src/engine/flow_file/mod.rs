@@ -1,0 +1,206 @@
+//! An agent that is described by data. Does no I/O: `project` reads the file and finds the lines.
+
+mod conditions;
+mod sources;
+mod spec;
+mod steps;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+pub(crate) use spec::FlowSpec;
+
+use super::control::Transform;
+use super::scope::{ROOTS, Scope};
+use super::template::Template;
+use super::{Agent, Cause, Context, Session, Vars};
+use crate::check::ValuePath;
+use crate::text::choose_from;
+
+/// The most that a number in a flow file may be. A suite also bounds each case as a whole.
+const MAX_ITERATIONS: usize = 1000;
+const MAX_ATTEMPTS: usize = 100;
+const MAX_REPETITIONS: usize = 32;
+
+/// A flow that is ready to run.
+pub(crate) struct FlowFile {
+    agent: Agent,
+    vars: Vars,
+    output: Option<ValuePath>,
+    /// The models that it names besides the suite's. Their slots start at 1.
+    pub(crate) models: Vec<Placed<ModelChoice>>,
+    /// The tools that it names, which only the tools module can vouch for.
+    pub(crate) tools: Vec<Placed<String>>,
+    /// Every name that a `${…}` may start with.
+    names: BTreeSet<String>,
+    pub(crate) uses_prompt: bool,
+    pub(crate) asks_a_model: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct ModelChoice {
+    pub(crate) provider: Option<String>,
+    pub(crate) model: Option<String>,
+}
+
+/// Something, and the keys that lead to it in the file.
+pub(crate) struct Placed<T> {
+    pub(crate) at: Vec<String>,
+    pub(crate) item: T,
+}
+
+pub(crate) struct Mistake {
+    pub(crate) message: String,
+    pub(crate) hint: String,
+}
+
+/// What a flow is compiled for.
+pub(crate) struct Surroundings<'a> {
+    pub(crate) has_terminal: bool,
+    /// Whether keys were cut out for their own mistakes, and so must not be missed as well.
+    pub(crate) is_damaged: bool,
+    pub(crate) read_schema: &'a mut dyn FnMut(&str) -> Result<Value, String>,
+}
+
+struct Compiler<'a> {
+    surroundings: Surroundings<'a>,
+    at: Vec<String>,
+    mistakes: Vec<Placed<Mistake>>,
+    models: Vec<Placed<ModelChoice>>,
+    tools: Vec<Placed<String>>,
+    defined: BTreeSet<String>,
+    used: Vec<Placed<String>>,
+    asks_a_model: bool,
+}
+
+impl FlowSpec {
+    /// The flow, which may be run only if there is no mistake.
+    pub(crate) fn compile(&self, surroundings: Surroundings) -> (FlowFile, Vec<Placed<Mistake>>) {
+        let given = ["input", "prompt"].into_iter().chain(ROOTS).map(str::to_owned);
+        let mut compiler = Compiler {
+            surroundings,
+            at: Vec::new(),
+            mistakes: Vec::new(),
+            models: Vec::new(),
+            tools: Vec::new(),
+            defined: given.chain(self.vars.keys().cloned()).collect(),
+            used: Vec::new(),
+            asks_a_model: false,
+        };
+        for name in ["input", "prompt"].into_iter().filter(|name| self.vars.contains_key(*name)) {
+            let message = format!("each case has its own `{name}`, which would replace this one");
+            compiler.under("vars", |this| this.under(name, |this| this.refuse(message, "give it another name")));
+        }
+        let agent = compiler.steps("steps", &self.steps);
+        let output = self.output.as_ref().map(|path| compiler.under("output", |this| this.single_path(path)));
+        let Compiler { mut mistakes, models, tools, defined, used, asks_a_model, surroundings, .. } = compiler;
+        let uses_prompt = used.iter().any(|name| name.item == "prompt");
+        for Placed { at, item } in
+            used.into_iter().filter(|name| !defined.contains(&name.item) && !surroundings.is_damaged)
+        {
+            mistakes.push(Placed { at, item: unknown_name(&item, &defined) });
+        }
+        let vars = self.vars.clone().into_iter().collect();
+        (FlowFile { agent, vars, output, models, tools, names: defined, uses_prompt, asks_a_model }, mistakes)
+    }
+}
+
+fn unknown_name(name: &str, known: &BTreeSet<String>) -> Mistake {
+    Mistake {
+        message: format!("there is no variable `{name}`"),
+        hint: choose_from(name, known.iter().map(String::as_str)),
+    }
+}
+
+impl FlowFile {
+    /// The offset of the first mistake in a prompt that this flow is to expand.
+    pub(crate) fn check_prompt(&self, text: &str) -> Option<(usize, Mistake)> {
+        let template = match Template::parse(text) {
+            Ok(template) => template,
+            Err((offset, message)) => {
+                return Some((offset, Mistake { message, hint: "a flow expands its prompt".to_owned() }));
+            }
+        };
+        let is_known = |name: &&str| *name == "input" || self.vars.get(name).is_some();
+        let name = template.paths().filter_map(ValuePath::first).find(|name| !is_known(name))?;
+        let known = self.names.iter().filter(|name| is_known(&name.as_str())).cloned().collect();
+        Some((text.find(&format!("${{{name}")).unwrap_or_default(), unknown_name(name, &known)))
+    }
+
+    /// The whole of one case: its variables are set, and the steps run.
+    pub(crate) fn for_case(&self, prompt: &str, input: Option<Value>) -> Agent {
+        self.opening(prompt, input).add(self.agent.clone())
+    }
+
+    /// Sets the variables that a case starts with.
+    pub(crate) fn opening(&self, prompt: &str, input: Option<Value>) -> Agent {
+        let vars = input.map_or(self.vars.clone(), |input| self.vars.with("input", input));
+        let prompt = Template::parse(prompt).map_err(|(_, mistake)| mistake);
+        let opening = Transform::new(move |scope| {
+            let session = scope.session.replace_vars(vars.clone());
+            let prompt = prompt.clone().map_err(Cause::Setup)?.text(Scope::new(&session, scope.context))?;
+            Ok(session.with_var("prompt", prompt))
+        });
+        Agent::new().add(opening)
+    }
+
+    /// The value at its `output`, if it has one.
+    pub(crate) fn output(&self, session: &Session, context: &Context) -> Option<Result<Value, Cause>> {
+        Some(Scope::new(session, context).find(self.output.as_ref()?))
+    }
+}
+
+impl Compiler<'_> {
+    /// Compiles what stands under one more key.
+    fn under<T>(&mut self, key: impl ToString, compile: impl FnOnce(&mut Self) -> T) -> T {
+        self.at.push(key.to_string());
+        let compiled = compile(self);
+        self.at.pop();
+        compiled
+    }
+
+    fn placed<T>(&self, item: T) -> Placed<T> {
+        Placed { at: self.at.clone(), item }
+    }
+
+    fn refuse(&mut self, message: impl Into<String>, hint: &str) {
+        self.mistakes.push(self.placed(Mistake { message: message.into(), hint: hint.to_owned() }));
+    }
+
+    fn miss(&mut self, message: &str, hint: &str) {
+        if !self.surroundings.is_damaged {
+            self.refuse(message, hint);
+        }
+    }
+
+    fn template(&mut self, text: &str) -> Template {
+        let template = Template::parse(text).unwrap_or_else(|(_, mistake)| {
+            self.refuse(mistake, "correct the `${…}`");
+            Template::verbatim(String::new())
+        });
+        for path in template.paths() {
+            self.used.extend(path.first().map(|name| self.placed(name.to_owned())));
+        }
+        template
+    }
+
+    fn bounded(&mut self, key: &str, number: Option<usize>, limit: usize) -> Option<usize> {
+        if number.is_some_and(|number| !(1..=limit).contains(&number)) {
+            self.under(key, |this| {
+                this.refuse(format!("`{key}` is out of range"), &format!("give a number from 1 to {limit}"))
+            });
+        }
+        number.map(|number| number.min(limit))
+    }
+
+    /// A schema that is given in place, or by the path of its file.
+    fn schema(&mut self, given: &Value) -> Value {
+        let read = given.as_str().map_or(Ok(given.clone()), |path| (self.surroundings.read_schema)(path));
+        read.and_then(|schema| super::validate::fitting(schema.clone()).map(|_| schema)).unwrap_or_else(|mistake| {
+            self.under("schema", |this| {
+                this.refuse(mistake, "give a JSON Schema, or the path of one from the flow's folder")
+            });
+            true.into()
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! Text in which `${a.b}` stands for a value. What is put in is never read again.
+
+use serde_json::Value;
+
+use super::Cause;
+use super::scope::Scope;
+use crate::check::ValuePath;
+use crate::json;
+use crate::text::clip;
+
+#[derive(Clone, Debug)]
+pub(super) struct Template(Vec<Piece>);
+
+#[derive(Clone, Debug)]
+enum Piece {
+    Text(String),
+    Value(ValuePath),
+}
+
+impl Template {
+    pub(super) fn verbatim(text: String) -> Self {
+        Self(vec![Piece::Text(text)])
+    }
+
+    /// An error has the offset of the mistake.
+    pub(super) fn parse(text: &str) -> Result<Self, (usize, String)> {
+        let (mut pieces, mut rest) = (Vec::new(), text);
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                pieces.push(Piece::Text(format!("{before}${{")));
+                rest = after;
+                continue;
+            }
+            let offset = text.len() - after.len();
+            let mistake = |what: &str| {
+                let shown = clip(after.lines().next().unwrap_or_default(), 30);
+                (offset, format!("`${{{shown}` {what}; write `$${{` for those two characters themselves"))
+            };
+            let (name, next) = after
+                .split_once('}')
+                .filter(|(name, _)| !name.contains('\n'))
+                .ok_or_else(|| mistake("is not closed"))?;
+            if name.trim().is_empty() {
+                return Err(mistake("names nothing"));
+            }
+            pieces.extend((!before.is_empty()).then(|| Piece::Text(before.to_owned())));
+            pieces.push(Piece::Value(ValuePath::parse(name.trim()).map_err(|cause| (offset, cause))?));
+            rest = next;
+        }
+        pieces.extend((!rest.is_empty()).then(|| Piece::Text(rest.to_owned())));
+        Ok(Self(pieces))
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &ValuePath> {
+        self.0.iter().filter_map(|piece| if let Piece::Value(path) = piece { Some(path) } else { None })
+    }
+
+    /// Strings go in as they are, and other values as compact JSON.
+    pub(super) fn text(&self, scope: Scope) -> Result<String, Cause> {
+        let piece = |piece: &Piece| match piece {
+            Piece::Text(text) => Ok(text.clone()),
+            Piece::Value(path) => look_up(path, scope).map(|value| json::to_text(&value)),
+        };
+        self.0.iter().map(piece).collect()
+    }
+
+    /// As text, except that a lone `${…}` keeps its type.
+    pub(super) fn value(&self, scope: Scope) -> Result<Value, Cause> {
+        match self.0.as_slice() {
+            [Piece::Value(path)] => look_up(path, scope),
+            _ => self.text(scope).map(Value::String),
+        }
+    }
+}
+
+/// A variable, or failing that, one of the run's own values, such as `last.content`.
+fn look_up(path: &ValuePath, scope: Scope) -> Result<Value, Cause> {
+    let variable = path.split_first().and_then(|(name, rest)| Some((scope.session.get_var(name)?, rest)));
+    let value = match variable {
+        Some((root, rest)) => rest.find(root).cloned().ok_or_else(|| Cause::MissingVar(path.to_string()))?,
+        None => scope.find(path)?,
+    };
+    scope.admit(value)
+}
+
+/// A JSON value with a template in each of its strings.
+#[derive(Clone, Debug)]
+pub(super) enum ValueTemplate {
+    Fixed(Value),
+    Text(Template),
+    List(Vec<Self>),
+    Object(Vec<(String, Self)>),
+}
+
+impl ValueTemplate {
+    pub(super) fn new(value: &Value, template: &mut impl FnMut(&str) -> Template) -> Self {
+        match value {
+            Value::String(text) => Self::Text(template(text)),
+            Value::Array(items) => Self::List(items.iter().map(|item| Self::new(item, template)).collect()),
+            Value::Object(fields) => {
+                Self::Object(fields.iter().map(|(key, value)| (key.clone(), Self::new(value, template))).collect())
+            }
+            other => Self::Fixed(other.clone()),
+        }
+    }
+
+    pub(super) fn value(&self, scope: Scope) -> Result<Value, Cause> {
+        match self {
+            Self::Fixed(value) => Ok(value.clone()),
+            Self::Text(template) => template.value(scope),
+            Self::List(items) => items.iter().map(|item| item.value(scope)).collect(),
+            Self::Object(fields) => fields.iter().map(|(key, field)| Ok((key.clone(), field.value(scope)?))).collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::{Context, Session, Setting};
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn escaped_text_and_inserted_values_come_out_as_they_are(text in "[${}aé\n]{0,12}", value in "[${}a]{0,8}") {
+            let (session, context) = (Session::empty().with_var("a", value.clone()), Context::new(Setting::default()));
+            let template = Template::parse(&format!("{} ${{a}}", text.replace("${", "$${"))).unwrap();
+            prop_assert_eq!(template.text(Scope::new(&session, &context)).unwrap(), format!("{text} {value}"));
+        }
+    }
+}

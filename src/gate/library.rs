@@ -1,0 +1,73 @@
+//! The gate, for a program whose agent is written in Rust.
+
+use std::path::Path;
+
+use super::prepare::against_file_alone;
+use super::{Against, Decision, Depth, GateOptions, Rule, Shift};
+use crate::error::{Diagnostics, Error, ErrorKind, Problem, Result};
+use crate::project::Project;
+use crate::report::DEFAULT_ALPHA;
+use crate::run::{Control, RunOptions};
+
+/// What [`gate_suite`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// Whether nothing got worse.
+    pub passed: bool,
+    /// The ids of the cases that regressed or broke, or likely did.
+    pub regressions: Vec<String>,
+    /// Whether the suite fell as a whole, which it can without any one case being shown to.
+    pub fell: bool,
+}
+
+/// Runs a suite against a stored report as `promptmgr ci --baseline` does, drawing more samples of what looks worse.
+///
+/// The baseline's prompt and model are asked again through today's [`agent`](RunOptions::agent), so a change to
+/// the agent itself is caught where it breaks a case. A gate that an outage leaves open is an error.
+///
+/// ```no_run
+/// use promptmgr::engine::{Agent, Llm};
+/// use promptmgr::{RunOptions, gate_suite, run_suite};
+///
+/// # #[tokio::main] async fn main() -> promptmgr::Result<()> {
+/// let options = RunOptions::new().agent(Agent::new().system("${prompt}").user("${input}").assistant(Llm::default()));
+/// run_suite("support", options.clone().repeat(3).out("baseline.json")).await?;
+/// // After a change:
+/// let judgement = gate_suite("support", "baseline.json", options).await?;
+/// assert!(judgement.passed, "{judgement:?}");
+/// # Ok(()) }
+/// ```
+pub async fn gate_suite(suite_id: &str, baseline: impl AsRef<Path>, options: RunOptions) -> Result<Judgement> {
+    let mut found = Diagnostics::default();
+    let project = Project::load(options.config.as_deref(), &mut found);
+    let options = GateOptions {
+        suite: Some(suite_id.to_owned()),
+        run: options,
+        against: Against::Baseline(baseline.as_ref().to_owned()),
+        candidate: None,
+        rule: Rule::Confirm,
+        alpha: DEFAULT_ALPHA,
+        fail_on: Vec::new(),
+        all: true,
+        outputs: Vec::new(),
+        depth: Depth::default(),
+    };
+    let contest = match &project {
+        Some(project) => against_file_alone(project, &options, &mut found).await.pop(),
+        None => None,
+    };
+    let (project, contest) = found.finish(project.zip(contest))?;
+    let mut verdict = contest.hold(&project, &options, &Control::default()).await;
+    verdict.stopped.take().map_or(Ok(()), Err)?;
+    if verdict.decision == Some(Decision::Inconclusive) {
+        let open = || Problem::new("an outage left the gate undecided").hint("run again");
+        return Err(Error::new(ErrorKind::Inconclusive, verdict.notes.first().cloned().unwrap_or_else(open)));
+    }
+    let blocking = verdict.listed.iter().filter(|listed| verdict.blocks(&verdict.rows[listed.row]));
+    Ok(Judgement {
+        passed: verdict.decision == Some(Decision::Pass),
+        regressions: blocking.filter_map(|listed| listed.id.clone()).collect(),
+        fell: verdict.broad.is_some_and(|broad| broad.shift == Shift::Fell),
+    })
+}

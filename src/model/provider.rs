@@ -1,0 +1,153 @@
+//! A model behind one of the four wire APIs, as a library user sets it up.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use secrecy::SecretString;
+
+use super::{
+    Api, DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, Model, ModelError, Pace, Reply, Request, ToolMode, Vendor,
+    parse_header, parse_url,
+};
+
+/// A model at a provider, with timeouts and retries.
+///
+/// Nothing is checked or sent until the first request, which fails with [`ModelError::Setup`] where a key
+/// is missing or an address is wrong.
+///
+/// ```
+/// use std::time::Duration;
+/// use promptmgr::model::{Api, Provider};
+///
+/// let hosted = Provider::anthropic().timeout(Duration::from_secs(30)).max_retries(1);
+/// let local = Provider::new(Api::OpenAiChat, "http://127.0.0.1:8080/v1", "my-model").json_tools();
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Provider {
+    api: Api,
+    vendor: Option<Vendor>,
+    base_url: Option<String>,
+    model: String,
+    key: Option<SecretString>,
+    headers: Vec<(String, SecretString)>,
+    timeout: Duration,
+    max_retries: usize,
+    tool_mode: ToolMode,
+    /// Shared by clones, so that they share their connections.
+    connected: Arc<OnceLock<Result<Arc<dyn Model>, String>>>,
+}
+
+impl Provider {
+    /// A model at any server. `base_url` includes the API's version, as in `http://127.0.0.1:8080/v1`.
+    pub fn new(api: Api, base_url: impl Into<String>, model: impl Into<String>) -> Self {
+        Self {
+            api,
+            vendor: None,
+            base_url: Some(base_url.into()),
+            model: model.into(),
+            key: None,
+            headers: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            max_retries: DEFAULT_RETRIES,
+            tool_mode: ToolMode::Native,
+            connected: Arc::default(),
+        }
+    }
+
+    fn of(vendor: Vendor) -> Self {
+        Self { vendor: Some(vendor), base_url: None, ..Self::new(vendor.api, "", vendor.model) }
+    }
+
+    /// A cheap, current model of OpenAI's, with the key in `OPENAI_API_KEY`.
+    pub fn openai() -> Self {
+        Self::of(Vendor::OPENAI)
+    }
+
+    /// A cheap, current model of Anthropic's, with the key in `ANTHROPIC_API_KEY`.
+    pub fn anthropic() -> Self {
+        Self::of(Vendor::ANTHROPIC)
+    }
+
+    /// A cheap, current model of Google's, with the key in `GEMINI_API_KEY` or `GOOGLE_API_KEY`.
+    pub fn google() -> Self {
+        Self::of(Vendor::GOOGLE)
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        Self { connected: Arc::default(), ..self }
+    }
+
+    /// Asks this model. Name one where results have to stay comparable, since the defaults move on.
+    pub fn model(self, name: impl Into<String>) -> Self {
+        self.with(|this| this.model = name.into())
+    }
+
+    /// Uses this key instead of the environment's.
+    pub fn api_key(self, key: impl Into<String>) -> Self {
+        self.with(|this| this.key = Some(key.into().into()))
+    }
+
+    /// Uses this address, which includes the API's version.
+    pub fn base_url(self, url: impl Into<String>) -> Self {
+        self.with(|this| this.base_url = Some(url.into()))
+    }
+
+    /// Sends this header with every request.
+    pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|this| this.headers.push((name.into(), value.into().into())))
+    }
+
+    /// Limits the time of one request, to the end of its stream. The default is five minutes.
+    pub fn timeout(self, limit: Duration) -> Self {
+        self.with(|this| this.timeout = limit)
+    }
+
+    /// Limits how often a request is repeated after a passing fault. The default is 3.
+    pub fn max_retries(self, limit: usize) -> Self {
+        self.with(|this| this.max_retries = limit)
+    }
+
+    /// Gives tools to a model that has no tool calling of its own, by asking for each turn as JSON.
+    pub fn json_tools(self) -> Self {
+        self.with(|this| this.tool_mode = ToolMode::Json)
+    }
+
+    fn connect(&self) -> Result<Arc<dyn Model>, String> {
+        let variable = |name: &str| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty());
+        let key_variables = self.vendor.map(|vendor| vendor.key_variables).unwrap_or_default();
+        let key = self.key.clone().or_else(|| key_variables.iter().find_map(|name| variable(name)).map(Into::into));
+        if let (None, Some(name)) = (&key, key_variables.first()) {
+            return Err(format!("there is no key: set `{name}`, or give one with `api_key`"));
+        }
+        let base_url = match (&self.base_url, self.vendor) {
+            (None, Some(vendor)) => vendor.address(variable)?,
+            (url, _) => url.as_deref().and_then(parse_url).ok_or("`base_url` is not an HTTP address")?,
+        };
+        let header = |(name, value): &(String, SecretString)| {
+            let value = secrecy::ExposeSecret::expose_secret(value);
+            parse_header(name, value).ok_or_else(|| format!("the header `{name}` cannot be sent"))
+        };
+        let headers = self.headers.iter().map(header).collect::<Result<_, _>>()?;
+        let Self { api, timeout, max_retries, tool_mode, .. } = *self;
+        let endpoint =
+            Endpoint { api, base_url, key, headers, model: self.model.clone(), timeout, max_retries, tool_mode };
+        endpoint.connect(Pace::new(Some(1), None).into())
+    }
+}
+
+/// Neither the key nor the address, which may hold one, is shown.
+impl std::fmt::Debug for Provider {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Provider").field("api", &self.api).field("model", &self.model).finish_non_exhaustive()
+    }
+}
+
+#[async_trait::async_trait]
+impl Model for Provider {
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        let model = self.connected.get_or_init(|| self.connect()).clone().map_err(ModelError::Setup)?;
+        model.complete(request).await
+    }
+}

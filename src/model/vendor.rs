@@ -1,0 +1,69 @@
+//! The providers that need no settings.
+
+use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
+
+use super::Api;
+
+/// What one of the built-in provider ids implies.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Vendor {
+    pub(crate) api: Api,
+    base_url: &'static str,
+    /// The variable that the vendor's own SDK takes another address from, and the version to add.
+    base_url_variable: (&'static str, &'static str),
+    pub(crate) key_variables: &'static [&'static str],
+    /// A cheap and current one.
+    pub(super) model: &'static str,
+}
+
+impl Vendor {
+    pub(super) const OPENAI: Self = Self {
+        api: Api::OpenAiResponses,
+        base_url: "https://api.openai.com/v1",
+        base_url_variable: ("OPENAI_BASE_URL", ""),
+        key_variables: &["OPENAI_API_KEY"],
+        model: "gpt-6-luna",
+    };
+    pub(super) const ANTHROPIC: Self = Self {
+        api: Api::Anthropic,
+        base_url: "https://api.anthropic.com/v1",
+        base_url_variable: ("ANTHROPIC_BASE_URL", "/v1"),
+        key_variables: &["ANTHROPIC_API_KEY"],
+        model: "claude-haiku-5-5",
+    };
+    pub(super) const GOOGLE: Self = Self {
+        api: Api::Gemini,
+        base_url: "https://generativelanguage.googleapis.com/v1beta",
+        base_url_variable: ("GOOGLE_GEMINI_BASE_URL", "/v1beta"),
+        key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+        model: "gemini-3.8-flash",
+    };
+
+    pub(crate) fn of(provider: &str) -> Option<Self> {
+        match provider {
+            "openai" => Some(Self::OPENAI),
+            "anthropic" => Some(Self::ANTHROPIC),
+            "google" => Some(Self::GOOGLE),
+            _ => None,
+        }
+    }
+
+    /// Its own address, unless the environment gives another.
+    pub(crate) fn address(self, environment: impl Fn(&str) -> Option<String>) -> Result<Url, String> {
+        let (variable, version) = self.base_url_variable;
+        let with_version = |url: String| format!("{}{version}", url.trim_end_matches('/').trim_end_matches(version));
+        parse_url(&environment(variable).map_or(self.base_url.to_owned(), with_version))
+            .ok_or_else(|| format!("`{variable}` is not an HTTP address"))
+    }
+}
+
+pub(crate) fn parse_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+pub(crate) fn parse_header(name: &str, value: &str) -> Option<(HeaderName, HeaderValue)> {
+    let mut value = HeaderValue::try_from(value).ok()?;
+    value.set_sensitive(true);
+    Some((name.try_into().ok()?, value))
+}

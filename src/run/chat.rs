@@ -1,0 +1,129 @@
+//! A suite's prompt, model and tools, set up to talk to a person.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::RunOptions;
+use super::plan::connect;
+use super::sampler::Sampler;
+use crate::engine::source::{cli, verbatim};
+use crate::engine::{Agent, AgentError, Cause, Console, Context, Event, Llm, OnToolError, Session, Setting, Step};
+use crate::error::{Diagnostics, Problem};
+use crate::model::store::{Replies, Side};
+use crate::model::{Pace, Role};
+use crate::project::add_case::NewCase;
+use crate::project::config::SuiteConfig;
+use crate::project::{Project, SuiteFlow};
+
+pub(crate) struct Chat {
+    pub(crate) sampler: Sampler,
+    /// Whether a flow file leads the conversation.
+    is_led: bool,
+}
+
+impl Chat {
+    pub(crate) async fn open(
+        project: &Project,
+        config: &SuiteConfig,
+        options: &RunOptions,
+        flow: Option<&Path>,
+        found: &mut Diagnostics,
+    ) -> Option<Self> {
+        let suite = project.load_suite_without_cases(config, options.prompt_version.as_deref(), found);
+        let leader = flow.map(|path| SuiteFlow::read(path, true, found));
+        let tools = project.load_tools(config, found).await?.map(Arc::new);
+        let target = found.take(project.target(config, options.provider.as_deref(), options.model.as_deref()))?;
+        let pace = Arc::new(Pace::new(None, target.settings.requests_per_minute));
+        let (model, mut suite) = (found.take(connect(project, &target, &pace))?, suite?);
+        if let Some(leader) = leader {
+            let leader = leader?;
+            leader.check_expansion(&suite.prompt, found);
+            suite.flow = Some(leader.into());
+        }
+        let mut sampler = Sampler::new(project, suite, target, tools, Replies::Live(model), pace, Side::Candidate);
+        sampler.link(project, options, found);
+        Some(Self { sampler, is_led: flow.is_some() })
+    }
+
+    /// Talks until the input ends. Outside a flow, a turn that fails is dropped with a warning, and the talk goes on.
+    pub(crate) async fn talk(
+        &self,
+        input: Option<Value>,
+        console: Arc<dyn Console>,
+        follow: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Result<Session, AgentError> {
+        let setting = Setting {
+            console: Some(console),
+            seed: None,
+            on_tool_error: Some(OnToolError::TellModel),
+            ..self.sampler.setting("chat", 0)
+        };
+        let context = Context::new(setting).with_sink(Arc::new(follow));
+        let (prompt, flow) = (&self.sampler.suite.prompt.text, self.sampler.suite.flow.as_ref());
+        let agent = match flow {
+            Some(flow) if self.is_led => flow.file.for_case(prompt, input),
+            Some(flow) => flow.file.opening(prompt, input).system("${prompt}").loop_forever(Exchange),
+            None => Agent::new().system(verbatim(prompt)).loop_forever(Exchange),
+        };
+        context.execute(&agent, Session::empty()).await
+    }
+
+    /// Why the talk ended early, and what to do about it.
+    pub(crate) fn explain(&self, AgentError { cause, session }: AgentError) -> Problem {
+        let hint = matches!(&cause, Cause::MissingVar(path) if path.split('.').next() == Some("input"))
+            .then(|| "give one with `--input`".to_owned());
+        self.sampler
+            .explain(cause, &session)
+            .map_or_else(|fatal| fatal, |finding| Problem { hint, ..Problem::new(finding.message) })
+    }
+
+    /// The talk so far as a case, and whether that leaves earlier turns out.
+    pub(crate) fn as_case(&self, session: &Session, id: Option<String>) -> Result<(NewCase, bool), Problem> {
+        let answered = session.messages().rposition(|message| message.role == Role::Assistant).unwrap_or(0);
+        let said = session.messages().take(answered).filter(|message| message.role == Role::User);
+        let turns: Vec<String> = said.map(|message| message.text().into()).collect();
+        let context = Context::new(self.sampler.setting("chat", 0));
+        let last = self.sampler.last_answer(session).ok().zip(turns.last());
+        let (answer, last) =
+            last.ok_or_else(|| Problem::new("there is nothing to save yet").hint("say something first"))?;
+        let expected = self.sampler.output(session, &context).unwrap_or(answer).value;
+        let is_multi_turn = self.sampler.suite.config.flow_path.is_some();
+        let input = match (is_multi_turn, session.get_var("input")) {
+            (false, _) => last.as_str().into(),
+            (true, Some(Value::Object(given))) => {
+                given.clone().into_iter().chain([("turns".to_owned(), json!(turns))]).collect()
+            }
+            (true, _) => json!({ "turns": turns }),
+        };
+        Ok((NewCase { id, input, expected, tags: Vec::new() }, !is_multi_turn && turns.len() > 1))
+    }
+
+    pub(crate) async fn close(&self) {
+        if let Some(tools) = &self.sampler.tools {
+            tools.shut_down().await;
+        }
+    }
+}
+
+/// A person's line, and the answer to it.
+struct Exchange;
+
+#[async_trait::async_trait]
+impl Step for Exchange {
+    async fn apply(&self, session: Session, context: &Context) -> Result<Session, AgentError> {
+        use crate::model::ModelError::{Rejected, Unavailable};
+        let asked = Agent::new().user(cli("> ")).apply(session.clone(), context).await?;
+        if asked.last_text().is_empty() {
+            return Ok(session);
+        }
+        Agent::new().assistant(Llm::default()).apply(asked, context).await.or_else(|error| match error.cause {
+            Cause::Model(Rejected(_) | Unavailable { .. }) | Cause::Stopped(_) | Cause::TooManyToolCalls(_) => {
+                context.warn(format!("{error}; this exchange is forgotten"));
+                Ok(session)
+            }
+            _ => Err(error),
+        })
+    }
+}
