@@ -32,6 +32,11 @@ const FILES: &[(&str, &str)] = &[
     embed!("evals/customer-email/recordings/customer-email-parser/local-v1.0.0.jsonl"),
     embed!("evals/customer-email/recordings/customer-email-parser/local-v1.1.0.jsonl"),
     embed!("evals/customer-email/recordings/customer-email-parser/local-v1.2.0.jsonl"),
+    embed!("prompts/seat-desk/v1.0.0.md"),
+    embed!("evals/seat-desk/flow.yaml"),
+    embed!("evals/seat-desk/dataset.jsonl"),
+    embed!("evals/seat-desk/schema.json"),
+    embed!("evals/seat-desk/recordings/seat-desk/local-v1.0.0.jsonl"),
     embed!("tools/customer-email-tools.mjs"),
     (".github/workflows/promptmanager.yml", embed!("templates/promptmanager.workflow.yml").1),
 ];

@@ -39,7 +39,8 @@ async function open(file, options) {
 }
 
 promptmgr("init", 0);
-promptmgr("ci --replay --prompt-version 1.1.0 --baseline evals/customer-email/baseline.json --html gate.html --out b.json", 1);
+const gate = "ci --replay --suite customer-email-parser --baseline evals/customer-email/baseline.json";
+promptmgr(`${gate} --prompt-version 1.1.0 --html gate.html --out b.json`, 1);
 
 test("a regression is shown with the prompt's change, a plot and both conversations side by side", async () => {
   const { page, trouble } = await open("gate.html");

@@ -27,7 +27,10 @@ fn each_version_replays_with_either_kind_of_config() {
     for flags in ["", "--config-format json"] {
         let project = example(flags);
         project.call("doctor").exits(0);
-        let passed = |version| project.run(&format!("--replay --prompt-version {version}"))["summary"]["pass"].as_u64();
+        project.call("run --replay").exits(0).says("seat-desk");
+        let passed = |version| {
+            project.run(&format!("--replay --suite customer-email-parser --prompt-version {version}"))["summary"]["pass"].as_u64()
+        };
         let [baseline, worse, better] = ["1.0.0", "1.1.0", "1.2.0"].map(passed);
         assert!(worse < baseline && baseline < better, "{worse:?} {baseline:?} {better:?}");
     }

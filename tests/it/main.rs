@@ -7,11 +7,14 @@
 
 mod action;
 mod bad_input;
+mod chat;
 mod config;
 mod diff;
 mod editing;
+mod engine;
 mod example;
 mod faults;
+mod flows;
 mod formats;
 mod gate;
 mod git;
@@ -20,6 +23,7 @@ mod privacy;
 mod recordings;
 mod running;
 mod shards;
+mod streaming;
 mod suggest;
 mod support;
 mod tools;
