@@ -2,7 +2,7 @@
 //!
 //! [`run_suite`] runs one of a project's suites and writes its [`Report`], [`diff_runs`] compares two
 //! reports, and [`generate_suggestions`] draws advice from the failures in one. The [`engine`] that
-//! runs each case can be used by itself.
+//! runs each case is also a library for building agents.
 //!
 //! ```no_run
 //! use promptmgr::{Report, RunOptions, diff_runs, run_suite};

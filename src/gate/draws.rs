@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
 use super::procedure::Draws;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::store::{Replies, Side};
@@ -76,6 +79,14 @@ impl<'a> Sources<'a> {
     }
 }
 
+type Jobs<'a> = Box<dyn Iterator<Item = BoxFuture<'a, Result<()>>> + Send + 'a>;
+
+/// The sides take turns, so that a provider's bad minute falls on both.
+fn in_turn(mut streams: Vec<Jobs>) -> Jobs {
+    let rounds = std::iter::repeat_with(move || streams.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>());
+    Box::new(rounds.take_while(|round| !round.is_empty()).flatten())
+}
+
 impl Draws for Sources<'_> {
     /// A provider that is down can still be asked: its silence leaves cases undecided.
     fn can_ask_baseline(&self) -> bool {
@@ -99,18 +110,17 @@ impl Draws for Sources<'_> {
                 wanted.get(&key).map_or(0..0, |all| source.next_number(key)..source.next_number(key) + all.len() as u32)
             };
             paces.push(&source.run.sampler.pace);
-            streams.push(source.run.jobs(numbers)?.map(move |job| async move {
+            let draw = move |job: Result<Job>| async move {
                 let job = job?;
                 let key = job.case.key();
                 let position = wanted[&key][(job.number - source.next_number(key)) as usize];
                 let outcome = this.sample(source, job).await?;
                 outcomes.lock().unwrap_or_else(PoisonError::into_inner)[position] = outcome;
                 Ok(())
-            }));
+            };
+            streams.push(Box::new(source.run.jobs(numbers)?.map(move |job| draw(job).boxed())) as Jobs);
         }
-        // The sides take turns, so that a provider's bad minute falls on both.
-        let rounds = std::iter::repeat_with(move || streams.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>());
-        let jobs = rounds.take_while(|round| !round.is_empty()).flatten();
+        let jobs = in_turn(streams);
         let name = format!("{}, {purpose}", self.candidate.run.sampler.suite.config.id);
         (self.control.emit)(RunEvent::StageStarted { name: &name, samples: asks.len() });
         let result = schedule(jobs, || paces.iter().map(|pace| pace.limit()).min().unwrap_or(1), self.control).await;

@@ -24,7 +24,7 @@ pub struct Reply {
 
 impl Reply {
     pub fn json(status: u16, body: Value) -> Self {
-        Self::raw(status, &body.to_string())
+        Self { headers: vec![("content-type", "application/json")], ..Self::raw(status, &body.to_string()) }
     }
 
     pub fn raw(status: u16, body: &str) -> Self {
@@ -57,7 +57,8 @@ impl Provider {
             if !reply.delay.is_zero() {
                 tokio::time::sleep(reply.delay).await;
             }
-            let headers = axum::response::AppendHeaders(reply.headers);
+            let headers: HeaderMap =
+                reply.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
             (StatusCode::from_u16(reply.status).unwrap(), headers, reply.body)
         };
         let (stop, stopped) = tokio::sync::oneshot::channel();
