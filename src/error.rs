@@ -7,9 +7,18 @@ use std::path::{Path, PathBuf};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Any error of your own. A closure that returns it can use `?`.
+///
+/// ```
+/// fn parse(text: &str) -> Result<u8, promptmgr::BoxError> {
+///     Ok(text.parse()?)
+/// }
+/// assert!(parse("many").is_err());
+/// ```
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// One thing that is wrong: what, where, and what to do about it.
+///
+/// [`Error`] has an example.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Problem {
@@ -75,6 +84,8 @@ pub(crate) fn shown(path: &Path) -> PathBuf {
 }
 
 /// The broad reason for an [`Error`].
+///
+/// [`Error`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -87,6 +98,15 @@ pub enum ErrorKind {
 }
 
 /// Everything that stood in the way, listed at once.
+///
+/// ```
+/// use promptmgr::{ErrorKind, Report};
+///
+/// let opened: promptmgr::Result<Report> = Report::open("nowhere.json");
+/// let error = opened.unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::CouldNotRun);
+/// assert_eq!(error.problems()[0].file.as_deref(), Some("nowhere.json".as_ref()));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,

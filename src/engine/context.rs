@@ -11,6 +11,8 @@ use crate::model::{Message, Model, Reply, ToolChoice, Usage};
 use crate::tool::Toolbox;
 
 /// One run of an agent. Your own [`Step`] or [`Source`](super::Source) passes it on to those that it calls.
+///
+/// [`Step`] has an example.
 #[derive(Clone)]
 pub struct Context {
     pub(super) setting: Arc<Setting>,

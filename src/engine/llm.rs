@@ -15,6 +15,16 @@ use crate::model::{Message, Model, Role, Sampling, ToolChoice};
 use crate::tool::{Tool, Toolbox};
 
 /// What follows a failed tool call. [`Llm::on_tool_error`] chooses.
+///
+/// ```
+/// use promptmgr::engine::{Agent, Cause, Llm, OnToolError};
+/// use promptmgr::model::ScriptedModel;
+///
+/// # #[tokio::main] async fn main() -> Result<(), promptmgr::BoxError> {
+/// let llm = Llm::new(ScriptedModel::new().call("unknown", serde_json::json!({}))).on_tool_error(OnToolError::Fail);
+/// assert!(matches!(Agent::new().assistant(llm).run().await.unwrap_err().cause, Cause::Tool(_)));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]

@@ -59,6 +59,8 @@ pub trait Source: Send + Sync {
 }
 
 /// What a [`Source`] is asked for.
+///
+/// [`Source`] has an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Wanted {

@@ -7,6 +7,8 @@ use super::Cause;
 use crate::model::{Message, Model, Part, Reply, Request, Role, Usage};
 
 /// What a [`Flow`] works on.
+///
+/// [`Flow`] has an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct State<T> {

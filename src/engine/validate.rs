@@ -91,7 +91,7 @@ pub fn regex(pattern: &str) -> Validator {
     Validator::or_mistake(matching(pattern, true))
 }
 
-/// This JavaScript pattern must match nowhere in the text. [`regex`] has an example.
+/// This JavaScript pattern must match nowhere in the text. [`regex()`] has an example.
 pub fn no_regex(pattern: &str) -> Validator {
     Validator::or_mistake(matching(pattern, false))
 }
@@ -168,7 +168,7 @@ pub fn json() -> Validator {
     json_schema(true.into())
 }
 
-/// The text has to be JSON that fits this schema. [`json`] has an example.
+/// The text has to be JSON that fits this schema. [`json()`] has an example.
 pub fn json_schema(schema: Value) -> Validator {
     Validator::or_mistake(fitting(schema))
 }

@@ -7,11 +7,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// What can type a session's variables or its messages' attributes: any struct that serde reads and writes.
+///
+/// [`Session`](super::Session) has an example.
 pub trait Typed: Serialize + DeserializeOwned + Send + Sync + 'static {}
 
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Typed for T {}
 
 /// A message's attributes, before they are given a type.
+///
+/// ```
+/// use promptmgr::engine::{Attrs, Session};
+/// use promptmgr::model::{Message, Role};
+///
+/// let attrs = Attrs::from_iter([("channel".to_owned(), "email".into())]);
+/// let session = Session::empty().add_message_with(Message::new(Role::User, "Hi"), &attrs)?;
+/// assert_eq!(session.attrs(session.last_message().unwrap()), Some(attrs));
+/// # Ok::<(), promptmgr::engine::Cause>(())
+/// ```
 pub type Attrs = Map<String, Value>;
 
 /// Named JSON values. A changed copy shares the rest with the original.

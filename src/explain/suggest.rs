@@ -9,6 +9,8 @@ use crate::error::Result;
 use crate::report::{Report, timestamp};
 
 /// How [`generate_suggestions`] works. Each method stands for the flag of the same name.
+///
+/// [`generate_suggestions`] has an example.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct SuggestOptions {
@@ -58,6 +60,8 @@ impl SuggestOptions {
 }
 
 /// Advice on one run. It serializes to PromptManager's shape, with more keys.
+///
+/// [`generate_suggestions`] has an example.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -79,6 +83,8 @@ pub struct Suggestions {
 }
 
 /// One change to try.
+///
+/// [`generate_suggestions`] has an example.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -98,6 +104,16 @@ pub struct Suggestion {
 ///
 /// Where a model is asked and gives none, the advice is what it would be without one, and `warnings`
 /// says why. An error means that the report's file could not be read.
+///
+/// ```
+/// use promptmgr::{Report, SuggestOptions, generate_suggestions};
+///
+/// # #[tokio::main] async fn main() -> Result<(), promptmgr::BoxError> {
+/// let report = Report::open("tests/formats/1/report.json")?;
+/// let advice = generate_suggestions(&report, SuggestOptions::new().max(3)).await?;
+/// assert_eq!(advice.suggestions[0].impacted_fields, ["city"]);
+/// # Ok(()) }
+/// ```
 pub async fn generate_suggestions(report: &Report, options: SuggestOptions) -> Result<Suggestions> {
     let failures = Failures::gather(report)?;
     let (mut suggestions, mut written_by, mut warnings) = (failures.advice(), None, Vec::new());

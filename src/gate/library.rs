@@ -10,6 +10,8 @@ use crate::report::DEFAULT_ALPHA;
 use crate::run::{Control, RunOptions};
 
 /// What [`gate_suite`] found.
+///
+/// [`gate_suite`] has an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Judgement {

@@ -3,6 +3,15 @@
 use std::time::Duration;
 
 /// A call that ended without a reply. A reply that is no answer is a [`Stop`](super::Stop) instead.
+///
+/// ```
+/// use promptmgr::model::{Api, Model, ModelError, Provider, Request};
+///
+/// # #[tokio::main] async fn main() -> Result<(), promptmgr::BoxError> {
+/// let nowhere = Provider::new(Api::OpenAiChat, "no address", "my-model");
+/// assert!(matches!(nowhere.complete(&Request::default()).await, Err(ModelError::Setup(_))));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {

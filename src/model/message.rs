@@ -10,6 +10,8 @@ use super::{Api, Usage};
 use crate::json;
 
 /// Who speaks.
+///
+/// [`Message`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -36,6 +38,13 @@ impl Role {
 }
 
 /// A piece of a message's content.
+///
+/// ```
+/// use promptmgr::model::{Message, Part, Role};
+///
+/// let image = Part::File { name: "a.png".into(), media_type: "image/png".into(), base64: "iVBORw0KGgo=".into() };
+/// assert_eq!(Message::of_parts(Role::User, vec!["What is this?".into(), image]).text(), "What is this?");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 #[non_exhaustive]
@@ -60,6 +69,8 @@ impl<T: Into<String>> From<T> for Part {
 }
 
 /// A model's request to run a tool.
+///
+/// [`Toolbox`](crate::tool::Toolbox) has an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
@@ -79,6 +90,8 @@ impl ToolCall {
 }
 
 /// What came of a [`ToolCall`].
+///
+/// [`Toolbox`](crate::tool::Toolbox) has an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -96,6 +109,15 @@ pub struct ToolResult {
 }
 
 /// A model's turn as its API gave it. It is sent back unchanged, since it may carry signatures.
+///
+/// ```
+/// use promptmgr::model::Message;
+///
+/// /// Gives a model's reasoning, in the shape of Anthropic's API.
+/// fn thinking(message: &Message) -> Option<&str> {
+///     message.raw.as_ref()?.items.iter().find_map(|block| block["thinking"].as_str())
+/// }
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RawTurn {
@@ -106,6 +128,8 @@ pub struct RawTurn {
 }
 
 /// Which model wrote a message, and what that took.
+///
+/// [`Usage`] has an example.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Origin {

@@ -9,6 +9,8 @@ use serde_json::{Map, Value};
 use super::{Message, Role};
 
 /// A tool as the model is told of it.
+///
+/// [`Request`] has an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -31,6 +33,8 @@ impl ToolSpec {
 }
 
 /// Whether the model has to call a tool.
+///
+/// [`Request`] has an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -45,6 +49,16 @@ pub enum ToolChoice {
 }
 
 /// A conversation so far, and how the next turn is wanted.
+///
+/// ```
+/// use promptmgr::model::{Message, Request, Role, ToolChoice, ToolSpec};
+///
+/// let mut request = Request::new([Message::new(Role::User, "What time is it?")]);
+/// request.tools = [ToolSpec::new("clock", "Gives the time.", serde_json::json!({"type": "object"}))].into();
+/// request.tool_choice = ToolChoice::Required;
+/// request.sampling.max_tokens = Some(500);
+/// assert!(!request.is_streamed());
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Request {
@@ -68,6 +82,8 @@ pub struct Request {
 }
 
 /// How a model picks its tokens. What is unset is not sent, since current models refuse most of these.
+///
+/// [`Request`] has an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -167,6 +183,8 @@ impl Request {
 }
 
 /// Why a reply is no answer.
+///
+/// [`Reply`] has an example.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -183,6 +201,18 @@ pub enum Stop {
 }
 
 /// A model's turn.
+///
+/// ```
+/// use promptmgr::engine::{Agent, Cause, Llm};
+/// use promptmgr::model::{Message, Reply, Role, ScriptedModel, Stop};
+///
+/// # #[tokio::main] async fn main() -> Result<(), promptmgr::BoxError> {
+/// let mut reply = Reply::from(Message::new(Role::Assistant, "The answer is"));
+/// reply.stop = Some(Stop::CutOff("length".to_owned()));
+/// let agent = Agent::new().assistant(Llm::new(ScriptedModel::new().reply(Ok(reply))));
+/// assert!(matches!(agent.run().await.unwrap_err().cause, Cause::Stopped(Stop::CutOff(_))));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Reply {
@@ -199,6 +229,17 @@ impl From<Message> for Reply {
 }
 
 /// Tokens, counted the same way for every provider.
+///
+/// ```
+/// use promptmgr::model::{Origin, Usage};
+///
+/// // A model of your own counts its tokens in the `origin` of its message.
+/// let mut origin = Origin::default();
+/// (origin.usage.input_tokens, origin.usage.total_tokens) = (10, 10);
+/// let mut total = Usage::default();
+/// total += origin.usage;
+/// assert_eq!(total.total_tokens, 10);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]

@@ -11,6 +11,8 @@ use crate::model::Role;
 use crate::project::CaseKey;
 
 /// How a case ended. A better status is a greater one.
+///
+/// [`Report`](super::Report) has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {

@@ -11,6 +11,8 @@ pub(crate) const DEFAULT_ALPHA: f64 = 0.01;
 const LIKELY_ALPHA: f64 = 0.05;
 
 /// What changed between two runs. It serializes to PromptManager's shape, with more keys.
+///
+/// [`diff_runs`] has an example.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -44,6 +46,8 @@ pub struct Diff {
 }
 
 /// One case, on both sides.
+///
+/// [`diff_runs`] has an example.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -57,6 +61,14 @@ pub struct Change {
 }
 
 /// Compares two runs. Cases are paired by their ids, and listed in the candidate's order.
+///
+/// ```
+/// use promptmgr::{Report, Status, diff_runs};
+///
+/// let diff = diff_runs(&Report::open("tests/formats/1/baseline.json")?, &Report::open("tests/formats/1/report.json")?);
+/// assert_eq!(diff.regressions[0].candidate_status, Status::Fail);
+/// # Ok::<(), promptmgr::Error>(())
+/// ```
 pub fn diff_runs(baseline: &Report, candidate: &Report) -> Diff {
     Diff::of(&weigh(baseline, candidate, DEFAULT_ALPHA), baseline.suite_id(), candidate.suite_id())
 }

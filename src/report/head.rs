@@ -94,6 +94,8 @@ impl Producer {
 }
 
 /// The totals of a run. A case counts by its first sample.
+///
+/// [`Report`](super::Report) has an example.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]

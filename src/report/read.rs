@@ -18,6 +18,15 @@ use crate::project::CaseKey;
 use crate::{files, json};
 
 /// The results of one run of one suite, which promptmgr or PromptManager wrote to a file.
+///
+/// ```
+/// use promptmgr::{Report, Status};
+///
+/// let report = Report::open("tests/formats/1/report.json")?;
+/// assert_eq!((report.suite_id(), report.summary().total), ("city", 1));
+/// assert_eq!(report.status_of("paris"), Some(Status::Fail));
+/// # Ok::<(), promptmgr::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Report {
     pub(crate) path: PathBuf,

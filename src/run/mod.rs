@@ -33,6 +33,15 @@ use crate::report::Report;
 ///
 /// Failing cases are no error: the report has them. An error lists every problem in the project's
 /// files, or says why the run stopped, in which case the finished cases are saved as a partial report.
+///
+/// ```no_run
+/// use promptmgr::{RunOptions, run_suite};
+///
+/// # #[tokio::main] async fn main() -> Result<(), promptmgr::BoxError> {
+/// let report = run_suite("customer-email-parser", RunOptions::new().replay().tag("smoke")).await?;
+/// println!("{} of {} passed", report.summary().pass, report.summary().total);
+/// # Ok(()) }
+/// ```
 pub async fn run_suite(suite_id: &str, options: RunOptions) -> Result<Report> {
     let mut found = Diagnostics::default();
     let project = Project::load(options.config.as_deref(), &mut found);

@@ -15,6 +15,8 @@ pub(crate) enum ReplySource {
 }
 
 /// How [`run_suite`](super::run_suite) runs. Most methods stand for the flag of the same name.
+///
+/// [`run_suite`](super::run_suite) has an example.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RunOptions {

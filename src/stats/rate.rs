@@ -69,7 +69,7 @@ impl std::fmt::Display for Rate {
 mod tests {
     use super::*;
 
-    /// Newcombe (1998), "Two-sided confidence intervals for the single proportion", table I, method 3.
+    /// Newcombe (1998), "Two-sided confidence intervals for the single proportion", method 3.
     #[test]
     fn the_interval_matches_published_values() {
         for (passed, of, low, high) in

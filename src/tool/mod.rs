@@ -1,4 +1,4 @@
-//! Tools that a model can call: the [`Toolbox`] trait, and the sandboxed subprocesses that run a
+//! Tools that a model can call: a [`Tool`] in Rust, the [`Toolbox`] trait, and the sandboxed subprocesses that run a
 //! project's handlers.
 
 mod function;
@@ -21,6 +21,35 @@ use crate::check::Schema;
 use crate::model::{ToolCall, ToolSpec};
 
 /// A set of tools, and the means to run them.
+///
+/// ```
+/// use std::sync::Arc;
+/// use promptmgr::engine::{Agent, Llm};
+/// use promptmgr::model::{ScriptedModel, ToolCall, ToolSpec};
+/// use promptmgr::tool::{Catalog, ToolError, ToolErrorKind, ToolOutput, Toolbox};
+/// use serde_json::json;
+///
+/// struct Offline(Catalog);
+///
+/// #[promptmgr::async_trait]
+/// impl Toolbox for Offline {
+///     fn catalog(&self) -> &Catalog {
+///         &self.0
+///     }
+///
+///     async fn call(&self, call: &ToolCall) -> ToolOutput {
+///         Err(ToolError::new(ToolErrorKind::Execution, format!("`{}` is offline", call.name))).into()
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), promptmgr::BoxError> {
+/// let catalog = Catalog::new(vec![ToolSpec::new("find", "Finds.", json!({}))]).map_err(|mistakes| mistakes.join("; "))?;
+/// let llm = Llm::new(ScriptedModel::new().call("find", json!({})).say("Sorry.")).tools(Arc::new(Offline(catalog)));
+/// let session = Agent::new().assistant(llm).run().await?;
+/// let result = session.messages().find_map(|message| message.tool_result.as_ref()).unwrap();
+/// assert_eq!(result.value, json!({"error": "`find` is offline"}));
+/// # Ok(()) }
+/// ```
 #[async_trait::async_trait]
 pub trait Toolbox: Send + Sync {
     /// The tools on offer.
@@ -31,6 +60,8 @@ pub trait Toolbox: Send + Sync {
 }
 
 /// The descriptions of some tools, with their schemas compiled.
+///
+/// [`Toolbox`] has an example.
 #[derive(Debug)]
 pub struct Catalog {
     specs: Arc<[ToolSpec]>,
@@ -82,6 +113,8 @@ impl Catalog {
 }
 
 /// What a handler gave back.
+///
+/// [`Toolbox`] has an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ToolOutput {
@@ -98,6 +131,8 @@ impl From<Result<Value, ToolError>> for ToolOutput {
 }
 
 /// A tool call that failed.
+///
+/// [`Toolbox`] has an example.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 #[non_exhaustive]
@@ -120,6 +155,8 @@ impl ToolError {
 }
 
 /// The ways in which a tool call fails.
+///
+/// [`Toolbox`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[non_exhaustive]
 pub enum ToolErrorKind {

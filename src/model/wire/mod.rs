@@ -19,6 +19,8 @@ use super::{Message, ModelError, Origin, RawTurn, Reply, Request, Role, Sampling
 use crate::json;
 
 /// A provider's wire format.
+///
+/// [`Provider`](super::Provider) has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub enum Api {
