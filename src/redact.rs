@@ -61,8 +61,8 @@ fn pattern(source: &str) -> Regex {
 }
 
 static PATTERNS: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
-    let key = r"(?x-u) \b(?: sk-[\w-]{16,} | [sr]k_(?:live|test)_\w{16,} | AIza[\w-]{30,}
-        | (?:gh[pousr]|github_pat|hf)_\w{20,} | A[KS]IA[A-Z0-9]{16} | xox[a-z]-[\w-]{10,}
+    let key = r"(?x-u) \b(?: (?:sk|xai)-[\w-]{16,} | [sr]k_(?:live|test)_\w{16,} | AIza[\w-]{30,}
+        | (?:gh[pousr]|github_pat|hf|gsk)_\w{20,} | A[KS]IA[A-Z0-9]{16} | xox[a-z]-[\w-]{10,}
         | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,} | Bearer\x20[\w.~+/=-]{19,}[\w=] )";
     let email = r"[\p{L}\p{N}_][\p{L}\p{M}\p{N}._%+'-]*(?:@|%40)[\p{L}\p{N}-]+(?:\.[\p{L}\p{N}-]+)*\.\p{L}{2,}";
     let card = r"(?x-u) \b[2-6]\d{3} (?: \d{9,15} | (?:[\x20-]\d{4}){3} | [\x20-]\d{6}[\x20-]\d{4,5} )\b";
@@ -71,7 +71,14 @@ static PATTERNS: LazyLock<[(Kind, Regex); 4]> = LazyLock::new(|| {
         | \b (?:1[\x20.-])? \d{3} [\x20.-] \d{3} [\x20.-] \d{4}\b
         | \b 0\d (?: [\x20.-]\d{2} ){4}\b
         | \b 0\d{1,4} [\x20-] \d{3,8} (?: [\x20-]\d{2,4} ){0,2}\b";
-    [(Kind::Key, key), (Kind::Email, email), (Kind::Card, card), (Kind::Phone, phone)]
+    // Text from HTML has spaces and hyphens that do not break.
+    let [card, phone] = [card, phone].map(|source| {
+        let others = r"\u00a0\u2009\u202f\u2010-\u2013";
+        source
+            .replace(r"[\x20.-]", &format!(r"(?u:[\x20{others}.-])"))
+            .replace(r"[\x20-]", &format!(r"(?u:[\x20{others}-])"))
+    });
+    [(Kind::Key, key), (Kind::Email, email), (Kind::Card, &card), (Kind::Phone, &phone)]
         .map(|(kind, source)| (kind, pattern(source)))
 });
 
@@ -114,18 +121,25 @@ fn mask_plain<'a>(text: &'a str, found: &mut impl FnMut(Kind, &str)) -> Cow<'a, 
         return masked;
     }
     for (kind, regex) in PATTERNS.iter() {
-        let replaced = regex.replace_all(&masked, |captures: &Captures| {
-            let hit = captures.get_match();
-            if !kind.confirms(&masked[..hit.start()], hit.as_str(), &masked[hit.end()..]) {
-                return hit.as_str().to_owned();
-            }
-            found(*kind, hit.as_str());
-            format!("[{}:{:08x}]", kind.label(), json::digest(hit.as_str()) >> 32)
-        });
-        if let Cow::Owned(replaced) = replaced
-            && replaced != masked
-        {
-            masked = Cow::Owned(replaced);
+        let (mut replaced, mut copied, mut from) = (String::new(), 0, 0);
+        while let Some(hit) = regex.find_at(&masked, from) {
+            let (start, is_real) = (hit.start(), |end: &usize| {
+                kind.confirms(&masked[..hit.start()], &masked[hit.start()..*end], &masked[*end..])
+            });
+            // The match may have run on into a date or a postcode, or for a card, have begun in one.
+            let spaces = hit.as_str().rmatch_indices(char::is_whitespace).map(|(at, _)| start + at);
+            let shorter = spaces.filter(|_| hit.as_str().starts_with('+'));
+            let Some(end) = [hit.end()].into_iter().chain(shorter).find(is_real) else {
+                from = if *kind == Kind::Card { start + 1 } else { hit.end() };
+                continue;
+            };
+            let secret = &masked[start..end];
+            found(*kind, secret);
+            replaced += &format!("{}[{}:{:08x}]", &masked[copied..start], kind.label(), json::digest(secret) >> 32);
+            (copied, from) = (end, end);
+        }
+        if copied > 0 {
+            masked = Cow::Owned(replaced + &masked[copied..]);
         }
     }
     masked
@@ -223,6 +237,21 @@ mod tests {
                 let wanted = format!("see [{label}:{:08x}].", json::digest(secret) >> 32);
                 assert_eq!(text(&format!("see {secret}.")), wanted, "{secret}");
             }
+        }
+    }
+
+    #[test]
+    fn digits_nearby_and_unusual_spaces_hide_nothing() {
+        for (before, secret, after) in [
+            ("", "+4915112345679", " 10115 Berlin"),
+            ("call ", "+14155552671", " 2027-03-02"),
+            ("tel ", "+44 20 7946 0958", " 2027-03-02"),
+            ("exp 12/2027 ", "4111 1111 1111 1111", ""),
+            ("", "4111\u{a0}1111\u{a0}1111\u{a0}1111", ""),
+            ("", "415\u{2011}555\u{2011}2671", ""),
+        ] {
+            assert_ne!(text(secret), secret);
+            assert_eq!(text(&format!("{before}{secret}{after}")), format!("{before}{}{after}", text(secret)));
         }
     }
 

@@ -11,6 +11,16 @@ pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// As [`clip`], without a word that the cut goes through: half an address or key would escape masking.
+pub(crate) fn clip_words(text: &str, limit: usize) -> Cow<'_, str> {
+    match clip(text, limit) {
+        Cow::Owned(cut) => {
+            cut.rsplit_once(char::is_whitespace).map_or(cut.clone(), |(whole, _)| format!("{whole} …")).into()
+        }
+        whole => whole,
+    }
+}
+
 /// "1 case", "2 cases".
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -202,6 +202,12 @@ impl Grader {
         {
             findings = vec![cause.clone()];
         }
+        // So would a number or a list, which has no field to be wrong in.
+        let names_a_key = |check: &Check| check.path.first().is_some_and(|step| step.parse::<usize>().is_err());
+        if findings.is_empty() && !output.value.is_object() && self.checks.iter().any(names_a_key) {
+            let message = format!("is {}, and the checks need an object", crate::json::kind(&output.value));
+            findings.push(Finding { actual: Some(output.value.clone()), ..Finding::new(FindingKind::Check, message) });
+        }
         Ok(Grade { schema_valid, assertions, findings })
     }
 

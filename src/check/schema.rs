@@ -22,7 +22,13 @@ pub(crate) struct InvalidSchema {
 
 impl Schema {
     pub(crate) fn new(source: Value) -> Result<Self, InvalidSchema> {
-        match jsonschema::options().offline().should_validate_formats(true).build(&source) {
+        let options = || jsonschema::options().offline().should_validate_formats(true);
+        // Schemas that name no draft are often written for draft 7, whose tuples the latest one refuses.
+        let as_draft_7 = |error| match source.get("$schema") {
+            None => options().with_draft(jsonschema::Draft::Draft7).build(&source).map_err(|_| error),
+            Some(_) => Err(error),
+        };
+        match options().build(&source).or_else(as_draft_7) {
             Ok(validator) => Ok(Self { validator, source }),
             Err(error) => Err(InvalidSchema {
                 pointer: error.instance_path().to_string(),

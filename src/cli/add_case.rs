@@ -40,7 +40,11 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result<Exit> {
     };
     let new = NewCase {
         id: args.case_id,
-        input: value(args.input, args.input_file, "--input")?,
+        input: match (args.input.clone(), value(args.input, args.input_file, "--input")?) {
+            // As a number, `1.10` would reach the model as `1.1`.
+            (Some(typed), parsed) if parsed.is_number() && parsed.to_string().as_str() != typed => typed.into(),
+            (_, parsed) => parsed,
+        },
         expected: value(args.expected, args.expected_file, "--expected")?,
         tags: args.tags.iter().map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect(),
     };

@@ -24,6 +24,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
     let new = NewSuite { id, prompt_id: prompt_id.as_deref(), template: from_suite.as_deref(), force: *force };
     let written = context.project()?.add_suite(&new)?;
     context.list_written(&written);
-    context.out.hint(&format!("write the prompt, then add cases with `promptmgr add-case {id}`"));
+    context.out.hint(&format!(
+        "write the prompt, fit the copied checks and tools to it, then add cases with `promptmgr add-case {id}`"
+    ));
     Ok(Exit::Done)
 }

@@ -10,7 +10,7 @@ use super::{Context, Exit, Format, context};
 use crate::error::{Problem, Result, shown};
 use crate::gate::{self, SAVED_SAMPLES, Saved};
 use crate::render;
-use crate::run::{self, check_destination, report_in};
+use crate::run::{self, report_in};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -36,8 +36,7 @@ pub(super) async fn run(Command::Save { choice, out, format }: Command, context:
     let plans = run::plan(&project, choice.suite.as_deref(), &options, &mut context.found).await;
     let paths: Vec<_> = plans.iter().map(|plan| report_in(&place, &plan.sampler.suite.config.id, is_folder)).collect();
     for (plan, path) in plans.iter().zip(&paths).filter(|_| context.found.errors.is_empty()).collect::<Vec<_>>() {
-        let suite = &plan.sampler.suite;
-        context.found.take(check_destination(&project, suite, path).and_then(|()| gate::check_replaceable(path, plan)));
+        context.found.take(project.check_output(path).and_then(|()| gate::check_replaceable(path, plan)));
     }
     context.checked(())?;
 

@@ -1,7 +1,10 @@
 //! `promptmgr chat`
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio_util::sync::CancellationToken;
 
 use super::{Context, Exit, context};
 use crate::engine::{Cause, Console, Session, Terminal};
@@ -56,15 +59,21 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         format!("{}   v{}   {}/{}", suite.config.id, suite.prompt.version, target.provider, target.identity.model);
     context.err.line(context.err.text(&subject));
     context.err.hint(COMMANDS);
-    let person = Arc::new(Person { project, chat, transcript: Mutex::new(Transcript::new()) });
+    let person = Arc::new(Person {
+        project,
+        chat,
+        transcript: Mutex::new(Transcript::new()),
+        has_left: CancellationToken::new(),
+        has_ended_input: AtomicBool::new(false),
+    });
     let listener = Arc::clone(&person);
     let talk = person.chat.talk(input, Arc::clone(&person) as _, move |event| listener.transcript().follow(event));
-    let ended = context::control().cancel.run_until_cancelled(talk).await;
+    let ended = context::control().cancel.run_until_cancelled(person.has_left.run_until_cancelled(talk)).await;
     person.transcript().end_line();
     person.chat.close().await;
     match ended {
         None => Ok(Exit::Interrupted),
-        Some(Err(error)) if !matches!(error.cause, Cause::EndOfInput) => Err(person.chat.explain(error).into()),
+        Some(Some(Err(error))) if !matches!(error.cause, Cause::EndOfInput) => Err(person.chat.explain(error).into()),
         Some(_) => Ok(Exit::Done),
     }
 }
@@ -73,6 +82,8 @@ struct Person {
     project: Project,
     chat: Chat,
     transcript: Mutex<Transcript>,
+    has_left: CancellationToken,
+    has_ended_input: AtomicBool,
 }
 
 impl Person {
@@ -80,14 +91,17 @@ impl Person {
         self.transcript.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Ends the whole talk, at whatever step it is.
+    async fn leave<T>(&self) -> T {
+        self.has_left.cancel();
+        std::future::pending().await
+    }
+
     fn save(&self, id: Option<&str>, session: &Session) -> Result<(), Problem> {
         let (suite, mut found) = (&self.chat.sampler.suite, Diagnostics::default());
-        let (new, is_part) = self.chat.as_case(session, id.map(str::to_owned))?;
+        let (new, caveat) = self.chat.as_case(session, &self.transcript().typed, id.map(str::to_owned))?;
         let case = self.project.add_case(&suite.config.id, new, &mut found)?;
-        if is_part {
-            let problem = Problem::new("a case of this suite is one exchange, so the earlier ones are left out");
-            found.warn(problem.hint("a suite with a `flowPath` can hold a whole conversation"));
-        }
+        found.warnings.extend(caveat);
         let err = &mut self.transcript().err;
         err.line(format!(
             "added {} at {}:{}, which expects the last answer",
@@ -112,11 +126,15 @@ impl Console for Person {
         loop {
             let Some(line) = Terminal.ask(None, &prompt, session).await? else {
                 self.transcript().err.line("");
+                // The first end of input leaves a loop. With nobody there, an outer one must not go on calling.
+                if self.has_ended_input.swap(true, Ordering::Relaxed) {
+                    return self.leave().await;
+                }
                 return Ok(None);
             };
             let (word, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
             let done = match word {
-                "/exit" | "/quit" => return Ok(None),
+                "/exit" | "/quit" => self.leave().await,
                 "/save" => self.save(Some(rest.trim()).filter(|id| !id.is_empty()), session),
                 // A slip in a command must not go to the model, but a path may.
                 _ if word.strip_prefix('/').is_some_and(|name| name.chars().all(char::is_alphabetic)) => {

@@ -69,7 +69,8 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         depth: views.depth(),
     };
     let (contests, mut review) = gate::prepare(&project, &options, &mut context.found).await;
-    let in_use = contests.iter().flat_map(|contest| contest.plan.files(&project)).chain(args.baseline.clone());
+    let in_use =
+        contests.iter().map(|contest| contest.plan.out.clone()).chain(project.sources()).chain(args.baseline.clone());
     views.check(&in_use.collect::<Vec<_>>(), context);
     review.warnings.clone_from(&context.found.warnings);
     context.checked(())?;

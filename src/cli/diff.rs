@@ -24,7 +24,8 @@ pub(super) struct Args {
 pub(super) fn run(Args { baseline, candidate, views }: &Args, context: &mut Context) -> Result<Exit> {
     let project = context.project_if_any()?;
     let reports = context.found.take(Report::open(baseline)).zip(context.found.take(Report::open(candidate)));
-    views.check(&[baseline.clone(), candidate.clone()], context);
+    let in_use = project.iter().flat_map(|project| project.sources()).chain([baseline.clone(), candidate.clone()]);
+    views.check(&in_use.collect::<Vec<_>>(), context);
     let (baseline, candidate) = context.found.finish(reports)?;
     let mut review = Review::new(false);
     review.verdicts.push(Verdict::of_diff(&baseline, &candidate, project.as_ref(), views.depth())?);

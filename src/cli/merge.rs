@@ -43,6 +43,11 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
     if suites.is_empty() && context.found.errors.is_empty() {
         context.found.error(Problem::new("there is no report in these folders").hint("make shards with `run --shard`"));
     }
+    if let Some(project) = context.found.errors.is_empty().then(|| context.project_if_any()).transpose()?.flatten()
+        && args.out.is_file()
+    {
+        context.found.take(project.check_output(&args.out));
+    }
     context.checked(())?;
     let mut merged = Vec::new();
     for (suite_id, shards) in &suites {

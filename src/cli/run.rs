@@ -25,7 +25,7 @@ pub(super) async fn run(Args { flags, shard, views }: Args, context: &mut Contex
     let (suite, mut options) = (flags.choice.suite.as_deref(), flags.options(context));
     options.selection.shard = shard;
     let plans = run::plan(&project, suite, &options, &mut context.found).await;
-    views.check(&plans.iter().flat_map(|plan| plan.files(&project)).collect::<Vec<_>>(), context);
+    views.check(&plans.iter().map(|plan| plan.out.clone()).chain(project.sources()).collect::<Vec<_>>(), context);
     let mut review = Review::new(flags.choice.spans_suites(&project));
     review.warnings.clone_from(&context.found.warnings);
     context.checked(())?;

@@ -50,7 +50,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
                 .hint("name another in `--out`")
                 .into());
         }
-        files::check_writable(out)?;
+        context.project_if_any()?.map_or_else(|| files::check_writable(out), |project| project.check_output(out))?;
     }
     let Args { with_ai, provider, model, max, .. } = args;
     let options = SuggestOptions { max: max.into(), with_ai, config: context.config.clone(), provider, model };

@@ -74,6 +74,10 @@ impl Agent {
 }
 
 impl<V: Typed, A: Typed> Agent<V, A> {
+    pub(super) fn first(&self, steps: usize) -> Self {
+        Self { steps: self.steps.iter().take(steps).cloned().collect(), types: PhantomData }
+    }
+
     /// An agent with no steps, whose variables and attributes have types.
     pub fn typed() -> Self {
         Self { steps: Vec::new(), types: PhantomData }

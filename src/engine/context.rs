@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::event::Sink;
 use super::{AgentError, Cause, Console, Event, OnToolError, Session, Step};
-use crate::model::{Message, Model, Reply, ToolChoice, Usage};
+use crate::model::{Message, Model, ModelError, Reply, ToolChoice, Usage};
 use crate::tool::Toolbox;
 
 /// One run of an agent. Your own [`Step`] or [`Source`](super::Source) passes it on to those that it calls.
@@ -54,6 +54,7 @@ pub(crate) struct SuiteModel {
 pub(crate) struct Limits {
     pub(crate) steps: usize,
     pub(crate) calls: usize,
+    pub(crate) tool_calls: usize,
     /// Of all expanded text together.
     pub(crate) bytes: usize,
 }
@@ -64,6 +65,8 @@ pub(crate) struct Spending {
     pub(crate) replies: u32,
     pub(crate) usage: Usage,
     pub(crate) model_version: Option<String>,
+    /// Why a model gave no reply, if one was down.
+    pub(crate) outage: Option<String>,
 }
 
 pub(crate) struct Logged {
@@ -78,6 +81,7 @@ struct State {
     warnings: Vec<String>,
     steps: usize,
     calls: usize,
+    tool_calls: usize,
     bytes: usize,
     /// How often each `list` or `random` source has been drawn from.
     draws: HashMap<u64, usize>,
@@ -180,6 +184,12 @@ impl Context {
         }
     }
 
+    pub(super) fn count_fault(&self, fault: &ModelError) {
+        if let ModelError::Unavailable { .. } = fault {
+            lock(&self.state).spending.outage = Some(fault.to_string());
+        }
+    }
+
     /// How often this source was drawn from before.
     pub(super) fn next_draw(&self, source: u64) -> usize {
         *lock(&self.state).draws.entry(source).and_modify(|times| *times += 1).or_default()
@@ -191,6 +201,11 @@ impl Context {
 
     pub(super) fn admit_call(&self) -> Result<(), Cause> {
         self.admit(1, "model calls", |state, limits| (&mut state.calls, limits.calls))
+    }
+
+    pub(super) fn admit_tool_calls(&self, calls: usize) -> Result<(), Cause> {
+        let admitted = self.admit(calls, "tool calls", |state, limits| (&mut state.tool_calls, limits.tool_calls));
+        admitted.map_err(|_| Cause::TooManyToolCalls(self.setting.limits.map_or(0, |limits| limits.tool_calls)))
     }
 
     pub(super) fn admit_bytes(&self, bytes: usize) -> Result<(), Cause> {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::source::{Literal, Wanted, literal};
+use super::source::{Literal, Wanted, literal, verbatim};
 use super::{Agent, AgentError, Context, Event, Session, Source, Typed};
 use crate::error::BoxError;
 use crate::model::{Message, Model, Role, Sampling, ToolChoice};
@@ -212,8 +212,10 @@ impl Llm {
         }
         let mut speaker =
             Self { shuns_suite_tools: true, shuns_suite_schema: true, nudge: Some("Go on."), ..self.clone() };
+        // They are expanded from the conversation as it is, and not as the speaker sees it.
+        let instructions = self.instructions.as_ref().map(|words| words.text(&session, context)).transpose()?;
         speaker.instructions =
-            speaker.instructions.or_else(|| (wanted.role == Role::User).then(|| literal(DEFAULT_USER)));
+            instructions.or_else(|| (wanted.role == Role::User).then(|| DEFAULT_USER.to_owned())).map(verbatim);
         let rejected =
             wanted.rejected.as_ref().map(|(said, why)| (Message::new(Role::Assistant, said.text()), why.clone()));
         let answered = speaker.answer(seen, rejected.as_ref(), &context.aside()).await;

@@ -80,6 +80,7 @@ fn is_fatal(cause: &Cause) -> bool {
 #[async_trait::async_trait]
 impl Step for Parallel {
     async fn apply(&self, session: Session, context: &Context) -> Result<Session, AgentError> {
+        self.sources.iter().try_for_each(|_| context.admit_step()).in_session(&session)?;
         let (known, wanted) = (session.messages().len(), Role::Assistant.into());
         // The pieces of several replies would be mixed up, so only those that are kept are heard, afterwards.
         let branch = |index| {

@@ -157,6 +157,7 @@ impl Scenario {
     }
 }
 
+const NEW_GOAL: &str = "New goal: ";
 const NUDGE: &str = "Work toward the current goal. Call check_goal when it is met.";
 
 #[async_trait::async_trait]
@@ -167,12 +168,31 @@ impl Step for Scenario {
             let text = goal.text.text(&session, context)?;
             let opening = match prompt.take() {
                 Some(prompt) => Message::new(Role::System, format!("{prompt}\n\nCurrent goal: {text}")),
-                None => Message::new(Role::User, format!("New goal: {text}")),
+                None => Message::new(Role::User, format!("{NEW_GOAL}{text}")),
             };
             session = self.pursue(goal, &text, context.append(&session, opening), context).await?;
         }
         Ok(prompt.map_or(session.clone(), |prompt| context.append(&session, Message::new(Role::System, prompt))))
     }
+}
+
+/// The conversation without the goals and the tools, and with each `ask_user` as the exchange that it was.
+fn as_the_user_sees(session: &Session) -> Session {
+    let spoken = |message: &Message| match &message.tool_result {
+        Some(done) => {
+            match (done.call.name.as_str(), done.call.arguments["prompt"].as_str(), done.value["answer"].as_str()) {
+                ("ask_user", Some(question), Some(answer)) => {
+                    vec![Message::new(Role::Assistant, question), Message::new(Role::User, answer)]
+                }
+                _ => Vec::new(),
+            }
+        }
+        None if message.text().is_empty() || (message.role == Role::User && message.text().starts_with(NEW_GOAL)) => {
+            Vec::new()
+        }
+        None => vec![Message::new(message.role, message.text())],
+    };
+    Session::create(session.vars().clone(), session.messages().flat_map(spoken))
 }
 
 struct GoalTools<'a> {
@@ -210,8 +230,11 @@ impl SessionTools for GoalTools<'_> {
     async fn call(&self, call: &ToolCall, session: &Session, context: &Context) -> Result<Value, Cause> {
         if let Some(question) = call.arguments["prompt"].as_str() {
             let wanted = Wanted { question: Some(question.to_owned()), ..Role::User.into() };
-            let answered =
-                self.user.supply(session.clone(), &wanted, &context.aside()).await.map_err(|error| error.cause)?;
+            let answered = self
+                .user
+                .supply(as_the_user_sees(session), &wanted, &context.aside())
+                .await
+                .map_err(|error| error.cause)?;
             let answer = answered.last_text();
             self.is_met.fetch_or(!answer.trim().is_empty(), Ordering::Relaxed);
             return Ok(json!({ "answer": answer }));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Cause, Context, Session};
 use crate::check::{Output, ValuePath};
-use crate::model::{Message, Role};
+use crate::model::Message;
 
 pub(super) const ROOTS: [&str; 5] = ["vars", "last", "messages", "toolCalls", "iteration"];
 
@@ -31,7 +31,7 @@ impl<'a> Scope<'a> {
             ("vars", Some((name, rest))) => return (self.session.get_var(name).map(Cow::Borrowed), rest),
             ("vars", None) => json!(self.session.vars()),
             ("last", _) => {
-                let last = self.last.or_else(|| self.session.messages_by_role(Role::Assistant).next_back());
+                let last = self.last.or_else(|| self.session.last_answer());
                 last.map_or(json!({"content": ""}), |message| self.describe(message))
             }
             ("messages", _) => messages.map(|message| self.describe(message)).collect(),

@@ -87,6 +87,12 @@ impl Session {
         session
     }
 
+    /// The assistant's latest message, passing over those that only call tools.
+    pub(crate) fn last_answer(&self) -> Option<&Message> {
+        self.messages_by_role(Role::Assistant)
+            .rfind(|message| message.tool_calls.is_empty() || !message.text().trim().is_empty())
+    }
+
     pub(super) fn without_last(&self) -> Self {
         Self { messages: self.messages.drop_last().unwrap_or_default(), ..self.clone() }
     }

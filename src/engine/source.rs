@@ -223,8 +223,11 @@ impl Items {
             ValueTemplate::List(items) => {
                 pick(drawn, items.len()).and_then(|at| items.get(at)).map(|item| item.value(scope))
             }
-            whole => match whole.value(scope).in_session(session)? {
-                Value::Array(items) => pick(drawn, items.len()).and_then(|at| items.into_iter().nth(at)).map(Ok),
+            ValueTemplate::Fixed(_) | ValueTemplate::Object(_) => None,
+            ValueTemplate::Text(whole) => match whole.peek(scope).in_session(session)? {
+                Value::Array(items) => {
+                    pick(drawn, items.len()).and_then(|at| items.into_iter().nth(at)).map(|item| scope.admit(item))
+                }
                 other => {
                     Some(Err(Cause::Type(format!("a list of messages is wanted, and this is {}", json::kind(&other)))))
                 }

@@ -58,8 +58,10 @@ impl Template {
     /// Strings go in as they are, and other values as compact JSON.
     pub(super) fn text(&self, scope: Scope) -> Result<String, Cause> {
         let piece = |piece: &Piece| match piece {
-            Piece::Text(text) => Ok(text.clone()),
-            Piece::Value(path) => look_up(path, scope).map(|value| json::to_text(&value)),
+            Piece::Text(text) => scope.context.admit_bytes(text.len()).map(|()| text.clone()),
+            Piece::Value(path) => {
+                look_up(path, scope).and_then(|value| scope.admit(value)).map(|value| json::to_text(&value))
+            }
         };
         self.0.iter().map(piece).collect()
     }
@@ -67,8 +69,16 @@ impl Template {
     /// As text, except that a lone `${…}` keeps its type.
     pub(super) fn value(&self, scope: Scope) -> Result<Value, Cause> {
         match self.0.as_slice() {
-            [Piece::Value(path)] => look_up(path, scope),
+            [Piece::Value(_)] => scope.admit(self.peek(scope)?),
             _ => self.text(scope).map(Value::String),
+        }
+    }
+
+    /// As [`Self::value`], for a caller who keeps only a part, and counts that.
+    pub(super) fn peek(&self, scope: Scope) -> Result<Value, Cause> {
+        match self.0.as_slice() {
+            [Piece::Value(path)] => look_up(path, scope),
+            _ => self.value(scope),
         }
     }
 }
@@ -76,11 +86,10 @@ impl Template {
 /// A variable, or failing that, one of the run's own values, such as `last.content`.
 fn look_up(path: &ValuePath, scope: Scope) -> Result<Value, Cause> {
     let variable = path.split_first().and_then(|(name, rest)| Some((scope.session.get_var(name)?, rest)));
-    let value = match variable {
-        Some((root, rest)) => rest.find(root).cloned().ok_or_else(|| Cause::MissingVar(path.to_string()))?,
-        None => scope.find(path)?,
-    };
-    scope.admit(value)
+    match variable {
+        Some((root, rest)) => rest.find(root).cloned().ok_or_else(|| Cause::MissingVar(path.to_string())),
+        None => scope.find(path),
+    }
 }
 
 /// A JSON value with a template in each of its strings.

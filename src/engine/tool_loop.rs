@@ -11,7 +11,7 @@ use crate::json;
 use crate::model::{
     Listener, Message, Model, Provider, Reply, Request, Role, ToolCall, ToolChoice, ToolResult, ToolSpec,
 };
-use crate::tool::{Catalog, ToolError, ToolOutput, Toolbox};
+use crate::tool::{Catalog, ToolError, ToolErrorKind, ToolOutput, Toolbox};
 
 static DEFAULT_MODEL: LazyLock<Provider> = LazyLock::new(Provider::openai);
 const DEFAULT_MAX_TOOL_CALLS: usize = 8;
@@ -32,6 +32,12 @@ pub(super) struct Turn<'a> {
     /// A rejected reply and the instruction, and the position in the session where they belong.
     pub(super) feedback: Option<(usize, &'a (Message, String))>,
     pub(super) session_tools: Option<&'a dyn SessionTools>,
+}
+
+impl<'a> Turn<'a> {
+    fn own(self, call: &ToolCall) -> Option<&'a dyn SessionTools> {
+        self.session_tools.filter(|tools| tools.catalog().specs().iter().any(|spec| spec.name == call.name))
+    }
 }
 
 impl Llm {
@@ -69,22 +75,30 @@ impl Llm {
         if turn.calls_so_far.saturating_add(calls.len()) > limit {
             return Err(AgentError::new(Cause::TooManyToolCalls(limit), session));
         }
+        context.admit_tool_calls(calls.iter().filter(|call| turn.own(call).is_none()).count()).in_session(&session)?;
         let policy = self.on_tool_error.or(setting.on_tool_error).unwrap_or(OnToolError::TellModel);
         // One at a time, so that handlers with state see the calls in the model's order.
+        let mut ended: Option<Cause> = None;
         for call in &calls {
             context.emit(|| Event::ToolCall(call.clone()));
             let began = Instant::now();
-            let ToolOutput { result, logs } =
-                self.run_tool(call, &session, turn, context).await.in_session(&session)?;
+            let ran = match &ended {
+                Some(cause) => Err(cause.clone()),
+                None => self.run_tool(call, &session, turn, context).await,
+            };
+            // A loop may go on from here, and every API wants a result for each call.
+            let ToolOutput { result, logs } = ran.unwrap_or_else(|cause| {
+                Err(ToolError::new(ToolErrorKind::Execution, ended.insert(cause).to_string())).into()
+            });
             let value = result.clone().unwrap_or_else(|error| json!({ "error": error.message }));
             let error_code = result.as_ref().err().map(|error| error.kind.code().to_owned());
             let done = ToolResult { call: call.clone(), value, error_code, logs, latency: began.elapsed() };
             session = context.append(&session, Message::from_tool(done));
-            if let (Err(error), OnToolError::Fail) = (result, policy) {
+            if let (Err(error), OnToolError::Fail, None) = (result, policy, &ended) {
                 return Err(AgentError::new(error, session));
             }
         }
-        Ok((session, calls.len()))
+        ended.map_or(Ok(()), Err).in_session(&session).map(|()| (session, calls.len()))
     }
 
     fn suite_model<'a>(&self, context: &'a Context) -> Option<&'a SuiteModel> {
@@ -153,7 +167,7 @@ impl Llm {
             (Some(model), _) | (None, Some(SuiteModel { model, .. })) => model,
             (None, None) => &*DEFAULT_MODEL,
         };
-        let reply = model.complete(&request).await?;
+        let reply = model.complete(&request).await.inspect_err(|fault| context.count_fault(fault))?;
         context.count_reply(&reply);
         if !request.has_emitted() {
             request.emit(&reply.message.text());
@@ -168,8 +182,7 @@ impl Llm {
         turn: Turn<'_>,
         context: &Context,
     ) -> Result<ToolOutput, Cause> {
-        let is_own = |tools: &&dyn SessionTools| tools.catalog().specs().iter().any(|spec| spec.name == call.name);
-        if let Some(tools) = turn.session_tools.filter(is_own) {
+        if let Some(tools) = turn.own(call) {
             return Ok(match tools.catalog().admit(call) {
                 Ok(()) => Ok(tools.call(call, session, context).await?).into(),
                 Err(error) => Err(error).into(),

@@ -60,6 +60,13 @@ impl Project {
                 contents.push((self.resolve(&format!("evals/{id}/{name}.json")), bytes));
             }
         }
+        for other in self.config.suites.iter().filter(|suite| suite.id != id) {
+            let is_its = |path: &&PathBuf| other.paths().any(|own| files::is_same(&self.resolve(own), path));
+            if let Some(taken) = contents.iter().map(|(path, _)| path).find(is_its) {
+                let problem = Problem::new(format!("this file belongs to the suite `{}`", other.id));
+                return Err(problem.in_file(taken).hint("choose another id"));
+            }
+        }
         contents.iter().map(|(path, _)| path).chain([&edited.path]).try_for_each(|path| files::check_writable(path))?;
 
         // Another suite's prompt is never replaced: naming it is how a prompt is shared.

@@ -87,6 +87,14 @@ impl Project {
                 }
             }
         }
+        #[cfg(feature = "git")]
+        if self.exposes_keys() {
+            found.warn(
+                Problem::new("git does not ignore this file")
+                    .in_file(&self.root.join(".env"))
+                    .hint("add `.env` to `.gitignore`"),
+            );
+        }
         if self.config.privacy.encryption_at_rest {
             let message =
                 "`encryptionAtRest` encrypts nothing: it keeps unmasked data off the disk, and turns off recording";

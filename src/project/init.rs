@@ -75,7 +75,13 @@ pub(crate) fn init(folder: &Path, format: ConfigFormat, force: bool) -> Result<V
     };
     let mut written = Vec::new();
     // A second config would hide the first, or be hidden by it.
-    if folder.join(rival).exists() && !force {
+    if folder.join(rival).exists() {
+        if force {
+            let problem = Problem::new("a project has one config, and this one is of the other format");
+            return Err(problem
+                .in_file(&folder.join(rival))
+                .hint("delete it first, or choose its format with `--config-format`"));
+        }
         configs.clear();
         written.push((Written::Kept, folder.join(rival)));
     }
@@ -85,6 +91,8 @@ pub(crate) fn init(folder: &Path, format: ConfigFormat, force: bool) -> Result<V
         let path = folder.join(name);
         written.push((Written::create(&path, text.as_bytes(), force)?, path));
     }
+    let ignore = folder.join(".gitignore");
+    written.push((Written::create(&ignore, b".env\n/promptmanager-reports\n", false)?, ignore));
     Ok(written)
 }
 

@@ -96,6 +96,28 @@ impl Project {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
     }
 
+    /// The files that people wrote, which no output may replace.
+    pub(crate) fn sources(&self) -> Vec<PathBuf> {
+        let of_suite = |suite: &SuiteConfig| {
+            let versions = self.root.join("prompts").join(&suite.prompt_id).read_dir().into_iter().flatten().flatten();
+            versions.map(|entry| entry.path()).chain(suite.paths().map(|path| self.resolve(path))).collect::<Vec<_>>()
+        };
+        self.config
+            .suites
+            .iter()
+            .flat_map(of_suite)
+            .chain([self.config_path().to_owned(), self.root.join(".env")])
+            .collect()
+    }
+
+    /// Refuses a file that cannot be written, or that is one of the project's own.
+    pub(crate) fn check_output(&self, out: &Path) -> Result<(), Problem> {
+        if self.sources().iter().any(|source| files::is_same(source, out)) {
+            return Err(Problem::new("the output would replace this file").in_file(out).hint("name another one"));
+        }
+        files::check_writable(out)
+    }
+
     pub(crate) fn dataset(&self, suite: &SuiteConfig) -> Dataset {
         Dataset { path: self.resolve(&suite.dataset_path) }
     }

@@ -30,6 +30,8 @@ impl Dataset {
         // The paths of `expected` that checks read, and whether any case has a value there.
         let mut read_paths: BTreeMap<String, bool> = BTreeMap::new();
         let mut first_expected = None;
+        // The lines of cases that have none of them.
+        let mut hollow = Vec::new();
         for case in cases {
             let Ok(case) = case.map_err(&mut refuse) else { continue };
             let key = case.key();
@@ -40,6 +42,10 @@ impl Dataset {
             if let Some(grader) = grader {
                 for cause in grader.unfit_for(&case.expected) {
                     refuse(Problem::new(cause).at(&self.path, case.line).hint("add it, or give the check a `value`"));
+                }
+                let mut reads = grader.reads(&case.expected).peekable();
+                if reads.peek().is_some() && reads.all(|(_, is_there)| !is_there) {
+                    hollow.push(case.line);
                 }
                 if first_expected.is_none() || read_paths.values().any(|seen| !seen) {
                     for (path, is_there) in grader.reads(&case.expected) {
@@ -59,6 +65,18 @@ impl Dataset {
         }
         if let (Some(expected), Some(_), 0) = (first_expected, grader, mistakes) {
             self.warn_of_idle_checks(&read_paths, &expected, found);
+            if let Some((line, later)) = hollow.split_first().filter(|_| hollow.len() < lines.len()) {
+                let others = if later.is_empty() {
+                    String::new()
+                } else {
+                    format!(", like {}", count(later.len(), "later case"))
+                };
+                let message = format!(
+                    "this `expected` has none of the fields that the checks read{others}, so an empty answer passes"
+                );
+                let hint = format!("give it some of {}", crate::text::quoted_list(read_paths.keys().take(10)));
+                found.warn(Problem::new(message).at(&self.path, *line).hint(hint));
+            }
         }
         selected
     }

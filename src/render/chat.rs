@@ -16,6 +16,7 @@ pub(crate) struct Transcript {
     last_role: Role,
     /// Whether the user's next message was typed, and so is on the screen already.
     pub(crate) was_typed: bool,
+    pub(crate) typed: Vec<String>,
 }
 
 impl Transcript {
@@ -23,7 +24,15 @@ impl Transcript {
         let (mut out, mut err) = (Screen::stdout(), Screen::stderr());
         // As with `show`, this is for the person who has the data anyway.
         (out.masks, err.masks) = (false, false);
-        Self { out, err, has_streamed: false, is_mid_line: false, last_role: Role::System, was_typed: false }
+        Self {
+            out,
+            err,
+            has_streamed: false,
+            is_mid_line: false,
+            last_role: Role::System,
+            was_typed: false,
+            typed: Vec::new(),
+        }
     }
 
     pub(crate) fn follow(&mut self, event: Event) {
@@ -43,7 +52,8 @@ impl Transcript {
                     self.has_streamed = false;
                     self.end_line();
                 }
-                Role::User if !std::mem::take(&mut self.was_typed) => self.aside(&format!("user: {}", message.text())),
+                Role::User if std::mem::take(&mut self.was_typed) => self.typed.push(message.text().into()),
+                Role::User => self.aside(&format!("user: {}", message.text())),
                 Role::ToolResult => self.aside(&format!("gets {}", message.text())),
                 _ => {}
             },

@@ -69,6 +69,7 @@ fn totals(summary: &Summary) -> String {
         (fail, paint(BAD, format!("{fail} failed"))),
         (error, paint(BAD, count(error as usize, "error"))),
         (no_evidence, paint(UNSURE, format!("{no_evidence} lost to an outage"))),
+        (summary.warned, paint(UNSURE, format!("{} with warnings that `show` prints", summary.warned))),
     ];
     parts.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).collect::<Vec<_>>().join(", ")
 }

@@ -18,6 +18,9 @@ pub(crate) fn print(screen: &mut Screen, advice: &Suggestions) {
         advice.written_by.as_ref().map_or(String::new(), |model| format!("Written by {}. ", screen.text(model)));
     screen.line(paint(
         FAINT,
-        format!("{author}These are untested: try one with `promptmgr prompt bump` and `promptmgr ci`."),
+        format!(
+            "{author}These are for {}, and untested: try one with `promptmgr prompt bump` and `promptmgr ci`.",
+            screen.text(&advice.suite_id)
+        ),
     ));
 }

@@ -116,6 +116,9 @@ pub struct Summary {
     pub usage: Usage,
     pub(crate) samples: Tally,
     pub(crate) first_pass: FirstPass,
+    /// The samples whose flow warned of something.
+    #[serde(skip_serializing_if = "super::sample::is_zero")]
+    pub(crate) warned: u32,
 }
 
 /// The samples that every case got, without those that a gate drew of its suspects.

@@ -57,6 +57,7 @@ fn joined_head(shards: &[Report]) -> Result<Head> {
         // The shards ran side by side.
         whole.duration_ms = whole.duration_ms.max(part.duration_ms);
         whole.calls = whole.calls.saturating_add(part.calls);
+        whole.warned = whole.warned.saturating_add(part.warned);
         whole.usage += part.usage;
         whole.samples += part.samples;
         whole.first_pass += part.first_pass;

@@ -115,7 +115,7 @@ pub(crate) struct Sample {
     pub(crate) messages: Vec<Said>,
 }
 
-fn is_zero(number: &u32) -> bool {
+pub(super) fn is_zero(number: &u32) -> bool {
     *number == 0
 }
 

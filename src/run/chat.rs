@@ -58,13 +58,13 @@ impl Chat {
             console: Some(console),
             seed: None,
             on_tool_error: Some(OnToolError::TellModel),
-            ..self.sampler.setting("chat", 0)
+            ..self.sampler.setting(&self.sampler.asking("chat", 0))
         };
         let context = Context::new(setting).with_sink(Arc::new(follow));
         let (prompt, flow) = (&self.sampler.suite.prompt.text, self.sampler.suite.flow.as_ref());
         let agent = match flow {
             Some(flow) if self.is_led => flow.file.for_case(prompt, input),
-            Some(flow) => flow.file.opening(prompt, input).system("${prompt}").loop_forever(Exchange),
+            Some(flow) => flow.file.for_chat(prompt, input).loop_forever(Exchange),
             None => Agent::new().system(verbatim(prompt)).loop_forever(Exchange),
         };
         context.execute(&agent, Session::empty()).await
@@ -79,12 +79,18 @@ impl Chat {
             .map_or_else(|fatal| fatal, |finding| Problem { hint, ..Problem::new(finding.message) })
     }
 
-    /// The talk so far as a case, and whether that leaves earlier turns out.
-    pub(crate) fn as_case(&self, session: &Session, id: Option<String>) -> Result<(NewCase, bool), Problem> {
+    /// The talk so far as a case, and what the case fails to capture. `typed` is what the person said.
+    pub(crate) fn as_case(
+        &self,
+        session: &Session,
+        typed: &[String],
+        id: Option<String>,
+    ) -> Result<(NewCase, Option<Problem>), Problem> {
         let answered = session.messages().rposition(|message| message.role == Role::Assistant).unwrap_or(0);
         let said = session.messages().take(answered).filter(|message| message.role == Role::User);
-        let turns: Vec<String> = said.map(|message| message.text().into()).collect();
-        let context = Context::new(self.sampler.setting("chat", 0));
+        let turns: Vec<String> =
+            said.map(|message| message.text().into()).filter(|text| typed.contains(text)).collect();
+        let context = Context::new(self.sampler.setting(&self.sampler.asking("chat", 0)));
         let last = self.sampler.last_answer(session).ok().zip(turns.last());
         let (answer, last) =
             last.ok_or_else(|| Problem::new("there is nothing to save yet").hint("say something first"))?;
@@ -97,7 +103,17 @@ impl Chat {
             }
             (true, _) => json!({ "turns": turns }),
         };
-        Ok((NewCase { id, input, expected, tags: Vec::new() }, !is_multi_turn && turns.len() > 1))
+        let caveat = match is_multi_turn {
+            true => Some(
+                Problem::new("the suite's flow may check another value than this chat's last answer")
+                    .hint("`promptmgr run --case` shows what it checks; edit `expected` to fit"),
+            ),
+            false => (turns.len() > 1).then(|| {
+                Problem::new("a case of this suite is one exchange, so the earlier ones are left out")
+                    .hint("a suite with a `flowPath` can hold a whole conversation")
+            }),
+        };
+        Ok((NewCase { id, input, expected, tags: Vec::new() }, caveat))
     }
 
     pub(crate) async fn close(&self) {

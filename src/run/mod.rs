@@ -21,7 +21,7 @@ pub(crate) use event::{Control, RunEvent};
 pub(crate) use finished::Finished;
 pub(crate) use options::ReplySource;
 pub use options::RunOptions;
-pub(crate) use plan::{Plan, Purpose, check_destination, plan, plan_some, report_in};
+pub(crate) use plan::{Plan, Purpose, plan, plan_some, report_in};
 pub(crate) use schedule::schedule;
 pub(crate) use suite_run::{Job, Run};
 

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::sampler::Sampler;
 use super::{ReplySource, RunOptions};
 use crate::error::{Diagnostics, Problem};
-use crate::files;
 use crate::model::store::{Recorder, Replayer, Replies, Side};
 use crate::model::{Model, ModelError, Pace, Reply, Request};
 use crate::project::config::SuiteConfig;
@@ -70,6 +69,13 @@ pub(crate) async fn plan_some(
                 warnings: own.warnings.clone(),
             });
         }
+        if let (Some(version), true) = (&options.prompt_version, named.len() > 1) {
+            let lacks_it = own
+                .errors
+                .iter_mut()
+                .filter(|problem| problem.message.ends_with(&format!("has no version `{version}`")));
+            lacks_it.for_each(|problem| problem.hint = Some("choose the suite that has it, with `--suite`".to_owned()));
+        }
         found.absorb(own);
     }
     if found.errors.is_empty() {
@@ -82,7 +88,7 @@ pub(crate) async fn plan_some(
     // This creates folders, so it waits until nothing else is wrong.
     if found.errors.is_empty() {
         for plan in &plans {
-            found.take(check_destination(project, &plan.sampler.suite, &plan.out));
+            found.take(project.check_output(&plan.out));
         }
     }
     plans
@@ -180,26 +186,4 @@ fn report_path(project: &Project, sampler: &Sampler, out: Option<&Path>, is_one_
             .join(format!("{time}-{}-{provider}.json", file_name_for(suite_id)))
     };
     out.map_or_else(by_default, |out| report_in(out, suite_id, is_one_of_several))
-}
-
-/// Refuses a file that cannot be written, or that the suite reads.
-pub(crate) fn check_destination(project: &Project, suite: &Suite, out: &Path) -> Result<(), Problem> {
-    if inputs(project, suite).any(|input| files::is_same(&input, out)) {
-        return Err(Problem::new("the report would replace this file").in_file(out).hint("name another one"));
-    }
-    files::check_writable(out)
-}
-
-fn inputs(project: &Project, suite: &Suite) -> impl Iterator<Item = PathBuf> {
-    let SuiteConfig { schema_path, assertions_path, tools_module, flow_path, .. } = &suite.config;
-    let named =
-        [schema_path, assertions_path, tools_module, flow_path].into_iter().flatten().map(|path| project.resolve(path));
-    named.chain([project.config_path(), &suite.prompt.path, &suite.dataset.path].map(Path::to_owned))
-}
-
-impl Plan {
-    /// The files that it reads, and its report.
-    pub(crate) fn files(&self, project: &Project) -> Vec<PathBuf> {
-        inputs(project, &self.sampler.suite).chain([self.out.clone()]).collect()
-    }
 }

@@ -11,14 +11,14 @@ use crate::engine::{
     Agent, AgentError, Cause, Console, Context, Limits, Llm, OnToolError, Session, Setting, SuiteModel,
 };
 use crate::error::Problem;
-use crate::model::store::{Draw, Replies, Side};
-use crate::model::{ModelError, Pace, Role, Stop};
+use crate::model::store::{Asking, Draw, Replies, Side};
+use crate::model::{ModelError, Pace, Stop};
 use crate::project::{Case, CaseKey, Project, Suite, Target};
 use crate::report::{Graded, Outcome, Said, Sample};
 use crate::tool::{CaseContext, ToolModule};
 
-/// What one sample of a flow or of a user's own agent may take.
-const LIMITS: Limits = Limits { steps: 10_000, calls: 200, bytes: 64 << 20 };
+/// What one sample may take.
+const LIMITS: Limits = Limits { steps: 10_000, calls: 200, tool_calls: 8, bytes: 64 << 20 };
 
 /// One suite, with one version of its prompt, at one model.
 #[derive(Clone)]
@@ -68,27 +68,28 @@ impl Sampler {
     /// Runs a case for the `number`th time, from 0. An error means that no case can run.
     pub(super) async fn draw(&self, case: Case, number: u32) -> Result<Graded, Problem> {
         let (prompt, began) = (&self.suite.prompt.text, Instant::now());
-        let (agent, start, limits) = match (&self.agent, &self.suite.flow) {
+        let (agent, start) = match (&self.agent, &self.suite.flow) {
             (Some(agent), _) => {
                 let vars = [("input", case.input_value()), ("prompt", prompt.as_str().into())];
-                (agent.clone(), Session::empty().with_vars(vars), Some(LIMITS))
+                (agent.clone(), Session::empty().with_vars(vars))
             }
-            (None, Some(flow)) => {
-                (flow.file.for_case(prompt, Some(case.input_value())), Session::empty(), Some(LIMITS))
-            }
+            (None, Some(flow)) => (flow.file.for_case(prompt, Some(case.input_value())), Session::empty()),
             (None, None) => {
                 let agent = Agent::new().system(verbatim(prompt)).user(verbatim(&case.input)).assistant(Llm::default());
-                (agent, Session::empty(), None)
+                (agent, Session::empty())
             }
         };
-        let context = Context::new(Setting { limits, ..self.setting(&case.id, number) }).with_log();
+        let asking = self.asking(&case.id, number);
+        let tool_calls = self.max_tool_calls.unwrap_or(LIMITS.tool_calls);
+        let limits = Some(Limits { tool_calls, calls: LIMITS.calls.max(tool_calls.saturating_add(1)), ..LIMITS });
+        let context = Context::new(Setting { limits, ..self.setting(&asking) }).with_log();
         let ended = context.execute(&agent, start).await;
         let latency_ms = began.elapsed().as_millis() as u64;
         let (session, output) = match ended {
             Ok(session) => (session.clone(), self.output(&session, &context)),
             Err(AgentError { cause, session }) => (session, Err(cause)),
         };
-        let (outcome, output, grade) = match output {
+        let (mut outcome, output, mut grade) = match output {
             Ok(output) => self.grade(output, &case.expected),
             Err(cause) => {
                 let finding = self.explain(cause, &session)?;
@@ -97,6 +98,13 @@ impl Sampler {
             }
         };
         let spending = context.spending();
+        // A flow that went on without a source may have failed for the lack of it.
+        if let (Some(outage), Outcome::Fail | Outcome::Error) = (spending.outage, outcome) {
+            (outcome, grade.findings) = (Outcome::NoEvidence, vec![Finding::new(FindingKind::Outage, outage)]);
+        }
+        if outcome != Outcome::NoEvidence {
+            self.replies.end_sample(&asking);
+        }
         let said = |logged: crate::engine::Logged| Said {
             note: logged.note.map(str::to_owned),
             ..Said::new(&logged.message, prompt)
@@ -130,10 +138,15 @@ impl Sampler {
         })
     }
 
+    pub(super) fn asking(&self, case_id: &str, number: u32) -> Arc<Asking> {
+        Asking::new(Draw { case: case_id.to_owned(), side: self.side, sample: number })
+    }
+
     /// The models, the tools and the rules that one sample's agent finds around it.
-    pub(super) fn setting(&self, case_id: &str, number: u32) -> Setting {
+    pub(super) fn setting(&self, asking: &Arc<Asking>) -> Setting {
+        let case_id = &asking.draw.case;
         let model = |(Target { identity, params, settings, .. }, replies): (&Target, &Replies)| SuiteModel {
-            model: replies.for_draw(identity, Draw { case: case_id.to_owned(), side: self.side, sample: number }),
+            model: replies.for_draw(identity, asking),
             params: Arc::clone(params),
             tool_choice: settings.tool_choice,
             parallel_tool_calls: settings.parallel_tool_calls,
@@ -172,7 +185,7 @@ impl Sampler {
     }
 
     pub(super) fn last_answer(&self, session: &Session) -> Result<Output, Cause> {
-        let last = session.messages_by_role(Role::Assistant).next_back();
+        let last = session.last_answer();
         let last = last.ok_or_else(|| Stop::NoAnswer("the assistant never spoke".to_owned()))?;
         Ok(last
             .structured

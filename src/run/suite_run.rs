@@ -234,6 +234,7 @@ impl State {
         let replies = sample.calls;
         let summary = &mut self.head.summary;
         summary.samples.add(sample.outcome);
+        summary.warned += u32::from(!sample.warnings.is_empty());
         summary.usage += sample.usage;
         summary.calls += u64::from(replies);
         if Some(entry.number) < self.head.repeat {

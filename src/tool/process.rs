@@ -29,6 +29,14 @@ impl Launch {
         Path::new(&self.command).file_stem().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
+    /// The values that must not reach a log or an error. A short one may well be an ordinary word.
+    pub(super) fn secrets(&self) -> Vec<String> {
+        const SIGNS: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL", "URL", "DSN"];
+        let secret =
+            self.variables.iter().filter(|(name, _)| SIGNS.iter().any(|sign| name.to_uppercase().contains(sign)));
+        secret.map(|(_, value)| value.to_string_lossy().into_owned()).filter(|value| value.len() >= 6).collect()
+    }
+
     /// The script goes on the command line, so that there is no file to write or to clean up.
     fn command(&self) -> Command {
         let (before, after): (&[&str], &[&str]) = match self.runtime() {

@@ -43,6 +43,8 @@ const inbox = Buffer.allocUnsafe(1 << 16);
 let modulePath = "";
 let evaluations = 0;
 let heapAtLoad = 0;
+/** @type {{ folder: string, variables: NodeJS.ProcessEnv }} */
+let atLoad = { folder: ".", variables: {} };
 /** @type {Exports} */
 let current = { handlers: {} };
 let touched = false;
@@ -101,10 +103,17 @@ async function evaluate() {
   touched = false;
 }
 
-/** Timers and child processes that would run on into another case's call. */
+/** Undoes what an earlier call did to the working directory and the environment. */
+function restoreProcess() {
+  if (process.cwd() !== atLoad.folder) process.chdir(atLoad.folder);
+  for (const name of Object.keys(process.env)) if (!(name in atLoad.variables)) delete process.env[name];
+  for (const [name, value] of Object.entries(atLoad.variables)) if (process.env[name] !== value) process.env[name] = value;
+}
+
+/** Timers, child processes and file work that would run on into another case's call. */
 function pendingWork() {
   const kinds = process.getActiveResourcesInfo?.() ?? [];
-  return kinds.filter((kind) => kind === "Timeout" || kind === "ProcessWrap").length;
+  return kinds.filter((kind) => /^(Timeout|ProcessWrap|FSReq)/.test(kind)).length;
 }
 
 /** @param {Load} order @returns {Promise<Answer>} */
@@ -113,13 +122,17 @@ async function load({ module, network }) {
   if (!network) blockNetwork();
   await evaluate();
   heapAtLoad = process.memoryUsage().heapUsed;
+  atLoad = { folder: process.cwd(), variables: { ...process.env } };
   const handlers = Object.keys(current.handlers).filter((name) => typeof current.handlers[name] === "function");
   return { result: { tools: current.tools ?? null, handlers } };
 }
 
 /** @param {Call} order @returns {Promise<Answer>} */
 async function call({ name, args, context, fresh }) {
-  if (fresh && touched) await evaluate();
+  if (fresh && touched) {
+    restoreProcess();
+    await evaluate();
+  }
   touched = true;
   const handler = current.handlers[name];
   if (typeof handler !== "function") return { error: ["NotFound", `the tool \`${name}\` has no handler`] };
@@ -148,7 +161,7 @@ function failure(error) {
 
 /** @param {Answer} answer @returns {string} */
 function encode(answer) {
-  if (answer.error) answer.error[1] = Buffer.from(answer.error[1].slice(0, 2000)).toString();
+  if (answer.error) answer.error[1] = Buffer.from(answer.error[1].slice(0, 4000)).toString();
   try {
     return stringify(answer);
   } catch (error) {

@@ -1,7 +1,7 @@
 //! Talks to one worker process: a line of JSON each way, with a deadline.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -14,9 +14,11 @@ use super::process::Process;
 use super::{CaseContext, Launch, ToolError, ToolErrorKind, ToolOutput};
 use crate::json;
 use crate::model::ToolCall;
+use crate::text::clip_words;
 
 const MAX_RESULT_BYTES: u64 = 8 << 20;
 
+const MAX_ERROR_LENGTH: usize = 2000;
 /// Loading is not counted against a call's time: a cold import can take seconds.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -59,6 +61,11 @@ pub(super) struct Worker {
     pub(super) health: Health,
     /// What the module printed while loading, which belongs to the first call.
     unreported_logs: String,
+    /// How long it took to start. Evaluating the module again may take as long, which is no handler's fault.
+    load_time: Duration,
+    has_been_called: bool,
+    /// The values of variables whose names say that they are secret.
+    secrets: Vec<String>,
 }
 
 impl Worker {
@@ -66,11 +73,21 @@ impl Worker {
     pub(super) async fn start(launch: &Launch) -> Result<(Self, Exports), ToolError> {
         let cannot_start =
             |cause| ToolError::new(ToolErrorKind::Process, format!("cannot start `{}`: {cause}", launch.command));
+        let began = Instant::now();
         let process = Process::start(launch).await.map_err(cannot_start)?;
-        let mut worker = Self { process, health: Health::Fit, unreported_logs: String::new() };
+        let mut worker = Self {
+            process,
+            health: Health::Fit,
+            unreported_logs: String::new(),
+            load_time: Duration::ZERO,
+            has_been_called: false,
+            secrets: launch.secrets(),
+        };
         let order = Order::Load { module: &launch.module, network: launch.allow_network };
-        match worker.ask(&order, LOAD_TIMEOUT).await {
-            (Ok(Some(exports)), logs) => Ok((Self { unreported_logs: logs, ..worker }, exports)),
+        match worker.ask(&order, LOAD_TIMEOUT, Duration::ZERO).await {
+            (Ok(Some(exports)), logs) => {
+                Ok((Self { unreported_logs: logs, load_time: began.elapsed(), ..worker }, exports))
+            }
             (result, logs) => {
                 worker.end().await;
                 let error =
@@ -90,7 +107,9 @@ impl Worker {
         timeout: Duration,
     ) -> ToolOutput {
         let order = Order::Call { name: &call.name, args: &call.arguments, context, fresh };
-        let (result, logs) = self.ask::<Box<RawValue>>(&order, timeout).await;
+        let reload =
+            if std::mem::replace(&mut self.has_been_called, true) && fresh { self.load_time } else { Duration::ZERO };
+        let (result, logs) = self.ask::<Box<RawValue>>(&order, timeout, reload).await;
         let parse = |raw: Box<RawValue>| {
             json::parse_rounding(raw.get().as_bytes()).map_err(|cause| invalid(&format!("cannot be read: {cause}")))
         };
@@ -106,13 +125,17 @@ impl Worker {
         &mut self,
         order: &Order<'_>,
         timeout: Duration,
+        grace: Duration,
     ) -> (Result<Option<T>, ToolError>, String) {
         // Until a whole answer is read, even if this future is dropped, the worker is out of step.
         let health = std::mem::replace(&mut self.health, Health::Broken);
         let mut logs = Logs::default();
         let too_slow =
             |_| ToolError::new(ToolErrorKind::Timeout, format!("no result within {} ms", timeout.as_millis()));
-        let line = tokio::time::timeout(timeout, self.exchange(order, &mut logs)).await.map_err(too_slow).flatten();
+        let line = tokio::time::timeout(timeout.saturating_add(grace), self.exchange(order, &mut logs))
+            .await
+            .map_err(too_slow)
+            .flatten();
         let read = |line: Vec<u8>| {
             serde_json::from_slice::<Answer<T>>(&line).map_err(|cause| invalid(&format!("cannot be read: {cause}")))
         };
@@ -120,7 +143,11 @@ impl Worker {
             self.health = if answer.spent { Health::Spent } else { health };
             answer.error.map_or(Ok(answer.result), |(kind, message)| Err(ToolError::new(kind, message)))
         });
-        (result, logs.into_text())
+        let scrub =
+            |text: &str| self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[KEY]"));
+        let shorten =
+            |error: ToolError| ToolError::new(error.kind, clip_words(&scrub(&error.message), MAX_ERROR_LENGTH));
+        (result.map_err(shorten), scrub(&logs.into_text()))
     }
 
     /// Sends an order and reads the answer, draining the output meanwhile so that it never blocks.

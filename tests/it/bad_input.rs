@@ -155,3 +155,38 @@ fn a_report_that_cannot_be_written_is_found_out_first() {
     project.call("run --out evals/cases.jsonl").exits(2).says("would replace");
     assert_eq!(project.provider.calls(), 0);
 }
+
+#[test]
+fn a_case_or_an_answer_with_nothing_to_check_does_not_pass_in_silence() {
+    let hollow = |id: &str, say| crate::support::case_expecting(id, json!({"say": say}), json!({"Fare": "FLEX"}));
+    let project = Project::new(&[case("sound", json!({})), hollow("number", "42"), hollow("list", "[]")]);
+    project.set_checks("assertions", json!({"fieldMatchers": {"fare": [{"op": "equals"}]}}));
+    project.call("run").says("evals/cases.jsonl:2: this `expected` has none of the fields").says("1 of 3 passed");
+}
+
+#[test]
+fn no_output_replaces_a_file_that_people_wrote() {
+    let project = Project::new(&[case("a", json!({}))]);
+    project.run("");
+    project.call("add-suite cases").exits(0);
+    project.set("/suites/1/id", json!("other"));
+    let before = project.everything_in("evals");
+    let diff = "diff --baseline out.json --candidate out.json";
+    for line in [
+        &format!("{diff} --html evals/cases.jsonl"),
+        &format!("{diff} --junit prompts/p/v1.0.0.md"),
+        "suggest --out evals/cases.jsonl",
+        "run --suite s --out evals/cases/dataset.jsonl",
+    ] {
+        project.call(line).exits(2).says("replace");
+    }
+    project.call("add-suite cases --force").exits(2).says("belongs to the suite `other`");
+    assert_eq!(project.everything_in("evals"), before);
+}
+
+#[test]
+fn a_schema_in_the_manner_of_draft_7_is_understood() {
+    let project = Project::new(&[case("a", json!({"say": "[1]"}))]);
+    project.set_checks("schema", json!({"type": "array", "items": [{"type": "string"}]}));
+    project.call("run").exits(0).says("does not fit the schema");
+}

@@ -70,3 +70,21 @@ fn a_suite_with_a_flow_saves_every_turn() {
     assert_eq!(project.json("evals/cases.jsonl")["input"], json!({"turns": ["one", "two"]}));
     assert_eq!(statuses(&project.run("")), ["pass"]);
 }
+
+#[test]
+fn leaving_ends_a_flow_at_once_and_a_plain_chat_has_the_flows_system_text() {
+    let project = Project::new(&[]);
+    project.write("nested.yaml", "steps: [{system: s}, {loop: {steps: [{loop: {steps: [{user: }, {assistant: }]}}, {user: Sum up}, {assistant: }]}}]");
+    typing(&project, "--flow nested.yaml", "hi\n/exit\n").exits(0);
+    assert_eq!(project.provider.calls(), 1);
+    typing(&project, "--flow nested.yaml", "").exits(0);
+    assert_eq!(project.provider.calls(), 2);
+
+    project.write(
+        "flow.yaml",
+        "vars: {shop: Acme}\nsteps: [{system: '${prompt}For ${shop}.'}, {user: '${input}'}, {assistant: }]",
+    );
+    project.set("/suites/0/flowPath", json!("flow.yaml"));
+    typing(&project, "", "hi\n").exits(0);
+    assert!(project.provider.requests()[2].body["messages"][0]["content"].as_str().unwrap().ends_with("For Acme."));
+}

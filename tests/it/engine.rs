@@ -279,3 +279,14 @@ async fn a_flow_has_defaults_and_runs_no_parser_on_a_fault() {
         assert!(failing.invoke(state.clone()).await.is_err());
     }
 }
+
+#[tokio::test]
+async fn a_question_that_finds_no_answer_still_gets_a_result() {
+    let model = ScriptedModel::new().call("ask_user", json!({"prompt": "Topic?"}));
+    let scenario = Scenario::system("Ask.")
+        .llm(Llm::new(model))
+        .user_source(list([""; 0]))
+        .step(Goal::new("Ask").allow_interaction());
+    let said = transcript(Agent::new().loop_forever(scenario)).await;
+    assert_eq!(said.last().unwrap(), r#"ToolResult: {"error":"the input has ended"}"#);
+}

@@ -45,7 +45,7 @@ fn what_is_rejected_or_not_kept_is_shown_and_paid_for() {
     let steps =
         "  - assistant: {llm: {}, validate: {regex: '2', instruction: 'Try harder, ${input.id}.'}, maxAttempts: 2}
   - parallel: {sources: [{llm: {}}, short], strategy: best, score: shortest}
-  - loop: {maxIterations: 1, steps: [{set: {seen: '${iteration}'}}]}
+  - loop: {while: true, maxIterations: 1, steps: [{set: {seen: '${iteration}'}}]}
 output: last.content";
     let project = with_flow(
         Project::at(counting(), &[case_expecting("a", json!({}), json!("short"))]),
@@ -166,6 +166,7 @@ fn nothing_in_a_flow_is_without_a_bound() {
     };
     for (step, limit) in [
         ("{user: hi}", "limit of 10000 steps"),
+        ("{parallel: {sources: [{literal: hi, repetitions: 32}]}}", "limit of 10000 steps"),
         ("{assistant: {llm: {}}}", "limit of 200 model calls"),
         ("{set: {x: '${x}${x}'}}", "bytes of expanded text"),
         ("{set: {x: ['${x}']}}", "limit of 100 levels"),
@@ -221,4 +222,95 @@ fn the_schema_for_editors_takes_the_manuals_flow_and_refuses_a_slip() {
             && is_valid(&project.read("evals/seat-desk/flow.yaml"))
             && !is_valid(&text.replace("assistant", "asistant"))
     );
+}
+
+#[test]
+fn a_scenarios_answer_is_graded_and_its_user_sees_only_the_talk() {
+    let provider = Provider::new(|request, earlier| {
+        let call = |name: &str, arguments: Value| {
+            let function = json!({"name": name, "arguments": arguments.to_string()});
+            json!({"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": function}]})
+        };
+        let message = match earlier.len() {
+            _ if request.body["model"] == "actor" => {
+                json!({"role": "assistant", "content": format!("answer {}", earlier.len())})
+            }
+            0 | 2 => call("ask_user", json!({"prompt": format!("question {}", earlier.len())})),
+            4 => json!({"role": "assistant", "content": r#"{"fare": "FLEX"}"#}),
+            _ => call("check_goal", json!({"reasoning": "", "is_satisfied": true})),
+        };
+        chat_reply(message, "stop")
+    });
+    let text = "steps:
+  - scenario:
+      system: ${prompt}
+      userSource: {llm: {model: actor, instructions: 'It said ${last.content}'}}
+      steps: [{goal: One, allowInteraction: true}, {goal: SECRET, allowInteraction: true}, Answer]";
+    let project = with_flow(Project::at(provider, &[steady("a")]), text);
+    assert_eq!(statuses(&project.run("")), ["pass"]);
+    let seen = project.provider.requests()[3].body["messages"].clone();
+    let seen: Vec<_> = seen.as_array().unwrap().iter().map(|message| message["content"].as_str().unwrap()).collect();
+    assert_eq!(seen, ["It said question 0", "question 0", "answer 1", "question 2"]);
+}
+
+#[test]
+fn the_limit_on_tool_calls_is_for_the_whole_case() {
+    let project = flow(&[case("a", json!({"call": ["flex"]}))], "  - parallel: {sources: [{llm: {}}]}\n  - subroutine: {isolatedContext: true, steps: [{system: s}, {user: '{\"call\": [\"a\"]}'}, {assistant: }]}").with_fare_tool();
+    project.set("/toolRunner/maxToolCallsPerCase", json!(1));
+    project.call("run").says("more tool calls than the limit of 1");
+}
+
+#[test]
+fn editing_one_step_changes_no_random_draw() {
+    let cases: Vec<_> = (0..8).map(|number| steady(&number.to_string())).collect();
+    let draws = |before: &str| {
+        let report = flow(&cases, &format!("{before}  - user: {{random: [a, b, c, d]}}\n  - assistant:")).run("");
+        (0..8).map(|case| report["cases"][case]["samples"][0]["messages"][2]["content"].to_string()).collect::<Vec<_>>()
+    };
+    let first = draws("");
+    assert!(first == draws("  - set: {x: 1}\n") && first.iter().any(|draw| *draw != first[0]));
+}
+
+#[test]
+fn a_parallel_source_that_is_down_is_no_evidence_and_replays() {
+    let provider = Provider::new(|request, _| match request.body["model"].as_str() {
+        Some("m") => crate::support::Reply::json(503, json!({"error": {"message": "down"}})),
+        _ => chat_reply(json!({"role": "assistant", "content": r#"{"fare": "BASIC"}"#}), "stop"),
+    });
+    let cases = [steady("a"), case_expecting("b", json!({}), wrong())];
+    let project = with_flow(
+        Project::at(provider, &cases),
+        &format!("{OPENING}  - parallel: {{sources: [{{llm: }}, {{llm: {{model: weak}}}}]}}"),
+    );
+    for flags in ["--record", "--replay"] {
+        project
+            .call(&format!("run {flags}"))
+            .exits(0)
+            .says("1 of 2 passed (50%), 1 lost to an outage, 2 with warnings");
+    }
+}
+
+#[test]
+fn one_model_under_two_names_replays() {
+    let steps = "  - subroutine: {retainMessages: false, steps: [{assistant: }]}\n  - assistant: {llm: {model: m}}";
+    let project = with_flow(Project::at(counting(), &[steady("a")]), &format!("{OPENING}{steps}"));
+    let messages = |flags| project.run(flags)["cases"][0]["samples"][0]["messages"].clone();
+    assert_eq!(messages("--record"), messages("--replay"));
+}
+
+#[test]
+fn slips_that_would_only_show_after_a_call_are_refused() {
+    for (step, cause) in [
+        ("assistant: llm", "would be the text `llm`"),
+        ("user: ${last.contnet}", "did you mean `content`?"),
+        ("if: {when: {path: toolCalls.0.nmae, op: exists}, then: []}", "no `nmae` in `toolCalls`"),
+        ("user: {literal: a, validate: {keyword: []}}", "has no words"),
+        ("subroutine: {isolatedContext: true, steps: [{user: '${input}'}]}", "in an isolated subroutine"),
+    ] {
+        flow(&[steady("a")], &format!("  - assistant:\n  - {step}"))
+            .call("run")
+            .exits(2)
+            .says("flow.yaml:5")
+            .says(cause);
+    }
 }

@@ -45,3 +45,20 @@ fn recording_again_replaces_only_what_was_run() {
     project.write(RECORDING, "<<<<<<< HEAD\n");
     project.call("run --replay").exits(2).says("local-v1.0.0.jsonl:1");
 }
+
+#[test]
+fn a_sample_that_is_cut_short_leaves_its_old_recording_whole() {
+    let provider = crate::support::Provider::new(|_, earlier| {
+        let function = json!({"name": "lookup", "arguments": json!({"label": earlier.len().to_string()}).to_string()});
+        match earlier.len() {
+            0 | 2 => {
+                crate::support::chat_reply(json!({"tool_calls": [{"id": "c", "function": function}]}), "tool_calls")
+            }
+            1 => crate::support::chat_reply(json!({"content": r#"{"fare": "FLEX"}"#}), "stop"),
+            _ => crate::support::Reply::json(503, json!({})),
+        }
+    });
+    let project = Project::at(provider, &[case("a", json!({}))]).with_fare_tool();
+    let passed = ["--record", "--record", "--replay"].map(|flags| project.run(flags)["summary"]["pass"].clone());
+    assert_eq!(passed, [1, 0, 1]);
+}

@@ -147,3 +147,31 @@ fn a_module_that_does_not_load_stops_the_run_before_any_call() {
     project.call("run").exits(2).says("install `no-such-runtime`");
     assert_eq!(project.provider.calls(), 0);
 }
+
+#[test]
+fn what_a_handler_leaves_behind_does_not_reach_the_next_case() {
+    let cases: Vec<_> = ["stray", "move", "flex", "flex", "flex"]
+        .iter()
+        .enumerate()
+        .map(|(at, label)| case(&at.to_string(), json!({"call": [label]})))
+        .collect();
+    let body = "const isFresh = fs.existsSync('tools/t.mjs') && !process.env.LEFT;
+        if (label === 'stray') (async () => { for (let n = 0; n < 50; n++) await fs.promises.stat('.'); await fs.promises.stat('nowhere'); })();
+        if (label === 'move') { process.chdir('/'); process.env.LEFT = '1'; }
+        if (label === 'flex') await new Promise((resolve) => setTimeout(resolve, 30));
+        return { fare: isFresh ? 'FLEX' : 'STALE' };";
+    let report = Project::new(&cases).with_tool("import fs from 'node:fs';", body).run("--concurrency 1");
+    assert_eq!(statuses(&report)[1..], ["pass"; 4]);
+}
+
+#[test]
+fn a_secret_that_a_handler_prints_or_throws_is_taken_out() {
+    let body = "console.log(process.env.DB_PASS); throw new Error(`${process.env.DB_PASS} ${'x '.repeat(985)}mira.okafor@realmail.com`);";
+    let project = Project::new(&[case("a", json!({"call": ["flex"]}))]).with_tool("", body);
+    project.set("/toolRunner/envAllowlist", json!(["DB_PASS"]));
+    let output = project.call_with("run --out out.json", |command| command.env("DB_PASS", "hunter2-hunter2")).exits(0);
+    assert!(
+        !(output.stdout + &project.read("out.json")).contains("hunter2")
+            && !project.read("out.json").contains("okafor")
+    );
+}

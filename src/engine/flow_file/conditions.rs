@@ -17,21 +17,34 @@ impl Compiler<'_> {
             self.refuse(mistake, "correct the path");
             ValuePath::default()
         });
-        match path.split_first().as_ref().map(|(root, rest)| (*root, rest.first())) {
-            Some(("vars", Some(name))) => self.used.push(self.placed(name.to_owned())),
-            Some(("last", Some(part))) if !["content", "json", "role"].contains(&part) => {
-                self.refuse(format!("`last` has no `{part}`"), "use `last.content` or `last.json`");
-            }
-            Some((root, _)) if self.defined.contains(root) && !ROOTS.contains(&root) => {
+        match path.split_first() {
+            Some((root, _)) if ROOTS.contains(&root) => self.check_parts(&path),
+            Some((root, _)) if self.defined.contains(root) => {
                 self.refuse(format!("a path cannot start at `{root}`"), &format!("write `vars.{text}`"));
             }
-            Some((root, _)) if !ROOTS.contains(&root) => {
-                self.refuse(format!("a path cannot start at `{root}`"), &choose_from(root, ROOTS))
-            }
+            Some((root, _)) => self.refuse(format!("a path cannot start at `{root}`"), &choose_from(root, ROOTS)),
             None if text.is_empty() => self.refuse("the path is empty", &choose_from("", ROOTS)),
             _ => {}
         }
         path
+    }
+
+    /// Checks what follows one of the roots.
+    pub(super) fn check_parts(&mut self, path: &ValuePath) {
+        const OF_MESSAGE: [&str; 3] = ["content", "json", "role"];
+        let text = path.to_string();
+        let (part, known) = match text.split('.').collect::<Vec<_>>()[..] {
+            ["vars", name, ..] => return self.used.push(self.placed(name.to_owned())),
+            ["last", part, ..] | ["messages", _, part, ..] => (part, OF_MESSAGE),
+            ["toolCalls", _, part, ..] => (part, ["name", "args", "result"]),
+            _ => return,
+        };
+        if !known.contains(&part) {
+            self.refuse(
+                format!("there is no `{part}` in `{}`", path.first().unwrap_or_default()),
+                &choose_from(part, known),
+            );
+        }
     }
 
     /// A path that has to lead to one value.
@@ -105,6 +118,9 @@ impl Compiler<'_> {
             );
         }
         if let Some(keyword) = spec.keyword.as_ref().map(|keyword| &keyword.0) {
+            if keyword.words.is_empty() {
+                self.under("keyword", |this| this.miss("`keyword` has no words", "list some"));
+            }
             let mut words = validate::keyword(&keyword.words);
             words = if keyword.mode == KeywordMode::Exclude { words.exclude() } else { words };
             parts.push(if keyword.case_sensitive { words.case_sensitive() } else { words }.into());

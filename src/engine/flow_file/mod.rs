@@ -25,6 +25,8 @@ const MAX_REPETITIONS: usize = 32;
 /// A flow that is ready to run.
 pub(crate) struct FlowFile {
     agent: Agent,
+    /// How many of its first steps only set the scene, where one of them is a system message.
+    preamble: Option<usize>,
     vars: Vars,
     output: Option<ValuePath>,
     /// The models that it names besides the suite's. Their slots start at 1.
@@ -69,7 +71,11 @@ struct Compiler<'a> {
     models: Vec<Placed<ModelChoice>>,
     tools: Vec<Placed<String>>,
     defined: BTreeSet<String>,
+    /// The file's own `vars`, which may shadow `last` and the like.
+    own: BTreeSet<String>,
     used: Vec<Placed<String>>,
+    /// The items of each `random` source so far.
+    lotteries: Vec<String>,
     asks_a_model: bool,
 }
 
@@ -84,7 +90,9 @@ impl FlowSpec {
             models: Vec::new(),
             tools: Vec::new(),
             defined: given.chain(self.vars.keys().cloned()).collect(),
+            own: self.vars.keys().cloned().collect(),
             used: Vec::new(),
+            lotteries: Vec::new(),
             asks_a_model: false,
         };
         for name in ["input", "prompt"].into_iter().filter(|name| self.vars.contains_key(*name)) {
@@ -100,8 +108,10 @@ impl FlowSpec {
         {
             mistakes.push(Placed { at, item: unknown_name(&item, &defined) });
         }
+        let scene = || self.steps.iter().take_while(|step| step.system.is_some() || step.set.is_some());
+        let preamble = scene().any(|step| step.system.is_some()).then(|| scene().count());
         let vars = self.vars.clone().into_iter().collect();
-        (FlowFile { agent, vars, output, models, tools, names: defined, uses_prompt, asks_a_model }, mistakes)
+        (FlowFile { agent, preamble, vars, output, models, tools, names: defined, uses_prompt, asks_a_model }, mistakes)
     }
 }
 
@@ -132,8 +142,14 @@ impl FlowFile {
         self.opening(prompt, input).add(self.agent.clone())
     }
 
+    /// Its variables and its system messages, for a person to take it from there.
+    pub(crate) fn for_chat(&self, prompt: &str, input: Option<Value>) -> Agent {
+        let scene = self.preamble.map_or_else(|| Agent::new().system("${prompt}"), |steps| self.agent.first(steps));
+        self.opening(prompt, input).add(scene)
+    }
+
     /// Sets the variables that a case starts with.
-    pub(crate) fn opening(&self, prompt: &str, input: Option<Value>) -> Agent {
+    fn opening(&self, prompt: &str, input: Option<Value>) -> Agent {
         let vars = input.map_or(self.vars.clone(), |input| self.vars.with("input", input));
         let prompt = Template::parse(prompt).map_err(|(_, mistake)| mistake);
         let opening = Transform::new(move |scope| {
@@ -179,9 +195,28 @@ impl Compiler<'_> {
             Template::verbatim(String::new())
         });
         for path in template.paths() {
+            if path.first().is_some_and(|root| ROOTS.contains(&root) && !self.own.contains(root)) {
+                self.check_parts(path);
+            }
             self.used.extend(path.first().map(|name| self.placed(name.to_owned())));
         }
         template
+    }
+
+    /// Compiles steps that start with no variables.
+    fn isolated<T>(&mut self, compile: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.defined, ROOTS.into_iter().map(str::to_owned).collect());
+        let used_before = self.used.len();
+        let compiled = compile(self);
+        let inner = std::mem::replace(&mut self.defined, outer);
+        for Placed { at, item } in
+            self.used.split_off(used_before).into_iter().filter(|name| !inner.contains(&name.item))
+        {
+            let message = format!("there is no variable `{item}` in an isolated subroutine");
+            let item = Mistake { message, hint: "`set` it there, or drop `isolatedContext`".to_owned() };
+            self.mistakes.extend((!self.surroundings.is_damaged).then_some(Placed { at, item }));
+        }
+        compiled
     }
 
     fn bounded(&mut self, key: &str, number: Option<usize>, limit: usize) -> Option<usize> {

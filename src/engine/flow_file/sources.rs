@@ -35,6 +35,9 @@ impl Compiler<'_> {
         if kinds.into_iter().filter(|is_given| *is_given).count() > 1 {
             self.refuse("this source is of two kinds", "keep one of `llm`, `literal`, `list`, `random` and `cli`");
         }
+        if let Some(word @ ("llm" | "cli")) = spec.literal.as_deref() {
+            self.refuse(format!("this would be the text `{word}`"), &format!("write `{{{word}: {{}}}}`"));
+        }
         let (list, random) = (spec.list.as_ref().map(|list| &list.0), spec.random.as_ref().map(|random| &random.0));
         let cycle = spec.cycle.or(list.or(random).and_then(|items| items.cycle));
         let seed = spec.seed.or(random.or(list).and_then(|items| items.seed));
@@ -50,7 +53,7 @@ impl Compiler<'_> {
             (Some(text), ..) => Arc::new(self.literal("literal", text)),
             (_, Some(list), _) => Arc::new(List { items: self.items("list", list), cycles: cycle.unwrap_or(false) }),
             (.., Some(random)) => {
-                Arc::new(Random { items: self.items("random", random), seed, salt: self.at.join(".") })
+                Arc::new(Random { items: self.items("random", random), seed, salt: self.salt(&random.items) })
             }
             _ if spec.cli.is_some() || (spec.llm.is_none() && role == Role::User) => {
                 if !self.surroundings.has_terminal && (spec.cli.is_some() || !self.surroundings.is_damaged) {
@@ -84,6 +87,13 @@ impl Compiler<'_> {
         source
             .max_attempts(self.bounded("maxAttempts", max_attempts, MAX_ATTEMPTS).unwrap_or(1))
             .raise_error(raises.unwrap_or(true))
+    }
+
+    /// Follows from the items and not from the step's place, so that editing other steps changes no draw.
+    fn salt(&mut self, items: &Value) -> String {
+        let items = items.to_string();
+        self.lotteries.push(items.clone());
+        format!("{items} {}", self.lotteries.iter().filter(|earlier| **earlier == items).count())
     }
 
     fn items(&mut self, key: &str, spec: &ItemsSpec) -> Items {

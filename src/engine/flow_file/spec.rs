@@ -206,7 +206,7 @@ pub(super) struct IfSpec {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct LoopSpec {
     /// Tested before each pass.
-    pub(super) r#while: Option<ConditionSpec>,
+    pub(super) r#while: Option<Short<ConditionSpec>>,
     /// The default is 100.
     pub(super) max_iterations: Option<usize>,
     pub(super) steps: Vec<StepSpec>,
@@ -312,6 +312,10 @@ pub(super) trait HasShortForm: Sized {
     const FORMS: &str;
     const TYPES: &[&str];
 
+    fn of_flag(_: bool) -> Option<Self> {
+        None
+    }
+
     fn of_text(_: String) -> Option<Self> {
         None
     }
@@ -335,6 +339,15 @@ macro_rules! short_for_text {
 }
 
 short_for_text!(SourceSpec: literal, CliSpec: prompt, RegexSpec: pattern, GoalSpec: goal);
+
+impl HasShortForm for ConditionSpec {
+    const FORMS: &str = "a condition, or `true`";
+    const TYPES: &[&str] = &["boolean"];
+
+    fn of_flag(holds: bool) -> Option<Self> {
+        Some(Self { path: Some("iteration".to_owned()), op: Some(Op::Exists), not: !holds, ..Self::default() })
+    }
+}
 
 impl HasShortForm for ItemsSpec {
     const FORMS: &str = "a list, or a `${…}` that holds one";
@@ -381,6 +394,10 @@ impl<'de, T: HasShortForm + Deserialize<'de>> Deserialize<'de> for Short<T> {
 
             fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
                 out.write_str(T::FORMS)
+            }
+
+            fn visit_bool<E: serde::de::Error>(self, flag: bool) -> Result<T, E> {
+                T::of_flag(flag).ok_or_else(|| E::invalid_type(serde::de::Unexpected::Bool(flag), &self))
             }
 
             fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<T, E> {

@@ -87,7 +87,7 @@ impl Compiler<'_> {
     }
 
     fn repeat(&mut self, spec: &LoopSpec) -> Loop {
-        let condition = spec.r#while.as_ref().map(|condition| self.under("while", |this| this.condition(condition)));
+        let condition = spec.r#while.as_ref().map(|condition| self.under("while", |this| this.condition(&condition.0)));
         let limit = self.bounded("maxIterations", spec.max_iterations, MAX_ITERATIONS);
         let mut repeat = Loop::new(self.steps("steps", &spec.steps));
         repeat.condition = condition;
@@ -95,8 +95,15 @@ impl Compiler<'_> {
     }
 
     fn subroutine(&mut self, spec: &SubroutineSpec) -> Subroutine {
-        let mut subroutine =
-            Subroutine::new(self.steps("steps", &spec.steps)).retain_messages(spec.retain_messages.unwrap_or(true));
+        let child = |this: &mut Self| {
+            let body = this.steps("steps", &spec.steps);
+            let export = |(name, path): (&String, &String)| {
+                (name.clone(), this.under("export", |this| this.under(name, |this| this.single_path(path))))
+            };
+            (body, spec.export.iter().flatten().map(export).collect::<Vec<_>>())
+        };
+        let (body, exports) = if spec.isolated_context { self.isolated(child) } else { child(self) };
+        let mut subroutine = Subroutine::new(body).retain_messages(spec.retain_messages.unwrap_or(true));
         if let Some(export) = &spec.export {
             if spec.retain_messages == Some(true) {
                 self.under("retainMessages", |this| {
@@ -104,10 +111,6 @@ impl Compiler<'_> {
                 });
             }
             self.defined.extend(export.keys().cloned());
-            let compile = |(name, path): (&String, &String)| {
-                (name.clone(), self.under("export", |this| this.under(name, |this| this.single_path(path))))
-            };
-            let exports: Vec<_> = export.iter().map(compile).collect();
             subroutine.squash = Some(Arc::new(move |parent, child| {
                 exports.iter().try_fold(parent.clone(), |session, (name, path)| {
                     Ok(session.with_var(name, child.admit(child.find(path)?)?))

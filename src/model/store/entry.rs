@@ -112,6 +112,8 @@ impl StoredRequest {
 enum Response {
     Reply(StoredReply),
     Rejected(String),
+    /// Kept only of a parallel source, which its sample goes on without.
+    Unavailable(String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -149,6 +151,9 @@ impl Entry {
                 Response::Reply(StoredReply { content: parts, tool_calls, stop, origin, raw })
             }
             Err(ModelError::Rejected(cause)) => Response::Rejected(cause),
+            Err(ModelError::Unavailable { message, .. }) if !request.branch.is_empty() => {
+                Response::Unavailable(message)
+            }
             Err(_) => return None,
         };
         Some(Self { format: FORMAT, draw: draw.clone(), occurrence, response, request })
@@ -157,6 +162,7 @@ impl Entry {
     pub(super) fn into_result(self) -> Result<Reply, ModelError> {
         match self.response {
             Response::Rejected(cause) => Err(ModelError::Rejected(cause)),
+            Response::Unavailable(cause) => Err(ModelError::unavailable(cause)),
             Response::Reply(StoredReply { content, tool_calls, stop, origin, raw }) => {
                 let message = Message { tool_calls, raw, origin, ..Message::of_parts(Role::Assistant, content) };
                 Ok(Reply { message, stop })

@@ -28,13 +28,20 @@ pub(crate) enum Replies {
 
 impl Replies {
     /// The model that one sample talks to.
-    pub(crate) fn for_draw(&self, identity: &ModelIdentity, draw: Draw) -> Arc<dyn Model> {
+    pub(crate) fn for_draw(&self, identity: &ModelIdentity, sample: &Arc<Asking>) -> Arc<dyn Model> {
         let access = match self {
             Self::Live(model) => return Arc::clone(model),
             Self::Record(model, recorder) => Access::Record(Arc::clone(model), Arc::clone(recorder)),
             Self::Replay(replayer) => Access::Replay(Arc::clone(replayer)),
         };
-        Arc::new(Stored { access, identity: identity.clone(), draw, asked: Mutex::default() })
+        Arc::new(Stored { access, identity: identity.clone(), sample: Arc::clone(sample) })
+    }
+
+    /// Says that a sample has had all the replies that it wanted.
+    pub(crate) fn end_sample(&self, sample: &Asking) {
+        if let Self::Record(_, recorder) = self {
+            recorder.end_sample(&sample.draw);
+        }
     }
 }
 
@@ -46,9 +53,20 @@ enum Access {
 struct Stored {
     access: Access,
     identity: ModelIdentity,
-    draw: Draw,
-    /// How often this sample has made each request.
+    sample: Arc<Asking>,
+}
+
+/// One sample's requests, to however many models.
+pub(crate) struct Asking {
+    pub(crate) draw: Draw,
+    /// How often it has made each request.
     asked: Mutex<HashMap<u64, u32>>,
+}
+
+impl Asking {
+    pub(crate) fn new(draw: Draw) -> Arc<Self> {
+        Arc::new(Self { draw, asked: Mutex::default() })
+    }
 }
 
 #[async_trait::async_trait]
@@ -56,6 +74,7 @@ impl Model for Stored {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         let stored = StoredRequest::new(&self.identity, request);
         let occurrence = *self
+            .sample
             .asked
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
@@ -63,10 +82,10 @@ impl Model for Stored {
             .and_modify(|times| *times += 1)
             .or_default();
         match &self.access {
-            Access::Replay(replayer) => replayer.replay(&self.draw, occurrence, &stored),
+            Access::Replay(replayer) => replayer.replay(&self.sample.draw, occurrence, &stored),
             Access::Record(model, recorder) => {
                 let result = model.complete(request).await;
-                if let Some(entry) = Entry::new(&self.draw, occurrence, stored, &result) {
+                if let Some(entry) = Entry::new(&self.sample.draw, occurrence, stored, &result) {
                     recorder.append(&entry).map_err(|problem| ModelError::Setup(problem.headline()))?;
                 }
                 result

@@ -1,10 +1,10 @@
 //! Writes replies to a recording as they arrive, and tidies it at the end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Draw;
 use super::entry::{self, Entry};
@@ -16,6 +16,8 @@ pub(crate) struct Recorder {
     path: PathBuf,
     /// The file, once something is recorded, and the length that it had before.
     open: Mutex<Option<(File, u64)>>,
+    /// The samples that have begun and not ended, as after Ctrl-C or an outage.
+    unfinished: Mutex<HashSet<Draw>>,
 }
 
 impl Recorder {
@@ -25,11 +27,12 @@ impl Recorder {
         if path.exists() {
             entry::scan(path, |_, _| ())?;
         }
-        Ok(Self { path: path.to_owned(), open: Mutex::default() })
+        Ok(Self { path: path.to_owned(), open: Mutex::default(), unfinished: Mutex::default() })
     }
 
     pub(super) fn append(&self, entry: &Entry) -> Result<(), Problem> {
         let unwritable = |cause: std::io::Error| Problem::io("write", &self.path, &cause);
+        self.unfinished().insert(entry.draw.clone());
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         let (file, _) = match &mut *open {
             Some(open) => open,
@@ -43,6 +46,15 @@ impl Recorder {
             }
         };
         files::append_line(file, entry).map(drop).map_err(unwritable)
+    }
+
+    fn unfinished(&self) -> MutexGuard<'_, HashSet<Draw>> {
+        self.unfinished.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Lets this sample's new replies take the place of its old ones.
+    pub(super) fn end_sample(&self, draw: &Draw) {
+        self.unfinished().remove(draw);
     }
 
     /// Drops what this run superseded. Gives the file's path if anything was recorded.
@@ -63,11 +75,18 @@ impl Recorder {
     }
 
     /// Sorts the file by sample, so that it diffs well whatever order replies came in. A sample with
-    /// entries from `fresh_from` on loses its earlier ones.
+    /// entries from `fresh_from` on loses its earlier ones, unless it was cut short.
     fn rewrite(&self, fresh_from: u64) -> Result<(), Problem> {
         let mut samples: BTreeMap<(String, Draw), Vec<Extent>> = BTreeMap::new();
         entry::scan(&self.path, |entry, extent| {
+            let is_whole = !self.unfinished().contains(&entry.draw);
             let extents = samples.entry((entry.request.identity.model, entry.draw)).or_default();
+            if !is_whole
+                && extents.first().is_some_and(|earlier| earlier.offset < fresh_from)
+                && extent.offset >= fresh_from
+            {
+                return;
+            }
             extents.retain(|earlier| extent.offset < fresh_from || earlier.offset >= fresh_from);
             extents.push(extent);
         })?;

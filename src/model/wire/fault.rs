@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Turn, items_of, text_of};
 use crate::model::{ModelError, Stop};
-use crate::text::clip;
+use crate::text::clip_words;
 
 /// The meaning of an error status, or of a success whose body is an error or is not JSON.
 /// A policy block is the one fault that counts as a reply: it is a refusal.
@@ -27,7 +27,7 @@ pub(in crate::model) fn fault(status: StatusCode, headers: &HeaderMap, body: &Va
         _ => 400,
     };
     let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
-    let message = format!("HTTP {}: {}", status.as_u16(), clip(&said, 500));
+    let message = format!("HTTP {}: {}", status.as_u16(), clip_words(&said, 500));
 
     let quota_is_spent = code == 402
         || is_named(&["insufficient_quota", "credit_balance_exhausted"])

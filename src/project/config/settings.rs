@@ -97,6 +97,14 @@ pub(crate) struct SuiteConfig {
     pub(crate) depends_on: Option<Vec<String>>,
 }
 
+impl SuiteConfig {
+    /// The files that it names.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &String> {
+        let optional = [&self.schema_path, &self.assertions_path, &self.tools_module, &self.flow_path];
+        optional.into_iter().flatten().chain([&self.dataset_path])
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct ToolRunner {

@@ -30,14 +30,12 @@ fn overlap(one: &Path, other: &Path) -> bool {
 impl Project {
     /// The files and folders that a suite's config names, both as written and where links lead.
     fn files_of(&self, suite: &SuiteConfig) -> Vec<PathBuf> {
-        let named =
-            [&suite.schema_path, &suite.assertions_path, &suite.tools_module, &suite.flow_path].into_iter().flatten();
         let flow = self.load_flow(suite, &mut Diagnostics::default()).flatten();
         let prompts = self.root.join("prompts").join(&suite.prompt_id);
         let versions = prompts.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let links: Vec<PathBuf> = versions.filter(|path| path.is_symlink()).collect();
-        let paths = named
-            .chain([&suite.dataset_path])
+        let paths = suite
+            .paths()
             .map(|path| self.resolve(path))
             .chain([prompts])
             .chain(links)

@@ -13,6 +13,16 @@ pub(crate) use impact::Impact;
 use super::Project;
 
 impl Project {
+    /// Whether `git add` would pick up the `.env`, with its keys.
+    pub(super) fn exposes_keys(&self) -> bool {
+        let path = crate::files::real(&self.root).join(".env");
+        let is_ignored = |repository: Repository| {
+            let top = crate::files::real(repository.workdir()?);
+            repository.is_path_ignored(path.strip_prefix(top).ok()?).ok()
+        };
+        path.is_file() && Repository::discover(&self.root).ok().and_then(is_ignored) == Some(false)
+    }
+
     /// The commit that is checked out, where the project is in a repository that has one.
     pub(crate) fn head_commit(&self) -> Option<String> {
         Some(Repository::discover(&self.root).ok()?.head().ok()?.target()?.to_string())
