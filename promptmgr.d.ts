@@ -12,6 +12,8 @@ export interface PromptManagerConfig {
     command?: string;
     /** Options for that runtime. */
     args?: string[];
+    /** The interpreter for a Python module. The default is `python3`. */
+    python?: string;
     /** The variables that handlers see, besides `PATH`. */
     envAllowlist?: string[];
     /** How long one call may take. The default is 5,000. */
@@ -65,20 +67,20 @@ export interface ProviderConfig {
   /** Spaces requests out evenly to stay below this rate. */
   requestsPerMinute?: number;
   /** What each model costs, in dollars for a million tokens. */
-  prices?: Record<string, { input: number; cachedInput?: number; output: number }>;
+  prices?: Record<string, { input: number; cachedInput?: number; cacheWrite?: number; output: number }>;
 }
 
 export interface SuiteConfig {
   id: string;
   /** The folder under `prompts/` that holds the prompt's versions. */
   promptId: string;
-  /** The cases, as JSON Lines. */
+  /** The cases, as JSON Lines, JSON, YAML, CSV, TSV or XLSX. */
   datasetPath: string;
   /** A JSON Schema that every output must fit. */
   schemaPath?: string;
   /** The checks on every output. Without them, it must equal `expected`. */
   assertionsPath?: string;
-  /** A module that exports `tools` and `handlers`. */
+  /** A JavaScript, TypeScript or Python module that exports `tools`, `handlers` and `checks`. */
   toolsModule?: string;
   /** A YAML file that makes each case a conversation of several turns. */
   flowPath?: string;
@@ -92,6 +94,41 @@ export interface SuiteConfig {
   unwrapJson?: boolean;
   /** Globs for the other files that its tools read. Without them, any changed file makes `ci` run a suite that has tools. */
   dependsOn?: string[];
+  /** Puts each case's values where the prompt has `${input.name}`. */
+  interpolate?: boolean;
+  /** The model that `judge` checks ask. */
+  judge?: HelperModel;
+  /** The model that `similar` checks ask. The default is OpenAI's or Google's, where the suite uses one of them. */
+  embeddings?: HelperModel;
+  /** More tools, from MCP servers, by a name of your choice. */
+  mcpServers?: Record<string, McpServerConfig>;
+}
+
+export interface HelperModel {
+  provider: string;
+  model: string;
+  /** Merged into the body of every request. */
+  params?: Record<string, unknown>;
+}
+
+/** Has either a `command` or a `url`. */
+export interface McpServerConfig {
+  type?: "stdio" | "http" | "streamable-http";
+  /** The program of a server that speaks over stdio. It runs in the config's folder. */
+  command?: string;
+  args?: string[];
+  /** Its variables, besides `PATH`, `HOME` and `toolRunner.envAllowlist`. */
+  env?: Record<string, string>;
+  /** Lets it use the network. The default is `toolRunner.network`. */
+  network?: boolean;
+  /** The address of a server that speaks Streamable HTTP. */
+  url?: string;
+  /** Sent with every request. */
+  headers?: Record<string, string>;
+  /** The name of the variable that holds its bearer token. */
+  apiKeyEnv?: string;
+  /** Offers only these of its tools. */
+  tools?: string[];
 }
 
 export interface ToolModuleShape {
@@ -105,6 +142,18 @@ export interface ToolModuleShape {
   }[];
   /** A string result goes to the model as it is, anything else as JSON. */
   handlers: Record<string, (args: any, context: ToolContext) => unknown>;
+  /** The functions that `custom` checks name. Each gets the value at the check's `path`. */
+  checks?: Record<string, (value: any, context: CheckContext) => CheckVerdict | Promise<CheckVerdict>>;
+}
+
+export type CheckVerdict = boolean | { pass: boolean; reason?: string };
+
+export interface CheckContext extends ToolContext {
+  input: any;
+  expected: any;
+  output: any;
+  text: string;
+  toolCalls: { name: string; args: any; result: any; error: string | null }[];
 }
 
 export interface ToolContext {

@@ -126,6 +126,12 @@ impl Error {
         self
     }
 
+    /// Says what its problems are about, where there are several things that they could be about.
+    pub(crate) fn about(mut self, subject: &str) -> Self {
+        self.problems.iter_mut().for_each(|problem| problem.message.insert_str(0, &format!("{subject}: ")));
+        self
+    }
+
     /// The broad reason.
     pub fn kind(&self) -> ErrorKind {
         self.kind

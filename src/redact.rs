@@ -56,6 +56,12 @@ impl Kind {
     }
 }
 
+/// Whether a text has been through here, and lost something.
+pub(crate) fn has_mask(text: &str) -> bool {
+    static MASK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[(KEY|(KEY|EMAIL|CARD|PHONE):[0-9a-f]{8})\]"));
+    MASK.is_match(text)
+}
+
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the built-in patterns are valid")
 }

@@ -21,6 +21,11 @@ pub(crate) fn clip_words(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// A rough count, for when no provider has given one. English has about four bytes to a token.
+pub(crate) fn estimated_tokens(text: &str) -> u64 {
+    text.len().div_ceil(4) as u64
+}
+
 /// "1 case", "2 cases".
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,137 +1,20 @@
-//! Applies all of a suite's checks to one output.
+//! Applies all of a suite's checks, and a case's own, to one sample.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::path::ValuePath;
-use super::{Assertions, Check, Output, Schema, differences};
+use super::{
+    AssertionResult, Assertions, CaseValues, Check, CheckSpec, Finding, FindingKind, Leaf, Op, Question, Schema,
+    Subject, ValuePath,
+};
 
-/// The most fields that one failed `equals` is broken down into.
-const MAX_DIFFERENCES: usize = 50;
-
-/// What kind of thing went wrong with a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum FindingKind {
-    Check,
-    Schema,
-    MissingKey,
-    UnexpectedKey,
-    Prose,
-    Fence,
-    InvalidJson,
-    Refusal,
-    CutOff,
-    NoAnswer,
-    Tool,
-    TooManyCalls,
-    Validation,
-    Flow,
-    Outage,
-    Rejected,
-    /// Any other error, and whatever a later version adds.
-    #[serde(other)]
-    Error,
-}
-
-/// One reason why a sample did not pass.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Finding {
-    pub(crate) kind: FindingKind,
-    /// The field of the output, or the name of the tool; empty for the reply as a whole.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub(crate) path: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) op: Option<String>,
-    pub(crate) message: String,
-    #[serde(default, deserialize_with = "crate::json::present", skip_serializing_if = "Option::is_none")]
-    pub(crate) expected: Option<Value>,
-    #[serde(default, deserialize_with = "crate::json::present", skip_serializing_if = "Option::is_none")]
-    pub(crate) actual: Option<Value>,
-}
-
-impl Finding {
-    pub(crate) fn new(kind: FindingKind, message: impl Into<String>) -> Self {
-        Self { kind, path: String::new(), op: None, message: message.into(), expected: None, actual: None }
-    }
-
-    pub(crate) fn at(self, path: impl Into<String>) -> Self {
-        Self { path: path.into(), ..self }
-    }
-
-    /// The finding as one sentence, without its values.
-    pub(crate) fn sentence(&self) -> String {
-        match (self.kind, self.path.as_str()) {
-            (FindingKind::Check, "") => format!("the output {}", self.message),
-            (_, "") => self.message.clone(),
-            (FindingKind::Schema | FindingKind::Tool, path) => format!("`{path}`: {}", self.message),
-            (_, path) => format!("`{path}` {}", self.message),
-        }
-    }
-}
-
-/// The result of one check, in PromptManager's shape.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct CheckResult {
-    pub(crate) field: String,
-    pub(crate) op: String,
-    pub(crate) passed: bool,
-    #[serde(deserialize_with = "crate::json::present", skip_serializing_if = "Option::is_none")]
-    pub(crate) actual: Option<Value>,
-    #[serde(deserialize_with = "crate::json::present", skip_serializing_if = "Option::is_none")]
-    pub(crate) expected: Option<Value>,
-    pub(crate) message: String,
-}
-
-impl CheckResult {
-    fn findings(&self) -> Vec<Finding> {
-        let finding = |path: String, expected: Option<&Value>, actual: Option<&Value>| Finding {
-            op: Some(self.op.clone()),
-            expected: expected.cloned(),
-            actual: actual.cloned(),
-            ..Finding::new(FindingKind::Check, &self.message).at(path)
-        };
-        let (expected, actual) = (self.expected.as_ref(), self.actual.as_ref());
-        if self.op != "equals" {
-            return vec![finding(self.field.clone(), expected, actual)];
-        }
-        let fields = differences(&self.field, expected, actual).into_iter().take(MAX_DIFFERENCES);
-        fields.map(|field| finding(field.path, field.expected, field.actual)).collect()
-    }
-}
-
-/// The results of the assertions, in PromptManager's shape.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct AssertionResult {
-    pub(crate) passed: bool,
-    pub(crate) checks: Vec<CheckResult>,
-    pub(crate) missing_keys: Vec<String>,
-    pub(crate) unexpected_keys: Vec<String>,
-}
-
-impl AssertionResult {
-    pub(crate) fn findings(&self) -> Vec<Finding> {
-        let failed = self.checks.iter().filter(|check| !check.passed).flat_map(CheckResult::findings);
-        let missing = self
-            .missing_keys
-            .iter()
-            .map(|key| Finding::new(FindingKind::MissingKey, "is a required key, and is missing").at(key));
-        let extra = self
-            .unexpected_keys
-            .iter()
-            .map(|key| Finding::new(FindingKind::UnexpectedKey, "is a key that the assertions do not allow").at(key));
-        failed.chain(missing).chain(extra).collect()
-    }
-}
-
-/// The verdict on one output. It passes when there is no finding.
+/// The verdict on one sample. It passes when there is no finding and no question.
 #[derive(Debug, Default)]
 pub(crate) struct Grade {
     pub(crate) schema_valid: bool,
     pub(crate) assertions: AssertionResult,
     pub(crate) findings: Vec<Finding>,
+    /// What has to be answered before it is graded again.
+    pub(crate) question: Option<Question>,
 }
 
 /// All that a suite asks of an output.
@@ -145,45 +28,66 @@ pub(crate) struct Grader {
 impl Grader {
     /// Without assertions, the output must equal `expected`.
     pub(crate) fn new(schema: Option<Schema>, assertions: Option<(Assertions, Vec<Check>)>) -> Self {
+        let equality = || Check::compile(&CheckSpec { op: Some(Op::Equals), ..CheckSpec::default() }, Some(""));
         match assertions {
             Some((keys, checks)) => Self { schema, keys: Some(keys), checks },
-            None => Self { schema, keys: None, checks: vec![Check::whole_output_equals_expected()] },
+            None => Self { schema, keys: None, checks: equality().into_iter().collect() },
         }
     }
 
-    /// Whether any reply at all would pass.
+    /// The checks that run on a case. Its own use of `expected` takes the place of plain equality.
+    fn checks_on<'a>(&'a self, case: &'a dyn CaseValues) -> impl Iterator<Item = &'a Check> + Clone {
+        let own = case.checks();
+        let is_replaced = self.keys.is_none() && (case.expected().is_none() || reads_expected(own));
+        self.checks.iter().filter(move |_| !is_replaced).chain(own)
+    }
+
+    pub(crate) fn leaves_on<'a>(&'a self, case: &'a dyn CaseValues) -> impl Iterator<Item = &'a Leaf> {
+        self.checks_on(case).flat_map(Check::leaves)
+    }
+
+    /// The suite's own.
+    pub(crate) fn leaves(&self) -> impl Iterator<Item = &Leaf> {
+        self.checks.iter().flat_map(Check::leaves)
+    }
+
+    /// Whether nobody has said yet what to expect of a case. Checks of its own say it, unless one reads `expected`.
+    pub(crate) fn is_unreviewed(&self, case: &dyn CaseValues) -> bool {
+        case.expected().is_none() && (case.checks().is_empty() || reads_expected(self.checks_on(case)))
+    }
+
+    /// Whether any reply at all would pass a case that has no checks of its own.
     pub(crate) fn checks_nothing(&self) -> bool {
-        self.checks.is_empty() && !self.asks_for_a_shape()
+        self.checks.is_empty()
+            && self.schema.as_ref().is_none_or(Schema::accepts_everything)
+            && self.keys.as_ref().is_none_or(|keys| keys.required_keys.is_empty())
     }
 
-    fn asks_for_a_shape(&self) -> bool {
-        self.schema.as_ref().is_some_and(|schema| !schema.accepts_everything())
-            || self.keys.as_ref().is_some_and(|keys| !keys.required_keys.is_empty())
+    /// Why checks could not run on this case.
+    pub(crate) fn unfit_for<'a>(&'a self, case: &'a dyn CaseValues) -> impl Iterator<Item = String> {
+        let is_graded = !self.is_unreviewed(case);
+        self.leaves_on(case).filter(move |_| is_graded).filter_map(move |leaf| leaf.unfit_for(case))
     }
 
-    /// For each check that reads `expected`: the path that it reads, and whether this one has it.
-    pub(crate) fn reads<'a>(&'a self, expected: &'a Value) -> impl Iterator<Item = (&'a ValuePath, bool)> {
-        self.checks.iter().filter_map(Check::expected_path).map(|path| (path, path.find(expected).is_some()))
-    }
-
-    /// Why checks could not run on a case with this `expected`.
-    pub(crate) fn unfit_for<'a>(&'a self, expected: &'a Value) -> impl Iterator<Item = String> {
-        self.checks.iter().filter_map(|check| check.unfit_for(expected))
-    }
-
-    /// Grades an output. An error says why a check could not be decided.
-    pub(crate) fn grade(&self, output: &Output, expected: &Value) -> Result<Grade, String> {
-        let checks =
-            self.checks.iter().map(|check| check.run(&output.value, expected)).collect::<Result<Vec<_>, _>>()?;
-        let mut assertions = AssertionResult { checks, ..AssertionResult::default() };
+    /// Grades a sample as far as the answers at hand allow. An error says why a check could not be decided.
+    pub(crate) fn grade(&self, subject: Subject) -> Result<Grade, String> {
+        let Subject { case, output, .. } = subject;
+        let (mut assertions, mut open) = (AssertionResult::default(), Vec::new());
+        for check in self.checks_on(case) {
+            let evaluation = check.evaluate(subject)?;
+            assertions.checks.extend(evaluation.results);
+            open.extend(evaluation.open);
+        }
+        let fields = || self.leaves_on(case).filter_map(|leaf| leaf.field()?.first());
         if let Some(keys) = &self.keys {
             let present = output.value.as_object().into_iter().flat_map(|fields| fields.keys());
-            assertions.unexpected_keys = present.filter(|key| !keys.allows(key)).cloned().collect();
+            let is_unexpected = |key: &&String| !keys.allows(key) && fields().all(|field| field != *key);
+            assertions.unexpected_keys = present.filter(is_unexpected).cloned().collect();
             assertions.missing_keys =
                 keys.required_keys.iter().filter(|key| output.value.get(key).is_none()).cloned().collect();
         }
         let mut findings = assertions.findings();
-        assertions.passed = findings.is_empty();
+        assertions.passed = findings.is_empty() && open.is_empty();
 
         let breaches = self.schema.as_ref().map(|schema| schema.breaches(&output.value)).unwrap_or_default();
         let schema_valid = breaches.is_empty();
@@ -195,28 +99,37 @@ impl Grader {
             }
         }));
 
+        // Fields that `expected` lacks too would otherwise let any prose pass. One under `any` may well be missing.
+        let lone =
+            self.checks_on(case).filter_map(|check| if let Check::One(leaf) = check { leaf.field() } else { None });
+        let mut needed = lone.filter_map(ValuePath::first);
+        let needs_fields = needed.clone().next().is_some();
         if let Some(cause) = &output.not_json
-            && self.wants_json(expected)
-            // Fields that `expected` lacks too would otherwise let any prose pass.
-            && (!findings.is_empty() || self.checks.iter().any(|check| check.path.first().is_some()))
+            && (needs_fields || (!findings.is_empty() && self.wants_json(case)))
         {
             findings = vec![cause.clone()];
         }
         // So would a number or a list, which has no field to be wrong in.
-        let names_a_key = |check: &Check| check.path.first().is_some_and(|step| step.parse::<usize>().is_err());
-        if findings.is_empty() && !output.value.is_object() && self.checks.iter().any(names_a_key) {
+        let is_key = |step: &str| step != "*" && step.parse::<usize>().is_err();
+        if findings.is_empty() && !output.value.is_object() && needed.any(is_key) {
             let message = format!("is {}, and the checks need an object", crate::json::kind(&output.value));
             findings.push(Finding { actual: Some(output.value.clone()), ..Finding::new(FindingKind::Check, message) });
         }
-        Ok(Grade { schema_valid, assertions, findings })
+        // No answer could save a sample that has failed already.
+        let question = open.into_iter().min_by_key(|question| question.op).filter(|_| findings.is_empty());
+        Ok(Grade { schema_valid, assertions, findings, question })
     }
 
     /// Whether a reply in plain text is a mistake in itself, and not just the wrong text.
-    fn wants_json(&self, expected: &Value) -> bool {
+    fn wants_json(&self, case: &dyn CaseValues) -> bool {
         let is_typed =
             |schema: &Schema| schema.source.get("type").is_some_and(|name| name.is_string() && name != "string");
+        let equals_json = || !reads_expected(case.checks()) && !case.expected().is_none_or(Value::is_string);
         self.schema.as_ref().is_some_and(is_typed)
-            || self.checks.iter().any(|check| check.path.first().is_some())
-            || self.keys.as_ref().map_or(!expected.is_string(), |keys| !keys.required_keys.is_empty())
+            || self.keys.as_ref().map_or_else(equals_json, |keys| !keys.required_keys.is_empty())
     }
+}
+
+fn reads_expected<'a>(checks: impl IntoIterator<Item = &'a Check>) -> bool {
+    checks.into_iter().flat_map(Check::leaves).any(|leaf| !leaf.expected_paths().is_empty())
 }

@@ -1,23 +1,36 @@
-//! Judges an output: its JSON Schema, its keys and the checks on its fields. Does no I/O.
+//! Judges a sample: its output's JSON Schema and keys, and the checks. Does no I/O.
 //!
-//! [`Grader`] holds all that a suite asks of an output, and gives a [`Grade`].
+//! [`Grader`] holds all that a suite asks, and gives a [`Grade`], or a [`Question`] that has to be answered first.
 
 mod assertions;
-mod condition;
 mod difference;
+mod finding;
 mod grader;
+mod matching;
 mod op;
 mod output;
 mod path;
 mod pattern;
+mod question;
+mod rule;
 mod schema;
+mod spec;
+mod template;
+#[cfg(test)]
+mod tests;
+mod truth;
 
 pub(crate) use assertions::Assertions;
-pub(crate) use condition::{Comparison, ConditionSpec};
 pub(crate) use difference::differences;
-pub(crate) use grader::{AssertionResult, CheckResult, Finding, FindingKind, Grade, Grader};
-pub(crate) use op::{Check, Op};
+pub(crate) use finding::{AssertionResult, CheckResult, Finding, FindingKind};
+pub(crate) use grader::{Grade, Grader};
+pub(crate) use op::Comparison;
 pub(crate) use output::Output;
 pub(crate) use path::ValuePath;
 pub(crate) use pattern::Pattern;
+pub(crate) use question::{Answer, Answers, Question};
+pub(crate) use rule::{CaseValues, Check, Leaf, Subject};
 pub(crate) use schema::Schema;
+pub(crate) use spec::{CheckSpec, Op, Order};
+pub(crate) use template::{Piece, Template};
+pub(crate) use truth::Truth;

@@ -1,121 +1,206 @@
-//! The one kind of check: a path, an operator and an operand.
+//! The operators that need nothing but the value and an operand.
 
 use std::cmp::Ordering;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Number, Value};
 
-use super::CheckResult;
-use super::path::ValuePath;
-use super::pattern::Pattern;
+use super::matching::{WantedCall, follows, is_subset};
+use super::{CheckSpec, Op, Order, Pattern, Truth, ValuePath};
 use crate::json;
 
-/// What a check asks of a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Op {
-    Equals,
-    OneOf,
-    Contains,
-    Regex,
-    NumericRange,
-    Exists,
-    Absent,
-}
-
-impl Op {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Equals => "equals",
-            Self::OneOf => "oneOf",
-            Self::Contains => "contains",
-            Self::Regex => "regex",
-            Self::NumericRange => "numericRange",
-            Self::Exists => "exists",
-            Self::Absent => "absent",
-        }
-    }
+/// An operator with its operand and its modifiers.
+#[derive(Debug)]
+pub(crate) struct Comparison {
+    test: Test,
+    not: bool,
+    lowers: bool,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Range {
+struct Range {
     min: Option<Number>,
     max: Option<Number>,
 }
 
-/// An operator with an operand of the right shape for it.
 #[derive(Debug)]
-pub(super) enum Test {
-    Equals(Option<Value>),
+enum Test {
+    Equals(Value),
     OneOf(Vec<Value>),
     Contains(Value),
     Regex(Pattern),
     NumericRange(Range),
     Exists,
     Absent,
+    Length(Range),
+    Approx { target: f64, tolerance: f64 },
+    SameSet(Vec<Value>),
+    Subset(Value),
+    Calls(Vec<WantedCall>, Order),
+}
+
+impl Comparison {
+    /// Takes the modifiers from `spec`. An error says why the operand does not suit the operator.
+    pub(crate) fn new(op: Op, operand: Option<&Value>, spec: &CheckSpec) -> Result<Self, String> {
+        let lowers = spec.ignore_case && op != Op::Regex;
+        let lowered = operand.filter(|_| lowers).map(lowercase);
+        Ok(Self { test: Test::new(op, lowered.as_ref().or(operand), spec)?, not: spec.not, lowers })
+    }
+
+    /// Whether it holds of all that `path` finds in `root`, which has to be something.
+    pub(crate) fn holds_at(&self, path: &ValuePath, root: Option<&Value>) -> Result<Truth, String> {
+        let truths = path.find_all(root).into_iter().map(|(_, actual)| self.holds(actual));
+        Ok(truths.collect::<Result<Vec<_>, _>>()?.into_iter().min().unwrap_or(Truth::Void))
+    }
+
+    /// An error says why that could not be decided.
+    pub(super) fn holds(&self, actual: Option<&Value>) -> Result<Truth, String> {
+        let lowered = actual.filter(|_| self.lowers).map(lowercase);
+        Ok(self.test.holds(lowered.as_ref().or(actual))?.map_or(Truth::Void, Truth::from).turned_if(self.not))
+    }
+
+    /// What to say of a value of which it does not hold.
+    pub(super) fn failure(&self, actual: Option<&Value>, truth: Truth) -> String {
+        let (plain, turned) = match &self.test {
+            Test::Equals(_) => ("is not the expected value", "is the value that it must not be"),
+            Test::OneOf(_) => ("is none of the allowed values", "is one of the forbidden values"),
+            Test::Contains(_) => ("does not contain the expected value", "contains what it must not"),
+            Test::Regex(_) => ("does not match the pattern", "matches a pattern that it must not"),
+            Test::NumericRange(_) => ("is not a number in the range", "is in a range that it must not be in"),
+            Test::Exists => ("is missing or null", "should be missing or null"),
+            Test::Absent => ("should be missing or null", "is missing or null"),
+            Test::Length(_) => ("does not have the expected length", "has a length that it must not have"),
+            Test::Approx { .. } => ("is not close enough", "is too close"),
+            Test::SameSet(_) => ("does not have the same items", "has the same items, and must not"),
+            Test::Subset(_) => ("lacks some of what is expected", "has all of what it must not have"),
+            Test::Calls(_, Order::Exact) => ("are not just these calls, in order", "are the forbidden calls"),
+            Test::Calls(_, Order::Subsequence) => ("lack these calls, in order", "have the forbidden calls"),
+            Test::Calls(_, Order::Any) => ("lack some of these calls", "have the forbidden calls"),
+        };
+        let words = if self.not { turned } else { plain };
+        match (&self.test, actual) {
+            (_, None) if truth == Truth::Void => "is missing".to_owned(),
+            (_, Some(value)) if truth == Truth::Void => {
+                format!("is {}, which this check cannot test", json::kind(value))
+            }
+            (Test::Length(_), Some(value)) => format!("{words}: it is {}", length(value).unwrap_or_default()),
+            (Test::Approx { tolerance, .. }, _) => format!("{words}, with a tolerance of {tolerance}"),
+            _ => words.to_owned(),
+        }
+    }
 }
 
 impl Test {
-    pub(super) fn new(op: Op, operand: Option<&Value>) -> Result<Self, String> {
+    fn new(op: Op, operand: Option<&Value>, spec: &CheckSpec) -> Result<Self, String> {
         let needs = |what: &str| {
             let found = operand.map_or("none", json::kind);
             format!("`{}` needs {what} to compare with, and has {found}", op.name())
         };
+        let is_empty = |value: &Value| *value == serde_json::json!({}) || *value == serde_json::json!([]);
         match (op, operand) {
             (Op::Exists, _) => Ok(Self::Exists),
             (Op::Absent, _) => Ok(Self::Absent),
-            (Op::Equals, _) => Ok(Self::Equals(operand.cloned())),
+            (Op::Equals, Some(wanted)) => Ok(Self::Equals(wanted.clone())),
+            (Op::Contains, Some(item)) => Ok(Self::Contains(item.clone())),
+            (Op::Equals | Op::Contains, None) => Err(needs("a value")),
             (Op::OneOf, Some(Value::Array(items))) if !items.is_empty() => Ok(Self::OneOf(items.clone())),
             (Op::OneOf, _) => Err(needs("a list of one or more values")),
-            (Op::Contains, Some(item)) => Ok(Self::Contains(item.clone())),
-            (Op::Contains, None) => Err(needs("a value")),
-            (Op::Regex, Some(Value::String(source))) => Pattern::new(source, false).map(Self::Regex),
+            (Op::Regex, Some(Value::String(source))) => Pattern::new(source, spec.ignore_case).map(Self::Regex),
             (Op::Regex, _) => Err(needs("a pattern in a string")),
-            (Op::NumericRange, Some(bounds @ Value::Object(_))) => match Range::deserialize(bounds) {
-                Ok(Range { min: None, max: None }) => Err("`numericRange` needs `min` or `max`".to_owned()),
-                Ok(Range { min: Some(min), max: Some(max) }) if order(&min, &max).is_gt() => {
-                    Err(format!("`numericRange` has `min` {min} above `max` {max}"))
-                }
-                Ok(range) => Ok(Self::NumericRange(range)),
-                Err(cause) => Err(format!("`numericRange` needs numbers in `min` and `max`: {cause}")),
-            },
+            (Op::NumericRange, Some(bounds @ Value::Object(_))) => Range::new(op, bounds).map(Self::NumericRange),
             (Op::NumericRange, _) => Err(needs("`{min, max}`")),
+            (Op::Length, Some(bounds @ Value::Object(_))) => Range::new(op, bounds).map(Self::Length),
+            (Op::Length, Some(Value::Number(exact))) if exact.is_u64() => {
+                Ok(Self::Length(Range { min: Some(exact.clone()), max: Some(exact.clone()) }))
+            }
+            (Op::Length, _) => Err(needs("a whole number or `{min, max}`")),
+            (Op::Approx, _) => {
+                let target = operand.and_then(Value::as_f64).ok_or_else(|| needs("a number"))?;
+                Ok(Self::Approx { target, tolerance: spec.tolerance.unwrap_or_default() })
+            }
+            (Op::SameSet, Some(Value::Array(items))) => Ok(Self::SameSet(items.clone())),
+            (Op::SameSet, _) => Err(needs("a list")),
+            (Op::Subset, Some(part @ (Value::Array(_) | Value::Object(_)))) if !is_empty(part) => {
+                Ok(Self::Subset(part.clone()))
+            }
+            (Op::Subset, _) => Err(needs("an object or a list that is not empty")),
+            (Op::Calls, Some(list @ Value::Array(_))) => {
+                let calls = Vec::deserialize(list)
+                    .map_err(|cause| format!("`calls` needs a list of `{{name, args}}`: {cause}"))?;
+                match spec.order.unwrap_or_default() {
+                    Order::Any | Order::Subsequence if is_empty(list) => {
+                        Err("any calls have an empty list in them; `exact` says that there are none".to_owned())
+                    }
+                    order => Ok(Self::Calls(calls, order)),
+                }
+            }
+            (Op::Calls, _) => Err(needs("a list of `{name, args}`")),
+            (Op::Custom | Op::Similar | Op::Judge, _) => {
+                Err(format!("`{}` can be used only in a suite's checks", op.name()))
+            }
         }
     }
 
-    /// Whether the test holds, or why that could not be decided.
-    pub(super) fn holds(&self, actual: Option<&Value>) -> Result<bool, String> {
+    /// `None` where the value is missing, or of a kind that the operator says nothing about.
+    fn holds(&self, actual: Option<&Value>) -> Result<Option<bool>, String> {
         let is_set = actual.is_some_and(|value| !value.is_null());
-        Ok(match (self, actual) {
+        let has = |items: &[Value], wanted: &Value| items.iter().any(|item| json::equal(item, wanted));
+        Ok(Some(match (self, actual) {
             (Self::Exists, _) => is_set,
             (Self::Absent, _) => !is_set,
-            (Self::Regex(pattern), _) => pattern.is_match(&actual.map(javascript_string).unwrap_or_default())?,
-            (Self::Equals(None), _) => actual.is_none(),
-            (Self::Equals(Some(wanted)), Some(actual)) => json::equal(wanted, actual),
-            (Self::OneOf(allowed), Some(actual)) => allowed.iter().any(|item| json::equal(item, actual)),
-            (Self::Contains(Value::String(part)), Some(Value::String(text))) => text.contains(part),
-            (Self::Contains(part @ (Value::Number(_) | Value::Bool(_))), Some(Value::String(text))) => {
-                text.contains(&javascript_string(part))
+            (Self::Regex(pattern), Some(actual)) => pattern.is_match(&javascript_string(actual))?,
+            (Self::Equals(wanted), Some(actual)) => json::equal(wanted, actual),
+            (Self::OneOf(allowed), Some(actual)) => has(allowed, actual),
+            (
+                Self::Contains(part @ (Value::String(_) | Value::Number(_) | Value::Bool(_))),
+                Some(Value::String(text)),
+            ) => text.contains(&javascript_string(part)),
+            (Self::Contains(wanted), Some(Value::Array(items))) => has(items, wanted),
+            (Self::NumericRange(range), Some(Value::Number(number))) => range.has(number),
+            (Self::Length(range), Some(value)) => return Ok(length(value).map(|length| range.has(&length.into()))),
+            (Self::Approx { target, tolerance }, Some(Value::Number(number))) => {
+                let number = number.as_f64().unwrap_or(f64::NAN);
+                // In binary, 1.1 is a little more than 0.1 away from 1.
+                (number - target).abs() <= tolerance + 2.0 * f64::EPSILON * number.abs().max(target.abs())
             }
-            (Self::Contains(wanted), Some(Value::Array(items))) => items.iter().any(|item| json::equal(item, wanted)),
-            (Self::NumericRange(Range { min, max }), Some(Value::Number(number))) => {
-                min.iter().all(|min| order(number, min).is_ge()) && max.iter().all(|max| order(number, max).is_le())
+            (Self::SameSet(wanted), Some(Value::Array(items))) => {
+                items.iter().all(|item| has(wanted, item)) && wanted.iter().all(|item| has(items, item))
             }
-            _ => false,
-        })
+            (Self::Subset(Value::Array(wanted)), Some(Value::Array(items))) => {
+                wanted.iter().all(|part| items.iter().any(|item| is_subset(part, item)))
+            }
+            (Self::Subset(part @ Value::Object(_)), Some(whole @ Value::Object(_))) => is_subset(part, whole),
+            (Self::Calls(wanted, order), Some(Value::Array(made))) => follows(wanted, made, *order),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+impl Range {
+    fn new(op: Op, bounds: &Value) -> Result<Self, String> {
+        let name = op.name();
+        match Self::deserialize(bounds) {
+            Ok(Self { min: None, max: None }) => Err(format!("`{name}` needs `min` or `max`")),
+            Ok(Self { min: Some(min), max: Some(max) }) if order(&min, &max).is_gt() => {
+                Err(format!("`{name}` has `min` {min} above `max` {max}"))
+            }
+            Ok(range) => Ok(range),
+            Err(cause) => Err(format!("`{name}` needs numbers in `min` and `max`: {cause}")),
+        }
     }
 
-    fn failure(&self) -> &'static str {
-        match self {
-            Self::Equals(_) => "is not the expected value",
-            Self::OneOf(_) => "is none of the allowed values",
-            Self::Contains(_) => "does not contain the expected value",
-            Self::Regex(_) => "does not match the pattern",
-            Self::NumericRange(_) => "is not a number in the range",
-            Self::Exists => "is missing or null",
-            Self::Absent => "should be missing or null",
-        }
+    fn has(&self, number: &Number) -> bool {
+        self.min.iter().all(|min| order(number, min).is_ge()) && self.max.iter().all(|max| order(number, max).is_le())
+    }
+}
+
+fn length(value: &Value) -> Option<usize> {
+    match value {
+        Value::String(text) => Some(text.chars().count()),
+        Value::Array(items) => Some(items.len()),
+        Value::Object(fields) => Some(fields.len()),
+        _ => None,
     }
 }
 
@@ -137,132 +222,12 @@ fn javascript_string(value: &Value) -> String {
     }
 }
 
-#[derive(Debug)]
-enum Operand {
-    /// Given with the check, or not needed.
-    Fixed(Option<Value>, Test),
-    /// Read from each case's `expected`.
-    Expected(ValuePath),
-}
-
-/// A check that is ready to run.
-#[derive(Debug)]
-pub(crate) struct Check {
-    pub(super) path: ValuePath,
-    op: Op,
-    operand: Operand,
-}
-
-impl Check {
-    pub(crate) fn new(path: &str, op: Op, value: Option<Value>, expected_path: Option<&str>) -> Result<Self, String> {
-        let path = ValuePath::parse(path)?;
-        let operand = if value.is_some() || matches!(op, Op::Exists | Op::Absent) {
-            let test = Test::new(op, value.as_ref())?;
-            Operand::Fixed(value, test)
-        } else {
-            Operand::Expected(expected_path.map_or(Ok(path.clone()), ValuePath::parse_expected)?)
-        };
-        Ok(Self { path, op, operand })
-    }
-
-    /// The check that stands in for a missing assertions file.
-    pub(super) fn whole_output_equals_expected() -> Self {
-        Self { path: ValuePath::default(), op: Op::Equals, operand: Operand::Expected(ValuePath::default()) }
-    }
-
-    /// Where in `expected` the operand comes from, if it does.
-    pub(super) fn expected_path(&self) -> Option<&ValuePath> {
-        match &self.operand {
-            Operand::Expected(path) => Some(path),
-            Operand::Fixed(..) => None,
-        }
-    }
-
-    /// Says why the check could not run on a case with this `expected`.
-    pub(super) fn unfit_for(&self, expected: &Value) -> Option<String> {
-        let path = self.expected_path()?;
-        let cause = Test::new(self.op, path.find(expected)).err()?;
-        Some(format!("the check on `{}` reads `expected.{path}`: {cause}", self.path))
-    }
-
-    /// Runs the check. An error says why it could not be decided.
-    pub(super) fn run(&self, output: &Value, expected: &Value) -> Result<CheckResult, String> {
-        let for_this_case;
-        let (operand, test) = match &self.operand {
-            Operand::Fixed(value, test) => (value.as_ref(), test),
-            Operand::Expected(path) => {
-                for_this_case = Test::new(self.op, path.find(expected))?;
-                (path.find(expected), &for_this_case)
-            }
-        };
-        let actual = self.path.find(output);
-        let passed =
-            test.holds(actual).map_err(|cause| format!("the check on `{}` was given up: {cause}", self.path))?;
-        Ok(CheckResult {
-            field: self.path.to_string(),
-            op: self.op.name().to_owned(),
-            passed,
-            actual: actual.cloned(),
-            expected: operand.cloned(),
-            message: if passed { "holds" } else { test.failure() }.to_owned(),
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use serde_json::json;
-
-    fn holds(path: &str, op: Op, value: Option<Value>) -> bool {
-        let output = json!({"n": 5.0, "s": "AB12", "null": null, "items": [{"sku": "x"}, 2], "big": 9_007_199_254_740_993_u64, "emoji": "😀"});
-        Check::new(path, op, value, None).unwrap().run(&output, &json!({"s": "AB12", "n": 6})).unwrap().passed
-    }
-
-    #[test]
-    fn each_op_holds_and_fails() {
-        let rows = [
-            ("s", Op::Equals, None, true),
-            ("n", Op::Equals, None, false),
-            ("nowhere", Op::Equals, None, true),
-            ("null", Op::Equals, None, false),
-            ("nowhere", Op::Equals, Some(json!(null)), false),
-            ("items.0.sku", Op::Equals, Some(json!("x")), true),
-            ("n", Op::OneOf, Some(json!([4, 5])), true),
-            ("n", Op::OneOf, Some(json!(["5"])), false),
-            ("s", Op::Contains, Some(json!(12)), true),
-            ("s", Op::Contains, Some(json!("ab")), false),
-            ("items", Op::Contains, Some(json!({"sku": "x"})), true),
-            ("n", Op::Regex, Some(json!("^5$")), true),
-            ("null", Op::Regex, Some(json!("^$")), true),
-            ("emoji", Op::Regex, Some(json!("^..$")), true),
-            ("emoji", Op::Regex, Some(json!("😀")), true),
-            ("s", Op::Regex, Some(json!(r"^(?=.*\d)[a-z]")), false),
-            ("n", Op::NumericRange, Some(json!({"min": 5, "max": 5})), true),
-            ("s", Op::NumericRange, Some(json!({"min": 0})), false),
-            ("big", Op::NumericRange, Some(json!({"max": 9_007_199_254_740_992_u64})), false),
-            ("null", Op::Exists, None, false),
-            ("items.1", Op::Exists, None, true),
-            ("null", Op::Absent, None, true),
-            ("n", Op::Absent, None, false),
-        ];
-        for (path, op, value, wanted) in rows {
-            assert_eq!(holds(path, op, value.clone()), wanted, "{path} {op:?} {value:?}");
-        }
-    }
-
-    #[test]
-    fn an_operand_of_the_wrong_shape_is_refused() {
-        let rows = [
-            (Op::OneOf, json!("a")),
-            (Op::OneOf, json!([])),
-            (Op::Regex, json!("(a")),
-            (Op::NumericRange, json!({})),
-            (Op::NumericRange, json!({"minimum": 1})),
-            (Op::NumericRange, json!({"min": 2, "max": 1})),
-        ];
-        for (op, value) in rows {
-            assert!(Check::new("a", op, Some(value.clone()), None).is_err(), "{op:?} {value}");
-        }
+fn lowercase(value: &Value) -> Value {
+    match value {
+        // Only a sigma has two small forms, and which one is used depends on what follows it.
+        Value::String(text) => text.to_lowercase().replace('ς', "σ").into(),
+        Value::Array(items) => items.iter().map(lowercase).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), lowercase(value))).collect(),
+        other => other.clone(),
     }
 }

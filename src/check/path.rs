@@ -26,7 +26,9 @@ impl ValuePath {
 
     /// Parses a path in which `[*]` stands for every item of a list.
     pub(crate) fn parse_with_wildcards(text: &str) -> Result<Self, String> {
-        Self::parse(&text.replace("[*]", ".*"))
+        Self::parse(
+            text.replace("[*]", ".*").strip_prefix(if text.starts_with("[*]") { "." } else { "" }).unwrap_or(text),
+        )
     }
 
     /// Parses an `expectedPath`, whose `$expected` prefix is optional.
@@ -41,15 +43,34 @@ impl ValuePath {
         self.0.iter().try_fold(root, |value, step| child(value, step))
     }
 
-    /// What lies at each end of the path, where a step `*` branches over a list's items.
-    pub(super) fn find_all<'a>(&self, root: Option<&'a Value>) -> Vec<Option<&'a Value>> {
-        self.0.iter().fold(vec![root], |found, step| {
-            let below = |value: Option<&'a Value>| match value {
-                Some(Value::Array(items)) if step == "*" => items.iter().map(Some).collect(),
-                _ => vec![value.and_then(|value| child(value, step))],
+    /// Each end of the path and what lies there, where a step `*` branches over a list's items.
+    pub(super) fn find_all<'a>(&self, root: Option<&'a Value>) -> Vec<(Self, Option<&'a Value>)> {
+        self.0.iter().fold(vec![(Self::default(), root)], |found, step| {
+            let below = |(path, value): (Self, Option<&'a Value>)| match value {
+                Some(Value::Array(items)) if step == "*" => {
+                    items.iter().enumerate().map(|(index, item)| (path.with(index.to_string()), Some(item))).collect()
+                }
+                _ => vec![(path.with(step.clone()), value.and_then(|value| child(value, step)))],
             };
             found.into_iter().flat_map(below).collect()
         })
+    }
+
+    fn with(&self, step: String) -> Self {
+        Self(self.0.iter().cloned().chain([step]).collect())
+    }
+
+    pub(crate) fn steps(&self) -> &[String] {
+        &self.0
+    }
+
+    pub(super) fn has_wildcard(&self) -> bool {
+        self.0.iter().any(|step| step == "*")
+    }
+
+    /// As it follows a root's name: `.a.b`, or nothing.
+    pub(crate) fn as_suffix(&self) -> String {
+        self.0.iter().flat_map(|step| [".", step]).collect()
     }
 
     /// Its first step, and the path from there.

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use super::{Context, Exit};
+use crate::check::CaseValues;
 use crate::error::Result;
-use crate::project::add_case::{NewCase, parse_value, read_value};
+use crate::project::add_case::{Imported, NewCase, parse_value, read_value};
+use crate::text::count;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("the_input").required(true))]
-#[command(group = clap::ArgGroup::new("the_expected").required(true))]
 pub(super) struct Args {
     /// The suite
     suite: String,
@@ -21,7 +22,10 @@ pub(super) struct Args {
     /// A file that holds the input
     #[arg(long, value_name = "FILE", group = "the_input")]
     input_file: Option<PathBuf>,
-    /// The expected output, as JSON or plain text
+    /// Add the cases in this file, in any format that a dataset may have, and skip those already there
+    #[arg(long, value_name = "FILE", group = "the_input", conflicts_with_all = ["case_id", "the_expected"])]
+    from_file: Option<PathBuf>,
+    /// The expected output, as JSON or plain text [default: none, so that the case is unreviewed]
     #[arg(long, value_name = "VALUE", group = "the_expected", allow_hyphen_values = true)]
     expected: Option<String>,
     /// A file that holds the expected output
@@ -34,22 +38,52 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let project = context.project()?;
-    let value = |typed: Option<String>, file: Option<PathBuf>, flag: &str| match file {
-        Some(path) => read_value(&path, &format!("{flag}-file")),
-        None => parse_value(&typed.unwrap_or_default(), flag),
+    let dataset = project.resolve(&project.suite(&args.suite)?.dataset_path);
+    let tags: Vec<_> = args.tags.iter().map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect();
+    let added = match &args.from_file {
+        Some(path) => {
+            let Imported { added, skipped } = project.import_cases(&args.suite, path, &tags, &mut context.found)?;
+            let skipped =
+                if skipped > 0 { format!(", and skipped {skipped} that it already has") } else { String::new() };
+            context.out.line(format!(
+                "added {} to {}{skipped}",
+                count(added.len(), "case"),
+                context.out.path(&dataset)
+            ));
+            added
+        }
+        None => {
+            let case = project.add_case(&args.suite, new_case(&args, tags)?, &mut context.found)?;
+            let out = &mut context.out;
+            out.line(format!("added {} at {}:{}", out.text(&case.id), out.path(&dataset), case.line));
+            vec![case]
+        }
     };
-    let new = NewCase {
-        id: args.case_id,
-        input: match (args.input.clone(), value(args.input, args.input_file, "--input")?) {
+    let unreviewed = added.iter().filter(|case| case.expected.is_none() && case.checks().is_empty()).count();
+    if unreviewed > 0 {
+        context.out.hint(&format!(
+            "{} without `expected`: `promptmgr run`, then `promptmgr accept`",
+            count(unreviewed, "case")
+        ));
+    }
+    Ok(Exit::Done)
+}
+
+fn new_case(args: &Args, tags: Vec<String>) -> Result<NewCase> {
+    let value = |typed: &Option<String>, file: &Option<PathBuf>, flag: &str| match file {
+        Some(path) => read_value(path, &format!("{flag}-file")).map(Some),
+        None => typed.as_ref().map(|text| parse_value(text, flag)).transpose(),
+    };
+    Ok(NewCase {
+        id: args.case_id.clone(),
+        input: match (&args.input, value(&args.input, &args.input_file, "--input")?.unwrap_or_default()) {
             // As a number, `1.10` would reach the model as `1.1`.
-            (Some(typed), parsed) if parsed.is_number() && parsed.to_string().as_str() != typed => typed.into(),
+            (Some(typed), parsed) if parsed.is_number() && parsed.to_string().as_str() != typed => {
+                typed.as_str().into()
+            }
             (_, parsed) => parsed,
         },
-        expected: value(args.expected, args.expected_file, "--expected")?,
-        tags: args.tags.iter().map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect(),
-    };
-    let case = project.add_case(&args.suite, new, &mut context.found)?;
-    let (out, dataset) = (&mut context.out, project.dataset(project.suite(&args.suite)?));
-    out.line(format!("added {} at {}:{}", out.text(&case.id), out.path(&dataset.path), case.line));
-    Ok(Exit::Done)
+        expected: value(&args.expected, &args.expected_file, "--expected")?,
+        tags,
+    })
 }

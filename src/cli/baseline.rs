@@ -31,14 +31,17 @@ pub(super) async fn run(Command::Save { choice, out, format }: Command, context:
     let project = context.unchecked_project()?;
     let mut options = choice.options();
     options.repeat = options.repeat.or(NonZeroU32::new(SAVED_SAMPLES));
-    let spans_suites = choice.spans_suites(&project);
+    let spans_suites = choice.cases.spans_suites(&project);
     let (place, is_folder) = out.map_or((project.resolve("baselines"), true), |out| (out, spans_suites));
-    let plans = run::plan(&project, choice.suite.as_deref(), &options, &mut context.found).await;
+    let plans = run::plan(&project, choice.cases.suite.as_deref(), &options, &mut context.found).await;
     let paths: Vec<_> = plans.iter().map(|plan| report_in(&place, &plan.sampler.suite.config.id, is_folder)).collect();
     for (plan, path) in plans.iter().zip(&paths).filter(|_| context.found.errors.is_empty()).collect::<Vec<_>>() {
         context.found.take(project.check_output(path).and_then(|()| gate::check_replaceable(path, plan)));
     }
     context.checked(())?;
+    if options.is_dry {
+        return context.forecast(plans.iter().map(|plan| plan.forecast(&project)), format == Format::Json);
+    }
 
     let (control, mut saved) = (context::control(), Vec::new());
     for (plan, path) in plans.into_iter().zip(paths) {

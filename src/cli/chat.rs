@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
+use super::run_flags::Model;
 use super::{Context, Exit, context};
 use crate::engine::{Cause, Console, Session, Terminal};
 use crate::error::{Diagnostics, Problem, Result};
@@ -25,15 +26,11 @@ pub(super) struct Args {
     /// Let this flow file lead the conversation; its cli sources read from the terminal
     #[arg(long, value_name = "FILE")]
     flow: Option<PathBuf>,
-    /// A flow's ${input}, as JSON or plain text
+    /// The ${input} of a flow or of an expanded prompt, as JSON or plain text
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     input: Option<String>,
-    /// The provider [default: the config's defaultProvider, else the suite's first]
-    #[arg(long, value_name = "ID")]
-    provider: Option<String>,
-    /// The model [default: the suite's, for that provider]
-    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    model: Option<String>,
+    #[command(flatten)]
+    model: Model,
     /// The prompt's version [default: the one that meta.json pins, else the highest]
     #[arg(long, value_name = "VERSION")]
     prompt_version: Option<String>,
@@ -43,8 +40,8 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let project = context.project()?;
     let input = args.input.as_deref().map(|text| parse_value(text, "--input")).transpose()?;
     let options = RunOptions {
-        provider: args.provider,
-        model: args.model,
+        provider: args.model.provider,
+        model: args.model.model,
         prompt_version: args.prompt_version,
         ..RunOptions::new()
     };

@@ -57,7 +57,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let Args { flags, views, .. } = &args;
     let project = context.unchecked_project()?;
     let options = GateOptions {
-        suite: flags.choice.suite.clone(),
+        suite: flags.choice.cases.suite.clone(),
         run: flags.options(context),
         against: args.baseline.clone().map_or(Against::Base(args.base.clone()), Against::Baseline),
         candidate: args.candidate.clone(),
@@ -74,10 +74,17 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     views.check(&in_use.collect::<Vec<_>>(), context);
     review.warnings.clone_from(&context.found.warnings);
     context.checked(())?;
+    if options.run.is_dry {
+        if views.format != Layout::Json {
+            context.out.line("The gate draws more samples of any case that looks worse.\n");
+        }
+        let forecasts = contests.iter().flat_map(|contest| contest.first_passes()).map(|plan| plan.forecast(&project));
+        return context.forecast(forecasts, views.format == Layout::Json);
+    }
 
     let (control, mut exit) = (context::control(), Exit::Done);
     for contest in contests {
-        if exit >= Exit::CouldNotRun {
+        if exit >= Exit::CouldNotRun || exit.has_spent(&options.run) {
             review.not_reached.push(contest.plan.sampler.suite.config.id);
             continue;
         }

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
-use crate::error::{Diagnostics, Error, Result};
+use crate::error::{Diagnostics, Error, Problem, Result};
 use crate::gate::Verdict;
 use crate::project::Project;
 use crate::project::init::Written;
 use crate::render::progress::Progress;
 use crate::render::style::{FAINT, GOOD, paint};
 use crate::render::{JsonForLogs, Screen};
-use crate::run::Control;
+use crate::run::{Control, Forecast};
 
 pub(super) struct Context {
     pub(super) config: Option<PathBuf>,
@@ -93,6 +93,20 @@ impl Context {
         });
     }
 
+    /// Ends a dry run.
+    pub(super) fn forecast(
+        &mut self,
+        forecasts: impl Iterator<Item = Result<Forecast, Problem>>,
+        as_json: bool,
+    ) -> Result<Exit> {
+        let forecasts = forecasts.collect::<Result<Vec<_>, _>>()?;
+        match as_json {
+            true => self.json(&serde_json::json!({"dryRun": true, "runs": forecasts})),
+            false => crate::render::forecast::print(&mut self.out, &forecasts),
+        }
+        Ok(Exit::Done)
+    }
+
     pub(super) fn list_written(&mut self, files: &[(Written, PathBuf)]) {
         for (how, path) in files {
             let verb = match how {
@@ -124,7 +138,7 @@ pub(super) fn control() -> Control {
         signal.await;
         on_signal.cancel();
     });
-    Control { cancel, emit: Box::new(move |event| progress.follow(event)) }
+    Control { cancel, emit: std::sync::Arc::new(move |event| progress.follow(event)) }
 }
 
 #[cfg(unix)]

@@ -1,10 +1,12 @@
 //! The command line. Each command is its arguments, a call to the library, a view and an exit code.
 
+mod accept;
 mod add_case;
 mod add_suite;
 mod baseline;
 mod chat;
 mod ci;
+mod compare;
 mod completions;
 mod context;
 mod diff;
@@ -25,6 +27,7 @@ use clap::{Parser, Subcommand};
 use context::Context;
 
 use crate::error::{Error, ErrorKind, Problem, Result};
+use crate::run::RunOptions;
 
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 a regression, or below --fail-under; 2 could not run; \
 3 inconclusive; 130 interrupted";
@@ -48,6 +51,10 @@ enum Command {
     Run(run::Args),
     /// Print a case's whole conversation
     Show(show::Args),
+    /// Make the latest outputs the expected ones
+    Accept(accept::Args),
+    /// Run a suite at several models or prompt versions, side by side
+    Compare(compare::Args),
     /// Compare two reports
     Diff(diff::Args),
     /// Join the shards of a run into one report
@@ -63,7 +70,7 @@ enum Command {
     Chat(chat::Args),
     /// Add a suite to the config, and create its files
     AddSuite(add_suite::Args),
-    /// Add a case to a suite's dataset
+    /// Add cases to a suite's dataset
     AddCase(add_case::Args),
     /// Bump, list and compare the versions of prompts
     #[command(subcommand)]
@@ -89,6 +96,13 @@ enum Exit {
     Regression,
     CouldNotRun,
     Interrupted,
+}
+
+impl Exit {
+    /// Whether a spent budget is why the command did not finish, so that further suites could not start either.
+    fn has_spent(self, options: &RunOptions) -> bool {
+        self == Self::Inconclusive && options.budget.refusal().is_some()
+    }
 }
 
 impl From<&Error> for Exit {
@@ -129,6 +143,8 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
         Command::Init(args) => init::run(&args, context),
         Command::Run(args) => run::run(args, context).await,
         Command::Show(args) => show::run(&args, context),
+        Command::Accept(args) => accept::run(&args, context),
+        Command::Compare(args) => compare::run(args, context).await,
         Command::Diff(args) => diff::run(&args, context),
         Command::Ci(args) => ci::run(args, context).await,
         Command::Merge(args) => merge::run(&args, context),

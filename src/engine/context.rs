@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::event::Sink;
 use super::{AgentError, Cause, Console, Event, OnToolError, Session, Step};
-use crate::model::{Message, Model, ModelError, Reply, ToolChoice, Usage};
+use crate::model::{Message, Model, ModelError, Part, Reply, Role, ToolChoice, Usage};
 use crate::tool::Toolbox;
 
 /// One run of an agent. Your own [`Step`] or [`Source`](super::Source) passes it on to those that it calls.
@@ -40,6 +40,8 @@ pub(crate) struct Setting {
     pub(crate) seed: Option<u64>,
     pub(crate) limits: Option<Limits>,
     pub(crate) console: Option<Arc<dyn Console>>,
+    /// The files that go with the user's first message.
+    pub(crate) attachments: Vec<Part>,
 }
 
 pub(crate) struct SuiteModel {
@@ -114,7 +116,12 @@ impl Context {
 
     /// Adds a message to a session, and tells whoever follows the run.
     #[must_use]
-    pub fn append(&self, session: &Session, message: Message) -> Session {
+    pub fn append(&self, session: &Session, mut message: Message) -> Session {
+        let files = &self.setting.attachments;
+        let is_first = || session.messages().all(|earlier| earlier.role != Role::User);
+        if !files.is_empty() && message.role == Role::User && is_first() && !message.parts.ends_with(files) {
+            message.parts.extend_from_slice(files);
+        }
         let longer = session.add_message(message);
         self.announce(&longer, session.messages().len());
         longer

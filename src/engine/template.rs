@@ -1,60 +1,14 @@
-//! Text in which `${a.b}` stands for a value. What is put in is never read again.
+//! Fills templates from a run's variables.
 
 use serde_json::Value;
 
 use super::Cause;
 use super::scope::Scope;
-use crate::check::ValuePath;
+pub(super) use crate::check::Template;
+use crate::check::{Piece, ValuePath};
 use crate::json;
-use crate::text::clip;
-
-#[derive(Clone, Debug)]
-pub(super) struct Template(Vec<Piece>);
-
-#[derive(Clone, Debug)]
-enum Piece {
-    Text(String),
-    Value(ValuePath),
-}
 
 impl Template {
-    pub(super) fn verbatim(text: String) -> Self {
-        Self(vec![Piece::Text(text)])
-    }
-
-    /// An error has the offset of the mistake.
-    pub(super) fn parse(text: &str) -> Result<Self, (usize, String)> {
-        let (mut pieces, mut rest) = (Vec::new(), text);
-        while let Some((before, after)) = rest.split_once("${") {
-            if let Some(before) = before.strip_suffix('$') {
-                pieces.push(Piece::Text(format!("{before}${{")));
-                rest = after;
-                continue;
-            }
-            let offset = text.len() - after.len();
-            let mistake = |what: &str| {
-                let shown = clip(after.lines().next().unwrap_or_default(), 30);
-                (offset, format!("`${{{shown}` {what}; write `$${{` for those two characters themselves"))
-            };
-            let (name, next) = after
-                .split_once('}')
-                .filter(|(name, _)| !name.contains('\n'))
-                .ok_or_else(|| mistake("is not closed"))?;
-            if name.trim().is_empty() {
-                return Err(mistake("names nothing"));
-            }
-            pieces.extend((!before.is_empty()).then(|| Piece::Text(before.to_owned())));
-            pieces.push(Piece::Value(ValuePath::parse(name.trim()).map_err(|cause| (offset, cause))?));
-            rest = next;
-        }
-        pieces.extend((!rest.is_empty()).then(|| Piece::Text(rest.to_owned())));
-        Ok(Self(pieces))
-    }
-
-    pub(super) fn paths(&self) -> impl Iterator<Item = &ValuePath> {
-        self.0.iter().filter_map(|piece| if let Piece::Value(path) = piece { Some(path) } else { None })
-    }
-
     /// Strings go in as they are, and other values as compact JSON.
     pub(super) fn text(&self, scope: Scope) -> Result<String, Cause> {
         let piece = |piece: &Piece| match piece {

@@ -157,6 +157,7 @@ impl Llm {
             sampling: self.sampling,
             listener: context.sink().map(|sink| Listener::new(move |text| sink(Event::Text(text.to_owned())))),
             branch: context.branch.clone(),
+            embeds: false,
         })
     }
 

@@ -90,6 +90,8 @@ fn remedy(field: &str, example: &Finding) -> (String, String) {
                 Some("regex") => format!("Write {subject} so that it matches the pattern {operand}."),
                 Some("numericRange") => format!("Give {subject} as a number within {operand}."),
                 Some("contains") => format!("Make sure that {subject} includes what it must, such as {operand}."),
+                Some("judge") => format!("Ask for what the judge looks for: {operand}."),
+                Some("calls") => format!("Say when each tool is to be called. Expected were {operand}."),
                 Some("exists") => format!("Always give {subject} a value, never null."),
                 _ if example.expected.is_none() => format!("Leave {subject} out unless the input calls for it."),
                 _ => {
@@ -127,11 +129,16 @@ fn remedy(field: &str, example: &Finding) -> (String, String) {
             "Name the tool and its arguments in the prompt. If the call was right, mend the handler.".to_owned(),
         ),
         FindingKind::Outage => fixed("Run again", "The provider was down for these cases. The prompt is not at fault."),
+        FindingKind::Unreviewed => {
+            fixed("Review the new cases", "Give them an `expected`, as `promptmgr accept` does.")
+        }
         FindingKind::Validation => {
             fixed("State the validator's rule", "Put in the prompt what the flow's validator asks for.")
         }
-        FindingKind::NoAnswer | FindingKind::Rejected | FindingKind::Flow | FindingKind::Error => {
-            fixed("Look into the errors", "Read one of these cases with `promptmgr show`.")
-        }
+        FindingKind::NoAnswer
+        | FindingKind::NoVerdict
+        | FindingKind::Rejected
+        | FindingKind::Flow
+        | FindingKind::Error => fixed("Look into the errors", "Read one of these cases with `promptmgr show`."),
     }
 }

@@ -2,6 +2,8 @@
 
 mod advice;
 mod ask;
+#[cfg(feature = "git")]
+pub(crate) mod compare;
 mod suggest;
 
 pub use suggest::{SuggestOptions, Suggestion, Suggestions, generate_suggestions};

@@ -55,6 +55,15 @@ pub(super) struct BaseSide {
 }
 
 impl Contest {
+    /// The sides that still have to run every case.
+    pub(crate) fn first_passes(&self) -> impl Iterator<Item = &Plan> {
+        let base = match &self.rival {
+            Rival::Base(base) if base.kept.as_ref().and_then(Kept::open).is_none() => Some(&base.plan),
+            _ => None,
+        };
+        base.into_iter().chain(self.given.is_none().then_some(&self.plan))
+    }
+
     /// Draws what the verdict needs. Whatever stops that is in the verdict, and what was paid for is saved.
     pub(crate) async fn hold(self, project: &Project, options: &GateOptions, control: &Control) -> Verdict {
         let began = Instant::now();
@@ -180,7 +189,7 @@ impl Contest {
                 .is_some_and(|(before, now)| (before.first, now.first) == (Outcome::Error, Outcome::Fail))
         };
         let masked = rows().filter(is_masked).count();
-        if masked > 0 && baseline.from != Provenance::Stored && self.plan.sampler.suite.config.tools_module.is_some() {
+        if masked > 0 && baseline.from != Provenance::Stored && self.plan.sampler.suite.config.has_tools() {
             let message = format!(
                 "{} ended in an error on `{}`, and so could not get worse",
                 text::count(masked, "failing case"),

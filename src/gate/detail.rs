@@ -82,7 +82,7 @@ impl Verdict {
                 let detail = listed.detail.get_or_insert_default();
                 keep_better(&mut detail.candidate, case.samples, |sample| match sample.outcome {
                     Outcome::Fail | Outcome::Error => 2,
-                    Outcome::NoEvidence => 1,
+                    Outcome::NoEvidence | Outcome::Unreviewed => 1,
                     Outcome::Pass => 0,
                 });
                 match depth.conversations && at < MAX_WITH_CONVERSATIONS {

@@ -103,13 +103,13 @@ impl Draws for Sources<'_> {
             wanted[source].entry(key).or_default().push(position);
         }
         let (this, outcomes) = (&*self, &Mutex::new(vec![Outcome::NoEvidence; asks.len()]));
-        let (mut streams, mut paces) = (Vec::new(), Vec::new());
+        let (mut streams, mut samplers) = (Vec::new(), Vec::new());
         for (source, wanted) in self.all().into_iter().zip(&wanted).filter(|(_, wanted)| !wanted.is_empty()) {
             let Some(source) = source else { continue };
             let numbers = move |key| {
                 wanted.get(&key).map_or(0..0, |all| source.next_number(key)..source.next_number(key) + all.len() as u32)
             };
-            paces.push(&source.run.sampler.pace);
+            samplers.push(&source.run.sampler);
             let draw = move |job: Result<Job>| async move {
                 let job = job?;
                 let key = job.case.key();
@@ -123,7 +123,8 @@ impl Draws for Sources<'_> {
         let jobs = in_turn(streams);
         let name = format!("{}, {purpose}", self.candidate.run.sampler.suite.config.id);
         (self.control.emit)(RunEvent::StageStarted { name: &name, samples: asks.len() });
-        let result = schedule(jobs, || paces.iter().map(|pace| pace.limit()).min().unwrap_or(1), self.control).await;
+        let result =
+            schedule(jobs, || samplers.iter().map(|sampler| sampler.limit()).min().unwrap_or(1), self.control).await;
         (self.control.emit)(RunEvent::StageEnded);
         let outcomes = std::mem::take(&mut *outcomes.lock().unwrap_or_else(PoisonError::into_inner));
         for (source, wanted) in

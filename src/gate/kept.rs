@@ -23,7 +23,7 @@ impl Kept {
         let Replies::Live(_) = plan.sampler.replies else { return None };
         let (suite, target) = (&plan.sampler.suite, &plan.sampler.target);
         // A tool may import any file.
-        let tools = suite.config.tools_module.as_ref().map(|_| (base.tree.to_string(), today.borrowed_by_tools()));
+        let tools = suite.config.has_tools().then(|| (base.tree.to_string(), today.borrowed_by_tools()));
         let parts = serde_json::json!([
             env!("CARGO_PKG_VERSION"),
             then.setup_of(&suite.config, target),

@@ -140,7 +140,7 @@ impl Preparation<'_> {
 
     async fn rival(&self, plan: &Plan, base: &Base, checkout: &Arc<Checkout>) -> Rival {
         let suite = &plan.sampler.suite.config;
-        let lockfile = base.changed_lockfile().filter(|_| suite.tools_module.is_some()).map(shown);
+        let lockfile = base.changed_lockfile().filter(|_| suite.has_tools()).map(shown);
         let unusable = |problems: &[Problem]| Rival::Unusable {
             cause: problems.first().map(|problem| checkout.describe(problem)).unwrap_or_default(),
             lockfile: lockfile.clone(),

@@ -44,7 +44,12 @@ struct SavedSample {
 
 /// The first outcome, which the gate pairs, and then the rest in a fixed order.
 fn outcomes(Seen { first, tally }: Seen) -> Vec<Outcome> {
-    let counts = [(Outcome::Pass, tally.pass), (Outcome::Fail, tally.fail), (Outcome::Error, tally.error)];
+    let counts = [
+        (Outcome::Pass, tally.pass),
+        (Outcome::Fail, tally.fail),
+        (Outcome::Error, tally.error),
+        (Outcome::Unreviewed, tally.unreviewed),
+    ];
     let rest = counts
         .into_iter()
         .flat_map(|(outcome, times)| repeat_n(outcome, (times - u32::from(outcome == first)) as usize));
@@ -73,7 +78,7 @@ pub(crate) fn check_replaceable(path: &Path, plan: &Plan) -> Result<(), Problem>
 
 /// Saves a whole run as the baseline at `path`.
 pub(crate) fn save(run: &Report, dataset: &Dataset, masks: bool, path: &Path) -> Result<Saved> {
-    let unanswered = run.briefs.iter().filter(|brief| brief.seen.tally.evidence() == 0).count();
+    let unanswered = run.briefs.iter().filter(|brief| brief.seen.first == Outcome::NoEvidence).count();
     if unanswered > 0 {
         let message =
             format!("an outage left {} without an answer, so nothing was saved", text::count(unanswered, "case"));

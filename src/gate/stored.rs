@@ -62,7 +62,7 @@ pub(super) fn open_candidate(path: &Path, plan: &Plan, project: &Project) -> Res
         contents.get(&case.key()) == Some(&Some(Content { input: case.input_hash(), expected: case.expected_hash() }))
     });
     let lines = |text: &Option<String>| text.as_ref().map(|text| text.replace("\r\n", "\n"));
-    let has_same_tools = suite.config.tools_module.is_none() || theirs.git_commit == ours.git_commit;
+    let has_same_tools = !suite.config.has_tools() || theirs.git_commit == ours.git_commit;
     let aspects = [
         ("another prompt", lines(&theirs.prompt.text) == lines(&ours.prompt.text)),
         ("another flow or agent", (&theirs.flow, theirs.own_agent) == (&ours.flow, ours.own_agent)),

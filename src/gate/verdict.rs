@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::detail::Evidence;
 use super::{Broad, Depth, FailOn, Listed, Provenance, Shift};
 use crate::error::{Error, Problem};
-use crate::model::Usage;
+use crate::model::Bill;
 use crate::project::{Dataset, Project};
 use crate::report::{DEFAULT_ALPHA, Head, Report, Row, Standing, weigh};
 use crate::run::{Finished, Plan};
@@ -76,29 +76,29 @@ pub(crate) struct Origin {
 }
 
 /// What this command took, on all sides together.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Spent {
-    pub(crate) calls: u64,
-    pub(crate) usage: Usage,
-    /// Missing where a model's price is not known.
-    pub(crate) cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub(crate) model: Bill,
+    #[serde(skip_serializing_if = "Bill::is_empty")]
+    pub(crate) grading: Bill,
+    /// The replies that came from the cache or a resumed run, and are not counted above.
+    pub(crate) reused_calls: u64,
     pub(crate) duration_ms: u64,
 }
 
 impl Spent {
-    const NOTHING: Self = Self { calls: 0, usage: Usage::NONE, cost_usd: Some(0.0), duration_ms: 0 };
-
-    pub(crate) fn of(head: &Head) -> Self {
-        let summary = &head.summary;
-        let cost_usd = if summary.calls == 0 { Some(0.0) } else { head.cost(summary.usage) };
-        Self { calls: summary.calls, usage: summary.usage, cost_usd, duration_ms: summary.duration_ms }
+    pub(crate) fn of(Head { summary, .. }: &Head) -> Self {
+        let paid = summary.paid();
+        let reused_calls = summary.taken().calls().saturating_sub(paid.calls());
+        Self { model: paid.model, grading: paid.grading, reused_calls, duration_ms: summary.duration_ms }
     }
 
-    fn plus(mut self, more: Self) -> Self {
-        self.calls += more.calls;
-        self.usage += more.usage;
-        self.cost_usd = self.cost_usd.zip(more.cost_usd).map(|(so_far, more)| so_far + more);
+    pub(crate) fn plus(mut self, more: Self) -> Self {
+        self.model += more.model;
+        self.grading += more.grading;
+        self.reused_calls += more.reused_calls;
         self.duration_ms += more.duration_ms;
         self
     }
@@ -126,7 +126,7 @@ impl Review {
     }
 
     pub(crate) fn spent(&self) -> Spent {
-        self.verdicts.iter().map(|verdict| verdict.spent).fold(Spent::NOTHING, Spent::plus)
+        self.verdicts.iter().map(|verdict| verdict.spent).fold(Spent::default(), Spent::plus)
     }
 }
 
@@ -147,7 +147,7 @@ impl Verdict {
             notes: Vec::new(),
             stopped: None,
             shortfall: None,
-            spent: Spent::NOTHING,
+            spent: Spent::default(),
             report: None,
             recording: None,
             warnings: Vec::new(),
@@ -232,6 +232,10 @@ impl Verdict {
         let shift = self.broad.map(|broad| broad.shift);
         let is_open =
             self.rows.iter().any(|row| row.standing == Standing::Undecided) || shift == Some(Shift::Undecided);
+        if !self.rows.is_empty() && self.rows.iter().all(|row| row.standing == Standing::Unreviewed) {
+            let problem = Problem::new("no case has an `expected`, so nothing was tested");
+            self.stopped.get_or_insert(problem.hint("review them with `promptmgr accept`").into());
+        }
         let has_fallen = shift == Some(Shift::Fell) || self.rows.iter().any(|row| self.blocks(row));
         self.decision = Some(if has_fallen || self.blocks_on_request() {
             Decision::Fail
@@ -254,6 +258,7 @@ impl Verdict {
     fn breaks_a_rule(&self, row: &Row) -> bool {
         let is_failing = || row.candidate.is_some_and(|seen| seen.first.passed() == Some(false));
         let breaks = |rule: &FailOn| match rule {
+            FailOn::AddedFailure if row.standing == Standing::Unreviewed => row.baseline.is_none(),
             FailOn::AddedFailure => row.standing == Standing::Added && is_failing(),
             FailOn::Removed => row.is_removed,
             FailOn::EditedChecks => row.has_edited_expected,

@@ -40,6 +40,14 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
+    /// Its address and its headers, which may choose a deployment.
+    pub(crate) fn fingerprint(&self) -> String {
+        let mut headers: Vec<_> =
+            self.headers.iter().map(|(name, value)| format!("{name}: {}", value.as_bytes().escape_ascii())).collect();
+        headers.sort();
+        format!("{} {}", self.base_url, headers.join("\n"))
+    }
+
     /// The model at this endpoint, which tells `pace` how its calls fare. Nothing is sent yet.
     pub(crate) fn connect(&self, pace: Arc<Pace>) -> Result<Arc<dyn Model>, String> {
         let paced = Paced { inner: HttpModel::new(self)?, pace };

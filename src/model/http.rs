@@ -30,6 +30,7 @@ const MIN_SECRET_LENGTH: usize = 12;
 pub(super) struct HttpModel {
     client: Client,
     api: Api,
+    /// The base of every route.
     url: Url,
     model: String,
     timeout: Duration,
@@ -40,23 +41,9 @@ pub(super) struct HttpModel {
 impl HttpModel {
     pub(super) fn new(endpoint: &Endpoint) -> Result<Self, String> {
         let wire = endpoint.api.wire();
-        let mut url = endpoint.base_url.clone();
-        url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), wire.route(&endpoint.model)));
+        let url = endpoint.base_url.clone();
 
-        // A redirect would carry the key to a host that nobody configured.
-        let mut client = Client::builder()
-            .default_headers(headers(wire, endpoint)?)
-            .user_agent(concat!("promptmgr/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(endpoint.timeout);
-        if is_loopback(&url) {
-            client = client.no_proxy();
-            if url.scheme() == "http" {
-                // Loading the system's roots takes time, and fails where there are none.
-                client = client.tls_certs_only([]);
-            }
-        }
+        let client = client_for(&url).default_headers(headers(wire, endpoint)?).timeout(endpoint.timeout);
         let client = client.build().map_err(|cause| {
             format!("cannot set up HTTPS ({}); are the system's `ca-certificates` installed?", root_cause(&cause))
         })?;
@@ -71,8 +58,9 @@ impl HttpModel {
         Ok(Self { client, api: endpoint.api, url, model: endpoint.model.clone(), timeout: endpoint.timeout, secrets })
     }
 
-    async fn exchange(&self, body: &Map<String, Value>, request: &Request) -> Result<Turn, ModelError> {
+    async fn exchange(&self, route: &str, body: &Map<String, Value>, request: &Request) -> Result<Turn, ModelError> {
         let (mut url, mut body) = (self.url.clone(), Cow::Borrowed(body));
+        url.set_path(&format!("{}/{route}", self.url.path().trim_end_matches('/')));
         let assembly = request.is_streamed().then(|| self.api.wire().stream(&mut url, body.to_mut()));
         let body = serde_json::to_vec(&body).map_err(|cause| ModelError::Rejected(cause.to_string()))?;
         let sent = self.client.post(url).body(body).send();
@@ -90,7 +78,11 @@ impl HttpModel {
             }
             bytes.extend_from_slice(&chunk);
         }
-        self.read(response.status(), response.headers(), &self.without_secrets(bytes))
+        let (status, bytes) = (response.status(), self.without_secrets(bytes));
+        match request.embeds.then(|| json::parse_rounding(&bytes)) {
+            Some(Ok(body)) if status.is_success() && body["error"].is_null() => Ok(wire::embeddings::decode(&body)),
+            _ => self.read(status, response.headers(), &bytes),
+        }
     }
 
     /// Puts the events together into the body that the server would have sent at once, and reads that.
@@ -180,21 +172,27 @@ impl HttpModel {
 #[async_trait::async_trait]
 impl Model for HttpModel {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        if request.embeds {
+            let (route, mut body) = wire::embeddings::encode(self.api, &self.model, request)?;
+            json::merge(&mut body, &request.params);
+            return Ok(self.exchange(&route, &body, request).await?.into_reply(self.api));
+        }
         let wire = self.api.wire();
+        let route = wire.route(&self.model);
         let mut body = wire.encode(&self.model, request);
         json::merge(&mut body, &wire.sampling(request.sampling, &self.url));
         wire.add_params(&mut body, &request.params);
         body.retain(|_, value| !value.is_null());
 
-        let mut turn = self.exchange(&body, request).await?;
+        let mut turn = self.exchange(&route, &body, request).await?;
         if turn.worth_another_try && !request.has_emitted() {
-            turn = self.exchange(&body, request).await?.instead_of(turn);
+            turn = self.exchange(&route, &body, request).await?.instead_of(turn);
         }
         for _ in 0..MAX_CONTINUATIONS {
             if !wire.resume(&mut body, &turn) {
                 break;
             }
-            turn = self.exchange(&body, request).await?.after(turn);
+            turn = self.exchange(&route, &body, request).await?.after(turn);
         }
         Ok(turn.into_reply(self.api))
     }
@@ -245,11 +243,26 @@ fn headers(wire: &dyn Wire, endpoint: &Endpoint) -> Result<HeaderMap, String> {
     Ok(headers)
 }
 
+/// A client that talks to this address and to no other.
+pub(crate) fn client_for(url: &Url) -> reqwest::ClientBuilder {
+    // A redirect would carry the key to a host that nobody configured.
+    let client = Client::builder()
+        .user_agent(concat!("promptmgr/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    match (is_loopback(url), url.scheme()) {
+        // Loading the system's roots takes time, and fails where there are none.
+        (true, "http") => client.no_proxy().tls_certs_only([]),
+        (true, _) => client.no_proxy(),
+        (false, _) => client,
+    }
+}
+
 fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
-fn root_cause(error: &dyn std::error::Error) -> String {
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -3,6 +3,8 @@
 //! Inside the crate, one file speaks each wire API. Retries, limits, tools for models without tool
 //! calling, and the reply store are wrappers that are models themselves.
 
+mod budget;
+mod embedding;
 mod endpoint;
 mod error;
 mod http;
@@ -20,11 +22,14 @@ mod wire;
 
 use std::sync::Arc;
 
+pub(crate) use budget::Budget;
+pub(crate) use embedding::cosine;
 pub(crate) use endpoint::{DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, ToolMode};
 pub use error::ModelError;
+pub(crate) use http::{client_for, root_cause};
 pub use message::{Message, Origin, Part, RawTurn, Role, ToolCall, ToolResult};
 pub(crate) use pace::Pace;
-pub(crate) use price::Price;
+pub(crate) use price::{Bill, Price, add_dollars};
 pub use provider::Provider;
 pub(crate) use request::Listener;
 pub use request::{Reply, Request, Sampling, Stop, ToolChoice, ToolSpec, Usage};

@@ -1,5 +1,8 @@
 //! What tokens cost.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,18 +17,102 @@ pub(crate) struct Price {
     /// Of input that is read from the provider's cache. The default is `input`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cached_input: Option<f64>,
+    /// Of input that is written to the provider's cache. The default is `input`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cache_write: Option<f64>,
     /// Of output, reasoning included.
     pub(crate) output: f64,
 }
 
+/// The vendors' list prices by provider and model. `docs/costs.md` has their source and date.
+static LISTED: LazyLock<HashMap<String, HashMap<String, Price>>> =
+    LazyLock::new(|| serde_json::from_str(include_str!("prices.json")).unwrap_or_default());
+
 impl Price {
-    pub(crate) fn of(self, usage: Usage) -> f64 {
+    pub(crate) fn listed(provider: &str, model: &str) -> Option<Self> {
+        LISTED.get(provider)?.get(model.strip_prefix("models/").unwrap_or(model)).copied()
+    }
+
+    /// In dollars. `None` where the provider counted no tokens, unless they are free.
+    pub(crate) fn of(self, usage: Usage) -> Option<f64> {
         let cached = usage.cached_input_tokens.min(usage.input_tokens);
+        let written = usage.cache_write_tokens.min(usage.input_tokens - cached);
         let parts = [
-            (usage.input_tokens - cached, self.input),
+            (usage.input_tokens - cached - written, self.input),
             (cached, self.cached_input.unwrap_or(self.input)),
+            (written, self.cache_write.unwrap_or(self.input)),
             (usage.output_tokens, self.output),
         ];
-        parts.into_iter().map(|(tokens, price)| tokens as f64 * price / 1e6).sum()
+        let is_known = usage.total_tokens > 0 || (self.input, self.output) == (0.0, 0.0);
+        is_known.then(|| parts.into_iter().map(|(tokens, price)| tokens as f64 * price).sum::<f64>() / 1e6)
+    }
+}
+
+/// Some replies, and what they cost.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Bill {
+    pub(crate) calls: u64,
+    pub(crate) usage: Usage,
+    /// Missing where that of one reply is not known.
+    pub(crate) cost_usd: Option<f64>,
+}
+
+impl Default for Bill {
+    fn default() -> Self {
+        Self { calls: 0, usage: Usage::default(), cost_usd: Some(0.0) }
+    }
+}
+
+impl Bill {
+    pub(crate) fn of_call(usage: Usage, price: Option<Price>) -> Self {
+        Self { calls: 1, usage, cost_usd: price.and_then(|price| price.of(usage)) }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.calls == 0
+    }
+}
+
+impl std::ops::AddAssign for Bill {
+    fn add_assign(&mut self, more: Self) {
+        self.calls = self.calls.saturating_add(more.calls);
+        self.usage += more.usage;
+        self.cost_usd = add_dollars(self.cost_usd, more.cost_usd);
+    }
+}
+
+/// Unknown if either is. Rounding keeps a sum of many small amounts from ending in a long tail of digits.
+pub(crate) fn add_dollars(one: Option<f64>, other: Option<f64>) -> Option<f64> {
+    Some(((one? + other?) * 1e12).round() / 1e12)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Vendor;
+
+    #[test]
+    fn each_token_is_paid_once() {
+        let price = Price { input: 10.0, cached_input: Some(1.0), cache_write: Some(12.5), output: 50.0 };
+        let usage =
+            Usage { cached_input_tokens: 600, cache_write_tokens: 200, reasoning_tokens: 80, ..Usage::new(1000, 100) };
+        assert_eq!(price.of(usage), Some((2000.0 + 600.0 + 2500.0 + 5000.0) / 1e6));
+        assert_eq!(price.of(Usage::default()), None);
+    }
+
+    #[test]
+    fn the_default_models_have_a_listed_price() {
+        for id in ["openai", "anthropic", "google"] {
+            let vendor = Vendor::of(id).unwrap();
+            assert!(
+                vendor
+                    .embedding_model
+                    .into_iter()
+                    .chain([vendor.model])
+                    .all(|model| Price::listed(id, model).is_some()),
+                "{id}"
+            );
+        }
     }
 }

@@ -150,4 +150,8 @@ impl Model for Provider {
         let model = self.connected.get_or_init(|| self.connect()).clone().map_err(ModelError::Setup)?;
         model.complete(request).await
     }
+
+    async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, ModelError> {
+        self.complete(&Request::for_embeddings(texts)).await?.vectors(texts.len())
+    }
 }

@@ -79,6 +79,8 @@ pub struct Request {
     pub(crate) listener: Option<Listener>,
     /// Which of several parallel sources asks, so that a recording gives each its own replies.
     pub(crate) branch: Vec<usize>,
+    /// It asks for a vector for each message, and not for the next turn.
+    pub(crate) embeds: bool,
 }
 
 /// How a model picks its tokens. What is unset is not sent, since current models refuse most of these.
@@ -222,6 +224,12 @@ pub struct Reply {
     pub stop: Option<Stop>,
 }
 
+impl Reply {
+    pub(crate) fn usage(&self) -> Usage {
+        self.message.origin.as_ref().map(|origin| origin.usage).unwrap_or_default()
+    }
+}
+
 impl From<Message> for Reply {
     fn from(message: Message) -> Self {
         Self { message, stop: None }
@@ -266,15 +274,6 @@ fn is_zero(tokens: &u64) -> bool {
 }
 
 impl Usage {
-    pub(crate) const NONE: Self = Self {
-        input_tokens: 0,
-        output_tokens: 0,
-        total_tokens: 0,
-        cached_input_tokens: 0,
-        cache_write_tokens: 0,
-        reasoning_tokens: 0,
-    };
-
     pub(crate) fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self {
             input_tokens,

@@ -15,6 +15,7 @@ pub(crate) struct Vendor {
     pub(crate) key_variables: &'static [&'static str],
     /// A cheap and current one.
     pub(super) model: &'static str,
+    pub(crate) embedding_model: Option<&'static str>,
 }
 
 impl Vendor {
@@ -24,6 +25,7 @@ impl Vendor {
         base_url_variable: ("OPENAI_BASE_URL", ""),
         key_variables: &["OPENAI_API_KEY"],
         model: "gpt-6-luna",
+        embedding_model: Some("text-embedding-3-small"),
     };
     pub(super) const ANTHROPIC: Self = Self {
         api: Api::Anthropic,
@@ -31,6 +33,7 @@ impl Vendor {
         base_url_variable: ("ANTHROPIC_BASE_URL", "/v1"),
         key_variables: &["ANTHROPIC_API_KEY"],
         model: "claude-haiku-5-5",
+        embedding_model: None,
     };
     pub(super) const GOOGLE: Self = Self {
         api: Api::Gemini,
@@ -38,6 +41,7 @@ impl Vendor {
         base_url_variable: ("GOOGLE_GEMINI_BASE_URL", "/v1beta"),
         key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
         model: "gemini-3.8-flash",
+        embedding_model: Some("gemini-embedding-2"),
     };
 
     pub(crate) fn of(provider: &str) -> Option<Self> {

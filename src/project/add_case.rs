@@ -1,25 +1,32 @@
-//! Appends a case to a dataset.
+//! Appends cases to a dataset.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
-use super::dataset::{MAX_LINE_BYTES, parse_line};
-use super::survey::personal_data_warning;
-use super::{Case, Project};
-use crate::error::{Diagnostics, Problem};
-use crate::files::{TextFile, line_of};
+use super::config::SuiteConfig;
+use super::dataset::{Edit, Row, Rules, personal_data_warning};
+use super::{Case, CaseKey, Dataset, Project};
+use crate::error::{Diagnostics, Problem, Result};
+use crate::files::TextFile;
 use crate::json::{self, ParseError};
+use crate::text::clip;
 
-/// The whole file is rewritten, so that it is replaced in one step.
-const MAX_DATASET_BYTES: u64 = 1 << 30;
+/// The most warnings, and the most mistakes, that are listed of one file.
+const MAX_LISTED: usize = 50;
 
 pub(crate) struct NewCase {
     pub(crate) id: Option<String>,
     pub(crate) input: Value,
-    pub(crate) expected: Value,
+    pub(crate) expected: Option<Value>,
     pub(crate) tags: Vec<String>,
+}
+
+pub(crate) struct Imported {
+    pub(crate) added: Vec<Case>,
+    /// The rows that the dataset already had.
+    pub(crate) skipped: usize,
 }
 
 /// A value as it is typed: JSON, or else plain text. What opens like JSON has to be JSON.
@@ -37,56 +44,150 @@ pub(crate) fn read_value(path: &Path, flag: &str) -> Result<Value, Problem> {
     parse_value(&TextFile::read(path)?.text, flag).map_err(|problem| problem.in_file(path))
 }
 
+/// The cases that a dataset has, as far as it takes to tell a new one from them.
+struct Known {
+    /// For each id, hashes of the input and of what is expected.
+    cases: HashMap<String, (CaseKey, CaseKey)>,
+    inputs: HashSet<CaseKey>,
+    prefix: String,
+    last_number: u64,
+}
+
+impl Known {
+    fn of(dataset: &Dataset, suite: &SuiteConfig) -> Result<Self, Problem> {
+        let mut known =
+            Self { cases: HashMap::new(), inputs: HashSet::new(), prefix: format!("{}-", suite.id), last_number: 0 };
+        for case in dataset.path.exists().then(|| dataset.cases()).transpose()?.into_iter().flatten() {
+            known.add(&case?);
+        }
+        Ok(known)
+    }
+
+    fn add(&mut self, case: &Case) {
+        self.reserve(&case.id);
+        self.inputs.insert(case.input_hash());
+        self.cases.insert(case.id.clone(), (case.input_hash(), case.expected_hash()));
+    }
+
+    fn reserve(&mut self, id: &str) {
+        let number = id.strip_prefix(&self.prefix).and_then(|digits| digits.parse::<u32>().ok());
+        self.last_number = self.last_number.max(number.unwrap_or(0).into());
+    }
+
+    /// A gap is left alone: a deleted case's id may still stand in a baseline.
+    fn next_id(&self) -> String {
+        format!("{}{:03}", self.prefix, self.last_number + 1)
+    }
+}
+
 impl Project {
-    /// Adds the case as the dataset's last line, and gives it as a run will read it.
+    /// Adds the case at the dataset's end, and gives it as a run will read it.
     pub(crate) fn add_case(&self, suite_id: &str, new: NewCase, found: &mut Diagnostics) -> Result<Case, Problem> {
         let suite = self.suite(suite_id)?;
         let dataset = self.dataset(suite);
-        let mut file = match dataset.path.exists() {
-            true => TextFile::read_up_to(&dataset.path, MAX_DATASET_BYTES)?,
-            false => TextFile::new(&dataset.path, String::new()),
-        };
-        let mut taken = HashSet::new();
-        for (index, line) in file.text.lines().enumerate() {
-            let case = parse_line(line.as_bytes(), index + 1).map_err(|problem| problem.at(&file.path, index + 1))?;
-            taken.extend(case.map(|case| case.id));
-        }
-        let numbered = |number: u64| format!("{suite_id}-{number:03}");
-        let number_of = |id: &String| id.strip_prefix(suite_id)?.strip_prefix('-')?.parse::<u32>().ok();
-        // A gap is left alone: a deleted case's id may still stand in a baseline.
-        let next = numbered(taken.iter().filter_map(number_of).max().map_or(1, |last| u64::from(last) + 1));
-        let id = new.id.unwrap_or(next);
-        if taken.contains(&id) {
-            let problem = Problem::new(format!("the id `{id}` is taken")).in_file(&file.path);
+        let known = Known::of(&dataset, suite)?;
+        let id = new.id.unwrap_or_else(|| known.next_id());
+        if known.cases.contains_key(&id) {
+            let problem = Problem::new(format!("the id `{id}` is taken")).in_file(&dataset.path);
             return Err(problem.hint("choose another with `--case-id`, or leave that out"));
         }
-
-        let mut record = json!({"caseId": id, "input": new.input, "expected": new.expected});
-        if !new.tags.is_empty() {
-            record["tags"] = new.tags.into();
-        }
-        let (record, newline) = (record.to_string(), file.newline());
-        if !file.text.is_empty() && !file.text.ends_with('\n') {
-            file.text += newline;
-        }
-        let line = line_of(&file.text, file.text.len());
-        let case = parse_line(record.as_bytes(), line)?.filter(|_| record.len() < MAX_LINE_BYTES).ok_or_else(|| {
-            Problem::new(format!("the case is larger than the limit of {} MiB", MAX_LINE_BYTES >> 20))
-        })?;
-        file.text = format!("{}{record}{newline}", file.text);
-        file.save()?;
-
-        // Mistakes in the suite's other files are for `doctor` to report.
-        if let Some(grader) = self.load_grader(suite, &mut Diagnostics::default()) {
-            let misfit = grader.schema.as_ref().and_then(|schema| schema.complaint(&case.expected));
-            let misfit = misfit.map(|complaint| format!("`expected` does not fit the schema: {complaint}"));
-            for cause in misfit.into_iter().chain(grader.unfit_for(&case.expected)) {
-                found.warn(Problem::new(cause).at(&file.path, line).hint("the case was added; edit that line"));
-            }
-        }
-        if let Some(kind) = case.personal_data().filter(|_| !self.config.privacy.allow_raw_production_fixtures) {
-            found.warn(personal_data_warning(kind, "").at(&file.path, line));
-        }
-        Ok(case)
+        let tags = (!new.tags.is_empty()).then(|| new.tags.into());
+        let fields =
+            [("caseId", Some(id.into())), ("input", Some(new.input)), ("expected", new.expected), ("tags", tags)];
+        let fields = fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
+        let added = self.edit_cases(suite, Edit { added: vec![fields], ..Edit::default() }, found)?;
+        added.into_iter().next().ok_or_else(|| Problem::new("no case was added"))
     }
+
+    /// Adds a file's rows, all or none. One is already there if its id is, or where it has none, its input.
+    pub(crate) fn import_cases(
+        &self,
+        suite_id: &str,
+        path: &Path,
+        tags: &[String],
+        found: &mut Diagnostics,
+    ) -> Result<Imported> {
+        let suite = self.suite(suite_id)?;
+        let (source, mut known) = (self.cases_in(path.to_owned(), suite), Known::of(&self.dataset(suite), suite)?);
+        let (rows, mut added, mut skipped) = (source.rows()?.collect::<Vec<_>>(), Vec::new(), 0);
+        source.warnings().into_iter().for_each(|warning| found.warn(warning));
+        rows.iter().flatten().filter_map(|row| row.fields.get("caseId")?.as_str()).for_each(|id| known.reserve(id));
+        for row in rows {
+            let Some(row) = found.take(row).filter(|_| found.errors.len() < MAX_LISTED) else { continue };
+            let mut warnings: Vec<Problem> = source.slips(&row).collect();
+            let has_id = row.fields.contains_key("caseId");
+            let row = completed(row, &known.next_id(), tags);
+            let Some(case) = found.take(source.case(row.clone())) else { continue };
+            let same = known.cases.get(&case.id).filter(|_| has_id);
+            if same.is_some_and(|(input, expected)| {
+                *input != case.input_hash() || (case.expected.is_some() && *expected != case.expected_hash())
+            }) {
+                let problem =
+                    Problem::new(format!("`{}` is skipped, and differs from the case of that id", clip(&case.id, 80)));
+                warnings.push(problem.at(path, case.line).hint("give it another id, or edit the dataset"));
+            }
+            if same.is_some() || (!has_id && known.inputs.contains(&case.input_hash())) {
+                skipped += 1;
+            } else {
+                known.add(&case);
+                added.push(row.fields);
+            }
+            warnings.retain(|new| {
+                found.warnings.len() < MAX_LISTED && found.warnings.iter().all(|old| old.message != new.message)
+            });
+            found.warnings.extend(warnings);
+        }
+        if added.is_empty() && skipped == 0 && found.errors.is_empty() {
+            found.error(Problem::new("there are no cases").in_file(path).hint("name a file that has some"));
+        }
+        found.finish(Some(()))?;
+        let added = if added.is_empty() {
+            Vec::new()
+        } else {
+            self.edit_cases(suite, Edit { added, ..Edit::default() }, found)?
+        };
+        Ok(Imported { added, skipped })
+    }
+
+    /// Edits a suite's dataset, and warns of what a run would find wrong with the cases that it wrote.
+    pub(crate) fn edit_cases(
+        &self,
+        suite: &SuiteConfig,
+        edit: Edit,
+        found: &mut Diagnostics,
+    ) -> Result<Vec<Case>, Problem> {
+        let dataset = self.dataset(suite);
+        let cases = dataset.edit(edit)?;
+        // Mistakes in the suite's other files are for `doctor` to report.
+        let grader = self.load_grader(suite, &mut Diagnostics::default());
+        let warnings = |case: &Case| {
+            let schema = grader.as_ref().and_then(|grader| grader.schema.as_ref());
+            let misfit = schema.zip(case.expected.as_ref()).and_then(|(schema, expected)| schema.complaint(expected));
+            let misfit =
+                misfit.map(|complaint| Problem::new(format!("`expected` does not fit the schema: {complaint}")));
+            let faults = misfit.into_iter().chain(case.faults(Rules { grader: grader.as_ref(), prompt: None }));
+            let personal = case.personal_data().filter(|_| !self.config.privacy.allow_raw_production_fixtures);
+            let faults = faults.map(|problem| problem.hint("the case was written; edit that line"));
+            faults
+                .chain(personal.map(|kind| personal_data_warning(kind, "")))
+                .map(|problem| problem.at(&dataset.path, case.line))
+                .collect::<Vec<_>>()
+        };
+        cases.iter().flat_map(warnings).take(MAX_LISTED).for_each(|warning| found.warn(warning));
+        Ok(cases)
+    }
+}
+
+/// A row with an id, and with more tags.
+fn completed(Row { line, fields }: Row, id: &str, tags: &[String]) -> Row {
+    let mut whole = Map::from_iter([("caseId".to_owned(), id.into())]);
+    whole.extend(fields);
+    for tag in tags.iter().map(|tag| Value::from(tag.as_str())) {
+        if let Value::Array(own) = whole.entry("tags").or_insert_with(|| Value::Array(Vec::new()))
+            && !own.contains(&tag)
+        {
+            own.push(tag);
+        }
+    }
+    Row { line, fields: whole }
 }

@@ -63,6 +63,10 @@ impl Project {
                     self.target(config, None, None).ok().and_then(|target| flow.targets(self, config, &target).err()),
                 );
             }
+            if let Some(suite) = &suite {
+                tools.iter().for_each(|tools| suite.check_needs(tools.as_ref(), &mut own));
+                self.helpers(suite, &mut own);
+            }
             let tools = tools.flatten();
             if let Some(tools) = &tools {
                 tools.shut_down().await;

@@ -13,7 +13,7 @@ use crate::engine::flow_file::{FlowFile, FlowSpec, Mistake, Placed, Surroundings
 use crate::error::{Diagnostics, Problem};
 use crate::files::{TextFile, line_of};
 use crate::text::choose_from;
-use crate::tool::ToolModule;
+use crate::tool::ToolSet;
 
 pub(crate) struct SuiteFlow {
     pub(crate) file: FlowFile,
@@ -96,7 +96,7 @@ impl SuiteFlow {
         }
     }
 
-    pub(crate) fn check_tools(&self, tools: Option<&ToolModule>, found: &mut Diagnostics) {
+    pub(crate) fn check_tools(&self, tools: Option<&ToolSet>, found: &mut Diagnostics) {
         let known = || tools.into_iter().flat_map(|tools| tools.catalog.specs().iter()).map(|spec| spec.name.as_str());
         for Placed { at, item } in self.file.tools.iter().filter(|named| known().all(|name| name != named.item)) {
             found.error(

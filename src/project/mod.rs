@@ -18,15 +18,16 @@ pub(crate) mod init;
 mod prompt;
 mod selection;
 mod suite;
-mod survey;
 mod target;
+mod tools;
 mod typed;
+pub(crate) mod watch;
 mod yaml;
 
 use std::path::{Path, PathBuf};
 
 use config::{Config, SuiteConfig};
-pub(crate) use dataset::{Case, CaseKey, Dataset};
+pub(crate) use dataset::{Case, CaseKey, Dataset, Edit, Needs};
 use document::Document;
 use environment::Environment;
 pub(crate) use flow::{StoredFlow, SuiteFlow};
@@ -45,6 +46,8 @@ pub(crate) struct Project {
     pub(crate) config: Config,
     document: Document,
     environment: Environment,
+    /// For a copy from git, today's folder, which has the private state and the programs that git ignores.
+    lender: Option<PathBuf>,
 }
 
 impl Project {
@@ -62,7 +65,7 @@ impl Project {
         let mut document = found.take(config::read(path, &environment))?;
         let config: Config = document.typed(found)?;
         config.validate(&document, found);
-        Some(Self { root, config, document, environment })
+        Some(Self { root, config, document, environment, lender: None })
     }
 
     /// The suite of this id, or without one, every suite.
@@ -110,6 +113,17 @@ impl Project {
             .collect()
     }
 
+    /// Every file that a run of these suites reads, as far as that can be told.
+    pub(crate) fn inputs(&self, suite_id: Option<&str>) -> Vec<PathBuf> {
+        let of_suite = |suite: &SuiteConfig| {
+            let flow = self.load_flow(suite, &mut Diagnostics::default()).flatten();
+            let files = self.tool_files(suite).into_iter().chain(self.dataset(suite).attached_files());
+            let prompts = self.root.join("prompts").join(&suite.prompt_id);
+            files.chain(flow.iter().flat_map(SuiteFlow::files)).chain([prompts]).collect::<Vec<_>>()
+        };
+        self.suites(suite_id).unwrap_or_default().into_iter().flat_map(of_suite).chain(self.sources()).collect()
+    }
+
     /// Refuses a file that cannot be written, or that is one of the project's own.
     pub(crate) fn check_output(&self, out: &Path) -> Result<(), Problem> {
         if self.sources().iter().any(|source| files::is_same(source, out)) {
@@ -119,7 +133,16 @@ impl Project {
     }
 
     pub(crate) fn dataset(&self, suite: &SuiteConfig) -> Dataset {
-        Dataset { path: self.resolve(&suite.dataset_path) }
+        self.cases_in(self.resolve(&suite.dataset_path), suite)
+    }
+
+    /// Any file of cases, read as this suite would read it.
+    fn cases_in(&self, path: PathBuf, suite: &SuiteConfig) -> Dataset {
+        Dataset::new(path, &self.root, || {
+            let Some(grader) = self.load_grader(suite, &mut Diagnostics::default()) else { return Default::default() };
+            let read = grader.leaves().flat_map(crate::check::Leaf::expected_paths).collect();
+            dataset::Fields { schema: grader.schema.map(|schema| schema.source), read }
+        })
     }
 
     #[cfg(not(feature = "git"))]
@@ -129,7 +152,7 @@ impl Project {
 
     /// A folder for private state. It may not exist yet.
     pub(crate) fn state_folder(&self, name: &str) -> PathBuf {
-        self.root.join(".promptmgr").join(name)
+        self.lender.as_ref().unwrap_or(&self.root).join(".promptmgr").join(name)
     }
 
     /// Makes a folder for private state, which git will ignore.

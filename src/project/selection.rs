@@ -10,7 +10,7 @@ use super::{Case, CaseKey, Dataset};
 use crate::error::Problem;
 
 /// Which cases to run. Empty lists leave nothing out.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Selection {
     /// A case needs one of these.
     pub(crate) tags: Vec<String>,

@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::config::SuiteConfig;
-use super::document::Document;
-use super::{CaseKey, Dataset, Project, Prompt, Selection, SuiteFlow, Target, file_name_for};
-use crate::check::{Assertions, Check, Grader, Schema};
+use super::dataset::Rules;
+use super::document::{Document, Node};
+use super::{CaseKey, Dataset, Needs, Project, Prompt, Selection, SuiteFlow, Target, file_name_for};
+use crate::check::{Assertions, Check, Grader, Schema, Template};
 use crate::error::{Diagnostics, Problem};
 use crate::json;
-use crate::tool::{Launch, ToolModule};
 
 #[derive(Clone)]
 pub(crate) struct Suite {
@@ -23,6 +22,20 @@ pub(crate) struct Suite {
     pub(crate) checks_hash: CaseKey,
     /// The cases that are to run, in the dataset's order.
     pub(crate) selected: Vec<CaseKey>,
+    pub(crate) needs: Needs,
+}
+
+impl Suite {
+    /// The prompt as a template, where the suite expands it. A flow does that itself.
+    pub(crate) fn template(&self) -> Result<Option<Template>, Problem> {
+        let Prompt { path, text, .. } = &self.prompt;
+        let template = (self.config.interpolate && self.flow.is_none()).then(|| Template::of_case(text, &["input"]));
+        template.transpose().map_err(|(offset, message)| {
+            Problem::new(message)
+                .at(path, crate::files::line_of(text, offset))
+                .hint("correct it, or turn off `interpolate`")
+        })
+    }
 }
 
 impl Project {
@@ -35,9 +48,22 @@ impl Project {
         found: &mut Diagnostics,
     ) -> Option<Suite> {
         let (suite, grader) = self.load_parts(config, prompt_version, found);
-        let path = found.take(self.existing(config, "datasetPath", &config.dataset_path))?;
-        let selected = Dataset { path }.survey(grader.as_deref(), selection, found);
-        Some(Suite { selected, ..suite? })
+        let prompt = suite.as_ref().and_then(|suite| found.take(suite.template())?);
+        found.take(self.existing(config, "datasetPath", &config.dataset_path))?;
+        let dataset = suite.as_ref().map_or_else(|| self.dataset(config), |suite| suite.dataset.clone());
+        let rules = Rules { grader: grader.as_deref(), prompt: prompt.as_ref() };
+        let (selected, needs) = dataset.survey(rules, selection, found);
+        if needs.has_unchecked {
+            let message = format!("the suite `{}` checks nothing, so any reply would pass", config.id);
+            let hint = "add a check, or remove `assertionsPath` to compare the output with `expected`";
+            found.error(self.problem_in(config, "assertionsPath", message).hint(hint));
+        }
+        let looks_like_a_template = |suite: &&Suite| suite.flow.is_none() && suite.prompt.text.contains("${input");
+        if let Some(suite) = suite.as_ref().filter(|_| !config.interpolate).filter(looks_like_a_template) {
+            let problem = Problem::new("`${input…}` is sent as it stands").in_file(&suite.prompt.path);
+            found.warn(problem.hint("set `interpolate` on the suite to put each case's values there"));
+        }
+        Some(Suite { selected, needs, ..suite? })
     }
 
     /// A suite to talk to, whose dataset may still be empty.
@@ -71,6 +97,7 @@ impl Project {
             grader,
             checks_hash: self.checks_hash(config),
             selected: Vec::new(),
+            needs: Needs::default(),
         });
         (suite, grader)
     }
@@ -84,7 +111,8 @@ impl Project {
     fn checks_hash(&self, suite: &SuiteConfig) -> CaseKey {
         let read = |path: &Option<String>| Document::read_json(&self.resolve(path.as_ref()?)).ok()?.root.value();
         let checks = serde_json::json!([read(&suite.schema_path), read(&suite.assertions_path), suite.unwrap_json]);
-        CaseKey::of(&json::canonical(checks))
+        let graders = [&suite.judge, &suite.embeddings].into_iter().flatten().map(|model| serde_json::json!(model));
+        CaseKey::of(&[checks].into_iter().chain(graders).map(json::canonical).collect::<String>())
     }
 
     fn load_prompt(&self, suite: &SuiteConfig, version: Option<&str>, found: &mut Diagnostics) -> Option<Prompt> {
@@ -101,7 +129,7 @@ impl Project {
         Some(prompt)
     }
 
-    pub(super) fn load_grader(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Grader> {
+    pub(crate) fn load_grader(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Grader> {
         // Outside: whether the suite names the file. Inside: whether it could be read.
         let schema = suite
             .schema_path
@@ -114,36 +142,7 @@ impl Project {
         if matches!(schema, Some(None)) || matches!(assertions, Some(None)) {
             return None;
         }
-        let grader = Grader::new(schema.flatten(), assertions.flatten());
-        if grader.checks_nothing() {
-            let message = format!("the suite `{}` checks nothing, so any reply would pass", suite.id);
-            let hint = "add a matcher, or remove `assertionsPath` to compare the output with `expected`";
-            found.error(self.problem_in(suite, "assertionsPath", message).hint(hint));
-            return None;
-        }
-        Some(grader)
-    }
-
-    /// Starts a suite's tools module. `Some(None)` is a suite without one.
-    pub(crate) async fn load_tools(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Option<ToolModule>> {
-        let Some(module) = &suite.tools_module else { return Some(None) };
-        let runner = &self.config.tool_runner;
-        let names = runner.env_allowlist.iter().map(String::as_str).chain(["PATH"]);
-        let command = runner.command.as_deref().unwrap_or("node");
-        let launch = Launch {
-            command: if command.contains('/') {
-                self.resolve(command).to_string_lossy().into()
-            } else {
-                command.into()
-            },
-            args: runner.args.clone(),
-            module: found.take(self.existing(suite, "toolsModule", module))?,
-            working_directory: self.root.clone(),
-            variables: names.filter_map(|name| Some((name.to_owned(), self.environment.get(name)?))).collect(),
-            allow_network: runner.network,
-        };
-        let timeout = Duration::from_millis(runner.timeout_ms.map_or(5000, u64::from));
-        ToolModule::load(launch, runner.isolation, timeout, found).await.map(Some)
+        Some(Grader::new(schema.flatten(), assertions.flatten()))
     }
 
     /// The file that `--record` writes for this version of the prompt at this provider.
@@ -156,7 +155,7 @@ impl Project {
         self.resolve(&suite.dataset_path).with_file_name("recordings").join(file_name_for(&suite.id))
     }
 
-    fn existing(&self, suite: &SuiteConfig, key: &str, path: &str) -> Result<PathBuf, Problem> {
+    pub(super) fn existing(&self, suite: &SuiteConfig, key: &str, path: &str) -> Result<PathBuf, Problem> {
         Some(self.resolve(path)).filter(|resolved| resolved.is_file()).ok_or_else(|| {
             self.problem_in(suite, key, format!("there is no file `{path}`"))
                 .hint(format!("create it, or correct `{key}`, which is relative to the config"))
@@ -176,11 +175,19 @@ fn read_schema(path: &Path) -> Result<Schema, Problem> {
 
 fn read_assertions(path: &Path, found: &mut Diagnostics) -> Option<(Assertions, Vec<Check>)> {
     let mut document = found.take(Document::read_json(path))?;
-    let mut own = Diagnostics::default();
+    let (mut own, written) = (Diagnostics::default(), document.root.clone());
     let read = document.typed::<Assertions>(&mut own).map(|assertions| {
-        let checks = assertions.checks(|field, index, cause| {
-            let problem = document.problem(&["fieldMatchers", field, &index.to_string()], cause);
-            own.error(problem.hint(format!("correct this matcher of `{field}`")));
+        let checks = assertions.compile(|at, cause| {
+            // A key that was cut out for its own mistake must not be missed as well.
+            let keys = |root: &Node| at.iter().try_fold(root, |node, step| node.child(step))?.value();
+            if keys(&written) != keys(&document.root) {
+                return;
+            }
+            let hint = match at {
+                [_, field, _] => format!("correct this matcher of `{field}`"),
+                _ => "correct this check".to_owned(),
+            };
+            own.error(document.problem(at, cause).hint(hint));
         });
         (assertions, checks)
     });

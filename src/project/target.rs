@@ -6,12 +6,12 @@ use std::time::Duration;
 use reqwest::Url;
 use serde_json::{Map, Value};
 
-use super::Project;
-use super::config::{ProviderConfig, SuiteConfig};
-use crate::error::Problem;
+use super::config::{HelperModel, ProviderConfig, SuiteConfig};
+use super::{Project, Suite};
+use crate::error::{Diagnostics, Problem};
 use crate::json;
 use crate::model::store::ModelIdentity;
-use crate::model::{DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, Price, Vendor, parse_header, parse_url};
+use crate::model::{Api, DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, Price, Vendor, parse_header, parse_url};
 use crate::text::{choose_from, quoted_list};
 
 pub(super) const URL_HINT: &str = "give the API's address with its version, as in `http://127.0.0.1:8080/v1`";
@@ -27,7 +27,12 @@ pub(crate) struct Target {
 
 impl Target {
     pub(crate) fn price(&self) -> Option<Price> {
-        self.settings.prices.get(&self.identity.model).copied()
+        let model = &self.identity.model;
+        self.settings.prices.get(model).copied().or_else(|| Price::listed(&self.provider, model))
+    }
+
+    pub(crate) fn name(&self) -> String {
+        format!("{}/{}", self.provider, self.identity.model)
     }
 }
 
@@ -63,6 +68,43 @@ impl Project {
         };
         let identity = ModelIdentity { api, model: model.to_owned(), tool_mode: settings.tool_mode };
         Ok(Target { provider: provider.to_owned(), identity, params: settings.params.clone().into(), settings })
+    }
+
+    /// The suite's judge, and its embedding model, each where a selected case needs it.
+    pub(crate) fn helpers(&self, Suite { config, needs, .. }: &Suite, found: &mut Diagnostics) -> [Option<Target>; 2] {
+        let usual_embeddings = || {
+            let providers = config.judge.iter().map(|judge| &judge.provider).chain(config.model_by_provider.keys());
+            let offer = |id: &String| Some((id.clone(), Vendor::of(id)?.embedding_model?.to_owned()));
+            providers.filter_map(offer).next().map(|(provider, model)| HelperModel {
+                provider,
+                model,
+                params: Map::new(),
+            })
+        };
+        let helpers = [
+            ("judge", "judge", needs.judged, config.judge.clone()),
+            ("embeddings", "similar", needs.embedded, config.embeddings.clone().or_else(usual_embeddings)),
+        ];
+        helpers.map(|(key, op, cases, helper)| {
+            let target = || {
+                let helper = helper.ok_or_else(|| {
+                    self.problem_in(config, key, format!("a `{op}` check needs a model to ask"))
+                        .hint(format!("add `{key}: {{provider, model}}` to the suite"))
+                })?;
+                let mut target = self.target_at(&helper.provider, &helper.model)?;
+                if key == "embeddings" {
+                    // The provider's own are meant for chat.
+                    target.params = Arc::default();
+                    if target.identity.api == Api::Anthropic {
+                        let problem = self.problem_in(config, key, "Anthropic's API has no embeddings".to_owned());
+                        return Err(problem.hint("name another provider in `embeddings`"));
+                    }
+                }
+                json::merge(Arc::make_mut(&mut target.params), &helper.params);
+                Ok(target)
+            };
+            if cases > 0 { found.take(target()) } else { None }
+        })
     }
 
     /// The address and the key, which only a live run needs.

@@ -78,7 +78,7 @@ impl Document {
     }
 
     /// A key that is given twice would lose its first value without a word.
-    fn note_repeated_keys(&self, node: &Node, found: &mut Diagnostics) {
+    pub(super) fn note_repeated_keys(&self, node: &Node, found: &mut Diagnostics) {
         match &node.shape {
             Shape::List(items) => items.iter().for_each(|item| self.note_repeated_keys(item, found)),
             Shape::Object(fields) => {

@@ -16,23 +16,27 @@ const MAX_DEPTH: usize = 64;
 
 impl Document {
     pub(super) fn parse_yaml(file: TextFile) -> Result<Self, Problem> {
+        Self::parse_yaml_up_to(file, MAX_NODES)
+    }
+
+    pub(super) fn parse_yaml_up_to(file: TextFile, max_nodes: usize) -> Result<Self, Problem> {
         let options = serde_saphyr::options! {
             // Otherwise `no` and `on` in a list of a user's replies would be booleans.
             strict_booleans: true,
             leading_zero_numbers_as_strings: true,
             with_snippet: false,
-            budget: serde_saphyr::budget! { max_nodes: MAX_NODES, max_total_scalar_bytes: MAX_TEXT_BYTES, max_depth: MAX_DEPTH },
+            budget: serde_saphyr::budget! { max_nodes: max_nodes, max_events: 2 * max_nodes, max_total_scalar_bytes: MAX_TEXT_BYTES, max_depth: MAX_DEPTH },
         };
         match serde_saphyr::from_str_with_options::<Spanned<Yaml>>(&file.text, options) {
             Ok(Spanned { value: Yaml(Shape::Scalar(Value::Null)), .. }) => {
-                Err(Problem::new("the file is empty").in_file(&file.path).hint("write its `steps`"))
+                Err(Problem::new("the file is empty").in_file(&file.path).hint("write what it is to hold"))
             }
             Ok(root) => Ok(Self { root: node(root.value, root.referenced), file }),
             Err(error) => {
                 let line = error.location().map_or(1, |place| place.line() as usize);
                 let problem = match error.budget_breach() {
                     Some(_) => Problem::new("with its aliases expanded, this is larger or deeper than the limit").hint(
-                        format!("keep it to {MAX_NODES} values, {MAX_DEPTH} levels and {} MiB", MAX_TEXT_BYTES >> 20),
+                        format!("keep it to {max_nodes} values, {MAX_DEPTH} levels and {} MiB", MAX_TEXT_BYTES >> 20),
                     ),
                     None => {
                         let cause = error.to_string();

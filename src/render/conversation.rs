@@ -5,8 +5,9 @@ use super::style::{BAD, FAINT, NOTE, STRONG, UNSURE, paint};
 use super::{Screen, findings, units};
 use crate::json;
 use crate::model::Role;
-use crate::report::{Said, Sample};
+use crate::report::{Judged, Outcome, Said, Sample};
 use crate::run::history::PastCase;
+use crate::text::count;
 
 pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase) {
     screen.line(format!("{}   {}", paint(STRONG, screen.text(id)), screen.text(&units::subject(head))));
@@ -27,8 +28,10 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
         }
         verdict(screen, sample);
     }
-    screen.line(format!("\n{}", paint(NOTE, "expected")));
-    screen.block("  ", &json::to_text(&case.expected));
+    if case.samples.iter().all(|sample| sample.outcome != Outcome::Unreviewed) {
+        screen.line(format!("\n{}", paint(NOTE, "expected")));
+        screen.block("  ", &json::to_text(&case.expected));
+    }
 }
 
 fn message(screen: &mut Screen, said: &Said, prompt: Option<&str>) {
@@ -53,17 +56,27 @@ fn message(screen: &mut Screen, said: &Said, prompt: Option<&str>) {
     }
     screen.line(format!("{}{note}", paint(NOTE, said.role.name())));
     screen.block("  ", said.content.as_deref().or(prompt).unwrap_or_default());
+    said.attachments.iter().for_each(|name| screen.line(format!("  attaches {}", screen.text(name))));
     for call in &said.tool_calls {
         screen.line(format!("  calls {}", screen.text(&format!("{}({})", call.name, call.arguments))));
     }
 }
 
 fn verdict(screen: &mut Screen, sample: &Sample) {
+    for Judged { rubric, pass, reason } in &sample.verdicts {
+        screen.line(format!("\n{} {}", paint(NOTE, "judge"), paint(FAINT, screen.short(rubric))));
+        screen.block("  ", &format!("{}: {reason}", if *pass { "yes" } else { "no" }));
+    }
+    if !sample.grading.is_empty() {
+        let calls = count(sample.grading.calls as usize, "call");
+        screen.line(paint(FAINT, format!("\ngrading took {calls}, {}", units::cost(sample.grading.cost_usd))));
+    }
     let (usage, time) = (sample.usage, units::duration(sample.latency_ms));
     let effort = format!(
-        "{} tokens in, {} out   {time}",
+        "{} tokens in, {} out   {}   {time}",
         units::thousands(usage.input_tokens),
-        units::thousands(usage.output_tokens)
+        units::thousands(usage.output_tokens),
+        units::cost(sample.cost_usd)
     );
     screen.line(format!("\n{}   {}", outcome_label(sample.outcome), paint(FAINT, effort)));
     sample

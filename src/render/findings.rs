@@ -21,6 +21,8 @@ pub(super) fn label(finding: &Finding) -> &str {
         FindingKind::Tool | FindingKind::TooManyCalls => "tools",
         FindingKind::Validation => "validation",
         FindingKind::Flow => "flow",
+        FindingKind::NoVerdict => "no verdict",
+        FindingKind::Unreviewed => "unreviewed",
         FindingKind::Outage => "outage",
         FindingKind::Rejected => "rejected",
         FindingKind::Error => "error",
@@ -99,7 +101,14 @@ fn parts(shield: Shield, finding: &Finding) -> Vec<(&'static str, String, Tone)>
                 _ => finding.message.clone(),
             };
             let message = ("", clip(&shield.text(&message), 600).into(), Tone::Plain);
-            return [message].into_iter().chain(actual.map(|_| got(shield.value(actual)))).collect();
+            let word = match finding.op.as_deref().unwrap_or_default() {
+                "judge" | "not judge" => "rubric   ",
+                "custom" | "not custom" => "",
+                op if op.starts_with("not ") => "not      ",
+                _ => "expected ",
+            };
+            let wanted = expected.filter(|_| !word.is_empty()).map(|_| (word, shield.value(expected), Tone::Wanted));
+            return [message].into_iter().chain(wanted).chain(actual.map(|_| got(shield.value(actual)))).collect();
         }
     };
     vec![(wanted, shield.value(expected), Tone::Wanted), got(shield.value(actual))]

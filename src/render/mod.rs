@@ -1,8 +1,12 @@
 //! Views of runs, verdicts and problems. Decides nothing.
 
 pub(crate) mod chat;
+pub(crate) mod comparison;
 pub(crate) mod conversation;
 mod findings;
+pub(crate) mod forecast;
+pub(crate) mod offer;
+mod page;
 pub(crate) mod progress;
 pub(crate) mod prompt_diff;
 pub(crate) mod review;

@@ -17,6 +17,7 @@ pub(super) fn outcome_label(outcome: Outcome) -> String {
         Outcome::Fail => paint(BAD.bold(), "fail"),
         Outcome::Error => paint(BAD.bold(), "error"),
         Outcome::NoEvidence => paint(UNSURE.bold(), "no evidence"),
+        Outcome::Unreviewed => paint(UNSURE.bold(), "unreviewed"),
     }
 }
 
@@ -33,7 +34,10 @@ pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) ->
         let place = paint(FAINT, format!("{dataset}:{}", case.line.unwrap_or_default()));
         let label = outcome_label(sample.outcome);
         screen.line(format!("  {label}  {}   {place}{repeats}{}", paint(STRONG, &id), known.unwrap_or_default()));
-        findings::print(screen, &findings::lines(screen.shield(), &sample.findings));
+        match sample.outcome {
+            Outcome::Unreviewed => screen.line(format!("    got {}", screen.shield().value(Some(&case.output)))),
+            _ => findings::print(screen, &findings::lines(screen.shield(), &sample.findings)),
+        }
         first_failure.get_or_insert(id);
     })?;
     if first_failure.is_some() {
@@ -45,6 +49,9 @@ pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) ->
     footer(screen, finished);
     if let Some(id) = first_failure {
         screen.hint(&format!("`promptmgr show {}` prints the conversation", units::shell_word(&id)));
+    }
+    if head.summary.samples.unreviewed > 0 {
+        screen.hint("`promptmgr accept` goes through the cases that have no `expected`");
     }
     Ok(())
 }
@@ -60,7 +67,7 @@ fn footer(screen: &mut Screen, finished: &Finished) {
 }
 
 fn totals(summary: &Summary) -> String {
-    let Tally { pass, fail, error, no_evidence } = summary.samples;
+    let Tally { pass, fail, error, no_evidence, unreviewed } = summary.samples;
     let samples = summary.samples.total();
     let unit = if samples as usize > summary.total { " samples" } else { "" };
     let passed = format!("{pass} of {samples}{unit} passed ({})", units::percent(pass, samples));
@@ -69,6 +76,7 @@ fn totals(summary: &Summary) -> String {
         (fail, paint(BAD, format!("{fail} failed"))),
         (error, paint(BAD, count(error as usize, "error"))),
         (no_evidence, paint(UNSURE, format!("{no_evidence} lost to an outage"))),
+        (unreviewed, paint(UNSURE, format!("{unreviewed} unreviewed"))),
         (summary.warned, paint(UNSURE, format!("{} with warnings that `show` prints", summary.warned))),
     ];
     parts.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).collect::<Vec<_>>().join(", ")

@@ -36,10 +36,21 @@ pub(super) fn dollars(amount: f64) -> String {
     format!("${amount:.0$}", decimals as usize)
 }
 
-pub(super) fn effort(Spent { calls, usage, cost_usd, duration_ms }: Spent) -> String {
-    let cost = cost_usd.filter(|_| calls > 0).map(|cost| format!("{}   ", dollars(cost))).unwrap_or_default();
-    let (calls, tokens) = (count(calls as usize, "call"), thousands(usage.total_tokens));
-    format!("{calls}   {tokens} tokens   {cost}{}", duration(duration_ms))
+pub(super) fn cost(amount: Option<f64>) -> String {
+    amount.map_or("cost unknown".to_owned(), dollars)
+}
+
+pub(super) fn effort(Spent { model, grading, reused_calls, duration_ms }: Spent) -> String {
+    let calls = |number: u64| count(number as usize, "call");
+    let parts = [
+        Some(calls(model.calls)),
+        Some(format!("{} tokens", thousands(model.usage.total_tokens))),
+        (!model.is_empty()).then(|| cost(model.cost_usd)),
+        Some(duration(duration_ms)),
+        (!grading.is_empty()).then(|| format!("grading: {}, {}", calls(grading.calls), cost(grading.cost_usd))),
+        (reused_calls > 0).then(|| format!("{} reused, and not paid again", calls(reused_calls))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("   ")
 }
 
 pub(super) fn replay_note(head: &Head) -> String {

@@ -86,6 +86,7 @@ pub(crate) struct CaseReport {
     /// PromptManager stores each provider's own shape here.
     #[serde(default)]
     usage: Value,
+    cost_usd: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tool_trace: Option<Vec<ToolRecord>>,
     #[serde(default)]
@@ -120,6 +121,7 @@ impl CaseReport {
             provider: head.provider.clone(),
             model: head.model.clone(),
             usage: serde_json::json!(sample.usage),
+            cost_usd: sample.cost_usd,
             tool_trace: Some(if include_tool_trace { trace() } else { Vec::new() }),
             tags,
             known_failure: first.known_failure,
@@ -153,14 +155,11 @@ impl CaseReport {
         messages
             .extend((!self.output.is_null()).then(|| Said::text(Role::Assistant, Some(json::to_text(&self.output)))));
         self.samples.push(Sample {
-            outcome: self.status.outcome(),
             findings,
-            warnings: Vec::new(),
-            calls: 0,
             latency_ms: self.latency_ms,
             usage: Deserialize::deserialize(&self.usage).unwrap_or_default(),
-            model_version: None,
             messages,
+            ..Sample::new(self.status.outcome())
         });
         self
     }

@@ -130,7 +130,7 @@ impl Diff {
         };
         let ids = |is_one: fn(&Row) -> bool| rows.iter().filter(|row| is_one(row)).map(|row| row.key.into()).collect();
         let compared = || rows.iter().filter(|row| row.baseline.is_some() && row.candidate.is_some());
-        let stayed = [Standing::Unchanged, Standing::Failing, Standing::Removed];
+        let stayed = [Standing::Unchanged, Standing::Failing, Standing::Removed, Standing::Unreviewed];
         Self {
             baseline_suite_id: baseline_suite_id.to_owned(),
             candidate_suite_id: candidate_suite_id.to_owned(),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Brief, Status, Tally};
-use crate::model::{Api, Price, ToolChoice, ToolMode, Usage};
+use crate::model::{Api, Bill, Price, ToolChoice, ToolMode, Usage, add_dollars};
 use crate::project::{CaseKey, Shard, StoredFlow};
 
 /// The version of the keys that promptmgr adds. It rises when an older reader would misread them.
@@ -67,9 +67,19 @@ pub(crate) struct Head {
 }
 
 impl Head {
-    /// In dollars, where the model's price is known.
-    pub(crate) fn cost(&self, usage: Usage) -> Option<f64> {
-        self.price.map(|price| price.of(usage))
+    /// The first thing that keeps its samples from standing beside the other's in one report.
+    pub(crate) fn difference(&self, other: &Self) -> Option<&'static str> {
+        let aspects = [
+            ("the suite", self.suite_id == other.suite_id),
+            ("the prompt", self.prompt == other.prompt),
+            ("the flow", self.flow == other.flow),
+            ("the model", (&self.provider, &self.model) == (&other.provider, &other.model)),
+            ("the parameters", self.settings == other.settings),
+            ("the checks", self.checks_hash == other.checks_hash),
+            ("the tools", self.tools_hash == other.tools_hash),
+            ("`--replay`", self.replayed == other.replayed),
+        ];
+        aspects.into_iter().find(|(_, is_same)| !is_same).map(|(name, _)| name)
     }
 }
 
@@ -114,11 +124,31 @@ pub struct Summary {
     pub calls: u64,
     /// The tokens of all samples.
     pub usage: Usage,
+    /// What those tokens cost in dollars, if that is known.
+    pub cost_usd: Option<f64>,
+    /// What the judge and the embedding model took besides.
+    #[serde(skip_serializing_if = "Bill::is_empty")]
+    pub(crate) grading: Bill,
+    /// The part of all that which was asked for now, where the rest came from the cache or a resumed run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    paid: Option<Paid>,
     pub(crate) samples: Tally,
     pub(crate) first_pass: FirstPass,
     /// The samples whose flow warned of something.
     #[serde(skip_serializing_if = "super::sample::is_zero")]
     pub(crate) warned: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Paid {
+    pub(crate) model: Bill,
+    pub(crate) grading: Bill,
+}
+
+impl Paid {
+    pub(crate) fn calls(self) -> u64 {
+        self.model.calls.saturating_add(self.grading.calls)
+    }
 }
 
 /// The samples that every case got, without those that a gate drew of its suspects.
@@ -127,19 +157,58 @@ pub struct Summary {
 pub(crate) struct FirstPass {
     pub(crate) samples: Tally,
     pub(crate) usage: Usage,
+    pub(crate) cost_usd: Option<f64>,
     /// Summed over the samples that are evidence.
     pub(crate) latency_ms: u64,
+}
+
+impl FirstPass {
+    /// A sum's share for each sample that got a reply.
+    pub(crate) fn mean(self, sum: f64) -> Option<f64> {
+        let answered = self.samples.total() - self.samples.no_evidence;
+        (answered > 0).then(|| sum / f64::from(answered))
+    }
 }
 
 impl std::ops::AddAssign for FirstPass {
     fn add_assign(&mut self, more: Self) {
         self.samples += more.samples;
         self.usage += more.usage;
+        self.cost_usd = add_dollars(self.cost_usd, more.cost_usd);
         self.latency_ms = self.latency_ms.saturating_add(more.latency_ms);
     }
 }
 
 impl Summary {
+    pub(crate) fn of_nothing() -> Self {
+        Self {
+            cost_usd: Some(0.0),
+            first_pass: FirstPass { cost_usd: Some(0.0), ..FirstPass::default() },
+            ..Self::default()
+        }
+    }
+
+    /// What all of its samples took, whenever they were drawn.
+    pub(crate) fn taken(&self) -> Paid {
+        let cost_usd = if self.calls == 0 && self.usage.total_tokens == 0 { Some(0.0) } else { self.cost_usd };
+        Paid { model: Bill { calls: self.calls, usage: self.usage, cost_usd }, grading: self.grading }
+    }
+
+    pub(crate) fn paid(&self) -> Paid {
+        self.paid.unwrap_or_else(|| self.taken())
+    }
+
+    pub(crate) fn charge(&mut self, model: Bill, grading: Bill, more: Paid) {
+        let (mut all, mut paid) = (self.taken(), self.paid());
+        all.model += model;
+        all.grading += grading;
+        paid.model += more.model;
+        paid.grading += more.grading;
+        (self.calls, self.usage, self.cost_usd, self.grading) =
+            (all.model.calls, all.model.usage, all.model.cost_usd, all.grading);
+        self.paid = (paid.calls() != all.calls()).then_some(paid);
+    }
+
     /// Sets the counts of cases.
     pub(crate) fn count_cases(&mut self, briefs: &[Brief]) {
         let with = |status: Status| briefs.iter().filter(|brief| brief.status == status).count();
@@ -168,6 +237,8 @@ pub(crate) struct Settings {
     pub(crate) tool_choice: ToolChoice,
     pub(crate) parallel_tool_calls: Option<bool>,
     pub(crate) structured_output: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) interpolate: bool,
 }
 
 /// The present, in UTC and to the millisecond.

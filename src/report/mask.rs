@@ -1,7 +1,7 @@
 //! Redaction of all that a case brings into a report.
 
 use super::sample::ToolRecord;
-use super::{Graded, Said, Sample};
+use super::{Graded, Judged, Said, Sample};
 use crate::check::{AssertionResult, CheckResult, Finding};
 use crate::model::ToolCall;
 use crate::redact;
@@ -63,16 +63,34 @@ impl Mask for Graded {
 
 impl Mask for Sample {
     fn mask(&mut self) {
-        let Self { findings, warnings, messages, calls: _, outcome: _, latency_ms: _, usage: _, model_version: _ } =
-            self;
-        all([findings, warnings, messages]);
+        let Self {
+            findings,
+            warnings,
+            messages,
+            verdicts,
+            cost_usd: _,
+            grading: _,
+            calls: _,
+            outcome: _,
+            latency_ms: _,
+            usage: _,
+            model_version: _,
+        } = self;
+        all([findings, warnings, messages, verdicts]);
+    }
+}
+
+impl Mask for Judged {
+    fn mask(&mut self) {
+        let Self { rubric, reason, pass: _ } = self;
+        all([rubric, reason]);
     }
 }
 
 impl Mask for Said {
     fn mask(&mut self) {
-        let Self { content, tool_calls, tool, role: _, note: _ } = self;
-        all([content, tool_calls, tool]);
+        let Self { content, attachments, tool_calls, tool, role: _, note: _ } = self;
+        all([content, attachments, tool_calls, tool]);
     }
 }
 

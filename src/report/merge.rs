@@ -50,15 +50,14 @@ fn joined_head(shards: &[Report]) -> Result<Head> {
     head.ended_at = heads().map(|head| &head.ended_at).max().cloned().unwrap_or_default();
     head.model_versions =
         heads().flat_map(|head| head.model_versions.clone()).collect::<BTreeSet<_>>().into_iter().collect();
-    head.summary = super::Summary::default();
+    head.summary = super::Summary::of_nothing();
     head.summary.count_cases(&shards.iter().flat_map(|shard| shard.briefs.iter().cloned()).collect::<Vec<_>>());
     for part in heads().map(|head| &head.summary) {
         let whole = &mut head.summary;
         // The shards ran side by side.
         whole.duration_ms = whole.duration_ms.max(part.duration_ms);
-        whole.calls = whole.calls.saturating_add(part.calls);
+        whole.charge(part.taken().model, part.grading, part.paid());
         whole.warned = whole.warned.saturating_add(part.warned);
-        whole.usage += part.usage;
         whole.samples += part.samples;
         whole.first_pass += part.first_pass;
     }
@@ -108,18 +107,10 @@ fn difference(one: &Head, other: &Head) -> Option<&'static str> {
     let split = |head: &Head| head.shard.map(|record| record.part.count);
     let cases = |head: &Head| head.shard.map(|record| record.cases_hash);
     let aspects = [
-        ("its suite", one.suite_id == other.suite_id),
         ("the number of shards", split(one) == split(other)),
-        ("the prompt", one.prompt == other.prompt),
-        ("the flow", one.flow == other.flow),
-        ("the model", (&one.provider, &one.model) == (&other.provider, &other.model)),
-        ("the parameters", one.settings == other.settings),
         ("the cases", cases(one) == cases(other)),
-        ("the checks", one.checks_hash == other.checks_hash),
-        ("the tools", one.tools_hash == other.tools_hash),
         ("`--repeat`", one.repeat == other.repeat),
-        ("`--replay`", one.replayed == other.replayed),
         ("the commit", one.git_commit == other.git_commit),
     ];
-    aspects.into_iter().find(|(_, is_same)| !is_same).map(|(name, _)| name)
+    one.difference(other).or(aspects.into_iter().find(|(_, is_same)| !is_same).map(|(name, _)| name))
 }

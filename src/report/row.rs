@@ -22,6 +22,8 @@ pub(crate) enum Standing {
     /// An outage left it without an answer.
     Undecided,
     KnownFailure,
+    /// It has no `expected`, so nothing is known of it.
+    Unreviewed,
     Removed,
     Added,
     Flaky,
@@ -72,6 +74,10 @@ impl Row {
         self.labels.known_failure.is_some()
     }
 
+    fn is_unreviewed(&self) -> bool {
+        self.candidate.is_some_and(|seen| seen.first == Outcome::Unreviewed)
+    }
+
     /// Whether each side's first sample passed, for a case that counts and has both.
     pub(crate) fn first_pair(&self) -> Option<(bool, bool)> {
         self.baseline?.first.passed().zip(self.candidate?.first.passed()).filter(|_| !self.is_known_failure())
@@ -95,8 +101,9 @@ impl Row {
         match (self.baseline, self.candidate) {
             (_, None) => Standing::Removed,
             _ if self.is_known_failure() => Standing::KnownFailure,
+            _ if self.is_unreviewed() => Standing::Unreviewed,
             _ if now.of == 0 => Standing::Undecided,
-            (None, _) => Standing::Added,
+            (None | Some(Seen { first: Outcome::Unreviewed, .. }), _) => Standing::Added,
             (_, Some(seen)) if before.of == 0 && seen.first != Outcome::Pass => Standing::Undecided,
             _ if self.is_removed => Standing::Removed,
             _ if now.is_all() && before.is_none() => Standing::Improved,
@@ -112,7 +119,7 @@ impl Row {
             return self.plain_standing();
         };
         match now.first.status().cmp(&before.first.status()) {
-            _ if [before.first, now.first].contains(&Outcome::NoEvidence) => self.plain_standing(),
+            _ if self.first_pair().is_none() => self.plain_standing(),
             std::cmp::Ordering::Less => Standing::Regressed,
             std::cmp::Ordering::Greater if !self.is_removed => Standing::Improved,
             _ => self.plain_standing(),
@@ -123,6 +130,7 @@ impl Row {
     pub(crate) fn lone_standing(&self) -> Standing {
         match self.candidate_rate() {
             _ if self.is_known_failure() => Standing::KnownFailure,
+            _ if self.is_unreviewed() => Standing::Unreviewed,
             now if now.is_all() => Standing::Unchanged,
             now if now.is_mixed() => Standing::Flaky,
             now if now.is_none() => Standing::Failing,

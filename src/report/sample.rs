@@ -1,11 +1,11 @@
 //! A sample: one case, run once.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Status;
 use crate::check::Finding;
-use crate::model::{Message, Role, ToolCall, Usage};
+use crate::model::{Bill, Message, Part, Role, ToolCall, Usage};
 use crate::stats::Rate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,19 +18,21 @@ pub(crate) enum Outcome {
     Error,
     /// The provider was down, which says nothing about the prompt.
     NoEvidence,
+    /// Nobody has said yet what to expect of the case.
+    Unreviewed,
 }
 
 impl Outcome {
     /// Whether it passed, where it is evidence at all.
     pub(crate) fn passed(self) -> Option<bool> {
-        (self != Self::NoEvidence).then_some(self == Self::Pass)
+        (!matches!(self, Self::NoEvidence | Self::Unreviewed)).then_some(self == Self::Pass)
     }
 
     pub(crate) fn status(self) -> Status {
         match self {
             Self::Pass => Status::Pass,
             Self::Fail => Status::Fail,
-            Self::Error | Self::NoEvidence => Status::Error,
+            Self::Error | Self::NoEvidence | Self::Unreviewed => Status::Error,
         }
     }
 }
@@ -43,6 +45,8 @@ pub(crate) struct Tally {
     pub(crate) fail: u32,
     pub(crate) error: u32,
     pub(crate) no_evidence: u32,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) unreviewed: u32,
 }
 
 impl Tally {
@@ -52,6 +56,7 @@ impl Tally {
             Outcome::Fail => &mut self.fail,
             Outcome::Error => &mut self.error,
             Outcome::NoEvidence => &mut self.no_evidence,
+            Outcome::Unreviewed => &mut self.unreviewed,
         } += 1;
     }
 
@@ -71,7 +76,7 @@ impl Tally {
     }
 
     pub(crate) fn total(self) -> u32 {
-        self.evidence().saturating_add(self.no_evidence)
+        self.evidence().saturating_add(self.no_evidence).saturating_add(self.unreviewed)
     }
 }
 
@@ -81,6 +86,7 @@ impl std::ops::AddAssign for Tally {
         self.fail = self.fail.saturating_add(more.fail);
         self.error = self.error.saturating_add(more.error);
         self.no_evidence = self.no_evidence.saturating_add(more.no_evidence);
+        self.unreviewed = self.unreviewed.saturating_add(more.unreviewed);
     }
 }
 
@@ -109,10 +115,74 @@ pub(crate) struct Sample {
     pub(crate) calls: u32,
     #[serde(default)]
     pub(crate) usage: Usage,
+    /// Of those replies, if it is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cost_usd: Option<f64>,
+    /// What its judge and its embedding model took.
+    #[serde(default, skip_serializing_if = "Bill::is_empty")]
+    pub(crate) grading: Bill,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) verdicts: Vec<Judged>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) model_version: Option<String>,
     #[serde(default)]
     pub(crate) messages: Vec<Said>,
+}
+
+/// What the judge said.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Judged {
+    pub(crate) rubric: String,
+    pub(crate) pass: bool,
+    pub(crate) reason: String,
+}
+
+impl Sample {
+    pub(crate) fn new(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            findings: Vec::new(),
+            warnings: Vec::new(),
+            latency_ms: 0,
+            calls: 0,
+            usage: Usage::default(),
+            cost_usd: None,
+            grading: Bill::default(),
+            verdicts: Vec::new(),
+            model_version: None,
+            messages: Vec::new(),
+        }
+    }
+
+    pub(crate) fn bill(&self) -> Bill {
+        Bill { calls: self.calls.into(), usage: self.usage, cost_usd: self.cost_usd }
+    }
+
+    /// What a check's path finds under this name.
+    pub(crate) fn value_at(&self, root: &str, prompt: &str) -> Option<Value> {
+        let kept = || self.messages.iter().filter(|said| said.note.is_none());
+        let message = |said: &Said| {
+            let result = said.tool.as_ref().map(|tool| crate::json::to_text(&tool.result));
+            json!({"role": said.role, "content": result.as_deref().or(said.content.as_deref()).unwrap_or(prompt)})
+        };
+        let call = |tool: &ToolRecord| json!({"name": tool.name, "args": tool.args, "result": tool.result, "error": tool.error_code});
+        Some(match root {
+            "text" => {
+                kept().rfind(|said| said.role == Role::Assistant && said.tool_calls.is_empty())?.content.clone()?.into()
+            }
+            // A call counts even where a flow went on without its result, since it has run.
+            "toolCalls" => self.messages.iter().filter_map(|said| said.tool.as_ref()).map(call).collect(),
+            "messages" => kept().map(message).collect(),
+            "latencyMs" => self.latency_ms.into(),
+            "usage" if self.usage.total_tokens > 0 => {
+                let mut usage = json!({"cached_input_tokens": 0, "cache_write_tokens": 0, "reasoning_tokens": 0});
+                usage.as_object_mut()?.extend(json!(self.usage).as_object()?.clone());
+                usage
+            }
+            "costUsd" => self.cost_usd?.into(),
+            _ => return None,
+        })
+    }
 }
 
 pub(super) fn is_zero(number: &u32) -> bool {
@@ -127,6 +197,9 @@ pub(crate) struct Said {
     /// Missing from a system message that is the report's `prompt.text`, and from a tool's result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) content: Option<String>,
+    /// The names of the files that went with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) attachments: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) tool_calls: Vec<ToolCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -165,13 +238,15 @@ pub(crate) enum ToolStatus {
 
 impl Said {
     pub(super) fn text(role: Role, content: Option<String>) -> Self {
-        Self { role, content, tool_calls: Vec::new(), tool: None, note: None }
+        Self { role, content, attachments: Vec::new(), tool_calls: Vec::new(), tool: None, note: None }
     }
 
     pub(crate) fn new(message: &Message, prompt: &str) -> Self {
         let Some(result) = &message.tool_result else {
             let content = Some(message.text()).filter(|text| message.role != Role::System || text != prompt);
+            let name = |part: &Part| if let Part::File { name, .. } = part { Some(name.clone()) } else { None };
             return Self {
+                attachments: message.parts.iter().filter_map(name).collect(),
                 tool_calls: message.tool_calls.clone(),
                 ..Self::text(message.role, content.map(Into::into))
             };

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::RunOptions;
-use super::plan::connect;
 use super::sampler::Sampler;
+use crate::check::{CaseValues, Check};
 use crate::engine::source::{cli, verbatim};
 use crate::engine::{Agent, AgentError, Cause, Console, Context, Event, Llm, OnToolError, Session, Setting, Step};
 use crate::error::{Diagnostics, Problem};
+use crate::model::Role;
 use crate::model::store::{Replies, Side};
-use crate::model::{Pace, Role};
 use crate::project::add_case::NewCase;
 use crate::project::config::SuiteConfig;
 use crate::project::{Project, SuiteFlow};
@@ -35,8 +35,8 @@ impl Chat {
         let leader = flow.map(|path| SuiteFlow::read(path, true, found));
         let tools = project.load_tools(config, found).await?.map(Arc::new);
         let target = found.take(project.target(config, options.provider.as_deref(), options.model.as_deref()))?;
-        let pace = Arc::new(Pace::new(None, target.settings.requests_per_minute));
-        let (model, mut suite) = (found.take(connect(project, &target, &pace))?, suite?);
+        let pace = options.pace(&target);
+        let (model, mut suite) = (found.take(options.connect(project, &target, &pace))?, suite?);
         if let Some(leader) = leader {
             let leader = leader?;
             leader.check_expansion(&suite.prompt, found);
@@ -58,14 +58,20 @@ impl Chat {
             console: Some(console),
             seed: None,
             on_tool_error: Some(OnToolError::TellModel),
-            ..self.sampler.setting(&self.sampler.asking("chat", 0))
+            ..self.sampler.setting(&self.sampler.asking("chat", 0), self.sampler.tools_for("chat", None))
         };
         let context = Context::new(setting).with_sink(Arc::new(follow));
         let (prompt, flow) = (&self.sampler.suite.prompt.text, self.sampler.suite.flow.as_ref());
         let agent = match flow {
             Some(flow) if self.is_led => flow.file.for_case(prompt, input),
             Some(flow) => flow.file.for_chat(prompt, input).loop_forever(Exchange),
-            None => Agent::new().system(verbatim(prompt)).loop_forever(Exchange),
+            None => {
+                let prompt = self
+                    .sampler
+                    .prompt_for(&Given(input))
+                    .map_err(|_| AgentError::new(Cause::MissingVar("input".to_owned()), Session::empty()))?;
+                Agent::new().system(verbatim(prompt)).loop_forever(Exchange)
+            }
         };
         context.execute(&agent, Session::empty()).await
     }
@@ -90,7 +96,7 @@ impl Chat {
         let said = session.messages().take(answered).filter(|message| message.role == Role::User);
         let turns: Vec<String> =
             said.map(|message| message.text().into()).filter(|text| typed.contains(text)).collect();
-        let context = Context::new(self.sampler.setting(&self.sampler.asking("chat", 0)));
+        let context = Context::new(self.sampler.setting(&self.sampler.asking("chat", 0), None));
         let last = self.sampler.last_answer(session).ok().zip(turns.last());
         let (answer, last) =
             last.ok_or_else(|| Problem::new("there is nothing to save yet").hint("say something first"))?;
@@ -113,13 +119,30 @@ impl Chat {
                     .hint("a suite with a `flowPath` can hold a whole conversation")
             }),
         };
-        Ok((NewCase { id, input, expected, tags: Vec::new() }, caveat))
+        Ok((NewCase { id, input, expected: Some(expected), tags: Vec::new() }, caveat))
     }
 
     pub(crate) async fn close(&self) {
         if let Some(tools) = &self.sampler.tools {
             tools.shut_down().await;
         }
+    }
+}
+
+/// What `--input` gives a prompt that is expanded.
+struct Given(Option<Value>);
+
+impl CaseValues for Given {
+    fn input(&self) -> Value {
+        self.0.clone().unwrap_or_default()
+    }
+
+    fn expected(&self) -> Option<&Value> {
+        None
+    }
+
+    fn checks(&self) -> &[Check] {
+        &[]
     }
 }
 

@@ -1,5 +1,7 @@
 //! How a caller follows a run, and stops it.
 
+use std::sync::Arc;
+
 use tokio_util::sync::CancellationToken;
 
 use crate::report::Outcome;
@@ -15,13 +17,14 @@ pub(crate) enum RunEvent<'a> {
     StageEnded,
 }
 
+#[derive(Clone)]
 pub(crate) struct Control {
     pub(crate) cancel: CancellationToken,
-    pub(crate) emit: Box<dyn Fn(RunEvent) + Send + Sync>,
+    pub(crate) emit: Arc<dyn Fn(RunEvent) + Send + Sync>,
 }
 
 impl Default for Control {
     fn default() -> Self {
-        Self { cancel: CancellationToken::new(), emit: Box::new(|_| ()) }
+        Self { cancel: CancellationToken::new(), emit: Arc::new(|_| ()) }
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::journal::{Journal, Place};
 use crate::error::{Error, Problem};
 use crate::project::CaseKey;
-use crate::report::{self, CaseReport, Cases, Mask, Report};
+use crate::report::{self, CaseReport, Cases, Mask, Outcome, Report};
 
 /// What the config says that a report may show.
 #[derive(Clone, Copy)]
@@ -39,6 +39,11 @@ impl Cases for Finished {
 impl Finished {
     pub(crate) fn write_report(&self, out: &mut dyn Write) -> io::Result<()> {
         report::write(out, &self.report.head, self.journal.cases().map(|places| self.case(places)))
+    }
+
+    /// Each sample's case, its number and its outcome.
+    pub(crate) fn outcomes(&self) -> impl Iterator<Item = (CaseKey, u32, Outcome)> {
+        self.journal.cases().flatten().map(|place| (place.key, place.number, place.outcome))
     }
 
     fn case(&self, places: &[Place]) -> io::Result<CaseReport> {

@@ -1,10 +1,8 @@
 //! Looks things up in the journals of earlier runs.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::journal::{self, Entry, Opening};
+use super::journal::{self, Entry, Opening, open};
 use crate::error::Problem;
 use crate::project::{CaseKey, Project};
 use crate::report::{CaseReport, Cases, Head, Report};
@@ -30,12 +28,12 @@ fn origin<S: serde::Serializer>(head: &Head, out: S) -> Result<S::Ok, S::Error> 
 }
 
 /// The keys that a name may stand for: it is a case's id, or the hash that reports show.
-fn keys_of(name: &str) -> Vec<CaseKey> {
+pub(super) fn keys_of(name: &str) -> Vec<CaseKey> {
     [CaseKey::of(name)].into_iter().chain(CaseKey::try_from(name.to_owned())).collect()
 }
 
 /// The journals of one suite or of all, newest first.
-fn journals(project: &Project, suite_id: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
+pub(super) fn journals(project: &Project, suite_id: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
     let folders =
         project.suites(suite_id)?.into_iter().map(|suite| project.state_folder(&journal::folder_name(&suite.id)));
     let mut paths: Vec<PathBuf> = folders.flat_map(|folder| journal::list(&folder)).collect();
@@ -47,13 +45,6 @@ fn journals(project: &Project, suite_id: Option<&str>) -> Result<Vec<PathBuf>, P
         }
         false => Ok(paths),
     }
-}
-
-/// A journal's opening and its other lines. One that cannot be read is passed over, as if deleted.
-fn open(path: &Path) -> Option<(Opening, impl Iterator<Item = String> + use<>)> {
-    let mut lines = BufReader::new(File::open(path).ok()?).lines().map_while(Result::ok);
-    let opening: Opening = serde_json::from_str(&lines.next()?).ok()?;
-    (opening.format == journal::FORMAT).then_some((opening, lines))
 }
 
 /// The report of the latest run that left one.
@@ -79,17 +70,19 @@ pub(crate) fn latest_case(project: &Project, suite_id: Option<&str>, name: &str)
         let case = CaseReport::new(&head, first, samples.map(|graded| graded.sample).collect(), true);
         Some(PastCase { head, id, case })
     };
-    journals(project, suite_id)?.iter().find_map(in_journal).ok_or_else(|| {
-        let suites = project.suites(suite_id).unwrap_or_default();
-        let cases = suites.into_iter().flat_map(|suite| project.dataset(suite).cases().into_iter().flatten().flatten());
-        let ids: Vec<String> = cases.map(|case| case.id).collect();
-        let hint = match nearest(name, ids.iter().map(String::as_str)) {
-            Some(id) if id == name => "run it first, with `promptmgr run --case`".to_owned(),
-            Some(id) => format!("did you mean `{id}`?"),
-            None => "give a `caseId` from the dataset".to_owned(),
-        };
-        Problem::new(format!("no recent run has a case `{name}`")).hint(hint)
-    })
+    journals(project, suite_id)?.iter().find_map(in_journal).ok_or_else(|| not_run(project, suite_id, name))
+}
+
+pub(super) fn not_run(project: &Project, suite_id: Option<&str>, name: &str) -> Problem {
+    let suites = project.suites(suite_id).unwrap_or_default();
+    let cases = suites.into_iter().flat_map(|suite| project.dataset(suite).cases().into_iter().flatten().flatten());
+    let ids: Vec<String> = cases.map(|case| case.id).collect();
+    let hint = match nearest(name, ids.iter().map(String::as_str)) {
+        Some(id) if id == name => "run it first, with `promptmgr run --case`".to_owned(),
+        Some(id) => format!("did you mean `{id}`?"),
+        None => "give a `caseId` from the dataset".to_owned(),
+    };
+    Problem::new(format!("no recent run has a case `{name}`")).hint(hint)
 }
 
 /// A case from a report, masked as the report is.

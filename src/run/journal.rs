@@ -1,7 +1,7 @@
 //! A run's private record: its head, then each sample as it finishes, one a line.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Problem;
 use crate::files::{self, Extent};
-use crate::project::{CaseKey, Project, file_name_for};
+use crate::project::{CaseKey, Project, Selection, file_name_for};
 use crate::report::{Brief, Content, Graded, Head, LabelPool, Labels, Outcome};
 
 pub(super) const FORMAT: u32 = 1;
@@ -23,6 +23,11 @@ pub(super) struct Opening {
     pub(super) format: u32,
     pub(super) head: Head,
     pub(super) report: PathBuf,
+    /// What `--resume` goes by.
+    pub(super) attempt: String,
+    pub(super) lane: String,
+    pub(super) selection: Selection,
+    pub(super) is_recorded: bool,
 }
 
 /// Every other line.
@@ -41,7 +46,7 @@ pub(super) struct Place {
     pub(super) key: CaseKey,
     content: Content,
     labels: Arc<Labels>,
-    outcome: Outcome,
+    pub(super) outcome: Outcome,
     extent: Extent,
 }
 
@@ -58,7 +63,7 @@ pub(super) fn folder_name(suite_id: &str) -> String {
     format!("runs/{}", file_name_for(suite_id))
 }
 
-/// Where a gate's other runs go, so that `show` never takes the baseline's words for today's.
+/// Where a gate's other runs and a comparison's go, so that `show` never takes the baseline's words for today's.
 pub(super) fn aside_folder_name(suite_id: &str) -> String {
     format!("asides/{}", file_name_for(suite_id))
 }
@@ -68,6 +73,13 @@ pub(super) fn list(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort_by(|a, b| b.cmp(a));
     paths
+}
+
+/// A journal's opening and its other lines. One that cannot be read is passed over, as if deleted.
+pub(super) fn open(path: &Path) -> Option<(Opening, impl Iterator<Item = String> + use<>)> {
+    let mut lines = BufReader::new(File::open(path).ok()?).lines().map_while(Result::ok);
+    let opening: Opening = serde_json::from_str(&lines.next()?).ok()?;
+    (opening.format == FORMAT).then_some((opening, lines))
 }
 
 impl Journal {

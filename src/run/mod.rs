@@ -3,14 +3,20 @@
 //! [`plan`] checks everything before the first paid call. Each [`Plan`] then becomes a [`Run`], which
 //! draws samples into a journal and writes its report from there.
 
+pub(crate) mod accept;
 mod chat;
+mod connect;
 mod event;
 mod finished;
+mod forecast;
+mod grading;
 pub(crate) mod history;
 mod journal;
+mod judge;
 mod opening;
 mod options;
 mod plan;
+mod resume;
 mod sampler;
 mod schedule;
 mod sides;
@@ -19,6 +25,7 @@ mod suite_run;
 pub(crate) use chat::Chat;
 pub(crate) use event::{Control, RunEvent};
 pub(crate) use finished::Finished;
+pub(crate) use forecast::Forecast;
 pub(crate) use options::ReplySource;
 pub use options::RunOptions;
 pub(crate) use plan::{Plan, Purpose, plan, plan_some, report_in};

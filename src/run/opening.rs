@@ -31,7 +31,7 @@ impl Plan {
                 .shard
                 .and_then(|part| Some(ShardRecord { part, cases_hash: suite.dataset.fingerprint(&self.selection)? })),
             repeat: Some(self.repeat),
-            summary: Summary::default(),
+            summary: Summary::of_nothing(),
             warnings,
             prompt: PromptRecord {
                 prompt_id: suite.prompt.id.clone(),
@@ -46,6 +46,7 @@ impl Plan {
                 tool_choice: target.settings.tool_choice,
                 parallel_tool_calls: target.settings.parallel_tool_calls,
                 structured_output: suite.config.structured_output,
+                interpolate: suite.config.interpolate,
             }),
             model_versions: Vec::new(),
             git_commit: project.head_commit(),

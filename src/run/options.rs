@@ -2,8 +2,10 @@
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use crate::engine::{Agent, Step};
+use crate::model::Budget;
 use crate::project::Selection;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -12,6 +14,7 @@ pub(crate) enum ReplySource {
     Live,
     Record,
     Replay,
+    Cache,
 }
 
 /// How [`run_suite`](super::run_suite) runs. Most methods stand for the flag of the same name.
@@ -30,6 +33,14 @@ pub struct RunOptions {
     pub(crate) replies: ReplySource,
     pub(crate) out: Option<PathBuf>,
     pub(crate) agent: Option<Agent>,
+    /// Shared by all the runs of one command, as the attempt's id is.
+    pub(crate) budget: Arc<Budget>,
+    pub(crate) attempt: Arc<OnceLock<String>>,
+    pub(crate) resumes: bool,
+    /// Nothing will be asked, so no key is needed and nothing is written.
+    pub(crate) is_dry: bool,
+    /// The suite is run at other models or versions too.
+    pub(crate) is_one_of_many: bool,
 }
 
 impl RunOptions {

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::sampler::Sampler;
-use super::{ReplySource, RunOptions};
+use super::{ReplySource, RunOptions, journal, resume};
 use crate::error::{Diagnostics, Problem};
-use crate::model::store::{Recorder, Replayer, Replies, Side};
-use crate::model::{Model, ModelError, Pace, Reply, Request};
+use crate::model::Pace;
+use crate::model::store::Side;
 use crate::project::config::SuiteConfig;
-use crate::project::{Project, Selection, Suite, Target, file_name_for};
+use crate::project::{Project, Selection, Suite, file_name_for};
 use crate::report::timestamp;
 
 /// A suite that is ready to run.
@@ -23,6 +23,17 @@ pub(crate) struct Plan {
     /// Where its report goes.
     pub(crate) out: PathBuf,
     pub(crate) warnings: Vec<Problem>,
+    /// The command that it is a part of, and which part. The run that `show` reads has no lane.
+    pub(super) attempt: String,
+    pub(crate) lane: String,
+    pub(super) resumes: bool,
+}
+
+impl Plan {
+    pub(super) fn journal_folder(&self) -> String {
+        let suite_id = &self.sampler.suite.config.id;
+        if self.lane.is_empty() { journal::folder_name(suite_id) } else { journal::aside_folder_name(suite_id) }
+    }
 }
 
 /// What a run leaves behind.
@@ -57,11 +68,19 @@ pub(crate) async fn plan_some(
 ) -> Vec<Plan> {
     let of_project = found.warnings.clone();
     let (mut plans, mut paces) = (Vec::new(), HashMap::new());
+    let resumed =
+        options.resumes.then(|| found.take(resume::latest_attempt(project, named, &options.selection))).flatten();
+    let attempt = options.attempt.get_or_init(|| resumed.unwrap_or_else(timestamp));
     for config in wanted {
         let mut own = Diagnostics { warnings: of_project.clone(), ..Diagnostics::default() };
         if let Some(sampler) = sampler(project, config, options, &mut paces, &mut own).await {
+            let lane =
+                options.is_one_of_many.then(|| format!("{}-v{}", sampler.target.name(), sampler.suite.prompt.version));
             plans.push(Plan {
-                out: report_path(project, &sampler, options.out.as_deref(), named.len() > 1),
+                out: report_path(project, &sampler, options.out.as_deref(), named.len() > 1, lane.as_deref()),
+                attempt: attempt.clone(),
+                lane: lane.unwrap_or_default(),
+                resumes: options.resumes,
                 sampler,
                 repeat: options.repeat.map_or(1, u32::from),
                 selection: options.selection.clone(),
@@ -85,8 +104,11 @@ pub(crate) async fn plan_some(
     if found.errors.is_empty() && plans.is_empty() && wanted.len() == named.len() {
         found.error(Problem::new("no case has both one of those ids and one of those tags").hint("drop `--tag`"));
     }
+    for plan in &plans {
+        found.take(plan.earlier_journals(project));
+    }
     // This creates folders, so it waits until nothing else is wrong.
-    if found.errors.is_empty() {
+    if found.errors.is_empty() && !options.is_dry {
         for plan in &plans {
             found.take(project.check_output(&plan.out));
         }
@@ -114,61 +136,19 @@ async fn sampler(
     // The config's own check has reported a suite without models.
     config.model_by_provider.first()?;
     let target = found.take(project.target(config, options.provider.as_deref(), options.model.as_deref()))?;
-    let pace = paces.entry(target.provider.clone()).or_insert_with(|| {
-        Arc::new(Pace::new(options.concurrency.map(usize::from), target.settings.requests_per_minute))
-    });
-    let replies = replies(project, suite.as_ref(), &target, pace, options, found);
+    let pace = paces.entry(target.provider.clone()).or_insert_with(|| options.pace(&target));
+    let sound = suite.as_ref().filter(|_| found.errors.is_empty() || options.replies == ReplySource::Replay);
+    let replies = found.take(options.replies(project, sound, &target, pace)).flatten();
     let (suite, tools) = (suite?, tools?.map(Arc::new));
+    suite.check_needs(tools.as_deref(), found);
     let Some(replies) = replies else {
         suite.flow.iter().for_each(|flow| flow.check_tools(tools.as_deref(), found));
+        project.helpers(&suite, found);
         return None;
     };
     let mut sampler = Sampler::new(project, suite, target, tools, replies, Arc::clone(pace), Side::Candidate);
     sampler.link(project, options, found);
     Some(sampler)
-}
-
-fn replies(
-    project: &Project,
-    suite: Option<&Suite>,
-    target: &Target,
-    pace: &Arc<Pace>,
-    options: &RunOptions,
-    found: &mut Diagnostics,
-) -> Option<Replies> {
-    let source = options.replies;
-    let recording = suite.map(|suite| project.recording(suite, target));
-    if source == ReplySource::Replay {
-        return found.take(Replayer::open(&recording?)).map(|replayer| Replies::Replay(replayer.into()));
-    }
-    // An agent that brings its own models needs no key for the suite's.
-    let if_asked = |problem: Problem| Arc::new(Unreachable(problem.to_string())) as Arc<dyn Model>;
-    let model = found.take(connect(project, target, pace).or_else(|problem| match options.agent {
-        Some(_) => Ok(if_asked(problem)),
-        None => Err(problem),
-    }));
-    if source == ReplySource::Live {
-        return model.map(Replies::Live);
-    }
-    if project.config.privacy.encryption_at_rest {
-        let problem = Problem::new("`privacy.encryptionAtRest` turns off recording, which stores replies unmasked");
-        found.error(problem.in_file(project.config_path()).hint("drop `--record`, or that setting"));
-    }
-    let recording = recording.filter(|_| found.errors.is_empty())?;
-    Some(Replies::Record(model?, found.take(Recorder::new(&recording))?.into()))
-}
-
-struct Unreachable(String);
-
-#[async_trait::async_trait]
-impl Model for Unreachable {
-    async fn complete(&self, _: &Request) -> Result<Reply, ModelError> {
-        Err(ModelError::Setup(self.0.clone()))
-    }
-}
-
-pub(super) fn connect(project: &Project, target: &Target, pace: &Arc<Pace>) -> Result<Arc<dyn Model>, Problem> {
-    project.endpoint(target)?.connect(Arc::clone(pace)).map_err(Problem::new)
 }
 
 /// A suite's report, where `given` may be the file or the folder that holds one for each suite.
@@ -177,10 +157,19 @@ pub(crate) fn report_in(given: &Path, suite_id: &str, is_one_of_several: bool) -
     if is_folder { given.join(format!("{}.json", file_name_for(suite_id))) } else { given.to_owned() }
 }
 
-fn report_path(project: &Project, sampler: &Sampler, out: Option<&Path>, is_one_of_several: bool) -> PathBuf {
+fn report_path(
+    project: &Project,
+    sampler: &Sampler,
+    out: Option<&Path>,
+    is_one_of_several: bool,
+    lane: Option<&str>,
+) -> PathBuf {
     let suite_id = &sampler.suite.config.id;
     let by_default = || {
-        let (time, provider) = (timestamp().replace([':', '.'], "-"), file_name_for(&sampler.target.provider));
+        let (time, provider) = (
+            timestamp().replace([':', '.'], "-"),
+            file_name_for(&lane.map_or(sampler.target.provider.clone(), |lane| lane.replace(['/', '.'], "-"))),
+        );
         project
             .resolve(&project.config.reporting.out_dir)
             .join(format!("{time}-{}-{provider}.json", file_name_for(suite_id)))

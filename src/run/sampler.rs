@@ -1,21 +1,23 @@
 //! Draws one sample: a case goes through the engine, and its answer through the checks.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::check::{Finding, FindingKind, Grade, Output};
+use super::grading::{Grading, Ungraded};
+use crate::check::{CaseValues, Finding, FindingKind, Grade, Output, Template};
 use crate::engine::source::verbatim;
 use crate::engine::{
-    Agent, AgentError, Cause, Console, Context, Limits, Llm, OnToolError, Session, Setting, SuiteModel,
+    Agent, AgentError, Cause, Console, Context, Limits, Llm, Logged, OnToolError, Session, Setting, SuiteModel,
 };
 use crate::error::Problem;
 use crate::model::store::{Asking, Draw, Replies, Side};
-use crate::model::{ModelError, Pace, Stop};
+use crate::model::{Bill, Budget, ModelError, Pace, Stop};
 use crate::project::{Case, CaseKey, Project, Suite, Target};
-use crate::report::{Graded, Outcome, Said, Sample};
-use crate::tool::{CaseContext, ToolModule};
+use crate::report::{Graded, Outcome, Paid, Said, Sample};
+use crate::tool::{CaseContext, CaseTools, ToolSet};
 
 /// What one sample may take.
 const LIMITS: Limits = Limits { steps: 10_000, calls: 200, tool_calls: 8, bytes: 64 << 20 };
@@ -26,11 +28,16 @@ pub(crate) struct Sampler {
     pub(crate) suite: Suite,
     pub(crate) target: Target,
     pub(crate) side: Side,
-    pub(super) tools: Option<Arc<ToolModule>>,
+    pub(super) tools: Option<Arc<ToolSet>>,
     pub(crate) replies: Replies,
-    pub(crate) pace: Arc<Pace>,
+    pub(super) pace: Arc<Pace>,
     /// The other models that its flow names.
     pub(super) others: Vec<(Target, Replies)>,
+    pub(super) judge: Option<(Target, Replies)>,
+    pub(super) embedder: Option<(Target, Replies)>,
+    pub(crate) budget: Arc<Budget>,
+    /// The prompt, where the suite expands it.
+    pub(super) template: Option<Template>,
     /// A library user's, in place of the flow.
     pub(crate) agent: Option<Agent>,
     output_schema: Option<Arc<Value>>,
@@ -43,7 +50,7 @@ impl Sampler {
         project: &Project,
         suite: Suite,
         target: Target,
-        tools: Option<Arc<ToolModule>>,
+        tools: Option<Arc<ToolSet>>,
         replies: Replies,
         pace: Arc<Pace>,
         side: Side,
@@ -55,6 +62,10 @@ impl Sampler {
             max_tool_calls: runner.max_tool_calls_per_case,
             on_tool_error: runner.on_error.unwrap_or(OnToolError::Fail),
             others: Vec::new(),
+            judge: None,
+            embedder: None,
+            budget: Arc::default(),
+            template: None,
             agent: None,
             suite,
             target,
@@ -65,77 +76,157 @@ impl Sampler {
         }
     }
 
-    /// Runs a case for the `number`th time, from 0. An error means that no case can run.
-    pub(super) async fn draw(&self, case: Case, number: u32) -> Result<Graded, Problem> {
-        let (prompt, began) = (&self.suite.prompt.text, Instant::now());
-        let (agent, start) = match (&self.agent, &self.suite.flow) {
+    /// The models whose answers are tested.
+    pub(super) fn tested_targets(&self) -> impl Iterator<Item = &Target> {
+        [&self.target].into_iter().chain(self.others.iter().map(|(target, _)| target))
+    }
+
+    pub(super) fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.tested_targets().chain(self.judge.iter().chain(&self.embedder).map(|(target, _)| target))
+    }
+
+    /// How many samples may be under way at once.
+    pub(crate) fn limit(&self) -> usize {
+        self.pace.limit().min(self.budget.room())
+    }
+
+    pub(super) fn prompt_for(&self, case: &dyn CaseValues) -> Result<Cow<'_, str>, Problem> {
+        let Some(template) = &self.template else { return Ok(self.suite.prompt.text.as_str().into()) };
+        template
+            .fill(case)
+            .map(Cow::Owned)
+            .map_err(|path| Problem::new(format!("the prompt uses `{path}`, which the input lacks")))
+    }
+
+    fn opening(&self, case: &Case) -> Result<(Agent, Session), Problem> {
+        let prompt = &*self.prompt_for(case)?;
+        Ok(match (&self.agent, &self.suite.flow) {
             (Some(agent), _) => {
-                let vars = [("input", case.input_value()), ("prompt", prompt.as_str().into())];
-                (agent.clone(), Session::empty().with_vars(vars))
+                (agent.clone(), Session::empty().with_vars([("input", case.input()), ("prompt", prompt.into())]))
             }
-            (None, Some(flow)) => (flow.file.for_case(prompt, Some(case.input_value())), Session::empty()),
-            (None, None) => {
-                let agent = Agent::new().system(verbatim(prompt)).user(verbatim(&case.input)).assistant(Llm::default());
-                (agent, Session::empty())
-            }
-        };
-        let asking = self.asking(&case.id, number);
-        let tool_calls = self.max_tool_calls.unwrap_or(LIMITS.tool_calls);
-        let limits = Some(Limits { tool_calls, calls: LIMITS.calls.max(tool_calls.saturating_add(1)), ..LIMITS });
-        let context = Context::new(Setting { limits, ..self.setting(&asking) }).with_log();
-        let ended = context.execute(&agent, start).await;
-        let latency_ms = began.elapsed().as_millis() as u64;
-        let (session, output) = match ended {
-            Ok(session) => (session.clone(), self.output(&session, &context)),
-            Err(AgentError { cause, session }) => (session, Err(cause)),
-        };
-        let (mut outcome, output, mut grade) = match output {
-            Ok(output) => self.grade(output, &case.expected),
-            Err(cause) => {
-                let finding = self.explain(cause, &session)?;
-                let outcome = if finding.kind == FindingKind::Outage { Outcome::NoEvidence } else { Outcome::Error };
-                (outcome, Value::Null, Grade { findings: vec![finding], ..Grade::default() })
-            }
-        };
-        let spending = context.spending();
-        // A flow that went on without a source may have failed for the lack of it.
-        if let (Some(outage), Outcome::Fail | Outcome::Error) = (spending.outage, outcome) {
-            (outcome, grade.findings) = (Outcome::NoEvidence, vec![Finding::new(FindingKind::Outage, outage)]);
+            (None, Some(flow)) => (flow.file.for_case(prompt, Some(case.input())), Session::empty()),
+            (None, None) => (
+                Agent::new().system(verbatim(prompt)).user(verbatim(&case.input)).assistant(Llm::default()),
+                Session::empty(),
+            ),
+        })
+    }
+
+    /// Runs a case for the `number`th time, from 0. An error means that no case can run.
+    pub(super) async fn draw(&self, case: Case, number: u32) -> Result<(Graded, Paid), Problem> {
+        let (asking, tools) = (self.asking(&case.id, number), self.tools_for(&case.id, case.tool_results.clone()));
+        let (mut sample, output, paid) = self.converse(&case, &asking, tools.clone()).await?;
+        let mut grade = Grade::default();
+        if let Some(output) = &output {
+            let grading = Grading { sampler: self, case: &case, output, asking: &asking, tools: tools.as_deref() };
+            let graded = match self.suite.grader.is_unreviewed(&case) {
+                true => Err(Ungraded::Sample(
+                    Finding::new(FindingKind::Unreviewed, "the case has no `expected` yet").into(),
+                )),
+                false => grading.grade(&mut sample).await,
+            };
+            let findings = match graded {
+                Ok(graded) => {
+                    grade = graded;
+                    std::mem::take(&mut grade.findings)
+                }
+                Err(Ungraded::Sample(finding)) => vec![*finding],
+                Err(Ungraded::Suite(problem)) => return Err(problem),
+            };
+            // A flow that went on without a source may have failed for the lack of it.
+            let excuse = sample
+                .findings
+                .pop()
+                .filter(|_| findings.iter().any(|finding| finding.kind != FindingKind::Unreviewed));
+            sample.findings = excuse.map_or(findings, |outage| vec![outage]);
         }
-        if outcome != Outcome::NoEvidence {
+        sample.outcome = match sample.findings.first().map(|finding| finding.kind) {
+            None => Outcome::Pass,
+            Some(FindingKind::Outage) => Outcome::NoEvidence,
+            Some(FindingKind::Unreviewed) => Outcome::Unreviewed,
+            Some(FindingKind::Error | FindingKind::NoVerdict) => Outcome::Error,
+            Some(_) if output.is_none() => Outcome::Error,
+            Some(_) => Outcome::Fail,
+        };
+        if sample.outcome != Outcome::NoEvidence {
             self.replies.end_sample(&asking);
         }
-        let said = |logged: crate::engine::Logged| Said {
-            note: logged.note.map(str::to_owned),
-            ..Said::new(&logged.message, prompt)
-        };
-        let sample = Sample {
-            outcome,
-            findings: grade.findings,
-            warnings: session.warnings().to_vec(),
-            latency_ms,
-            calls: spending.replies,
-            usage: spending.usage,
-            model_version: spending.model_version,
-            messages: context.take_log().into_iter().map(said).collect(),
-        };
+        let of_grading = asking.settle();
+        sample.grading = of_grading.all;
         let (key, input_hash, expected_hash) = (case.key(), case.input_hash(), case.expected_hash());
         let Case { id, line, expected, tags, known_failure, .. } = case;
-        let (schema_valid, assertions) = (grade.schema_valid, grade.assertions);
-        Ok(Graded {
+        let graded = Graded {
             key,
             input_hash,
             expected_hash,
             id,
             line,
-            expected,
+            expected: expected.unwrap_or_default(),
             tags,
             known_failure,
-            output,
-            schema_valid,
-            assertions,
+            output: output.map(|output| output.value).unwrap_or_default(),
+            schema_valid: grade.schema_valid,
+            assertions: grade.assertions,
             sample,
-        })
+        };
+        Ok((graded, Paid { model: paid, grading: of_grading.paid }))
+    }
+
+    /// A sample that is not graded yet, its output, and what was paid for it. Its finding is an outage, or why it has no output.
+    async fn converse(
+        &self,
+        case: &Case,
+        asking: &Arc<Asking>,
+        tools: Option<Arc<CaseTools>>,
+    ) -> Result<(Sample, Option<Output>, Bill), Problem> {
+        let (agent, start) = self.opening(case)?;
+        let attachments = case.attachments().iter().map(|file| file.read()).collect::<Result<_, _>>()?;
+        let tool_calls = self.max_tool_calls.unwrap_or(LIMITS.tool_calls);
+        let limits = Some(Limits { tool_calls, calls: LIMITS.calls.max(tool_calls.saturating_add(1)), ..LIMITS });
+        let context = Context::new(Setting { limits, attachments, ..self.setting(asking, tools) }).with_log();
+        let began = Instant::now();
+        let ended = context.execute(&agent, start).await;
+        let (account, spending) = (asking.settle(), context.spending());
+        let latency_ms = (began.elapsed() + account.time_saved).as_millis() as u64;
+        let (session, output) = match ended {
+            Ok(session) => (session.clone(), self.output(&session, &context)),
+            Err(AgentError { cause, session }) => (session, Err(cause)),
+        };
+        let (output, finding) = match output {
+            Ok(output) => (Some(output), None),
+            Err(cause) => (None, Some(self.explain(cause, &session)?)),
+        };
+        let outage = spending.outage.map(|cause| Finding::new(FindingKind::Outage, cause));
+        let said = |logged: Logged| Said {
+            note: logged.note.map(str::to_owned),
+            ..Said::new(&logged.message, &self.suite.prompt.text)
+        };
+        let sample = Sample {
+            findings: outage.or(finding).into_iter().collect(),
+            warnings: session.warnings().to_vec(),
+            latency_ms,
+            calls: spending.replies,
+            usage: spending.usage,
+            // An agent may have asked a model of its own, whose price nobody knows.
+            cost_usd: account.all.cost_usd.filter(|_| account.all.calls == u64::from(spending.replies)),
+            model_version: spending.model_version,
+            messages: context.take_log().into_iter().map(said).collect(),
+            ..Sample::new(Outcome::Error)
+        };
+        let paid = if account.paid == account.all { sample.bill() } else { account.paid };
+        Ok((sample, output, paid))
+    }
+
+    pub(super) fn tools_for(&self, case_id: &str, stubs: Option<Arc<Map<String, Value>>>) -> Option<Arc<CaseTools>> {
+        let tools = self.tools.as_ref()?;
+        let context = CaseContext {
+            suite_id: self.suite.config.id.clone(),
+            hashed_case_id: CaseKey::of(case_id).into(),
+            raw_case_id: case_id.to_owned(),
+            provider: self.target.provider.clone(),
+            model: self.target.identity.model.clone(),
+        };
+        Some(tools.for_case(context, stubs).into())
     }
 
     pub(super) fn asking(&self, case_id: &str, number: u32) -> Arc<Asking> {
@@ -143,33 +234,23 @@ impl Sampler {
     }
 
     /// The models, the tools and the rules that one sample's agent finds around it.
-    pub(super) fn setting(&self, asking: &Arc<Asking>) -> Setting {
-        let case_id = &asking.draw.case;
-        let model = |(Target { identity, params, settings, .. }, replies): (&Target, &Replies)| SuiteModel {
-            model: replies.for_draw(identity, asking),
-            params: Arc::clone(params),
-            tool_choice: settings.tool_choice,
-            parallel_tool_calls: settings.parallel_tool_calls,
+    pub(super) fn setting(&self, asking: &Arc<Asking>, tools: Option<Arc<CaseTools>>) -> Setting {
+        let model = |(target, replies): (&Target, &Replies)| SuiteModel {
+            model: replies.for_draw(&target.identity, target.price(), asking),
+            params: Arc::clone(&target.params),
+            tool_choice: target.settings.tool_choice,
+            parallel_tool_calls: target.settings.parallel_tool_calls,
         };
         let others = self.others.iter().map(|(target, replies)| (target, replies));
-        let key = CaseKey::of(case_id);
-        let for_case = |tools: &Arc<ToolModule>| {
-            Arc::new(tools.for_case(CaseContext {
-                suite_id: self.suite.config.id.clone(),
-                hashed_case_id: key.into(),
-                raw_case_id: case_id.to_owned(),
-                provider: self.target.provider.clone(),
-                model: self.target.identity.model.clone(),
-            })) as _
-        };
         Setting {
             models: [(&self.target, &self.replies)].into_iter().chain(others).map(model).collect(),
-            tools: self.tools.as_ref().map(for_case),
+            tools: tools.map(|tools| tools as _),
+            attachments: Vec::new(),
             output_schema: self.output_schema.clone(),
             max_tool_calls: self.max_tool_calls,
             on_tool_error: Some(self.on_tool_error),
             unwrap_json: self.suite.config.unwrap_json,
-            seed: Some(key.0),
+            seed: Some(CaseKey::of(&asking.draw.case).0),
             limits: None,
             console: Some(Arc::new(Nobody)),
         }
@@ -193,36 +274,14 @@ impl Sampler {
             .map_or_else(|| Output::read(&last.text(), self.suite.config.unwrap_json), Output::of))
     }
 
-    fn grade(&self, output: Output, expected: &Value) -> (Outcome, Value, Grade) {
-        match self.suite.grader.grade(&output, expected) {
-            Ok(grade) => (if grade.findings.is_empty() { Outcome::Pass } else { Outcome::Fail }, output.value, grade),
-            Err(cause) => {
-                let findings = vec![Finding::new(FindingKind::Error, cause)];
-                (Outcome::Error, output.value, Grade { findings, ..Grade::default() })
-            }
-        }
-    }
-
     /// Why this sample has no answer, or as an error, why no other would have one either.
     pub(super) fn explain(&self, cause: Cause, session: &Session) -> Result<Finding, Problem> {
-        let providers = [&self.target].into_iter().chain(self.others.iter().map(|(target, _)| target));
-        let providers: indexmap::IndexSet<_> = providers.map(|target| target.provider.as_str()).collect();
+        let providers: indexmap::IndexSet<_> = self.tested_targets().map(|target| target.provider.as_str()).collect();
         let (message, provider) = (cause.to_string(), providers.into_iter().collect::<Vec<_>>().join("` or `"));
-        let fatal = |hint: String| Err(Problem::new(&message).hint(hint));
         let kind = match &cause {
-            Cause::Model(ModelError::KeyRefused(_)) => return fatal(format!("check the key for `{provider}`")),
-            Cause::Model(ModelError::QuotaSpent(_)) => {
-                return fatal(format!("check the plan and billing at `{provider}`"));
-            }
-            Cause::Model(ModelError::Setup(_)) => {
-                return fatal(format!("check the model and `baseUrl` of `{provider}`"));
-            }
-            Cause::Model(ModelError::NotRecorded(_)) => {
-                return fatal("run with `--record` to ask the model".to_owned());
-            }
-            Cause::Setup(_) => return fatal("correct the agent".to_owned()),
-            Cause::Model(ModelError::Rejected(_)) => FindingKind::Rejected,
+            Cause::Setup(_) => return Err(Problem::new(message).hint("correct the agent")),
             Cause::Model(ModelError::Unavailable { .. }) => FindingKind::Outage,
+            Cause::Model(error) => fatal(error, &provider).map_or(Ok(FindingKind::Rejected), Err)?,
             Cause::Stopped(Stop::CutOff(_)) => FindingKind::CutOff,
             Cause::Stopped(Stop::Refused(_)) => FindingKind::Refusal,
             Cause::Stopped(Stop::NoAnswer(_)) => FindingKind::NoAnswer,
@@ -239,6 +298,17 @@ impl Sampler {
         };
         Ok(Finding::new(kind, message))
     }
+}
+
+/// A fault that every other request to this provider would meet too.
+pub(super) fn fatal(error: &ModelError, provider: &str) -> Option<Problem> {
+    Some(Problem::new(error.to_string()).hint(match error {
+        ModelError::KeyRefused(_) => format!("check the key for `{provider}`"),
+        ModelError::QuotaSpent(_) => format!("check the plan and billing at `{provider}`"),
+        ModelError::Setup(_) => format!("check the model and `baseUrl` of `{provider}`"),
+        ModelError::NotRecorded(_) => "run with `--record` to ask the model".to_owned(),
+        ModelError::Rejected(_) | ModelError::Unavailable { .. } => return None,
+    }))
 }
 
 struct Nobody;

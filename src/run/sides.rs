@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::plan::connect;
 use super::sampler::Sampler;
 use super::{Plan, Purpose, RunOptions};
 use crate::error::{Diagnostics, Problem};
@@ -29,7 +28,7 @@ impl Plan {
         let (replies, pace) = found.take(self.sampler.reach(base, &target, options))?;
         let mut sampler = Sampler::new(base, suite, target, tools.map(Arc::new), replies, pace, Side::Baseline);
         sampler.link(base, options, found);
-        Some(self.aside(sampler))
+        Some(self.aside(sampler, "baseline"))
     }
 
     /// Today's cases, checks and tools, with the prompt, flow, model and parameters of a stored report.
@@ -48,13 +47,13 @@ impl Plan {
         let mut suite = self.sampler.suite.clone();
         (suite.prompt.text, suite.prompt.version) = (text.clone(), head.prompt.version.clone());
         suite.flow = head.flow.as_ref().map(SuiteFlow::restore).transpose()?.map(Arc::new);
-        suite.config.structured_output = settings.structured_output;
+        (suite.config.structured_output, suite.config.interpolate) = (settings.structured_output, settings.interpolate);
         let (replies, pace) = self.sampler.reach(project, &target, options)?;
         let tools = self.sampler.tools.clone();
         let (mut sampler, mut found) =
             (Sampler::new(project, suite, target, tools, replies, pace, Side::Baseline), Diagnostics::default());
         sampler.link(project, options, &mut found);
-        found.errors.into_iter().next().map_or_else(|| Ok(self.aside(sampler)), Err)
+        found.errors.into_iter().next().map_or_else(|| Ok(self.aside(sampler, "baseline")), Err)
     }
 
     /// Today's prompt, model and tools, on these cases of the base and under its checks.
@@ -64,18 +63,41 @@ impl Plan {
         let suite = &mut sampler.suite;
         (suite.dataset, suite.grader, suite.selected) = (dataset.clone(), Arc::clone(grader), selected);
         suite.config.unwrap_json = config.unwrap_json;
-        self.aside(sampler)
+        (sampler.judge, sampler.embedder) = (base.sampler.judge.clone(), base.sampler.embedder.clone());
+        self.aside(sampler, "removed")
     }
 
-    fn aside(&self, sampler: Sampler) -> Self {
-        Self { sampler, repeat: 1, purpose: Purpose::Aside, warnings: Vec::new(), ..self.clone() }
+    fn aside(&self, sampler: Sampler, lane: &str) -> Self {
+        Self {
+            sampler,
+            lane: lane.to_owned(),
+            repeat: 1,
+            purpose: Purpose::Aside,
+            warnings: Vec::new(),
+            ..self.clone()
+        }
     }
 }
 
 impl Sampler {
-    /// Finishes a new sampler: it gets the caller's agent, or the models that its flow names.
+    /// Finishes a new sampler: it gets the caller's agent and budget, and the other models that it asks.
     pub(super) fn link(&mut self, project: &Project, options: &RunOptions, found: &mut Diagnostics) {
-        self.agent.clone_from(&options.agent);
+        (self.agent, self.budget) = (options.agent.clone(), Arc::clone(&options.budget));
+        self.template = found.take(self.suite.template()).flatten();
+        [self.judge, self.embedder] = project.helpers(&self.suite, found).map(|target| {
+            let (replies, _) = found.take(self.reach(project, target.as_ref()?, options))?;
+            Some((target?, replies))
+        });
+        self.link_flow(project, options, found);
+        let unpriced = self.tested_targets().find(|target| target.price().is_none());
+        if let Some(target) = unpriced.filter(|_| self.suite.needs.reads_cost) {
+            let problem =
+                Problem::new(format!("a check reads `costUsd`, and the price of `{}` is not known", target.name()));
+            found.error(problem.in_file(project.config_path()).hint("add it to the provider's `prices`"));
+        }
+    }
+
+    fn link_flow(&mut self, project: &Project, options: &RunOptions, found: &mut Diagnostics) {
         let Some(flow) = self.suite.flow.clone().filter(|_| self.agent.is_none()) else { return };
         flow.check_tools(self.tools.as_deref(), found);
         for target in found.take(flow.targets(project, &self.suite.config, &self.target)).unwrap_or_default() {
@@ -85,15 +107,7 @@ impl Sampler {
     }
 
     fn reach(&self, project: &Project, target: &Target, options: &RunOptions) -> Result<(Replies, Arc<Pace>), Problem> {
-        let pace = match target.provider == self.target.provider {
-            true => Arc::clone(&self.pace),
-            false => Pace::new(options.concurrency.map(usize::from), target.settings.requests_per_minute).into(),
-        };
-        let replies = match &self.replies {
-            Replies::Live(_) => Replies::Live(connect(project, target, &pace)?),
-            Replies::Record(_, recorder) => Replies::Record(connect(project, target, &pace)?, Arc::clone(recorder)),
-            replay @ Replies::Replay(_) => replay.clone(),
-        };
-        Ok((replies, pace))
+        let pace = if target.provider == self.target.provider { Arc::clone(&self.pace) } else { options.pace(target) };
+        Ok((options.replies_beside(&self.replies, project, target, &pace)?, pace))
     }
 }

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use super::finished::{Finished, ReportView};
 use super::journal::{self, Entry, Journal, Opening};
+use super::resume::Earlier;
 use super::sampler::Sampler;
 use super::schedule::schedule;
 use super::{Control, Plan, Purpose, RunEvent};
@@ -15,7 +16,7 @@ use crate::check::{Finding, FindingKind};
 use crate::error::{Error, ErrorKind, Problem, Result, shown};
 use crate::model::store::{Replies, Side};
 use crate::project::{Case, CaseKey, Project};
-use crate::report::{self, Brief, FirstPass, Head, Mask, Outcome, Report};
+use crate::report::{self, Brief, FirstPass, Head, Mask, Outcome, Paid, Report};
 use crate::stats::Rate;
 use crate::{files, text};
 
@@ -28,6 +29,7 @@ pub(crate) struct Run {
     pub(crate) sampler: Sampler,
     out: PathBuf,
     purpose: Purpose,
+    earlier: Earlier,
     began: Instant,
     masks_journal: bool,
     view: ReportView,
@@ -66,17 +68,24 @@ impl Run {
     pub(crate) fn start(project: &Project, plan: Plan) -> Result<Self> {
         let head = plan.head(project);
         let report = std::path::absolute(&plan.out).unwrap_or_else(|_| plan.out.clone());
-        let folder = match plan.purpose {
-            Purpose::Report | Purpose::FollowUp => journal::folder_name(&head.suite_id),
-            Purpose::Aside => journal::aside_folder_name(&head.suite_id),
+        // A baseline that has changed since is simply asked again.
+        let earlier = Earlier::open(&plan.earlier_journals(project).unwrap_or_default());
+        let opening = Opening {
+            format: journal::FORMAT,
+            head: head.clone(),
+            report,
+            attempt: plan.attempt.clone(),
+            lane: plan.lane.clone(),
+            selection: plan.selection.clone(),
+            is_recorded: matches!(plan.sampler.replies, Replies::Record(..)),
         };
-        let opening = Opening { format: journal::FORMAT, head: head.clone(), report };
-        let journal = Journal::create(project, &folder, &opening)?;
+        let journal = Journal::create(project, &plan.journal_folder(), &opening)?;
         let config = &project.config;
         Ok(Self {
             sampler: plan.sampler,
             out: plan.out,
             purpose: plan.purpose,
+            earlier,
             began: Instant::now(),
             masks_journal: config.privacy.encryption_at_rest,
             view: ReportView { masked: config.privacy.redacts(), tool_trace: config.reporting.include_tool_trace },
@@ -103,7 +112,7 @@ impl Run {
         };
         let jobs = self.jobs(|_| numbers.clone())?.map(|job| async move { self.draw(job?, control).await.map(drop) });
         (control.emit)(RunEvent::StageStarted { name: &name, samples: suite.selected.len() * numbers.len() });
-        let result = schedule(jobs, || self.sampler.pace.limit(), control).await;
+        let result = schedule(jobs, || self.sampler.limit(), control).await;
         (control.emit)(RunEvent::StageEnded);
         result.and_then(|()| self.check_answered())?;
         self.state().head.partial = false;
@@ -127,7 +136,14 @@ impl Run {
 
     /// Draws one sample into the journal.
     pub(crate) async fn draw(&self, Job { index, case, number }: Job, control: &Control) -> Result<Outcome> {
-        let mut graded = self.sampler.draw(case, number).await?;
+        let (mut graded, paid) = match (self.earlier.find(&case, number), self.sampler.budget.refusal()) {
+            (Some(graded), _) => (graded, Paid::default()),
+            (None, Some(why)) => return Err(Error::new(ErrorKind::Inconclusive, Problem::new(why))),
+            (None, None) => self.sampler.draw(case, number).await?,
+        };
+        if paid.calls() > 0 {
+            self.sampler.budget.sample_paid();
+        }
         if self.masks_journal {
             graded.mask();
         }
@@ -135,7 +151,7 @@ impl Run {
         {
             let mut state = self.state();
             state.journal.append(index, &entry)?;
-            state.count(&entry);
+            state.count(&entry, paid);
         }
         (control.emit)(RunEvent::SampleFinished(entry.graded.sample.outcome));
         self.give_up_after(PATIENCE_AT_FIRST, PATIENCE_LATER).map(|()| entry.graded.sample.outcome)
@@ -201,7 +217,10 @@ impl Run {
             Some(error) if is_empty && (path.exists() || error.kind() == ErrorKind::CouldNotRun) => return Err(error),
             Some(error) => {
                 let saved = text::count(head.summary.total, "finished case");
-                finished.stopped = Some(error.with_hint(&format!("`{}` holds the {saved}", shown(path).display())));
+                finished.stopped = Some(error.with_hint(&format!(
+                    "`{}` holds the {saved}, and `--resume` goes on from there",
+                    shown(path).display()
+                )));
             }
             None => {}
         }
@@ -229,18 +248,21 @@ impl State {
         }
     }
 
-    fn count(&mut self, entry: &Entry) {
+    fn count(&mut self, entry: &Entry, paid: Paid) {
         let sample = &entry.graded.sample;
         let replies = sample.calls;
         let summary = &mut self.head.summary;
         summary.samples.add(sample.outcome);
         summary.warned += u32::from(!sample.warnings.is_empty());
-        summary.usage += sample.usage;
-        summary.calls += u64::from(replies);
+        summary.charge(sample.bill(), sample.grading, paid);
         if Some(entry.number) < self.head.repeat {
             let latency_ms = if sample.outcome == Outcome::NoEvidence { 0 } else { sample.latency_ms };
-            summary.first_pass +=
-                FirstPass { samples: [sample.outcome].into_iter().collect(), usage: sample.usage, latency_ms };
+            summary.first_pass += FirstPass {
+                samples: [sample.outcome].into_iter().collect(),
+                usage: sample.usage,
+                cost_usd: sample.cost_usd,
+                latency_ms,
+            };
         }
         if let Some(version) = sample.model_version.as_ref().filter(|version| !self.model_versions.contains(*version)) {
             self.model_versions.insert(version.clone());

@@ -1,12 +1,14 @@
-//! Tools that a model can call: a [`Tool`] in Rust, the [`Toolbox`] trait, and the sandboxed subprocesses that run a
-//! project's handlers.
+//! Tools that a model can call: a [`Tool`] in Rust, the [`Toolbox`] trait, and what runs a project's tools:
+//! sandboxed subprocesses and MCP servers.
 
 mod function;
 mod logs;
+mod mcp;
 mod module;
 mod pool;
 mod process;
 pub(crate) mod sandbox;
+mod set;
 mod worker;
 
 use std::sync::Arc;
@@ -14,8 +16,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use function::Tool;
-pub(crate) use module::{CaseContext, Isolation, ToolModule};
-pub(crate) use process::Launch;
+pub(crate) use mcp::{Address, McpServer};
+pub(crate) use module::{Isolation, ToolModule};
+pub(crate) use process::{Launch, Program};
+pub(crate) use set::{CaseContext, CaseTools, ToolSet};
 
 use crate::check::Schema;
 use crate::model::{ToolCall, ToolSpec};

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::pool::{Lease, Pool};
-use super::worker::{Exports, Health, Worker};
-use super::{Catalog, Launch, ToolError, ToolErrorKind, ToolOutput, Toolbox};
+use super::worker::{Exports, Group, Health, Worker};
+use super::{Catalog, Launch, ToolError, ToolErrorKind, ToolOutput};
 use crate::error::{Diagnostics, Problem};
-use crate::model::{ToolCall, ToolSpec};
+use crate::model::ToolSpec;
 
 /// How long a handler's state lasts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
@@ -25,17 +25,6 @@ pub(crate) enum Isolation {
     Case,
     /// Each call gets a new process.
     Process,
-}
-
-/// A handler's second argument.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct CaseContext {
-    pub(crate) suite_id: String,
-    pub(crate) hashed_case_id: String,
-    pub(crate) raw_case_id: String,
-    pub(crate) provider: String,
-    pub(crate) model: String,
 }
 
 /// An item of the module's `tools`.
@@ -52,7 +41,8 @@ struct Declaration {
 }
 
 pub(crate) struct ToolModule {
-    pub(crate) catalog: Catalog,
+    pub(super) specs: Vec<ToolSpec>,
+    pub(super) checks: Vec<String>,
     pool: Pool,
     isolation: Isolation,
     timeout: Duration,
@@ -68,13 +58,17 @@ impl ToolModule {
     ) -> Option<Self> {
         let is_typescript = launch.module.extension().is_some_and(|end| end == "ts" || end == "mts" || end == "cts");
         let needs_loader = is_typescript && !matches!(launch.runtime(), "bun" | "deno");
-        if needs_loader && has_tsx(&launch.working_directory) && !launch.args.iter().any(|arg| arg.contains("tsx")) {
-            launch.args.extend(["--import".to_owned(), "tsx".to_owned()]);
+        if needs_loader
+            && has_tsx(&launch.program.working_directory)
+            && !launch.program.args.iter().any(|arg| arg.contains("tsx"))
+        {
+            launch.program.args.extend(["--import".to_owned(), "tsx".to_owned()]);
         }
         let (worker, exports) =
             found.take(Worker::start(&launch).await.map_err(|error| load_failure(&launch, &error)))?;
-        match catalog(exports, &launch.module, found) {
-            Some(catalog) => Some(Self { catalog, pool: Pool::new(launch, worker), isolation, timeout }),
+        let checks = exports.checks.clone();
+        match specs(exports, &launch.module, found) {
+            Some(specs) => Some(Self { specs, checks, pool: Pool::new(launch, worker), isolation, timeout }),
             None => {
                 worker.end().await;
                 None
@@ -82,13 +76,11 @@ impl ToolModule {
         }
     }
 
-    /// The tools as one sample sees them.
-    pub(crate) fn for_case(self: &Arc<Self>, context: CaseContext) -> impl Toolbox + use<> {
-        CaseTools { module: Arc::clone(self), context, held: Mutex::default() }
+    pub(super) fn for_case(self: &Arc<Self>) -> CaseModule {
+        CaseModule { module: Arc::clone(self), held: Mutex::default() }
     }
 
-    /// Ends the workers, and waits until they are gone.
-    pub(crate) async fn shut_down(&self) {
+    pub(super) async fn shut_down(&self) {
         self.pool.drain().await;
     }
 }
@@ -99,18 +91,24 @@ fn has_tsx(project: &Path) -> bool {
 
 fn load_failure(launch: &Launch, error: &ToolError) -> Problem {
     let hint = if error.message.starts_with("cannot start") {
-        format!("install `{}`, or name another runtime in `toolRunner.command`", launch.command)
+        let key = if Launch::is_python(&launch.module) { "python" } else { "command" };
+        format!("install `{}`, or name another runtime in `toolRunner.{key}`", launch.program.command)
+    } else if error.message.starts_with("ModuleNotFoundError") {
+        "install it, or name the interpreter that has it in `toolRunner.python`, as in `.venv/bin/python`".to_owned()
     } else if error.message.contains("Unknown file extension") || error.message.contains("strip-only") {
         "this Node cannot run that TypeScript: add tsx to the project with `npm install --save-dev tsx`, or use bun or deno".to_owned()
     } else if error.kind == ToolErrorKind::Timeout {
         "move slow work from the top of the module into a handler".to_owned()
     } else {
-        format!("`{} {}` shows the same fault", launch.command, crate::error::shown(&launch.module).display())
+        format!("`{} {}` shows the same fault", launch.program.command, crate::error::shown(&launch.module).display())
     };
     Problem::new(format!("the tools module does not load: {error}")).in_file(&launch.module).hint(hint)
 }
 
-fn catalog(exports: Exports, module: &Path, found: &mut Diagnostics) -> Option<Catalog> {
+fn specs(exports: Exports, module: &Path, found: &mut Diagnostics) -> Option<Vec<ToolSpec>> {
+    if exports.tools.is_null() && exports.handlers.is_empty() && !exports.checks.is_empty() {
+        return Some(Vec::new());
+    }
     let shape =
         "export `tools`, a list of `{name, description, inputSchema}`, and `handlers`, a function for each name";
     let mistake = |message: String| Problem::new(message).in_file(module).hint(shape);
@@ -129,23 +127,28 @@ fn catalog(exports: Exports, module: &Path, found: &mut Diagnostics) -> Option<C
             input_schema.unwrap_or_else(|| json!({"type": "object", "properties": {}, "additionalProperties": true}));
         specs.push(ToolSpec { name, description: description.unwrap_or_default(), input_schema, strict });
     }
-    Catalog::new(specs).map_err(|mistakes| mistakes.into_iter().for_each(|message| found.error(mistake(message)))).ok()
+    let checked = Catalog::new(specs.clone());
+    checked
+        .map_err(|mistakes| mistakes.into_iter().for_each(|message| found.error(mistake(message))))
+        .ok()
+        .map(|_| specs)
 }
 
-struct CaseTools {
+/// The module as one sample sees it.
+pub(super) struct CaseModule {
     module: Arc<ToolModule>,
-    context: CaseContext,
     /// The worker that holds this case's state.
     held: Mutex<Option<Lease>>,
 }
 
-#[async_trait::async_trait]
-impl Toolbox for CaseTools {
-    fn catalog(&self) -> &Catalog {
-        &self.module.catalog
-    }
-
-    async fn call(&self, call: &ToolCall) -> ToolOutput {
+impl CaseModule {
+    pub(super) async fn call(
+        &self,
+        group: Group,
+        name: &str,
+        args: &Value,
+        context: &(impl Serialize + Sync),
+    ) -> ToolOutput {
         let ToolModule { pool, isolation, timeout, .. } = &*self.module;
         let mut held = self.held.lock().await;
         let (mut lease, fresh) = match held.take() {
@@ -155,7 +158,7 @@ impl Toolbox for CaseTools {
                 Err(error) => return Err(ToolError::new(ToolErrorKind::Process, error.message)).into(),
             },
         };
-        let output = lease.worker.call(call, &self.context, fresh, *timeout).await;
+        let output = lease.worker.call((group, name), args, context, fresh, *timeout).await;
         match (isolation, lease.worker.health) {
             (Isolation::Call, Health::Fit) => pool.give_back(lease),
             (Isolation::Case, Health::Fit | Health::Spent) => *held = Some(lease),
@@ -165,7 +168,7 @@ impl Toolbox for CaseTools {
     }
 }
 
-impl Drop for CaseTools {
+impl Drop for CaseModule {
     fn drop(&mut self) {
         if let Some(lease) = self.held.get_mut().take() {
             self.module.pool.give_back(lease);

@@ -1,34 +1,37 @@
-//! Starts a worker process: its environment, its private channel, and what ends it.
+//! Starts a worker or a server: its environment, its private channel, and what ends it.
 
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use tokio::process::{Child, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
 use super::sandbox;
 
-const WORKER_SCRIPT: &str = include_str!("worker.mjs");
+const JAVASCRIPT_WORKER: &str = include_str!("worker.mjs");
+const PYTHON_WORKER: &str = include_str!("worker.py");
 
-/// How to start a worker for one tools module.
+/// A program, and the sandbox that it runs in.
 #[derive(Clone, Debug)]
-pub(crate) struct Launch {
-    /// `node`, `bun` or `deno`, or a path to one of them.
+pub(crate) struct Program {
     pub(crate) command: String,
     pub(crate) args: Vec<String>,
-    pub(crate) module: PathBuf,
     pub(crate) working_directory: PathBuf,
     /// The whole environment.
     pub(crate) variables: Vec<(String, OsString)>,
     pub(crate) allow_network: bool,
 }
 
-impl Launch {
-    pub(super) fn runtime(&self) -> &str {
-        Path::new(&self.command).file_stem().and_then(|name| name.to_str()).unwrap_or_default()
-    }
+/// How to start a worker for one tools module.
+#[derive(Clone, Debug)]
+pub(crate) struct Launch {
+    /// Node, bun, deno or Python.
+    pub(crate) program: Program,
+    pub(crate) module: PathBuf,
+}
 
+impl Program {
     /// The values that must not reach a log or an error. A short one may well be an ordinary word.
     pub(super) fn secrets(&self) -> Vec<String> {
         const SIGNS: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL", "URL", "DSN"];
@@ -37,18 +40,62 @@ impl Launch {
         secret.map(|(_, value)| value.to_string_lossy().into_owned()).filter(|value| value.len() >= 6).collect()
     }
 
+    fn command(&self, before: &[&str]) -> Command {
+        let mut command = Command::new(&self.command);
+        command.args(before).args(&self.args).current_dir(&self.working_directory);
+        command.env_clear().envs(self.variables.iter().cloned()).kill_on_drop(true);
+        // Windows programs cannot start without it.
+        command.envs(std::env::var_os("SystemRoot").filter(|_| cfg!(windows)).map(|root| ("SystemRoot", root)));
+        sandbox::confine(&mut command, self.allow_network);
+        command
+    }
+}
+
+impl Launch {
+    pub(crate) fn is_python(module: &Path) -> bool {
+        module.extension().is_some_and(|end| end == "py")
+    }
+
+    pub(super) fn runtime(&self) -> &str {
+        Path::new(&self.program.command).file_stem().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
     /// The script goes on the command line, so that there is no file to write or to clean up.
     fn command(&self) -> Command {
         let (before, after): (&[&str], &[&str]) = match self.runtime() {
-            "deno" => (&["eval"], &[]),
-            "bun" => (&[], &["--eval"]),
-            _ => (&[], &["--input-type=module", "--eval"]),
+            _ if Self::is_python(&self.module) => (&[], &["-u", "-B", "-X", "utf8", "-c", PYTHON_WORKER]),
+            "deno" => (&["eval"], &[JAVASCRIPT_WORKER]),
+            "bun" => (&[], &["--eval", JAVASCRIPT_WORKER]),
+            _ => (&[], &["--input-type=module", "--eval", JAVASCRIPT_WORKER]),
         };
-        let mut command = Command::new(&self.command);
-        command.args(before).args(&self.args).args(after).arg(WORKER_SCRIPT);
-        command.current_dir(&self.working_directory).env_clear().envs(self.variables.iter().cloned());
-        command.stdin(Stdio::null()).kill_on_drop(true);
+        let mut command = self.program.command(before);
+        command.args(after).stdin(Stdio::null());
         command
+    }
+}
+
+/// A program that is spoken to over its standard streams. Dropping it ends it and all that it started.
+pub(super) struct Piped {
+    child: Child,
+    group: platform::Group,
+}
+
+impl Piped {
+    pub(super) fn start(program: &Program) -> io::Result<(Self, (ChildStdout, ChildStdin), ChildStderr)> {
+        let mut command = program.command(&[]);
+        let group =
+            platform::Group::around(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+        let mut child = command.spawn()?;
+        let streams = child.stdout.take().zip(child.stdin.take()).zip(child.stderr.take());
+        let (pipes, errors) = streams.ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok((Self { child, group }, pipes, errors))
+    }
+
+    /// Gives it a moment to tidy up after its input has closed, and then ends it.
+    pub(super) async fn end(mut self) {
+        let _ = tokio::time::timeout(std::time::Duration::from_millis(500), self.child.wait()).await;
+        self.group.end().await;
+        let _ = self.child.kill().await;
     }
 }
 
@@ -67,7 +114,6 @@ impl Process {
         let (output, writer) = io::pipe()?;
         let mut command = launch.command();
         command.stdout(writer.try_clone()?).stderr(writer);
-        sandbox::confine(&mut command, launch.allow_network);
         let (child, channel, group) = platform::spawn(command).await?;
         let output = ChildStdout::from_std(platform::Owned::from(output).into())?;
         Ok(Self { child, channel: tokio::io::BufReader::new(channel), output, group })
@@ -96,6 +142,20 @@ mod platform {
     pub(super) struct Group(Child);
 
     impl Group {
+        /// A new group, which the command will start in.
+        pub(super) fn around(command: &mut Command) -> io::Result<Self> {
+            let leader = Command::new("/bin/sh")
+                .args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"])
+                .env_clear()
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .process_group(0)
+                .spawn()?;
+            command.process_group(leader.id().and_then(|id| i32::try_from(id).ok()).ok_or(io::ErrorKind::Other)?);
+            Ok(Self(leader))
+        }
+
         pub(super) async fn end(&mut self) {
             // Waiting closes the input first.
             let _ = self.0.wait().await;
@@ -103,19 +163,11 @@ mod platform {
     }
 
     pub(super) async fn spawn(mut command: Command) -> io::Result<(Child, Channel, Group)> {
-        let leader = Command::new("/bin/sh")
-            .args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"])
-            .env_clear()
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()?;
-        let group = leader.id().and_then(|id| i32::try_from(id).ok()).ok_or(io::ErrorKind::Other)?;
+        let group = Group::around(&mut command)?;
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         command.fd_mappings(vec![FdMapping { parent_fd: theirs.into(), child_fd: 3 }]).map_err(io::Error::other)?;
-        Ok((command.process_group(group).spawn()?, Channel::from_std(ours)?, Group(leader)))
+        Ok((command.spawn()?, Channel::from_std(ours)?, group))
     }
 }
 
@@ -133,6 +185,10 @@ mod platform {
     pub(super) struct Group;
 
     impl Group {
+        pub(super) fn around(_command: &mut Command) -> io::Result<Self> {
+            Ok(Self)
+        }
+
         pub(super) async fn end(&mut self) {}
     }
 
@@ -140,8 +196,7 @@ mod platform {
         static STARTED: AtomicU64 = AtomicU64::new(0);
         let name = format!(r"\\.\pipe\promptmgr-{}-{}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed));
         let channel = ServerOptions::new().first_pipe_instance(true).create(&name)?;
-        // Node cannot start without `SystemRoot`.
-        command.env("PROMPTMGR_CHANNEL", &name).envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
+        command.env("PROMPTMGR_CHANNEL", &name);
         let mut child = command.spawn()?;
         tokio::select! {
             connected = channel.connect() => connected?,

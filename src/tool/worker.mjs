@@ -12,8 +12,8 @@ import { inspect } from "node:util";
 
 /**
  * @typedef {{ do: "load", module: string, network: boolean }} Load
- * @typedef {{ do: "call", name: string, args: unknown, context: unknown, fresh: boolean }} Call
- * @typedef {{ tools?: unknown, handlers: Record<string, unknown> }} Exports
+ * @typedef {{ do: "call", group: "handlers" | "checks", name: string, args: unknown, context: unknown, fresh: boolean }} Call
+ * @typedef {{ tools?: unknown, handlers: Record<string, unknown>, checks: Record<string, unknown> }} Exports
  * @typedef {{ result?: unknown, error?: [kind: string, message: string], spent?: boolean }} Answer
  */
 
@@ -46,7 +46,7 @@ let heapAtLoad = 0;
 /** @type {{ folder: string, variables: NodeJS.ProcessEnv }} */
 let atLoad = { folder: ".", variables: {} };
 /** @type {Exports} */
-let current = { handlers: {} };
+let current = { handlers: {}, checks: {} };
 let touched = false;
 /** @type {(error: unknown) => void} Fails the order in progress. */
 let abort = () => {};
@@ -99,7 +99,7 @@ async function evaluate() {
   const holders = [exported, exported.default, exported.default?.default];
   /** @param {string} name */
   const find = (name) => holders.find((holder) => holder?.[name])?.[name];
-  current = { tools: find("tools"), handlers: find("handlers") ?? {} };
+  current = { tools: find("tools"), handlers: find("handlers") ?? {}, checks: find("checks") ?? {} };
   touched = false;
 }
 
@@ -123,25 +123,27 @@ async function load({ module, network }) {
   await evaluate();
   heapAtLoad = process.memoryUsage().heapUsed;
   atLoad = { folder: process.cwd(), variables: { ...process.env } };
-  const handlers = Object.keys(current.handlers).filter((name) => typeof current.handlers[name] === "function");
-  return { result: { tools: current.tools ?? null, handlers } };
+  const [handlers, checks] = [current.handlers, current.checks].map((group) =>
+    Object.keys(group).filter((name) => typeof group[name] === "function"),
+  );
+  return { result: { tools: current.tools ?? null, handlers, checks } };
 }
 
 /** @param {Call} order @returns {Promise<Answer>} */
-async function call({ name, args, context, fresh }) {
+async function call({ group, name, args, context, fresh }) {
   if (fresh && touched) {
     restoreProcess();
     await evaluate();
   }
   touched = true;
-  const handler = current.handlers[name];
+  const handler = current[group][name];
   if (typeof handler !== "function") return { error: ["NotFound", `the tool \`${name}\` has no handler`] };
 
   const pendingBefore = pendingWork();
   /** @type {Answer} */
   let answer;
   try {
-    answer = { result: await handler.call(current.handlers, args, context) };
+    answer = { result: await handler.call(current[group], args, context) };
   } catch (error) {
     answer = failure(error);
   }

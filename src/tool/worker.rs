@@ -11,25 +11,32 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 
 use super::logs::Logs;
 use super::process::Process;
-use super::{CaseContext, Launch, ToolError, ToolErrorKind, ToolOutput};
+use super::{Launch, ToolError, ToolErrorKind, ToolOutput};
 use crate::json;
-use crate::model::ToolCall;
 use crate::text::clip_words;
 
-const MAX_RESULT_BYTES: u64 = 8 << 20;
+pub(super) const MAX_RESULT_BYTES: u64 = 8 << 20;
 
 const MAX_ERROR_LENGTH: usize = 2000;
 /// Loading is not counted against a call's time: a cold import can take seconds.
-const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How long a process that closed its channel gets to show its exit status.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Serialize)]
 #[serde(tag = "do", rename_all = "camelCase")]
-enum Order<'a> {
+enum Order<'a, C = ()> {
     Load { module: &'a Path, network: bool },
-    Call { name: &'a str, args: &'a Value, context: &'a CaseContext, fresh: bool },
+    Call { group: Group, name: &'a str, args: &'a Value, context: &'a C, fresh: bool },
+}
+
+/// The export that a function is found under.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Group {
+    Handlers,
+    Checks,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +53,7 @@ struct Answer<T> {
 pub(super) struct Exports {
     pub(super) tools: Value,
     pub(super) handlers: Vec<String>,
+    pub(super) checks: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,8 +79,9 @@ pub(super) struct Worker {
 impl Worker {
     /// Starts a process and loads the module in it. The error includes what the process printed.
     pub(super) async fn start(launch: &Launch) -> Result<(Self, Exports), ToolError> {
-        let cannot_start =
-            |cause| ToolError::new(ToolErrorKind::Process, format!("cannot start `{}`: {cause}", launch.command));
+        let cannot_start = |cause| {
+            ToolError::new(ToolErrorKind::Process, format!("cannot start `{}`: {cause}", launch.program.command))
+        };
         let began = Instant::now();
         let process = Process::start(launch).await.map_err(cannot_start)?;
         let mut worker = Self {
@@ -81,9 +90,9 @@ impl Worker {
             unreported_logs: String::new(),
             load_time: Duration::ZERO,
             has_been_called: false,
-            secrets: launch.secrets(),
+            secrets: launch.program.secrets(),
         };
-        let order = Order::Load { module: &launch.module, network: launch.allow_network };
+        let order: Order = Order::Load { module: &launch.module, network: launch.program.allow_network };
         match worker.ask(&order, LOAD_TIMEOUT, Duration::ZERO).await {
             (Ok(Some(exports)), logs) => {
                 Ok((Self { unreported_logs: logs, load_time: began.elapsed(), ..worker }, exports))
@@ -101,12 +110,13 @@ impl Worker {
     /// Runs a handler. With `fresh`, it gets a module that no earlier call has touched.
     pub(super) async fn call(
         &mut self,
-        call: &ToolCall,
-        context: &CaseContext,
+        (group, name): (Group, &str),
+        args: &Value,
+        context: &(impl Serialize + Sync),
         fresh: bool,
         timeout: Duration,
     ) -> ToolOutput {
-        let order = Order::Call { name: &call.name, args: &call.arguments, context, fresh };
+        let order = Order::Call { group, name, args, context, fresh };
         let reload =
             if std::mem::replace(&mut self.has_been_called, true) && fresh { self.load_time } else { Duration::ZERO };
         let (result, logs) = self.ask::<Box<RawValue>>(&order, timeout, reload).await;
@@ -123,7 +133,7 @@ impl Worker {
 
     async fn ask<T: DeserializeOwned>(
         &mut self,
-        order: &Order<'_>,
+        order: &Order<'_, impl Serialize + Sync>,
         timeout: Duration,
         grace: Duration,
     ) -> (Result<Option<T>, ToolError>, String) {
@@ -143,15 +153,18 @@ impl Worker {
             self.health = if answer.spent { Health::Spent } else { health };
             answer.error.map_or(Ok(answer.result), |(kind, message)| Err(ToolError::new(kind, message)))
         });
-        let scrub =
-            |text: &str| self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[KEY]"));
+        let scrub = |text: &str| scrub(text, &self.secrets);
         let shorten =
             |error: ToolError| ToolError::new(error.kind, clip_words(&scrub(&error.message), MAX_ERROR_LENGTH));
         (result.map_err(shorten), scrub(&logs.into_text()))
     }
 
     /// Sends an order and reads the answer, draining the output meanwhile so that it never blocks.
-    async fn exchange(&mut self, order: &Order<'_>, logs: &mut Logs) -> Result<Vec<u8>, ToolError> {
+    async fn exchange(
+        &mut self,
+        order: &Order<'_, impl Serialize + Sync>,
+        logs: &mut Logs,
+    ) -> Result<Vec<u8>, ToolError> {
         let Process { child, channel, output, .. } = &mut self.process;
         let talk = async {
             let mut line = serde_json::to_vec(order)?;
@@ -193,6 +206,10 @@ impl Worker {
             _ => ToolError::new(ToolErrorKind::Process, "the process closed its channel"),
         })
     }
+}
+
+pub(super) fn scrub(text: &str, secrets: &[String]) -> String {
+    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[KEY]"))
 }
 
 fn invalid(predicate: &str) -> ToolError {

@@ -55,7 +55,8 @@ fn encryption_at_rest_keeps_real_values_off_the_disk() {
         [""; 0]
     );
     project.call("show thrown").exits(0).says("[EMAIL:");
-    project.call("run --record").exits(2).says("turns off recording");
+    project.call("run --record").exits(2).says("turns off `--record`");
+    project.call("run --cache").exits(2).says("turns off `--cache`");
 }
 
 #[test]

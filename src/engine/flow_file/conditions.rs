@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Compiler;
 use super::spec::{KeywordMode, ValidatorSpec};
-use crate::check::{Comparison, ConditionSpec, Op, ValuePath};
+use crate::check::{CheckSpec, Comparison, Op, Truth, ValuePath};
 use crate::engine::control::Computed;
 use crate::engine::scope::{ROOTS, Scope};
 use crate::engine::template::ValueTemplate;
@@ -55,47 +55,62 @@ impl Compiler<'_> {
         self.path(text)
     }
 
-    pub(super) fn condition(&mut self, spec: &ConditionSpec) -> Computed<bool> {
+    pub(super) fn condition(&mut self, spec: &CheckSpec) -> Computed<bool> {
+        let truth = self.truth(spec);
+        Arc::new(move |scope| Ok(truth(scope)? == Truth::True))
+    }
+
+    fn truth(&mut self, spec: &CheckSpec) -> Computed<Truth> {
+        if let Err(mistake) = spec.check_modifiers() {
+            self.miss(&mistake, "correct the condition");
+        } else if spec.expected_path.is_some() {
+            self.refuse("a flow cannot read `expected`", "give a `value`, which may use `${input…}`");
+        }
         let (key, parts) = match (spec.path.as_ref().zip(spec.op), &spec.all, &spec.any) {
             (Some((path, op)), None, None) => return self.comparison(path, op, spec),
             (None, Some(parts), None) if spec.path.is_none() && !parts.is_empty() => ("all", parts),
             (None, None, Some(parts)) if spec.path.is_none() && !parts.is_empty() => ("any", parts),
             _ => {
                 self.miss("this is no whole condition", "give `path` and `op`, or a list under `all` or `any`");
-                return Arc::new(|_| Ok(false));
+                return Arc::new(|_| Ok(Truth::Void));
             }
         };
         let compile = |this: &mut Self| {
-            parts.iter().enumerate().map(|(index, part)| this.under(index, |this| this.condition(part))).collect()
+            parts.iter().enumerate().map(|(index, part)| this.under(index, |this| this.truth(part))).collect()
         };
-        let (parts, decisive, not): (Vec<_>, _, _) = (self.under(key, compile), key == "any", spec.not);
+        let (parts, is_any, not): (Vec<_>, _, _) = (self.under(key, compile), key == "any", spec.not);
         Arc::new(move |scope| {
-            let decided = parts
-                .iter()
-                .map(|holds| holds(scope))
-                .find(|result| result.as_ref().map_or(true, |holds| *holds == decisive));
-            Ok(decided.unwrap_or(Ok(!decisive))? != not)
+            let mut so_far = Truth::from(!is_any);
+            for part in &parts {
+                so_far = if is_any { so_far.max(part(scope)?) } else { so_far.min(part(scope)?) };
+                // A later part may use a variable that an earlier one asks about.
+                if so_far == is_any.into() || (so_far == Truth::Void && !is_any && !not) {
+                    break;
+                }
+            }
+            Ok(so_far.turned_if(not))
         })
     }
 
-    fn comparison(&mut self, path: &str, op: Op, spec: &ConditionSpec) -> Computed<bool> {
-        let path = self.under("path", |this| this.path(path));
-        let ConditionSpec { value, not, ignore_case, .. } = spec.clone();
+    fn comparison(&mut self, path: &str, op: Op, spec: &CheckSpec) -> Computed<Truth> {
+        let (path, spec) = (self.under("path", |this| this.path(path)), spec.clone());
         let holds = move |comparison: &Comparison, scope: Scope| {
             let (root, rest) = scope.root(&path);
-            comparison.holds(&rest, root.as_deref()).map_err(Cause::Limit)
+            comparison.holds_at(&rest, root.as_deref()).map_err(Cause::Limit)
         };
-        if let Some(value) = value.as_ref().filter(|value| value.to_string().contains("${")) {
+        if let Some(value) = spec.value.as_ref().filter(|value| !op.asks_outside() && value.to_string().contains("${"))
+        {
             let operand = self.under("value", |this| ValueTemplate::new(value, &mut |text| this.template(text)));
             return Arc::new(move |scope| {
-                holds(&Comparison::new(op, Some(&operand.value(scope)?), not, ignore_case).map_err(Cause::Type)?, scope)
+                holds(&Comparison::new(op, Some(&operand.value(scope)?), &spec).map_err(Cause::Type)?, scope)
             });
         }
-        match Comparison::new(op, value.as_ref(), not, ignore_case) {
+        match Comparison::new(op, spec.value.as_ref(), &spec) {
             Ok(comparison) => Arc::new(move |scope| holds(&comparison, scope)),
             Err(mistake) => {
-                self.under("value", |this| this.refuse(mistake, "correct the `value`"));
-                Arc::new(|_| Ok(false))
+                let key = if op.asks_outside() { "op" } else { "value" };
+                self.under(key, |this| this.refuse(mistake, &format!("correct the `{key}`")));
+                Arc::new(|_| Ok(Truth::Void))
             }
         }
     }
@@ -133,14 +148,13 @@ impl Compiler<'_> {
         parts.extend(spec.custom.as_ref().map(|custom| self.under("custom", |this| this.check(custom))));
         if spec.path.is_some() || spec.op.is_some() {
             let (path, value) = (spec.path.clone().or(Some("last.content".to_owned())), spec.value.clone());
-            parts.push(self.check(&ConditionSpec {
+            parts.push(self.check(&CheckSpec {
                 path,
                 op: spec.op,
                 value,
                 not: spec.not,
                 ignore_case: spec.ignore_case,
-                all: None,
-                any: None,
+                ..CheckSpec::default()
             }));
         }
         for (key, group) in [("all", &spec.all), ("any", &spec.any)] {
@@ -167,7 +181,7 @@ impl Compiler<'_> {
     }
 
     /// A condition as a validator.
-    fn check(&mut self, spec: &ConditionSpec) -> Validator {
+    fn check(&mut self, spec: &CheckSpec) -> Validator {
         let holds = self.condition(spec);
         let instruction = match (&spec.path, spec.op) {
             (Some(path), Some(op)) => {

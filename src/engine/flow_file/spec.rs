@@ -10,7 +10,7 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use crate::check::{ConditionSpec, Op};
+use crate::check::{CheckSpec, Op};
 use crate::model::ToolChoice;
 
 /// A multi-turn agent for promptmgr.
@@ -138,7 +138,7 @@ pub(super) struct ValidatorSpec {
     #[serde(deserialize_with = "even_if_empty")]
     pub(super) json: Option<JsonSpec>,
     /// A condition, in which `last` is the message.
-    pub(super) custom: Option<ConditionSpec>,
+    pub(super) custom: Option<CheckSpec>,
     pub(super) all: Option<Vec<ValidatorSpec>>,
     pub(super) any: Option<Vec<ValidatorSpec>>,
     /// With `op` and the keys after it: short for `custom`.
@@ -196,7 +196,7 @@ pub(super) struct JsonSpec {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct IfSpec {
-    pub(super) when: ConditionSpec,
+    pub(super) when: CheckSpec,
     pub(super) then: Vec<StepSpec>,
     #[serde(default)]
     pub(super) r#else: Vec<StepSpec>,
@@ -206,7 +206,7 @@ pub(super) struct IfSpec {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct LoopSpec {
     /// Tested before each pass.
-    pub(super) r#while: Option<Short<ConditionSpec>>,
+    pub(super) r#while: Option<Short<CheckSpec>>,
     /// The default is 100.
     pub(super) max_iterations: Option<usize>,
     pub(super) steps: Vec<StepSpec>,
@@ -296,7 +296,7 @@ pub(super) struct GoalSpec {
     /// The default is 10.
     pub(super) max_attempts: Option<usize>,
     /// This alone decides whether the goal is met.
-    pub(super) is_satisfied: Option<ConditionSpec>,
+    pub(super) is_satisfied: Option<CheckSpec>,
 }
 
 /// A key with nothing after it stands for the defaults.
@@ -340,7 +340,7 @@ macro_rules! short_for_text {
 
 short_for_text!(SourceSpec: literal, CliSpec: prompt, RegexSpec: pattern, GoalSpec: goal);
 
-impl HasShortForm for ConditionSpec {
+impl HasShortForm for CheckSpec {
     const FORMS: &str = "a condition, or `true`";
     const TYPES: &[&str] = &["boolean"];
 

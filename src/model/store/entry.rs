@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -73,6 +74,8 @@ pub(super) struct StoredRequest {
     pub(super) sampling: Sampling,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     branch: Vec<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    embeds: bool,
 }
 
 impl StoredRequest {
@@ -80,7 +83,12 @@ impl StoredRequest {
         // Git rewrites line endings on Windows, which must not make a prompt a different one.
         let part = |part: &Part| match part {
             Part::Text(text) => Part::Text(text.replace("\r\n", "\n")),
-            file => file.clone(),
+            // A hash tells files apart as well, and keeps a recording readable.
+            Part::File { name, media_type, base64 } => Part::File {
+                name: name.clone(),
+                media_type: media_type.clone(),
+                base64: format!("hash:{:016x}", json::digest(base64)),
+            },
         };
         let message = |message: &Arc<Message>| StoredMessage {
             role: message.role,
@@ -99,6 +107,7 @@ impl StoredRequest {
             params: Arc::new(params),
             sampling: request.sampling,
             branch: request.branch.clone(),
+            embeds: request.embeds,
         }
     }
 
@@ -134,6 +143,8 @@ pub(super) struct Entry {
     pub(super) draw: Draw,
     /// How often the sample had made this very request before.
     pub(super) occurrence: u32,
+    #[serde(default, rename = "latencyMs")]
+    pub(super) latency_ms: u64,
     response: Response,
     pub(super) request: StoredRequest,
 }
@@ -145,6 +156,7 @@ impl Entry {
         occurrence: u32,
         request: StoredRequest,
         result: &Result<Reply, ModelError>,
+        latency: Duration,
     ) -> Option<Self> {
         let response = match result.clone() {
             Ok(Reply { message: Message { parts, tool_calls, origin, raw, .. }, stop }) => {
@@ -156,7 +168,18 @@ impl Entry {
             }
             Err(_) => return None,
         };
-        Some(Self { format: FORMAT, draw: draw.clone(), occurrence, response, request })
+        Some(Self {
+            format: FORMAT,
+            draw: draw.clone(),
+            occurrence,
+            latency_ms: latency.as_millis() as u64,
+            response,
+            request,
+        })
+    }
+
+    pub(super) fn is_current(&self) -> bool {
+        self.format == FORMAT
     }
 
     pub(super) fn into_result(self) -> Result<Reply, ModelError> {
@@ -187,7 +210,7 @@ pub(super) fn scan(path: &Path, mut each: impl FnMut(Entry, Extent)) -> Result<(
             break;
         }
         match serde_json::from_slice::<Entry>(&line) {
-            Ok(entry) if entry.format == FORMAT => each(entry, Extent { offset, length }),
+            Ok(entry) if entry.is_current() => each(entry, Extent { offset, length }),
             Err(cause) if line.trim_ascii().is_empty() || (cause.is_eof() && !line.ends_with(b"\n")) => {}
             _ if serde_json::from_slice::<Versioned>(&line).is_ok_and(|line| line.format > FORMAT) => {
                 return Err(Problem::new("this recording has a newer format")

@@ -9,7 +9,7 @@ use super::entry::{self, Entry, StoredMessage, StoredRequest};
 use super::{Draw, Side};
 use crate::error::Problem;
 use crate::files::Extent;
-use crate::model::{ModelError, Part, Reply};
+use crate::model::{ModelError, Part};
 use crate::text::where_they_part;
 
 pub(crate) struct Replayer {
@@ -42,7 +42,7 @@ impl Replayer {
         Ok(Self { files, hasher, index })
     }
 
-    pub(super) fn replay(&self, draw: &Draw, occurrence: u32, request: &StoredRequest) -> Result<Reply, ModelError> {
+    pub(super) fn find(&self, draw: &Draw, occurrence: u32, request: &StoredRequest) -> Result<Entry, ModelError> {
         let find = |draw: &Draw| self.index.get(&self.hasher.hash_one((draw, occurrence, request.digest())));
         // A base's first pass is what a plain run recorded when that base was the candidate.
         let as_candidate = || find(&Draw { side: Side::Candidate, ..draw.clone() }).filter(|_| draw.sample == 0);
@@ -51,9 +51,7 @@ impl Replayer {
         };
         let path = &self.files[file];
         let read = || Ok(serde_json::from_slice::<Entry>(&extent.read(&File::open(path)?)?)?);
-        read()
-            .map_err(|cause: std::io::Error| ModelError::Setup(Problem::io("read", path, &cause).headline()))?
-            .into_result()
+        read().map_err(|cause: std::io::Error| ModelError::Setup(Problem::io("read", path, &cause).headline()))
     }
 
     /// Compares the request with the recorded one of the same sample that it follows for longest.

@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+pub(super) mod embeddings;
 mod fault;
 mod gemini;
 mod responses;

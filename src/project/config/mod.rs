@@ -8,7 +8,7 @@ mod validate;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use settings::{Config, ProviderConfig, SuiteConfig};
+pub(crate) use settings::{Config, HelperModel, McpServerConfig, ProviderConfig, SuiteConfig};
 pub(super) use validate::stays_in_folder;
 
 use super::document::{Document, Node};

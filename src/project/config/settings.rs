@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::engine::OnToolError;
@@ -71,13 +71,13 @@ pub(crate) struct SuiteConfig {
     pub(crate) id: String,
     /// The folder under `prompts/` that holds the prompt's versions.
     pub(crate) prompt_id: String,
-    /// The cases, as JSON Lines.
+    /// The cases, as JSON Lines, JSON, YAML, CSV, TSV or XLSX.
     pub(crate) dataset_path: String,
     /// A JSON Schema that every output must fit.
     pub(crate) schema_path: Option<String>,
     /// The checks on every output. Without them, it must equal `expected`.
     pub(crate) assertions_path: Option<String>,
-    /// A module that exports `tools` and `handlers`.
+    /// A JavaScript, TypeScript or Python module that exports `tools`, `handlers` and `checks`.
     pub(crate) tools_module: Option<String>,
     /// A YAML file that makes each case a conversation of several turns.
     pub(crate) flow_path: Option<String>,
@@ -95,9 +95,68 @@ pub(crate) struct SuiteConfig {
     /// Globs, from the config's folder, for the other files that its tools read. Without them, any
     /// changed file makes `ci` run a suite that has tools.
     pub(crate) depends_on: Option<Vec<String>>,
+    /// Puts each case's values where the prompt has `${input.name}`.
+    #[serde(default)]
+    pub(crate) interpolate: bool,
+    /// The model that `judge` checks ask.
+    pub(crate) judge: Option<HelperModel>,
+    /// The model that `similar` checks ask. The default is OpenAI's or Google's, where the suite uses one of them.
+    pub(crate) embeddings: Option<HelperModel>,
+    /// More tools, from MCP servers, by a name of your choice.
+    #[serde(default)]
+    pub(crate) mcp_servers: IndexMap<String, McpServerConfig>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct HelperModel {
+    /// A provider's id.
+    pub(crate) provider: String,
+    /// The model's name there.
+    pub(crate) model: String,
+    /// Merged into the body of every request.
+    #[serde(default)]
+    pub(crate) params: Map<String, Value>,
+}
+
+/// A program to start, or an address.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct McpServerConfig {
+    /// Follows from `command` or `url`, and may be left out.
+    #[serde(rename = "type")]
+    _transport: Option<Transport>,
+    /// The program of a server that speaks over stdio. It runs in the config's folder.
+    pub(crate) command: Option<String>,
+    /// Its arguments.
+    pub(crate) args: Vec<String>,
+    /// Its variables, besides `PATH`, `HOME` and `toolRunner.envAllowlist`.
+    pub(crate) env: IndexMap<String, String>,
+    /// Lets it use the network. The default is `toolRunner.network`.
+    pub(crate) network: Option<bool>,
+    /// The address of a server that speaks Streamable HTTP.
+    pub(crate) url: Option<String>,
+    /// Sent with every request.
+    pub(crate) headers: IndexMap<String, String>,
+    /// The name of the variable that holds its bearer token.
+    pub(crate) api_key_env: Option<String>,
+    /// Offers only these of its tools.
+    pub(crate) tools: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Transport {
+    Stdio,
+    Http,
+    StreamableHttp,
 }
 
 impl SuiteConfig {
+    pub(crate) fn has_tools(&self) -> bool {
+        self.tools_module.is_some() || !self.mcp_servers.is_empty()
+    }
+
     /// The files that it names.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &String> {
         let optional = [&self.schema_path, &self.assertions_path, &self.tools_module, &self.flow_path];
@@ -115,6 +174,8 @@ pub(crate) struct ToolRunner {
     pub(crate) command: Option<String>,
     /// Options for that runtime.
     pub(crate) args: Vec<String>,
+    /// The interpreter for a Python module. The default is `python3`.
+    pub(crate) python: Option<String>,
     /// The variables that handlers see, besides `PATH`.
     pub(crate) env_allowlist: Vec<String>,
     /// How long one call may take. The default is 5,000.

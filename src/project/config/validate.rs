@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use super::Config;
+use super::{Config, HelperModel};
 use crate::error::Diagnostics;
 use crate::model::{Vendor, parse_header, parse_url};
 use crate::project::document::Document;
@@ -43,7 +43,12 @@ impl Config {
                 refuse(&["providers", id, "apiKeyEnv"], "`apiKeyEnv` is not the name of a variable".to_owned(), hint);
             }
             for (model, price) in &provider.prices {
-                if [price.input, price.output].into_iter().chain(price.cached_input).any(|dollars| dollars < 0.0) {
+                if [price.input, price.output]
+                    .into_iter()
+                    .chain(price.cached_input)
+                    .chain(price.cache_write)
+                    .any(|dollars| dollars < 0.0)
+                {
                     let hint = "give dollars for a million tokens";
                     refuse(&["providers", id, "prices", model], format!("a price of `{model}` is below zero"), hint);
                 }
@@ -83,6 +88,34 @@ impl Config {
             if (models.is_empty() && is_whole) || models.values().any(|model| model.trim().is_empty()) {
                 let hint = "name one for each provider, as in `{ openai: \"gpt-6-luna\" }`";
                 refuse(&at("modelByProvider"), format!("the suite `{id}` lacks a model"), hint);
+            }
+            for (key, helper) in [("judge", &suite.judge), ("embeddings", &suite.embeddings)] {
+                let Some(HelperModel { provider, model, .. }) = helper else { continue };
+                if is_unknown(&provider) {
+                    refuse(&at(key), format!("there is no provider `{provider}`"), &choose_from(provider, known()));
+                } else if model.trim().is_empty() {
+                    refuse(&at(key), format!("`{key}` lacks a model"), "name one");
+                }
+            }
+            for (name, server) in suite.mcp_servers.iter().filter(|_| is_whole) {
+                let at = ["suites", position.as_str(), "mcpServers", name];
+                if server.command.is_some() == server.url.is_some() {
+                    refuse(&at, format!("the server `{name}` needs either a `command` or a `url`"), "give one of them");
+                } else if server.url.as_deref().is_some_and(|url| parse_url(url).is_none()) {
+                    refuse(
+                        &at,
+                        "`url` is not an HTTP address".to_owned(),
+                        "write it as in `http://127.0.0.1:8000/mcp`",
+                    );
+                } else if server.api_key_env.as_deref().is_some_and(|name| !is_variable_name(name)) {
+                    refuse(&at, "`apiKeyEnv` is not the name of a variable".to_owned(), "put the token in a variable");
+                } else if server.headers.iter().any(|(name, value)| parse_header(name, value).is_none()) {
+                    refuse(
+                        &at,
+                        "a header cannot be sent".to_owned(),
+                        "a name has no spaces, and a value has no line breaks",
+                    );
+                }
             }
             for provider in models.keys().filter(is_unknown) {
                 let message = format!("there is no provider `{provider}`");

@@ -43,6 +43,7 @@ impl Base {
             let mut found = Diagnostics::default();
             // Keys are never committed, so the base uses today's.
             let project = Project::read(&path, today.environment.clone(), &mut found);
+            let project = project.map(|project| Project { lender: Some(today.root.clone()), ..project });
             project.filter(|_| found.errors.is_empty()).ok_or(found.errors)
         });
         Ok(Checkout { folder, name: self.name.clone(), project })

@@ -11,7 +11,6 @@ use crate::error::{Diagnostics, Problem};
 use crate::files::real;
 use crate::json;
 use crate::project::config::{self, SuiteConfig};
-use crate::project::imports::mentioned_from;
 use crate::project::{Project, Target};
 
 /// The files that differ from a base, sorted by whom they concern.
@@ -57,9 +56,10 @@ impl Project {
         let suite = SuiteConfig { model_by_provider: Default::default(), depends_on: None, ..suite.clone() };
         let mut target = target.clone();
         target.settings.prices.clear();
-        let runner = suite.tools_module.as_ref().map(|_| &self.config.tool_runner);
-        // A flow may name any provider.
-        let providers = suite.flow_path.as_ref().map(|_| &self.config.providers);
+        let runner = suite.has_tools().then_some(&self.config.tool_runner);
+        // A flow or a check may ask any provider.
+        let asks_others = suite.flow_path.is_some() || suite.judge.is_some() || suite.embeddings.is_some();
+        let providers = asks_others.then_some(&self.config.providers);
         format!("{:?}", (suite, target, runner, providers))
     }
 
@@ -128,14 +128,15 @@ impl<'a> Impact<'a> {
             let problem = Problem::new("this lies outside the git repository, so the gate cannot see it change");
             found.warn(problem.in_file(outside).hint("move it in, or compare with a file through `--baseline`"));
         }
-        let imports = suite.tools_module.iter().flat_map(|module| mentioned_from(&project.resolve(module)));
+        let imports = project.tool_files(suite).into_iter();
         let recordings = is_replayed.then(|| real(&project.recordings(suite)));
         let is_named =
             |path: &Path| globs.iter().flatten().any(|glob| path.ancestors().any(|part| glob.is_match(part)));
         project.files_of(suite).iter().any(|file| self.touches(file) || self.is_hidden(file))
             || imports.chain(recordings).any(|file| self.touches(&file))
             || self.base.changes.iter().any(|change| is_named(&change.path))
-            || (suite.tools_module.is_some() && globs.is_none() && !self.loose.is_empty())
+            || (suite.has_tools() && globs.is_none() && !self.loose.is_empty())
+            || project.dataset(suite).attached_files().iter().any(|file| self.touches(&real(file)))
     }
 
     /// A warning for each version of the suite's prompt that the base has with other words.

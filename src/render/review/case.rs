@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::gate::{Listed, Provenance, Verdict};
 use crate::render::Shield;
 use crate::render::findings::{self, Line};
-use crate::report::{Row, Standing};
+use crate::report::{Outcome, Row, Standing};
 
 /// All of its text has passed the shield.
 #[derive(Serialize)]
@@ -28,6 +28,7 @@ pub(super) fn word(standing: Standing, verdict: &Verdict) -> &'static str {
         Standing::Likely => "likely",
         Standing::Undecided => "undecided",
         Standing::KnownFailure => "known failure",
+        Standing::Unreviewed => "unreviewed",
         Standing::Removed => "removed",
         Standing::Added => "added",
         Standing::Flaky => "flaky",
@@ -63,10 +64,11 @@ impl CaseText {
 fn counts(verdict: &Verdict, row: &Row) -> Option<String> {
     let now = row
         .candidate
+        .filter(|seen| seen.first != Outcome::Unreviewed)
         .map(|seen| if seen.tally.evidence() == 0 { "no answer".to_owned() } else { seen.tally.rate().to_string() });
     let Some(name) = &verdict.rival else { return now.map(|now| format!("passed {now}").replace("passed no", "no")) };
     let is_stored = verdict.baseline.as_ref().is_some_and(|origin| origin.from == Some(Provenance::Stored));
-    let before = row.baseline.map(|seen| match row.baseline_rate() {
+    let before = row.baseline.filter(|seen| seen.first != Outcome::Unreviewed).map(|seen| match row.baseline_rate() {
         all if all.of == 0 => format!("{name} no answer"),
         _ if is_stored && row.again.evidence() > 0 => {
             format!("{name} {} stored and {} today", seen.tally.rate(), row.again.rate())
@@ -74,7 +76,7 @@ fn counts(verdict: &Verdict, row: &Row) -> Option<String> {
         all => format!("{name} {all}"),
     });
     let parts: Vec<String> = before.into_iter().chain(now.map(|now| format!("now {now}"))).collect();
-    Some(parts.join(", "))
+    (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 fn remarks(verdict: &Verdict, row: &Row) -> impl Iterator<Item = String> {
@@ -96,6 +98,7 @@ fn remarks(verdict: &Verdict, row: &Row) -> impl Iterator<Item = String> {
             row.standing == Standing::Improved && row.candidate_rate().is_none(),
             "it ended in an error, and now fails a check",
         ),
+        (row.standing == Standing::Unreviewed, "it has no `expected`, and is not tested"),
         (row.has_edited_expected, "`expected` was edited"),
         (is_shared && has_other_checks, "the old prompt fails the edited checks too"),
         (

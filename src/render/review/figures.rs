@@ -81,11 +81,11 @@ pub(super) struct PerSample {
 impl PerSample {
     pub(super) fn of(head: &Head) -> Self {
         let pass = head.summary.first_pass;
-        let mean = |sum: f64| (pass.samples.evidence() > 0).then(|| sum / f64::from(pass.samples.evidence()));
+        let mean = |sum: f64| pass.mean(sum);
         let has_usage = pass.usage.total_tokens > 0;
         Self {
             tokens: mean(pass.usage.total_tokens as f64).filter(|_| has_usage),
-            cost_usd: head.cost(pass.usage).and_then(mean).filter(|_| has_usage),
+            cost_usd: pass.cost_usd.and_then(mean).filter(|_| has_usage),
             latency_ms: mean(pass.latency_ms as f64).filter(|_| !head.replayed),
         }
     }

@@ -1,6 +1,5 @@
-//! A review as one page that needs nothing else. The template escapes every value.
+//! A review as one page.
 
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -10,12 +9,8 @@ use super::figures::Measure;
 use super::suite::{self, Alert, Note, SuiteText, decision_word};
 use crate::gate::{Listed, MAX_WITH_CONVERSATIONS, Review, Verdict};
 use crate::json;
-use crate::render::Shield;
-use crate::report::{Outcome, Said, Sample};
-
-const TEMPLATE: &str = include_str!("page.html");
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.mjs");
+use crate::render::{Shield, page};
+use crate::report::{Judged, Outcome, Said, Sample};
 
 /// These keep the page quick to open.
 const MAX_CASES: usize = 5000;
@@ -29,10 +24,6 @@ struct Page {
     left_out: Vec<Alert>,
     warnings: Vec<Note>,
     effort: Option<String>,
-    /// Only the page's own style and script carry it, so nothing else can run.
-    nonce: String,
-    style: &'static str,
-    script: &'static str,
 }
 
 #[derive(Serialize)]
@@ -80,12 +71,9 @@ pub(crate) fn write(out: &mut dyn Write, review: &Review, shield: Shield) -> io:
         left_out: suite::left_out(review, shield),
         warnings: review.warnings.iter().map(|warning| Note::new(warning, shield)).collect(),
         effort: suite::effort(review),
-        nonce: format!("{:016x}", RandomState::new().hash_one(0)),
-        style: STYLE,
-        script: SCRIPT,
     };
-    let html = minijinja::Environment::new().render_named_str("page.html", TEMPLATE, minijinja::value::Serde(page));
-    out.write_all(html.map_err(io::Error::other)?.as_bytes())
+    let title = page.decision.map_or("promptmgr".to_owned(), |decision| format!("{decision} · promptmgr"));
+    page::write(out, &title, page::REVIEW, page)
 }
 
 fn suite(verdict: &Verdict, shield: Shield) -> Suite {
@@ -148,8 +136,17 @@ fn plot(measures: &[Measure], is_change: bool) -> Plot {
 fn case(verdict: &Verdict, listed: &Listed, shield: Shield) -> Case {
     let detail = listed.detail.as_deref();
     let conversation = |sample: Option<&Sample>| {
-        let Sample { outcome, messages, .. } = sample.filter(|sample| !sample.messages.is_empty())?;
-        Some(Conversation { outcome: *outcome, turns: messages.iter().flat_map(|said| turns(said, shield)).collect() })
+        let Sample { outcome, messages, verdicts, .. } = sample.filter(|sample| !sample.messages.is_empty())?;
+        let judged = verdicts.iter().map(|Judged { rubric, pass, reason }| {
+            (
+                format!("the judge says {}", if *pass { "yes" } else { "no" }),
+                shield.passage(&format!("{rubric}\n\n{reason}"), MAX_MESSAGE),
+            )
+        });
+        Some(Conversation {
+            outcome: *outcome,
+            turns: messages.iter().flat_map(|said| turns(said, shield)).chain(judged).collect(),
+        })
     };
     let expected = detail.and_then(|detail| detail.expected.as_ref());
     Case {
@@ -174,6 +171,7 @@ fn turns(said: &Said, shield: Shield) -> impl Iterator<Item = (String, String)> 
         None => (format!("{} returns", tool.name), json::to_text(&tool.result)),
     });
     words
+        .chain(said.attachments.iter().map(|name| ("attaches".to_owned(), name.clone())))
         .chain(calls)
         .chain(results)
         .map(move |(who, text)| (shield.short(&format!("{who}{note}")), shield.passage(&text, MAX_MESSAGE)))

@@ -89,7 +89,7 @@ fn ticks_around(text: &str, at_least: usize) -> String {
 }
 
 /// One line as code, where nothing is markup, a link or a mention.
-fn code(text: &str) -> String {
+pub(in crate::render) fn code(text: &str) -> String {
     let ticks = ticks_around(text, 1);
     let space = if ticks.len() > 1 || text.is_empty() { " " } else { "" };
     format!("{ticks}{space}{text}{space}{ticks}")
@@ -105,7 +105,7 @@ fn fence(language: &str, text: &str, margin: &str) -> String {
 }
 
 /// One line of a message, whose backticks mark code and in which nothing else is markup.
-fn prose(text: &str) -> String {
+pub(in crate::render) fn prose(text: &str) -> String {
     let escape = |c: char| match c {
         '\\' | '*' | '_' | '[' | ']' | '~' | '|' | '$' | '!' => format!("\\{c}"),
         '<' => "&lt;".to_owned(),

@@ -59,7 +59,7 @@ fn print_cases(screen: &mut Screen, verdict: &Verdict) {
             let style = match standing(listed) {
                 _ if case.blocks => BAD.bold(),
                 Standing::Improved => GOOD,
-                Standing::Undecided | Standing::Flaky | Standing::KnownFailure => UNSURE,
+                Standing::Undecided | Standing::Flaky | Standing::KnownFailure | Standing::Unreviewed => UNSURE,
                 _ => NOTE,
             };
             let place = case.place.as_ref().map(|place| format!("{}   ", paint(FAINT, place))).unwrap_or_default();

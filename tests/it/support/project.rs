@@ -145,6 +145,25 @@ impl Project {
         self.set(&format!("/suites/0/{kind}Path"), json!(format!("evals/{kind}.json")));
     }
 
+    /// Makes another file the suite's dataset.
+    pub fn set_dataset(&self, name: &str, content: impl AsRef<[u8]>) {
+        self.write(name, content);
+        self.set("/suites/0/datasetPath", json!(name));
+    }
+
+    /// Adds a provider that another local server stands behind.
+    pub fn add_provider(&self, id: &str, api: &str, provider: &Provider) {
+        self.set(&format!("/providers/{id}"), json!({"api": api, "baseUrl": provider.url, "maxRetries": 0}));
+    }
+
+    /// Makes each call to a model cost this many dollars.
+    pub fn set_price(&self, model: &str, dollars: f64) {
+        self.set(
+            &format!("/providers/local/prices/{model}"),
+            json!({"input": dollars * 5000.0, "output": dollars * 25000.0}),
+        );
+    }
+
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -85,14 +85,16 @@ impl Provider {
     /// - `call`: labels to look up with the tool, one a turn; the last result is then the answer
     /// - `say`: the answer, `{"fare": "FLEX"}` by default; a list gives one item to each request in turn
     /// - `finish`, `status`, `delayMs`: the finish reason, the HTTP status and the latency
-    /// - `when`: `{WORD: keys}`, which replace these keys while the system prompt has the word
+    /// - `when`: `{WORD: keys}`, which replace these keys while the system prompt has the word, or it is the model's name
     pub fn scripted() -> Self {
         Self::new(|request, earlier| {
             let messages = request.body["messages"].as_array().unwrap();
-            let text = |index: usize| messages[index]["content"].as_str().unwrap();
+            let text = |index: usize| {
+                messages[index]["content"].as_str().or(messages[index]["content"][0]["text"].as_str()).unwrap()
+            };
             let mut script: Value = serde_json::from_str(text(1)).unwrap_or(json!({}));
             for (word, keys) in script["when"].as_object().cloned().unwrap_or_default() {
-                if text(0).contains(&word) {
+                if text(0).contains(&word) || request.body["model"] == word {
                     script.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
                 }
             }

@@ -1,0 +1,336 @@
+//! A suite's or a case's check, ready to run.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use super::{Answer, Answers, CheckResult, CheckSpec, Comparison, Op, Question, Template, Truth, ValuePath};
+use crate::json;
+use crate::text::choose_from;
+
+const ROOTS: [&str; 7] = ["output", "text", "toolCalls", "messages", "latencyMs", "usage", "costUsd"];
+const DEFAULT_THRESHOLD: f64 = 0.8;
+
+/// What checks may know of a case.
+pub(crate) trait CaseValues {
+    fn input(&self) -> Value;
+    fn expected(&self) -> Option<&Value>;
+    fn checks(&self) -> &[Check];
+
+    /// The value at a path that starts at `input` or `expected`.
+    fn find(&self, path: &ValuePath) -> Option<Value> {
+        match path.split_first()? {
+            ("input", rest) => rest.find(&self.input()).cloned(),
+            ("expected", rest) => rest.find(self.expected()?).cloned(),
+            _ => None,
+        }
+    }
+}
+
+/// A sample under test.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub(crate) case: &'a dyn CaseValues,
+    pub(crate) output: &'a super::Output,
+    /// Gives any other value that a path can start at.
+    pub(crate) root: &'a dyn Fn(&str) -> Option<Value>,
+    pub(crate) answers: &'a Answers,
+}
+
+#[derive(Debug)]
+pub(crate) enum Check {
+    One(Box<Leaf>),
+    Group { is_any: bool, not: bool, parts: Vec<Check> },
+}
+
+#[derive(Debug)]
+pub(crate) struct Leaf {
+    root: &'static str,
+    /// From the root on.
+    path: ValuePath,
+    pub(crate) op: Op,
+    operand: Operand,
+    spec: CheckSpec,
+    /// It stands under `fieldMatchers`, whose paths start inside the output.
+    is_matcher: bool,
+}
+
+#[derive(Debug)]
+enum Operand {
+    Fixed(Comparison),
+    /// A rubric or a text with the case's values in it, or a function's name.
+    Text(Template),
+    Expected(ValuePath),
+}
+
+/// What came of a check, and the questions that it still waits for.
+pub(super) struct Evaluation {
+    pub(super) truth: Truth,
+    pub(super) results: Vec<CheckResult>,
+    pub(super) open: Vec<Question>,
+}
+
+impl Check {
+    pub(crate) fn new(spec: &CheckSpec) -> Result<Self, String> {
+        Self::compile(spec, None)
+    }
+
+    /// With a `field`, the check is one of its matchers.
+    pub(super) fn compile(spec: &CheckSpec, field: Option<&str>) -> Result<Self, String> {
+        if spec.op.is_none() && spec.all.is_none() && spec.any.is_none() {
+            return Err("this check has no `op`".to_owned());
+        }
+        spec.check_modifiers()?;
+        match (spec.op, &spec.all, &spec.any) {
+            (Some(op), None, None) => Leaf::new(op, spec, field).map(|leaf| Self::One(leaf.into())),
+            (None, Some(parts), None) | (None, None, Some(parts)) if !parts.is_empty() && spec.path.is_none() => {
+                let parts = parts.iter().map(|part| Self::compile(part, field)).collect::<Result<_, _>>()?;
+                Ok(Self::Group { is_any: spec.any.is_some(), not: spec.not, parts })
+            }
+            _ => Err("a check has either an `op`, or only a list of checks under `all` or `any`".to_owned()),
+        }
+    }
+
+    pub(crate) fn leaves(&self) -> Box<dyn Iterator<Item = &Leaf> + '_> {
+        match self {
+            Self::One(leaf) => Box::new(std::iter::once(&**leaf)),
+            Self::Group { parts, .. } => Box::new(parts.iter().flat_map(Self::leaves)),
+        }
+    }
+
+    /// An error says why it could not be decided.
+    pub(super) fn evaluate(&self, subject: Subject) -> Result<Evaluation, String> {
+        let (is_any, not, parts) = match self {
+            Self::One(leaf) => {
+                let given_up = |cause| format!("the check on `{}` was given up: {cause}", leaf.name(&leaf.path));
+                return leaf.evaluate(subject).map_err(given_up);
+            }
+            Self::Group { is_any, not, parts } => (*is_any, *not, parts),
+        };
+        let parts = parts.iter().map(|part| part.evaluate(subject)).collect::<Result<Vec<_>, _>>()?;
+        let truths = parts.iter().map(|part| part.truth);
+        let mut truth = if is_any { truths.max() } else { truths.min() }.unwrap_or(Truth::Void);
+        // An answer could still make `all` false, which is what its opposite waits for.
+        if truth == Truth::Void && not && parts.iter().any(|part| part.truth == Truth::Open) {
+            truth = Truth::Open;
+        }
+        let truth = truth.turned_if(not);
+        let (results, open): (Vec<_>, Vec<_>) = parts.into_iter().map(|part| (part.results, part.open)).unzip();
+        let (mut results, passed) = (results.concat(), truth == Truth::True);
+        if is_any || not {
+            let message = match (is_any, not) {
+                _ if passed => "holds",
+                (true, false) => "meets none of the checks under `any`",
+                _ if truth == Truth::Void => "cannot be tested by the checks under `not`",
+                _ => "meets the checks under `not`",
+            };
+            results.retain(|_| !passed && truth != Truth::Open);
+            let op = format!("{}{}", if not { "not " } else { "" }, if is_any { "any" } else { "all" });
+            let whole = CheckResult { op, passed, message: message.to_owned(), ..CheckResult::default() };
+            results.splice(0..0, (truth != Truth::Open).then_some(whole));
+        }
+        Ok(Evaluation { truth, results, open: if truth == Truth::Open { open.concat() } else { Vec::new() } })
+    }
+}
+
+impl Leaf {
+    fn new(op: Op, spec: &CheckSpec, field: Option<&str>) -> Result<Self, String> {
+        let (root, path) = match (field, spec.path.as_deref(), op) {
+            (Some(_), Some(_), _) => return Err("a matcher has no `path` but its key".to_owned()),
+            (Some(field), None, _) => ("output", ValuePath::parse_with_wildcards(field)?),
+            (None, Some(path), _) => rooted(path)?,
+            (None, None, Op::Judge | Op::Similar) => rooted("text")?,
+            (None, None, Op::Calls) => rooted("toolCalls")?,
+            (None, None, Op::Custom) => rooted("output")?,
+            (None, None, _) => return Err(format!("`{}` needs a `path`, such as `output.total` or `text`", op.name())),
+        };
+        let operand = match (op, &spec.value, &spec.expected_path) {
+            (Op::Custom, Some(Value::String(name)), _) => Operand::Text(Template::verbatim(name.clone())),
+            (Op::Custom, ..) => return Err("`custom` needs the name of a function as its `value`".to_owned()),
+            (Op::Judge | Op::Similar, Some(Value::String(text)), _) if !text.trim().is_empty() => {
+                Operand::Text(Template::of_case(text, &["input", "expected"]).map_err(|(_, mistake)| mistake)?)
+            }
+            (Op::Judge, Some(_), _) | (Op::Judge, None, None) => {
+                return Err("`judge` needs a rubric as its `value`".to_owned());
+            }
+            (Op::Similar, Some(_), _) => return Err("`similar` needs a text as its `value`".to_owned()),
+            (_, value, _) if value.is_some() || op.is_about_presence() => {
+                Operand::Fixed(Comparison::new(op, value.as_ref(), spec)?)
+            }
+            (_, _, Some(source)) => Operand::Expected(ValuePath::parse_expected(source)?),
+            _ if matches!(root, "output" | "text") && !path.has_wildcard() => Operand::Expected(path.clone()),
+            _ => return Err(format!("`{}` needs a `value` or an `expectedPath` here", op.name())),
+        };
+        Ok(Self { root, path, op, operand, spec: spec.clone(), is_matcher: field.is_some() })
+    }
+
+    /// The place in the output that it tests, if it is about the output.
+    pub(crate) fn field(&self) -> Option<&ValuePath> {
+        (self.root == "output").then_some(&self.path)
+    }
+
+    pub(crate) fn reads_cost(&self) -> bool {
+        self.root == "costUsd"
+    }
+
+    /// The function that it calls, if it is a custom check.
+    pub(crate) fn function(&self) -> Option<&str> {
+        self.spec.value.as_ref().filter(|_| self.op == Op::Custom)?.as_str()
+    }
+
+    /// The places in `expected` that it reads.
+    pub(crate) fn expected_paths(&self) -> Vec<ValuePath> {
+        match &self.operand {
+            Operand::Fixed(_) => Vec::new(),
+            Operand::Expected(path) => vec![path.clone()],
+            Operand::Text(template) => {
+                let split = template.paths().filter_map(ValuePath::split_first);
+                split.filter(|(root, _)| *root == "expected").map(|(_, rest)| rest).collect()
+            }
+        }
+    }
+
+    /// Says why it could not run on this case.
+    pub(super) fn unfit_for(&self, case: &dyn CaseValues) -> Option<String> {
+        let cause = match &self.operand {
+            Operand::Fixed(_) => return None,
+            _ if self.op.asks_outside() => self.text(case).err()?,
+            Operand::Expected(path) => {
+                let operand = case.expected().and_then(|expected| path.find(expected));
+                let cause =
+                    Comparison::new(self.op, operand, &self.spec).err().filter(|_| !self.takes_nothing(operand))?;
+                format!("reads `expected{}`: {cause}", path.as_suffix())
+            }
+            Operand::Text(_) => return None,
+        };
+        Some(format!("the check on `{}` {cause}", self.name(&self.path)))
+    }
+
+    /// To PromptManager, a field that `expected` lacks is one that the output should lack.
+    fn takes_nothing(&self, operand: Option<&Value>) -> bool {
+        self.is_matcher && self.op == Op::Equals && !self.spec.not && operand.is_none()
+    }
+
+    fn text(&self, case: &dyn CaseValues) -> Result<String, String> {
+        let lacks = |path: &dyn std::fmt::Display| format!("uses `{path}`, for which this case has no text");
+        match &self.operand {
+            Operand::Text(template) => template.fill(case).map_err(|path| lacks(path)),
+            Operand::Expected(path) => {
+                let found = case.expected().and_then(|expected| path.find(expected)).filter(|value| !value.is_null());
+                let text = found.map(json::to_text).filter(|text| !text.trim().is_empty());
+                text.ok_or_else(|| lacks(&format!("expected{}", path.as_suffix())))
+            }
+            Operand::Fixed(_) => Ok(String::new()),
+        }
+    }
+
+    fn name(&self, path: &ValuePath) -> String {
+        if self.is_matcher { path.to_string() } else { format!("{}{}", self.root, path.as_suffix()) }
+    }
+
+    fn evaluate(&self, subject: Subject) -> Result<Evaluation, String> {
+        let root = match self.root {
+            "output" => Some(Cow::Borrowed(&subject.output.value)),
+            other => (subject.root)(other).map(Cow::Owned),
+        };
+        let operand = match &self.operand {
+            _ if self.op.asks_outside() => Some(Cow::Owned(self.text(subject.case)?.into())),
+            Operand::Expected(path) => subject.case.expected().and_then(|whole| path.find(whole)).map(Cow::Borrowed),
+            _ => self.spec.value.as_ref().map(Cow::Borrowed),
+        };
+        let result = |path: &ValuePath, passed: bool, actual: Option<&Value>, message: String| CheckResult {
+            field: self.name(path),
+            op: format!("{}{}", if self.spec.not { "not " } else { "" }, self.op.name()),
+            passed,
+            actual: actual.map(|value| if self.op == Op::Calls { without_results(value) } else { value.clone() }),
+            expected: operand.as_deref().cloned(),
+            message,
+        };
+        let mut whole = Evaluation { truth: Truth::True, results: Vec::new(), open: Vec::new() };
+        let found = self.path.find_all(root.as_deref());
+        if found.is_empty() {
+            whole.truth = Truth::Void;
+            whole.results.push(result(&self.path, false, None, "has no items".to_owned()));
+        }
+        let is_alone = found.len() == 1;
+        for (path, actual) in found {
+            let (truth, message) = match self.op.asks_outside() {
+                true => self.ask(actual, operand.as_deref(), subject.answers, &mut whole.open),
+                false => self.compare(actual, operand.as_deref())?,
+            };
+            whole.truth = whole.truth.min(truth);
+            let is_told = truth < Truth::Open || (truth == Truth::True && (is_alone || self.op.asks_outside()));
+            whole.results.extend(is_told.then(|| result(&path, truth == Truth::True, actual, message)));
+        }
+        if whole.truth == Truth::True && whole.results.is_empty() {
+            whole.results.push(result(&self.path, true, None, "holds".to_owned()));
+        }
+        whole.open.retain(|_| whole.truth == Truth::Open);
+        Ok(whole)
+    }
+
+    fn compare(&self, actual: Option<&Value>, operand: Option<&Value>) -> Result<(Truth, String), String> {
+        if self.takes_nothing(operand) {
+            let message = if actual.is_none() { "holds" } else { "is not the expected value" };
+            return Ok((actual.is_none().into(), message.to_owned()));
+        }
+        let for_this_case;
+        let comparison = match &self.operand {
+            Operand::Fixed(comparison) => comparison,
+            _ => {
+                for_this_case = Comparison::new(self.op, operand, &self.spec)?;
+                &for_this_case
+            }
+        };
+        // PromptManager matches a pattern against a missing field as against an empty one.
+        let is_lenient = self.is_matcher && self.op == Op::Regex && !self.spec.not;
+        let truth = comparison.holds(actual.or(is_lenient.then_some(&Value::Null)))?;
+        Ok((truth, if truth == Truth::True { "holds".to_owned() } else { comparison.failure(actual, truth) }))
+    }
+
+    fn ask(
+        &self,
+        actual: Option<&Value>,
+        operand: Option<&Value>,
+        answers: &Answers,
+        open: &mut Vec<Question>,
+    ) -> (Truth, String) {
+        let Some(value) = actual else { return (Truth::Void, "is missing".to_owned()) };
+        if self.op == Op::Similar && (value.is_null() || json::to_text(value).trim().is_empty()) {
+            return (Truth::Void, "is empty".to_owned());
+        }
+        let operand = operand.map(json::to_text).unwrap_or_default();
+        let question = Question { op: self.op, operand, value: value.clone() };
+        let (holds, message) = match answers.iter().find(|(asked, _)| *asked == question) {
+            None => {
+                open.push(question);
+                return (Truth::Open, String::new());
+            }
+            Some((_, Answer::Similarity(score))) => {
+                let least = self.spec.threshold.unwrap_or(DEFAULT_THRESHOLD);
+                (*score + 1e-6 >= least, format!("has a similarity of {score:.3}, and the threshold is {least}"))
+            }
+            Some((_, Answer::Verdict { holds, reason })) => {
+                let verb = if *holds { "meets" } else { "does not meet" };
+                let what = self.function().map_or("the rubric".to_owned(), |name| format!("`{name}`"));
+                let colon = if reason.is_empty() { "" } else { ": " };
+                (*holds, format!("{verb} {what}{colon}{reason}"))
+            }
+        };
+        (Truth::from(holds).turned_if(self.spec.not), message)
+    }
+}
+
+fn rooted(text: &str) -> Result<(&'static str, ValuePath), String> {
+    let path = ValuePath::parse_with_wildcards(text)?;
+    let (first, rest) = path.split_first().unwrap_or_default();
+    let root = ROOTS.into_iter().find(|root| *root == first).ok_or_else(|| {
+        format!("a path cannot start at `{first}`: for a field write `output.{text}`, or {}", choose_from("", ROOTS))
+    })?;
+    Ok((root, rest))
+}
+
+fn without_results(calls: &Value) -> Value {
+    let call = |call: &Value| json!({"name": call["name"], "args": call["args"]});
+    calls.as_array().map_or_else(|| calls.clone(), |calls| calls.iter().map(call).collect())
+}

@@ -1,0 +1,74 @@
+//! Text in which `${a.b}` stands for a value. What is put in is never read again.
+
+use super::{CaseValues, ValuePath};
+use crate::json;
+use crate::text::{clip, quoted_list};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Template(pub(crate) Vec<Piece>);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Piece {
+    Text(String),
+    Value(ValuePath),
+}
+
+impl Template {
+    pub(crate) fn verbatim(text: String) -> Self {
+        Self(vec![Piece::Text(text)])
+    }
+
+    /// An error has the offset of the mistake.
+    pub(crate) fn parse(text: &str) -> Result<Self, (usize, String)> {
+        let (mut pieces, mut rest) = (Vec::new(), text);
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                pieces.push(Piece::Text(format!("{before}${{")));
+                rest = after;
+                continue;
+            }
+            let offset = text.len() - after.len();
+            let mistake = |what: &str| {
+                let shown = clip(after.lines().next().unwrap_or_default(), 30);
+                (offset, format!("`${{{shown}` {what}; write `$${{` for those two characters themselves"))
+            };
+            let (name, next) = after
+                .split_once('}')
+                .filter(|(name, _)| !name.contains('\n'))
+                .ok_or_else(|| mistake("is not closed"))?;
+            if name.trim().is_empty() {
+                return Err(mistake("names nothing"));
+            }
+            pieces.extend((!before.is_empty()).then(|| Piece::Text(before.to_owned())));
+            pieces.push(Piece::Value(ValuePath::parse(name.trim()).map_err(|cause| (offset, cause))?));
+            rest = next;
+        }
+        pieces.extend((!rest.is_empty()).then(|| Piece::Text(rest.to_owned())));
+        Ok(Self(pieces))
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &ValuePath> {
+        self.0.iter().filter_map(|piece| if let Piece::Value(path) = piece { Some(path) } else { None })
+    }
+
+    /// As [`Self::parse`], for a text that may use only these of a case's values.
+    pub(crate) fn of_case(text: &str, roots: &[&str]) -> Result<Self, (usize, String)> {
+        let template = Self::parse(text)?;
+        let unknown = template.paths().filter_map(ValuePath::first).find(|root| !roots.contains(root));
+        let Some(root) = unknown else { return Ok(template) };
+        let message = format!(
+            "`${{{root}` is not known here: a value starts at {}, and `$${{` stands for those two characters",
+            quoted_list(roots).replace(", ", " or ")
+        );
+        Err((text.find(&format!("${{{root}")).unwrap_or_default(), message))
+    }
+
+    /// The text with a case's values in it, or the first path at which the case has none.
+    pub(crate) fn fill(&self, case: &dyn CaseValues) -> Result<String, &ValuePath> {
+        let pieces = self.0.iter().map(|piece| match piece {
+            Piece::Text(text) => Ok(text.clone()),
+            Piece::Value(path) => case.find(path).map(|value| json::to_text(&value)).ok_or(path),
+        });
+        pieces.collect()
+    }
+}

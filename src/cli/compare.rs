@@ -1,0 +1,89 @@
+//! `promptmgr compare`
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::run_flags::{Cases, Passes};
+use super::views::Layout;
+use super::{Context, Exit, context};
+use crate::error::Result;
+use crate::explain::compare::{self, TargetChoice};
+use crate::report::Mask;
+use crate::run::RunOptions;
+use crate::{files, render};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    cases: Cases,
+    /// A model to run; may be repeated [default: each of the suite's, unless versions are compared]
+    #[arg(long = "target", value_name = "PROVIDER:MODEL", value_parser = target)]
+    targets: Vec<TargetChoice>,
+    /// A version of the prompt to run; may be repeated [default: the current one]
+    #[arg(long = "prompt-version", value_name = "VERSION", value_delimiter = ',')]
+    versions: Vec<String>,
+    /// What to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Layout,
+    /// Also write one self-contained page, with a plot of cost against quality
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    passes: Passes,
+}
+
+/// A model's own name may have a colon, as Ollama's do.
+fn target(text: &str) -> Result<TargetChoice, &'static str> {
+    match text.split_once(':') {
+        Some(("", _) | (_, "")) => Err("give a provider's id and a model, as in `openai:gpt-6-luna`"),
+        Some((provider, model)) => Ok((provider.to_owned(), Some(model.to_owned()))),
+        None => Ok((text.to_owned(), None)),
+    }
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
+    let project = context.unchecked_project()?;
+    let (options, mut suites) = (RunOptions { selection: args.cases.selection(), ..args.passes.options() }, Vec::new());
+    let named = context.found.take(project.suites(args.cases.suite.as_deref())).unwrap_or_default();
+    for suite in &named {
+        let choices = (args.targets.as_slice(), args.versions.as_slice());
+        suites.push(compare::plan(&project, &named, suite, choices, &options, &mut context.found).await);
+    }
+    context.found.errors.extend(args.html.as_ref().and_then(|path| project.check_output(path).err()));
+    context.checked(())?;
+    if options.is_dry {
+        return context
+            .forecast(suites.iter().flatten().map(|plan| plan.forecast(&project)), args.format == Layout::Json);
+    }
+
+    let (control, shield, mut exit, mut all) = (context::control(), context.out.shield(), Exit::Done, Vec::new());
+    for plans in suites {
+        let Some(comparison) = compare::compare(&project, plans, &control).await else { continue };
+        match args.format {
+            Layout::Text => {
+                all.last().into_iter().for_each(|_| context.out.line(""));
+                render::comparison::print(&mut context.out, &comparison);
+            }
+            Layout::Markdown => {
+                context.data(|out| out.write_all(render::comparison::markdown(&comparison, shield).as_bytes()))
+            }
+            Layout::Json => {}
+        }
+        exit = comparison.errors.iter().map(|error| context.fail(error)).fold(exit, Exit::max);
+        all.push(comparison);
+        if exit == Exit::Interrupted || exit.has_spent(&options) {
+            break;
+        }
+    }
+    if let Some(path) = &args.html {
+        files::write_with(path, |out| render::comparison::html(out, &all, shield))?;
+    }
+    all.iter_mut().flat_map(|one| &mut one.differences).filter(|_| shield.masks).for_each(|case| case.case_id.mask());
+    match (args.format, all.as_slice()) {
+        (Layout::Json, [one]) if !args.cases.spans_suites(&project) => context.json(one),
+        (Layout::Json, _) => context.json(&json!({ "suites": all })),
+        _ => {}
+    }
+    Ok(exit)
+}

@@ -1,0 +1,92 @@
+//! A limit on the calls and the dollars of one command.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::{Model, ModelError, Price, Reply, Request};
+
+#[derive(Debug, Default)]
+pub(crate) struct Budget {
+    max_calls: Option<u64>,
+    pub(crate) max_cost: Option<f64>,
+    used: Mutex<Used>,
+}
+
+#[derive(Debug, Default)]
+struct Used {
+    /// Counted as they start.
+    calls: u64,
+    dollars: f64,
+    /// A reply came without a count of its tokens.
+    is_blind: bool,
+    /// The samples that have ended and made a call, and the calls and dollars that there were by then.
+    settled: (u64, u64, f64),
+}
+
+impl Budget {
+    pub(crate) fn new(max_calls: Option<u64>, max_cost: Option<f64>) -> Self {
+        Self { max_calls, max_cost, used: Mutex::default() }
+    }
+
+    fn used(&self) -> MutexGuard<'_, Used> {
+        self.used.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Why no further sample may start. Those under way are finished, since half of one is money lost.
+    pub(crate) fn refusal(&self) -> Option<String> {
+        let used = self.used();
+        match (self.max_calls, self.max_cost) {
+            (Some(limit), _) if used.calls >= limit => Some(format!("the budget of `--max-calls {limit}` is spent")),
+            // Ten times 0.1 adds up to a little less than 1.
+            (_, Some(limit)) if used.dollars >= limit * (1.0 - 1e-9) => {
+                Some(format!("the budget of `--max-cost {limit}` is spent"))
+            }
+            (_, Some(_)) if used.is_blind => {
+                Some("the provider does not count tokens, so `--max-cost` cannot be kept".to_owned())
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn sample_paid(&self) {
+        let mut used = self.used();
+        used.settled = (used.settled.0 + 1, used.calls, used.dollars);
+    }
+
+    /// How many samples may be under way at once, if each takes as much as those so far. At least one.
+    pub(crate) fn room(&self) -> usize {
+        let (samples, calls, dollars) = self.used().settled;
+        let room = |limit: f64, used: f64| match samples {
+            0 => 1,
+            _ => ((limit - used) * samples as f64 / used).ceil() as usize,
+        };
+        let of_calls = self.max_calls.map(|limit| room(limit as f64, calls as f64));
+        of_calls.into_iter().chain(self.max_cost.map(|limit| room(limit, dollars))).min().unwrap_or(usize::MAX).max(1)
+    }
+
+    /// A model whose calls count against this budget.
+    pub(crate) fn charge(self: &Arc<Self>, model: Arc<dyn Model>, price: Option<Price>) -> Arc<dyn Model> {
+        match self.max_calls.is_some() || self.max_cost.is_some() {
+            true => Arc::new(Charged { model, price, budget: Arc::clone(self) }),
+            false => model,
+        }
+    }
+}
+
+struct Charged {
+    model: Arc<dyn Model>,
+    price: Option<Price>,
+    budget: Arc<Budget>,
+}
+
+#[async_trait::async_trait]
+impl Model for Charged {
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        self.budget.used().calls += 1;
+        let reply = self.model.complete(request).await?;
+        let (cost, mut used) = (self.price.and_then(|price| price.of(reply.usage())), self.budget.used());
+        used.dollars += cost.unwrap_or_default();
+        // Gemini never counts an embedding's tokens, which cost next to nothing.
+        used.is_blind |= cost.is_none() && reply.stop.is_none() && !request.embeds;
+        Ok(reply)
+    }
+}

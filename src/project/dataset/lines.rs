@@ -1,0 +1,102 @@
+//! JSON Lines: one case a line.
+
+use std::io::{BufRead, Read};
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::Row;
+use crate::error::Problem;
+use crate::files::SAVE_AS_UTF8;
+use crate::json::{self, ParseError};
+
+const MAX_LINE_BYTES: usize = 16 << 20;
+const LINE_SHAPE: &str = r#"a case is one line, as in {"caseId": "a", "input": "…", "expected": {…}}"#;
+
+/// Whether a file that starts like this has a case on each line.
+pub(super) fn look_like(start: &str) -> bool {
+    let first = start.lines().next().unwrap_or_default();
+    let keys = first.strip_prefix('{').map(str::trim);
+    first.is_empty()
+        || first.starts_with('#')
+        || keys.is_some_and(|keys| !keys.is_empty() && !keys.starts_with("\"cases\""))
+}
+
+pub(super) fn rows<R: BufRead>(reader: R, path: &Path) -> impl Iterator<Item = Result<Row, Problem>> + use<R> {
+    let (path, mut reader) = (path.to_owned(), Some(reader));
+    let (mut bytes, mut line) = (Vec::new(), 0);
+    std::iter::from_fn(move || {
+        loop {
+            bytes.clear();
+            line += 1;
+            let read = reader.as_mut()?.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut bytes);
+            let fatal = match read {
+                Ok(0) => return None,
+                Err(cause) => Problem::io("read", &path, &cause),
+                Ok(length) if length > MAX_LINE_BYTES => {
+                    Problem::new(format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20))
+                        .hint(LINE_SHAPE)
+                }
+                Ok(_) if bytes.contains(&0) => not_text(),
+                Ok(_) => match parse_line(&bytes, line).transpose() {
+                    Some(row) => return Some(row.map_err(|problem| problem.at(&path, line))),
+                    None => continue,
+                },
+            };
+            reader = None;
+            return Some(Err(fatal.at(&path, line)));
+        }
+    })
+}
+
+fn not_text() -> Problem {
+    Problem::new("this is not UTF-8 text").hint(SAVE_AS_UTF8)
+}
+
+/// A line without what surrounds its JSON. Joining files leaves their byte-order marks at the start of one.
+pub(super) fn bare(line: &str) -> &str {
+    line.trim_start_matches('\u{feff}').trim()
+}
+
+/// The row on a line, unless that is blank or a comment.
+fn parse_line(bytes: &[u8], line: usize) -> Result<Option<Row>, Problem> {
+    let text = bare(str::from_utf8(bytes).map_err(|_| not_text())?);
+    if text.is_empty() || text.starts_with('#') {
+        return Ok(None);
+    }
+    match json::parse(text) {
+        Ok(Value::Object(fields)) => Ok(Some(Row { line, fields })),
+        Ok(other) => Err(Problem::new(format!("the line is {}, not an object", json::kind(&other))).hint(LINE_SHAPE)),
+        Err(ParseError::Syntax(cause)) => {
+            let message =
+                format!("this is not valid JSON: {} (column {})", json::without_position(&cause), cause.column());
+            Err(Problem::new(message).hint(LINE_SHAPE))
+        }
+        Err(cause) => Err(Problem::new(cause.to_string()).hint("write the value as a string")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_written_case_reads_back(id in "[a-z]\\PC*", input in ".*", expected: i64, padding in "[ \t\r]*") {
+            let line = format!("{padding}{}{padding}\n", json!({"caseId": id, "input": input, "expected": expected}));
+            let case = super::super::Case::new(parse_line(line.as_bytes(), 1).unwrap().unwrap(), Path::new(".")).unwrap();
+            prop_assert_eq!((case.id, case.input, case.expected), (id, input, Some(json!(expected))));
+        }
+
+        #[test]
+        fn a_damaged_line_is_refused_with_a_remedy(cut in 1..40_usize, stray in 128..=255_u8) {
+            let whole = br#"{"caseId":"a","input":"b","expected":{"c":1}}"#;
+            prop_assert!(parse_line(&whole[..cut], 1).unwrap_err().hint.is_some());
+            prop_assert!(parse_line(&[&whole[..cut], &[stray], &whole[cut..]].concat(), 1).unwrap_err().hint.is_some());
+        }
+    }
+}

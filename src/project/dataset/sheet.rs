@@ -1,0 +1,98 @@
+//! An Excel workbook. The cases are on its first visible sheet that has a header.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+
+use super::columns::Fields;
+use super::table::{Cell, HEADER_HINT, Record, Table, find_header};
+use super::{Contents, MAX_WHOLE_BYTES};
+use crate::error::Problem;
+use crate::text::clip;
+
+/// With the empty cells to the left of a filled one.
+const MAX_CELLS: usize = 5_000_000;
+
+pub(super) fn read(path: &Path, fields: &Fields) -> Result<Contents, Problem> {
+    let file = File::open(path).map_err(|cause| Problem::io("read", path, &cause))?;
+    if file.metadata().is_ok_and(|found| found.len() > MAX_WHOLE_BYTES) {
+        return Err(too_large().in_file(path));
+    }
+    let mut workbook = Xlsx::new(BufReader::new(file)).map_err(|cause| unreadable(&cause).in_file(path))?;
+    let visible = workbook
+        .sheets_metadata()
+        .iter()
+        .filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
+    let mut contents: Option<Contents> = None;
+    for name in visible.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
+        let records = records(&mut workbook, &name).map_err(|problem| problem.in_file(path))?;
+        match (find_header(&records), &mut contents) {
+            (None, _) => {}
+            (Some(_), None) => contents = Some(Table::new(path, records, false, None, fields)?.contents()),
+            (Some(_), Some(first)) => {
+                let problem = Problem::new(format!("the sheet `{name}` is ignored, because an earlier one has cases"));
+                first.warnings.push(problem.in_file(path).hint("put all cases on one sheet"));
+            }
+        }
+    }
+    contents.ok_or_else(|| Problem::new("no sheet has a column `input` or `input.…`").in_file(path).hint(HEADER_HINT))
+}
+
+fn unreadable(cause: &dyn std::fmt::Display) -> Problem {
+    Problem::new(format!("this is no workbook that can be read: {}", clip(&cause.to_string(), 200)))
+        .hint("save it as XLSX, without a password")
+}
+
+fn too_large() -> Problem {
+    Problem::new(format!("the workbook is larger than the limit of {MAX_CELLS} cells or {} MiB", MAX_WHOLE_BYTES >> 20))
+        .hint("keep so many cases as JSON Lines")
+}
+
+fn records(workbook: &mut Xlsx<BufReader<File>>, sheet: &str) -> Result<Vec<Record>, Problem> {
+    let mut reader = workbook.worksheet_cells_reader(sheet).map_err(|cause| unreadable(&cause))?;
+    let (mut records, mut cells, mut bytes) = (BTreeMap::new(), 0, 0);
+    while let Some(cell) = reader.next_cell().map_err(|cause| unreadable(&cause))? {
+        let (line, column) = (cell.get_position().0 as usize + 1, cell.get_position().1 as usize);
+        let record = records.entry(line).or_insert_with(|| Record { line, cells: Vec::new(), fault: None });
+        let (text, is_number) = match cell.get_value() {
+            DataRef::Empty => continue,
+            DataRef::Int(number) => (number.to_string(), true),
+            // Excel shows 15 digits, and keeps a formula's rounding error beyond them.
+            DataRef::Float(number) => (format!("{number:.14e}").parse().unwrap_or(*number).to_string(), true),
+            DataRef::Bool(flag) => (flag.to_string(), false),
+            DataRef::SharedString(text) => (text.replace("\r\n", "\n"), false),
+            DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+                (text.replace("\r\n", "\n"), false)
+            }
+            DataRef::DateTime(moment) => (iso(moment), false),
+            DataRef::Error(error) => {
+                record.fault = Some(
+                    Problem::new(format!("cell {} of this row is `{error}`", column + 1)).hint("mend its formula"),
+                );
+                continue;
+            }
+        };
+        let missing = (column + 1).saturating_sub(record.cells.len());
+        (cells, bytes) = (cells + missing, bytes + text.len() as u64);
+        if cells > MAX_CELLS || bytes > MAX_WHOLE_BYTES {
+            return Err(too_large());
+        }
+        record.cells.extend(std::iter::repeat_n(Cell::default(), missing));
+        record.cells[column] = Cell { text, is_number };
+    }
+    Ok(records.into_values().collect())
+}
+
+fn iso(moment: &ExcelDateTime) -> String {
+    let (days, seconds) = (moment.as_f64(), (moment.as_f64() * 86_400.0).round() as i64);
+    let time = |seconds: i64| format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    if moment.is_duration() || days < 1.0 {
+        return time(seconds);
+    }
+    let (year, month, day, ..) = moment.to_ymd_hms_milli();
+    let time = if seconds % 86_400 == 0 { String::new() } else { format!("T{}", time(seconds % 86_400)) };
+    format!("{year:04}-{month:02}-{day:02}{time}")
+}

@@ -1,0 +1,206 @@
+//! Turns the cells of a CSV file or a sheet into rows.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::columns::{Column, Fields, Kind, key_of};
+use super::number::{self, Unreadable};
+use super::{Contents, Row};
+use crate::error::Problem;
+use crate::json;
+use crate::text::{clip, count};
+
+/// How far down the header may stand.
+pub(super) const MAX_TITLE_ROWS: usize = 30;
+pub(super) const HEADER_HINT: &str =
+    "name the columns in one row, as in `caseId`, `input.subject`, `expected.fare`, `tags`";
+pub(super) const QUOTING_HINT: &str =
+    "put a cell that has the separator or JSON in double quotes, and double each quote inside it";
+
+/// How spreadsheets in a few languages write true and false.
+const TRUE: [&str; 9] = ["true", "yes", "1", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"];
+const FALSE: [&str; 7] = ["false", "no", "0", "falsch", "faux", "falso", "onwaar"];
+
+#[derive(Clone, Default)]
+pub(super) struct Cell {
+    pub(super) text: String,
+    /// A sheet knows that it is a number, so its decimal mark is a point.
+    pub(super) is_number: bool,
+}
+
+pub(super) struct Record {
+    pub(super) line: usize,
+    pub(super) cells: Vec<Cell>,
+    pub(super) fault: Option<Problem>,
+}
+
+pub(super) struct Table {
+    path: PathBuf,
+    pub(super) columns: Vec<Column>,
+    header_line: usize,
+    /// Those that hold a case.
+    pub(super) records: Vec<Record>,
+    /// The decimal mark that its cells show, or else that goes with its separator.
+    pub(super) mark: Option<char>,
+}
+
+/// Where the header is, and how many columns of it are known. A title may well hold one such word.
+pub(super) fn find_header(records: &[Record]) -> Option<(usize, usize)> {
+    let score = |(at, record): (usize, &Record)| {
+        let keys: Vec<_> = record.cells.iter().filter_map(|cell| key_of(cell.text.trim())).collect();
+        keys.contains(&"input").then_some((at, keys.len()))
+    };
+    let filled = records.iter().enumerate().filter(|(_, record)| !record.is_blank());
+    filled.take(MAX_TITLE_ROWS).filter_map(score).min_by_key(|(_, known)| std::cmp::Reverse(*known))
+}
+
+impl Record {
+    fn is_blank(&self) -> bool {
+        self.fault.is_none() && self.cells.iter().all(|cell| cell.text.trim().is_empty())
+    }
+
+    /// The number of cells up to the last that is filled.
+    fn width(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.text.trim().is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+impl Table {
+    /// A sheet leaves empty cells out, so only the rows of a text file `can_be_ragged`.
+    pub(super) fn new(
+        path: &Path,
+        mut records: Vec<Record>,
+        can_be_ragged: bool,
+        usual_mark: Option<char>,
+        fields: &Fields,
+    ) -> Result<Self, Problem> {
+        let no_header = || Problem::new("no row names a column `input` or `input.…`").in_file(path).hint(HEADER_HINT);
+        let (at, _) = find_header(&records).ok_or_else(no_header)?;
+        let (mut body, header) = (records.split_off(at + 1), records.swap_remove(at));
+        let titles = || header.cells.iter().map(|cell| cell.text.trim());
+        let may_be_id = titles().all(|title| key_of(title) != Some("caseId"));
+        let columns: Vec<Column> = titles().map(|title| Column::new(title, may_be_id, fields)).collect();
+        let mut known: Vec<&Column> = columns.iter().filter(|column| !column.path.is_empty()).collect();
+        known.sort_by_key(|column| &column.path);
+        if let Some([one, other]) = known.array_windows().find(|[one, other]| other.path.starts_with(&one.path)) {
+            let message = format!("the columns `{}` and `{}` hold the same value", one.title, other.title);
+            return Err(Problem::new(message).at(path, header.line).hint("keep one"));
+        }
+        let is_header = |record: &Record| record.cells.iter().map(|cell| cell.text.trim()).eq(titles());
+        let is_comment =
+            |record: &Record| record.width() == 1 && header.width() > 1 && record.cells[0].text.starts_with('#');
+        body.retain(|record| !record.is_blank() && !is_header(record) && !is_comment(record));
+        for record in body.iter_mut().filter(|_| can_be_ragged) {
+            let (has, wanted) = (record.cells.len(), header.width());
+            if has < wanted || record.width() > header.cells.len() {
+                let hint =
+                    if has < wanted { "give it a cell for each column, also an empty one" } else { QUOTING_HINT };
+                let problem = Problem::new(format!("this row has {}, and the header has {wanted}", count(has, "cell")));
+                record.fault.get_or_insert(problem.hint(hint));
+            }
+        }
+        let cells = body.iter().flat_map(|record| record.cells.iter().zip(&columns));
+        let numbers = cells.filter(|(cell, column)| column.kind == Kind::Number && !cell.is_number);
+        let mut marks = numbers.filter_map(|(cell, _)| number::mark_of(&cell.text));
+        let mark = marks.next().map_or(usual_mark, |first| marks.all(|mark| mark == first).then_some(first));
+        Ok(Self { path: path.to_owned(), columns, header_line: header.line, records: body, mark })
+    }
+
+    pub(super) fn contents(&self) -> Contents {
+        let warning = |column: &Column| {
+            let what =
+                if column.path.is_empty() { "is ignored" } else { "is no field that the schema or a check names" };
+            let problem = Problem::new(format!("the column `{}` {what}", clip(&column.title, 80)));
+            Some(problem.at(&self.path, self.header_line).hint(format!("did you mean `{}`?", column.slip.as_ref()?)))
+        };
+        let row = |record: &Record| self.row(record).map_err(|problem| problem.at(&self.path, record.line));
+        Contents {
+            rows: self.records.iter().map(row).collect(),
+            warnings: self.columns.iter().filter_map(warning).collect(),
+        }
+    }
+
+    fn row(&self, record: &Record) -> Result<Row, Problem> {
+        record.fault.clone().map_or(Ok(()), Err)?;
+        let (mut fields, mut filled, empty) = (Map::new(), Vec::new(), Cell::default());
+        for (column, cell) in self.columns.iter().zip(record.cells.iter().chain(std::iter::repeat(&empty))) {
+            let Some(key) = column.path.first() else { continue };
+            let is_empty = cell.text.trim().is_empty();
+            filled.extend((!is_empty).then_some(key.as_str()));
+            let value = if is_empty { column.blank.clone() } else { Some(self.value(column, cell)?) };
+            value.into_iter().for_each(|value| put(&mut fields, &column.path, value));
+        }
+        // Empty cells stand for something only beside one that is filled.
+        fields.retain(|key, _| filled.contains(&key.as_str()) || (key == "input" && filled.contains(&"attachments")));
+        for column in self.columns.iter().filter(|column| column.path.len() > 1) {
+            make_lists(fields.get_mut(&column.path[0]), &column.path[1..]);
+        }
+        Ok(Row { line: record.line, fields })
+    }
+
+    fn value(&self, column: &Column, cell: &Cell) -> Result<Value, Problem> {
+        let (text, word) = (cell.text.trim(), cell.text.trim().to_lowercase());
+        let refuse = |what: &str, hint: &str| {
+            Problem::new(format!("`{}` in the column `{}` {what}", clip(text, 40), clip(&column.title, 80))).hint(hint)
+        };
+        let as_json =
+            || json::parse(text).map_err(|cause| refuse(&format!("is not valid JSON: {cause}"), QUOTING_HINT));
+        match (column.kind, column.path[0].as_str()) {
+            (_, "caseId") => Ok(text.into()),
+            (_, "knownFailure") if FALSE.contains(&word.as_str()) => Ok(Value::Null),
+            _ if text == "null" && column.blank == Some(Value::Null) => Ok(Value::Null),
+            (Kind::Json, _) => as_json(),
+            (Kind::Loose, _) if text.starts_with("{\"") => as_json(),
+            (Kind::Loose, _) if text.starts_with(['{', '[']) => {
+                Ok(as_json().unwrap_or_else(|_| cell.text.as_str().into()))
+            }
+            (Kind::Text | Kind::Loose, _) => Ok(cell.text.as_str().into()),
+            (Kind::Words, _) if text.starts_with("[\"") || text == "[]" => as_json(),
+            (Kind::Words, _) => {
+                Ok(text.split([',', ';', '|', '\n']).map(str::trim).filter(|word| !word.is_empty()).collect())
+            }
+            (Kind::Boolean, _) if TRUE.contains(&word.as_str()) => Ok(true.into()),
+            (Kind::Boolean, _) if FALSE.contains(&word.as_str()) => Ok(false.into()),
+            (Kind::Boolean, _) => Err(refuse("is no boolean, which the schema asks for", "write `true` or `false`")),
+            (Kind::Number, _) => {
+                number::parse(text, if cell.is_number { Some('.') } else { self.mark }).map_err(|why| match why {
+                    Unreadable::NoNumber => {
+                        refuse("is no number, which the schema asks for", "write it without a unit")
+                    }
+                    Unreadable::Ambiguous => refuse(
+                        "may be a fraction or thousands",
+                        "drop the mark between thousands, or end a fraction with one more `0`",
+                    ),
+                })
+            }
+        }
+    }
+}
+
+fn put(fields: &mut Map<String, Value>, path: &[String], value: Value) {
+    match path {
+        [] => {}
+        [last] => drop(fields.insert(last.clone(), value)),
+        [first, rest @ ..] => {
+            if let Value::Object(inner) = fields.entry(first).or_insert_with(|| Map::new().into()) {
+                put(inner, rest, value);
+            }
+        }
+    }
+}
+
+/// Along a column's path, turns each object whose keys are 0, 1, 2… into a list.
+fn make_lists(value: Option<&mut Value>, path: &[String]) {
+    let (Some(value), Some((step, rest))) = (value, path.split_first()) else { return };
+    if let Value::Object(fields) = value
+        && (0..fields.len()).all(|index| fields.contains_key(&index.to_string()))
+    {
+        *value = (0..fields.len()).filter_map(|index| fields.remove(&index.to_string())).collect();
+    }
+    let inner = match step.parse::<usize>() {
+        Ok(index) if value.is_array() => value.get_mut(index),
+        _ => value.get_mut(step),
+    };
+    make_lists(inner, rest);
+}

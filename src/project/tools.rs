@@ -1,0 +1,107 @@
+//! Starts a suite's tools as the config describes them.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use super::config::{McpServerConfig, SuiteConfig};
+use super::{Project, Suite};
+use crate::error::{Diagnostics, Problem};
+use crate::model::{parse_header, parse_url};
+use crate::text::choose_from;
+use crate::tool::{Address, Launch, McpServer, Program, ToolModule, ToolSet};
+
+impl Project {
+    /// `Some(None)` is a suite without tools.
+    pub(crate) async fn load_tools(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Option<ToolSet>> {
+        if !suite.has_tools() {
+            return Some(None);
+        }
+        let (runner, known_errors) = (&self.config.tool_runner, found.errors.len());
+        let timeout = Duration::from_millis(runner.timeout_ms.map_or(5000, u64::from));
+        let (mut module, mut servers) = (None, Vec::new());
+        if let Some(path) = &suite.tools_module {
+            let path = found.take(self.existing(suite, "toolsModule", path))?;
+            let program = match Launch::is_python(&path) {
+                true => self.program(runner.python.as_deref().unwrap_or("python3"), &[]),
+                false => self.program(runner.command.as_deref().unwrap_or("node"), &runner.args),
+            };
+            module = Some(ToolModule::load(Launch { program, module: path }, runner.isolation, timeout, found).await?);
+        }
+        let placed =
+            |problem: Problem| Problem { hint: problem.hint, ..self.problem_in(suite, "mcpServers", problem.message) };
+        for (name, config) in &suite.mcp_servers {
+            let Some(address) = found.take(self.address(name, config).map_err(placed)) else { continue };
+            servers.extend(
+                found.take(McpServer::open(name, address, config.tools.as_deref(), timeout).await.map_err(placed)),
+            );
+        }
+        let is_whole = servers.len() == suite.mcp_servers.len() && found.errors.len() == known_errors;
+        let hint = "list the ones to offer in the server's `tools`";
+        let refuse = |mistakes: Vec<String>| {
+            mistakes.into_iter().for_each(|message| found.error(placed(Problem::new(message).hint(hint))))
+        };
+        ToolSet::new(module, servers).map_err(refuse).ok().filter(|_| is_whole).map(Some)
+    }
+
+    fn program(&self, command: &str, args: &[String]) -> Program {
+        let runner = &self.config.tool_runner;
+        let lent = self.lender.iter().map(|today| today.join(command));
+        let path = [self.resolve(command)].into_iter().chain(lent).find(|path| path.exists());
+        Program {
+            command: path
+                .filter(|_| command.contains('/'))
+                .map_or(command.to_owned(), |path| path.to_string_lossy().into()),
+            args: args.to_vec(),
+            working_directory: self.root.clone(),
+            variables: self.variables(runner.env_allowlist.iter().map(String::as_str).chain(["PATH"])),
+            allow_network: runner.network,
+        }
+    }
+
+    fn variables<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<(String, OsString)> {
+        names.into_iter().filter_map(|name| Some((name.to_owned(), self.environment.get(name)?))).collect()
+    }
+
+    fn address(&self, name: &str, config: &McpServerConfig) -> Result<Address, Problem> {
+        if let Some(command) = &config.command {
+            let mut program = self.program(command, &config.args);
+            // Launchers such as `npx` and `uvx` keep their packages there.
+            program.variables.extend(self.variables(["HOME"]));
+            program.variables.extend(config.env.iter().map(|(name, value)| (name.clone(), value.into())));
+            program.allow_network = config.network.unwrap_or(program.allow_network);
+            return Ok(Address::Stdio(program));
+        }
+        let url = config.url.as_deref().and_then(parse_url);
+        let url =
+            url.ok_or_else(|| Problem::new(format!("the server `{name}` has no address")).hint("give its `url`"))?;
+        let token = config.api_key_env.as_ref().map(|variable| {
+            self.environment.text(variable).map(Into::into).ok_or_else(|| {
+                Problem::new(format!("the server `{name}` has no token"))
+                    .hint(format!("set `{variable}`, in the environment or in `.env`"))
+            })
+        });
+        let headers = config.headers.iter().filter_map(|(name, value)| parse_header(name, value)).collect();
+        Ok(Address::Http { url, headers, token: token.transpose()? })
+    }
+}
+
+impl Suite {
+    /// Notes each tool and function that its cases or checks name, and that its tools lack.
+    pub(crate) fn check_needs(&self, tools: Option<&ToolSet>, found: &mut Diagnostics) {
+        let specs = tools.into_iter().flat_map(|tools| tools.catalog.specs().iter());
+        let names: Vec<&str> = specs.map(|spec| spec.name.as_str()).collect();
+        for (name, line) in self.needs.stubs.iter().filter(|(name, _)| !names.contains(&name.as_str())) {
+            let problem = Problem::new(format!("`toolResults` names `{name}`, which is not one of the suite's tools"));
+            found.error(problem.at(&self.dataset.path, *line).hint(choose_from(name, names.iter().copied())));
+        }
+        let functions = tools.map(ToolSet::checks).unwrap_or_default();
+        for (name, line) in self.needs.functions.iter().filter(|(name, _)| !functions.contains(name)) {
+            let hint = match functions {
+                [] => "export it from the suite's `toolsModule`, under `checks`".to_owned(),
+                _ => choose_from(name, functions.iter().map(String::as_str)),
+            };
+            let problem = Problem::new(format!("a check on this case calls `{name}`, and there is no such function"));
+            found.error(problem.at(&self.dataset.path, *line).hint(hint));
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The views of a comparison: a table of the columns, the verdict on the cheapest, and the cases where they differ.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::review::markdown::{code, prose};
+use super::style::{FAINT, STRONG, paint};
+use super::{Screen, Shield, page, units};
+use crate::explain::compare::{Column, Comparison, Gap};
+use crate::stats::Rate;
+use crate::text::count;
+
+/// All of its text has passed the shield. Each table starts with its header.
+#[derive(Serialize)]
+struct Text {
+    id: String,
+    table: Vec<Vec<String>>,
+    verdict: Vec<String>,
+    differences: Vec<Vec<String>>,
+    more: String,
+    effort: String,
+}
+
+fn letter(index: usize) -> String {
+    let own = char::from(b'A' + (index % 26) as u8);
+    if index < 26 { own.to_string() } else { format!("{own}{}", index / 26 + 1) }
+}
+
+fn points(Gap { change, .. }: &Gap) -> String {
+    let [estimate, low, high] = [change.estimate, change.low, change.high].map(|share| share * 100.0);
+    format!("{estimate:+.1} points ({low:+.1} to {high:+.1})")
+}
+
+impl Text {
+    fn new(comparison: &Comparison, max_cases: usize, shield: Shield) -> Self {
+        let Comparison { columns, differences, .. } = comparison;
+        let row = |(index, column): (usize, &Column)| {
+            let Rate { passed, of } = column.pass_rate;
+            let against = match &column.against_best {
+                _ if !column.complete => "not finished".to_owned(),
+                Some(gap) => format!("{}{}", points(gap), if gap.measurably_worse { ", worse" } else { "" }),
+                None if comparison.best == Some(index) => "best".to_owned(),
+                None => "not tested".to_owned(),
+            };
+            let interval = column.interval.map(|interval| {
+                format!("{:.0}% to {:.0}%", (interval.low * 100.0).floor(), (interval.high * 100.0 - 1e-9).ceil())
+            });
+            vec![
+                format!("{}  {}", letter(index), shield.short(&column.name())),
+                if of == 0 { "-".to_owned() } else { format!("{} ({passed}/{of})", units::percent(passed, of)) },
+                interval.unwrap_or("-".to_owned()),
+                column.cost_per_sample_usd.map_or("unknown".to_owned(), |cost| units::dollars(cost * 1000.0)),
+                column.latency_ms.map_or("-".to_owned(), |time| units::duration(time.round() as u64)),
+                against,
+            ]
+        };
+        let header =
+            ["", "pass rate", "95% interval", "1,000 samples", "latency", "against the best"].map(str::to_owned);
+        let cell = |rate: &Rate| match (rate.passed, rate.of) {
+            (_, 0) => "-".to_owned(),
+            (1, 1) => "pass".to_owned(),
+            (0, 1) => "fail".to_owned(),
+            _ => rate.to_string(),
+        };
+        let cases = differences
+            .iter()
+            .take(max_cases)
+            .map(|case| [shield.short(&case.case_id)].into_iter().chain(case.rates.iter().map(cell)).collect());
+        let letters = ["case".to_owned()].into_iter().chain((0..columns.len()).map(letter)).collect();
+        let more = match differences.len().saturating_sub(max_cases) {
+            0 if differences.is_empty() && comparison.errors.is_empty() => "No case differs.".to_owned(),
+            0 => String::new(),
+            more => format!("{} differ too; `--format json` lists all.", count(more, "more case")),
+        };
+        Self {
+            id: shield.short(&comparison.suite_id),
+            table: [header.to_vec()].into_iter().chain(columns.iter().enumerate().map(row)).collect(),
+            verdict: verdict(comparison, shield),
+            differences: [letters].into_iter().chain(cases).collect(),
+            more,
+            effort: units::effort(comparison.spent)
+                + if comparison.replayed { "   replayed from recordings" } else { "" },
+        }
+    }
+}
+
+fn verdict(Comparison { columns, best, cheapest, .. }: &Comparison, shield: Shield) -> Vec<String> {
+    let name = |index: usize| format!("{} ({})", letter(index), shield.short(&columns[index].name()));
+    let finished = || (0..columns.len()).filter(|index| columns[*index].complete && columns[*index].pass_rate.of > 0);
+    let unpriced: Vec<_> =
+        finished().filter(|index| columns[*index].cost_per_sample_usd.is_none()).map(letter).collect();
+    let which = if unpriced.is_empty() { "The cheapest" } else { "The cheapest whose price is known" };
+    let main = match (*best, cheapest.map(|index| (index, &columns[index].against_best))) {
+        (Some(best), _) if finished().count() > 1 && columns[best].pass_rate.passed == 0 => {
+            "None of them passes a case.".to_owned()
+        }
+        (Some(best), None) if finished().count() > 1 => {
+            format!("{} passes most often, and which is the cheapest cannot be told.", name(best))
+        }
+        (Some(best), Some((cheapest, Some(gap)))) if gap.measurably_worse => {
+            format!("{which}, {}, is measurably worse than {}: {}.", name(cheapest), name(best), points(gap))
+        }
+        (Some(best), Some((cheapest, Some(gap)))) => format!(
+            "{which}, {}, is not measurably worse than {}. These samples leave room for a loss of up to {:.0} points; `--repeat` narrows that.",
+            name(cheapest),
+            name(best),
+            (-gap.change.low * 100.0).ceil()
+        ),
+        (_, Some((cheapest, None))) if finished().count() > 1 => {
+            format!("{which}, {}, is not measurably worse: no other passes more often.", name(cheapest))
+        }
+        _ => "Fewer than two of them have results, so there is no verdict.".to_owned(),
+    };
+    let unknown = (!unpriced.is_empty())
+        .then(|| format!("The cost of {} is unknown; a provider's `prices` can give it.", unpriced.join(", ")));
+    [main].into_iter().chain(unknown).collect()
+}
+
+fn print_table(screen: &mut Screen, rows: &[Vec<String>]) {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    for (index, row) in rows.iter().enumerate() {
+        let cells: Vec<_> = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect();
+        let line = format!("  {}", cells.join("   ").trim_end());
+        screen.line(if index == 0 { paint(FAINT, line) } else { line });
+    }
+    screen.line("");
+}
+
+pub(crate) fn print(screen: &mut Screen, comparison: &Comparison) {
+    let text = Text::new(comparison, 30, screen.shield());
+    screen.line(format!("{}\n", paint(STRONG, &text.id)));
+    print_table(screen, &text.table);
+    if text.differences.len() > 1 {
+        print_table(screen, &text.differences);
+    }
+    let lines = [&text.more].into_iter().chain(&text.verdict).chain([&text.effort]);
+    lines.filter(|line| !line.is_empty()).for_each(|line| screen.line(line));
+}
+
+pub(crate) fn markdown(comparison: &Comparison, shield: Shield) -> String {
+    let text = Text::new(comparison, 100, shield);
+    let table = |rows: &[Vec<String>]| {
+        // In a table, a bar ends the cell even inside code.
+        let cell = |(column, text): (usize, &String)| {
+            if column == 0 && !text.is_empty() { code(&text.replace('|', "¦")) } else { prose(text) }
+        };
+        let mut lines: Vec<_> = rows
+            .iter()
+            .map(|row| format!("| {} |", row.iter().enumerate().map(cell).collect::<Vec<_>>().join(" | ")))
+            .collect();
+        lines.insert(1, format!("|{}", "-|".repeat(rows[0].len())));
+        lines.join("\n")
+    };
+    let mut blocks = vec![format!("### {}", code(&text.id)), table(&text.table)];
+    blocks.extend(text.verdict.iter().map(|line| prose(line)));
+    blocks.extend((text.differences.len() > 1).then(|| table(&text.differences)));
+    blocks.extend(
+        [&text.more, &text.effort.replace("   ", ", ")]
+            .into_iter()
+            .filter(|line| !line.is_empty())
+            .map(|line| prose(line)),
+    );
+    blocks.join("\n\n") + "\n\n"
+}
+
+/// Positions are percentages, from the left and from the top.
+#[derive(Serialize)]
+struct Plot {
+    rates: Vec<(f64, String)>,
+    costs: Vec<(f64, String)>,
+    points: Vec<Point>,
+}
+
+#[derive(Serialize)]
+struct Point {
+    letter: String,
+    name: String,
+    x: f64,
+    y: f64,
+    low: f64,
+    high: f64,
+    tone: &'static str,
+}
+
+fn plot(Comparison { columns, best, .. }: &Comparison, shield: Shield) -> Plot {
+    let placed = || {
+        columns
+            .iter()
+            .enumerate()
+            .filter_map(|(index, column)| Some((index, column, column.cost_per_sample_usd? * 1000.0, column.interval?)))
+    };
+    let quarter = placed().map(|(_, _, cost, _)| cost * 1.05 / 4.0).fold(0.001, f64::max);
+    let magnitude = 10_f64.powf(quarter.log10().floor());
+    let step = [1.0, 2.0, 5.0, 10.0]
+        .map(|factor| factor * magnitude)
+        .into_iter()
+        .find(|step| *step >= quarter)
+        .unwrap_or(quarter);
+    let lowest = placed().map(|(.., interval)| interval.low).fold(1.0, f64::min);
+    let floor = [0.8, 0.6, 0.2].into_iter().find(|floor| *floor <= lowest).unwrap_or(0.0);
+    let height = |share: f64| ((1.0 - share) / (1.0 - floor) * 1000.0).round() / 10.0;
+    let quarters = || (0..=4).map(f64::from);
+    let points = placed().map(|(index, column, cost, interval)| Point {
+        letter: letter(index),
+        name: shield.short(&column.name()),
+        x: (cost / step * 250.0).round() / 10.0,
+        y: height(interval.estimate),
+        low: height(interval.low),
+        high: height(interval.high),
+        tone: match &column.against_best {
+            Some(gap) if gap.measurably_worse => "bad",
+            _ if *best == Some(index) => "good",
+            _ => "plain",
+        },
+    });
+    Plot {
+        rates: quarters().map(|at| (at * 25.0, format!("{:.0}%", 100.0 - at * 25.0 * (1.0 - floor)))).collect(),
+        costs: quarters().map(|at| (at * 25.0, units::dollars(at * step))).collect(),
+        points: points.collect(),
+    }
+}
+
+pub(crate) fn html(out: &mut dyn Write, comparisons: &[Comparison], shield: Shield) -> io::Result<()> {
+    let suite = |comparison: &Comparison| {
+        let problems = comparison.errors.iter().flat_map(|error| error.problems());
+        let errors: Vec<_> = problems.map(|problem| shield.short(&problem.message)).collect();
+        serde_json::json!({"text": Text::new(comparison, 5000, shield), "plot": plot(comparison, shield), "errors": errors})
+    };
+    let suites: Vec<_> = comparisons.iter().map(suite).collect();
+    page::write(out, "compare · promptmgr", page::COMPARISON, serde_json::json!({ "suites": suites }))
+}

@@ -1,0 +1,44 @@
+//! What a dry run says.
+
+use super::style::{STRONG, UNSURE, paint};
+use super::{Screen, units};
+use crate::model::add_dollars;
+use crate::model::store::Side;
+use crate::run::Forecast;
+use crate::text::count;
+
+pub(crate) fn print(screen: &mut Screen, forecasts: &[Forecast]) {
+    for forecast in forecasts {
+        let Forecast { suite_id, prompt_version, provider, model, .. } = forecast;
+        let side = if forecast.side == Side::Baseline { "   the base" } else { "" };
+        screen.line(paint(STRONG, screen.text(&format!("{suite_id}   v{prompt_version}   {provider}/{model}{side}"))));
+        let turns = if forecast.may_take_more_turns { ", and one more for each further turn" } else { "" };
+        screen.line(format!(
+            "  {}: {}{turns}",
+            count(forecast.cases, "case"),
+            count(forecast.samples as usize, "call")
+        ));
+        screen.line(format!(
+            "  about {} input tokens, {}",
+            units::thousands(forecast.input_tokens),
+            units::cost(forecast.input_cost_usd)
+        ));
+        let others = [
+            (forecast.resumed_samples, "taken from the run that is resumed"),
+            (forecast.judged_samples, "to the judge, at most"),
+            (forecast.embedded_samples, "to the embedding model, at most"),
+        ];
+        for (samples, words) in others.into_iter().filter(|(samples, _)| *samples > 0) {
+            screen.line(format!("  {} {words}", count(samples as usize, "sample")));
+        }
+        forecast
+            .needs
+            .iter()
+            .for_each(|needs| screen.line(format!("  {}", paint(UNSURE, screen.text(&format!("to run it, {needs}"))))));
+    }
+    let calls = count(forecasts.iter().map(|forecast| forecast.samples as usize).sum(), "call");
+    let cost = forecasts.iter().map(|forecast| forecast.input_cost_usd).fold(Some(0.0), add_dollars);
+    let cost = cost
+        .map_or("at an unknown cost".to_owned(), |cost| format!("for about {} and the output", units::dollars(cost)));
+    screen.line(format!("\nNothing was asked. It would start with {calls}, {cost}."));
+}

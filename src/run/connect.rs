@@ -1,0 +1,103 @@
+//! Where a target's replies come from, as the options say.
+
+use std::sync::Arc;
+
+use super::{ReplySource, RunOptions};
+use crate::error::Problem;
+use crate::model::store::{Cache, Recorder, Replayer, Replies};
+use crate::model::{Model, ModelError, Pace, Reply, Request};
+use crate::project::{Project, Suite, Target};
+
+impl RunOptions {
+    pub(crate) fn pace(&self, target: &Target) -> Arc<Pace> {
+        Pace::new(self.concurrency.map(usize::from), target.settings.requests_per_minute).into()
+    }
+
+    /// The model itself, under the budget.
+    pub(crate) fn connect(
+        &self,
+        project: &Project,
+        target: &Target,
+        pace: &Arc<Pace>,
+    ) -> Result<Arc<dyn Model>, Problem> {
+        if self.budget.max_cost.is_some() && target.price().is_none() {
+            let hint = format!(
+                "add `prices: {{\"{}\": {{input, output}}}}` to the provider, or use `--max-calls`",
+                target.identity.model
+            );
+            return Err(Problem::new(format!(
+                "`--max-cost` needs the price of `{}`, which is not known",
+                target.name()
+            ))
+            .hint(hint));
+        }
+        match project.endpoint(target).and_then(|endpoint| endpoint.connect(Arc::clone(pace)).map_err(Problem::new)) {
+            // An agent that brings its own models needs no key for the suite's.
+            Err(problem) if self.agent.is_some() || self.is_dry => Ok(Arc::new(Unreachable(problem.to_string()))),
+            connected => Ok(self.budget.charge(connected?, target.price())),
+        }
+    }
+
+    /// The replies of a suite's own model. Without the suite, which has mistakes, only the connection is checked.
+    pub(super) fn replies(
+        &self,
+        project: &Project,
+        suite: Option<&Suite>,
+        target: &Target,
+        pace: &Arc<Pace>,
+    ) -> Result<Option<Replies>, Problem> {
+        let keeps = match self.replies {
+            ReplySource::Record => Some("--record"),
+            ReplySource::Cache => Some("--cache"),
+            ReplySource::Live | ReplySource::Replay => None,
+        };
+        if let Some(flag) = keeps.filter(|_| project.config.privacy.encryption_at_rest) {
+            let problem =
+                Problem::new(format!("`privacy.encryptionAtRest` turns off `{flag}`, which stores replies unmasked"));
+            return Err(problem.in_file(project.config_path()).hint("drop that flag, or that setting"));
+        }
+        Ok(Some(match (self.replies, suite.map(|suite| project.recording(suite, target))) {
+            (ReplySource::Replay, Some(recording)) => Replies::Replay(Replayer::open(&recording)?.into()),
+            (ReplySource::Replay, None) => return Ok(None),
+            (ReplySource::Record, Some(recording)) if !self.is_dry => {
+                Replies::Record(self.connect(project, target, pace)?, Recorder::new(&recording)?.into())
+            }
+            _ => self.unrecorded(project, target, pace)?,
+        }))
+    }
+
+    /// The replies of another model that works for the same suite, and shares its recordings.
+    pub(crate) fn replies_beside(
+        &self,
+        own: &Replies,
+        project: &Project,
+        target: &Target,
+        pace: &Arc<Pace>,
+    ) -> Result<Replies, Problem> {
+        match own {
+            Replies::Replay(_) => Ok(own.clone()),
+            Replies::Record(_, recorder) => {
+                Ok(Replies::Record(self.connect(project, target, pace)?, Arc::clone(recorder)))
+            }
+            Replies::Live(_) | Replies::Cache(..) => self.unrecorded(project, target, pace),
+        }
+    }
+
+    fn unrecorded(&self, project: &Project, target: &Target, pace: &Arc<Pace>) -> Result<Replies, Problem> {
+        let model = self.connect(project, target, pace)?;
+        if self.replies != ReplySource::Cache || self.is_dry {
+            return Ok(Replies::Live(model));
+        }
+        let cache = Cache::new(project.create_state_folder("cache")?, project.endpoint(target)?.fingerprint());
+        Ok(Replies::Cache(model, cache.into()))
+    }
+}
+
+struct Unreachable(String);
+
+#[async_trait::async_trait]
+impl Model for Unreachable {
+    async fn complete(&self, _: &Request) -> Result<Reply, ModelError> {
+        Err(ModelError::Setup(self.0.clone()))
+    }
+}

@@ -1,0 +1,102 @@
+//! Finds the samples that an earlier try of the same command finished.
+//!
+//! All journals of one command share an attempt's id, and a resumed command takes that id over.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+
+use super::Plan;
+use super::journal::{self, Entry, Opening};
+use crate::error::Problem;
+use crate::files::Extent;
+use crate::model::store::Replies;
+use crate::project::config::SuiteConfig;
+use crate::project::{Case, CaseKey, Project, Selection};
+use crate::report::{Graded, Outcome};
+
+#[derive(Default)]
+pub(super) struct Earlier {
+    files: Vec<File>,
+    places: HashMap<(CaseKey, u32), (usize, Extent)>,
+}
+
+fn openings(project: &Project, folder: &str) -> impl Iterator<Item = (PathBuf, Opening)> + use<> {
+    journal::list(&project.state_folder(folder))
+        .into_iter()
+        .filter_map(|path| Some((path.clone(), journal::open(&path)?.0)))
+}
+
+/// The latest attempt at these cases, or failing that, at any.
+pub(super) fn latest_attempt(
+    project: &Project,
+    suites: &[&SuiteConfig],
+    selection: &Selection,
+) -> Result<String, Problem> {
+    let folders =
+        suites.iter().flat_map(|suite| [journal::folder_name(&suite.id), journal::aside_folder_name(&suite.id)]);
+    let openings = folders.flat_map(|folder| openings(project, &folder)).map(|(_, opening)| opening);
+    let latest = openings.max_by_key(|opening| (opening.selection == *selection, opening.head.started_at.clone()));
+    latest
+        .map(|opening| opening.attempt)
+        .ok_or_else(|| Problem::new("there is no run to resume").hint("drop `--resume`"))
+}
+
+impl Plan {
+    /// The journals that it takes samples from, newest first. An error names what has changed since they were written.
+    pub(super) fn earlier_journals(&self, project: &Project) -> Result<Vec<PathBuf>, Problem> {
+        if !self.resumes {
+            return Ok(Vec::new());
+        }
+        let (now, records) = (self.head(project), matches!(self.sampler.replies, Replies::Record(..)));
+        let own = openings(project, &self.journal_folder())
+            .filter(|(_, then)| then.attempt == self.attempt && then.lane == self.lane);
+        let change =
+            |then: &Opening| then.head.difference(&now).or((records && !then.is_recorded).then_some("`--record`"));
+        let own: Vec<_> = own.map(|(path, then)| (path, change(&then))).collect();
+        match own.first() {
+            Some((_, Some(what))) => {
+                let message = format!("`{}` cannot be resumed, because {what} changed after it was run", now.suite_id);
+                Err(Problem::new(message).hint("undo the change, or drop `--resume`"))
+            }
+            _ => Ok(own.into_iter().filter(|(_, change)| change.is_none()).map(|(path, _)| path).collect()),
+        }
+    }
+}
+
+impl Earlier {
+    /// A sample that an outage took is drawn again, and so is one whose line a kill cut off.
+    pub(super) fn open(journals: &[PathBuf]) -> Self {
+        let mut this = Self::default();
+        for file in journals.iter().filter_map(|path| File::open(path).ok()) {
+            let mut offset = 0;
+            for line in BufReader::new(&file).split(b'\n').map_while(Result::ok) {
+                let entry = serde_json::from_slice::<Entry>(&line).ok();
+                if let Some(Entry { number, graded }) =
+                    entry.filter(|entry| entry.graded.sample.outcome != Outcome::NoEvidence)
+                {
+                    this.places
+                        .entry((graded.key, number))
+                        .or_insert((this.files.len(), Extent { offset, length: line.len() }));
+                }
+                offset += line.len() as u64 + 1;
+            }
+            this.files.push(file);
+        }
+        this
+    }
+
+    /// The sample, unless its case was edited since.
+    pub(super) fn find(&self, case: &Case, number: u32) -> Option<Graded> {
+        let (file, extent) = (!self.places.is_empty()).then(|| self.places.get(&(case.key(), number)))??;
+        let graded = serde_json::from_slice::<Entry>(&extent.read(&self.files[*file]).ok()?).ok()?.graded;
+        let is_same = (graded.input_hash, graded.expected_hash) == (case.input_hash(), case.expected_hash());
+        is_same.then(|| Graded {
+            line: case.line,
+            tags: case.tags.clone(),
+            known_failure: case.known_failure.clone(),
+            ..graded
+        })
+    }
+}

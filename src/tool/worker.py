@@ -1,0 +1,161 @@
+"""Runs a Python tools module's handlers, one order at a time.
+
+It speaks the same lines of JSON as `worker.mjs`, and `worker.rs` is the other end.
+"""
+
+from __future__ import annotations
+
+import sys
+
+# A project's own `json.py` or `types.py` must not take the place of what is imported below.
+sys.path[:] = [entry for entry in sys.path if entry]
+
+import json
+import os
+import threading
+import traceback
+import types
+from collections.abc import Awaitable
+from typing import Any, BinaryIO
+
+END_OF_CALL = b"\0promptmgr:end\0"
+
+# Imports may hold on to old copies of the module, so a worker that has evaluated many asks to be replaced.
+MAX_EVALUATIONS = 5000
+
+INTERNET_FAMILIES = (2, 10, 30)
+
+
+def deny_network(event: str, arguments: tuple[Any, ...]) -> None:
+    """Where the kernel also denies sockets, this still gives the better message."""
+    # On Windows, asyncio itself needs a pair of loopback sockets.
+    opens = event == "socket.__new__" and arguments[1] in INTERNET_FAMILIES and os.name != "nt"
+    if opens or event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        raise PermissionError("handlers have no network; set `toolRunner.network` to allow it")
+
+
+def settle(result: Any) -> Any:
+    if not isinstance(result, Awaitable):
+        return result
+    # It takes longer to import than Python does to start.
+    import asyncio
+
+    async def wait() -> Any:
+        return await result
+
+    return asyncio.run(wait())
+
+
+def has_children() -> bool:
+    if os.name == "nt":
+        return False
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def failure(error: BaseException) -> dict[str, Any]:
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename == "<string>":
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
+    message = f"{type(error).__name__}: {error}"[:4000]
+    return {"error": ["Execution", message.encode(errors="replace").decode()]}
+
+
+def plain(value: Any) -> Any:
+    """Data classes and Pydantic models are what many handlers return."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    raise TypeError(f"it holds a `{type(value).__name__}`")
+
+
+def encode(answer: dict[str, Any]) -> bytes:
+    try:
+        return json.dumps(answer, allow_nan=False, ensure_ascii=False, default=plain).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        problem = ["InvalidResponse", f"the result is not JSON: {error}"]
+        return json.dumps({"error": problem, "spent": answer.get("spent", False)}).encode()
+
+
+class Module:
+    def __init__(self, path: str) -> None:
+        self.path = os.path.abspath(path)
+        sys.path[:0] = [os.path.dirname(self.path), os.getcwd()]
+        with open(self.path, "rb") as source:
+            self.code = compile(source.read(), self.path, "exec", dont_inherit=True)
+        self.evaluations = 0
+        self.evaluate()
+        self.folder, self.variables = os.getcwd(), dict(os.environ)
+
+    def evaluate(self) -> None:
+        module = types.ModuleType("promptmgr_tools")
+        module.__file__ = self.path
+        sys.modules[module.__name__] = module
+        self.exports, self.touched = module.__dict__, False
+        self.evaluations += 1
+        exec(self.code, self.exports)
+
+    def functions(self, group: str) -> dict[str, Any]:
+        found = self.exports.get(group)
+        return {name: item for name, item in found.items() if callable(item)} if isinstance(found, dict) else {}
+
+    def describe(self) -> dict[str, Any]:
+        names = {group: list(self.functions(group)) for group in ("handlers", "checks")}
+        return {"result": {"tools": self.exports.get("tools"), **names}}
+
+    def call(self, order: dict[str, Any]) -> dict[str, Any]:
+        if order["fresh"] and self.touched:
+            os.chdir(self.folder)
+            if os.environ != self.variables:
+                os.environ.clear()
+                os.environ.update(self.variables)
+            self.evaluate()
+        self.touched = True
+        function = self.functions(order["group"]).get(order["name"])
+        if function is None:
+            return {"error": ["NotFound", f"the tool `{order['name']}` has no handler"]}
+        threads, had_children = threading.active_count(), has_children()
+        try:
+            answer = {"result": settle(function(order["args"], order["context"]))}
+        except Exception as error:
+            answer = failure(error)
+        left_work = threading.active_count() > threads or (has_children() and not had_children)
+        return {**answer, "spent": left_work or self.evaluations >= MAX_EVALUATIONS}
+
+
+def open_channel() -> BinaryIO:
+    name = os.environ.pop("PROMPTMGR_CHANNEL", None)
+    channel = open(name or 3, "r+b", buffering=0)  # noqa: SIM115 (it lasts as long as the process)
+    os.set_inheritable(channel.fileno(), False)
+    return channel
+
+
+def serve(channel: BinaryIO) -> None:
+    module = None
+    while True:
+        line = bytearray()
+        while not line.endswith(b"\n"):
+            line += channel.read(1 << 16) or sys.exit(0)
+        order = json.loads(line)
+        try:
+            if module is None:
+                if not order["network"]:
+                    sys.addaudithook(deny_network)
+                module = Module(order["module"])
+                answer = module.describe()
+            else:
+                answer = module.call(order)
+        except Exception as error:
+            answer = {**failure(error), "spent": True}
+        rest = memoryview(encode(answer) + b"\n")
+        os.write(1, END_OF_CALL)
+        while rest:
+            rest = rest[channel.write(rest) :]
+
+
+serve(open_channel())

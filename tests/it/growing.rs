@@ -1,0 +1,126 @@
+//! `add-case --from-file`, unreviewed cases, and `accept`.
+
+use serde_json::json;
+
+use crate::support::{Project, case, standings, statuses, steady, wrong};
+
+#[test]
+fn rows_are_added_once_and_reviewed_later() {
+    let project = Project::new(&[steady("a")]);
+    project.commit();
+    project.write("new.csv", "input;Tags\n007;eu\n\"{\"\"say\"\": 5}\";\n007;\n");
+    project
+        .call("add-case s --from-file new.csv --tags inbox")
+        .exits(0)
+        .says("added 2 cases to evals/cases.jsonl, and skipped 1");
+    project.call("add-case s --from-file new.csv").exits(0).says("added 0 cases");
+    project.call("add-case s --from-file evals/cases.jsonl").exits(0).says("skipped 3");
+    assert_eq!(
+        project.read("evals/cases.jsonl").lines().nth(1),
+        Some(r#"{"caseId":"s-001","input":"007","tags":["eu","inbox"]}"#)
+    );
+    insta::assert_snapshot!(project.call("run --out out.json --fail-under 50").exits(1));
+    assert_eq!(standings(&project.call("ci --format json").exits(0).json()), ["unreviewed s-001", "unreviewed s-002"]);
+    project.call("ci --fail-on added-failure").exits(1);
+    project.call("accept --failed").exits(0).says("nothing to accept");
+    project.call("accept").exits(2).says("no terminal");
+    project.call("accept --unreviewed").exits(0).says("accepted s-002 at evals/cases.jsonl:3");
+    assert_eq!(statuses(&project.run("")), ["pass"; 3]);
+}
+
+#[test]
+fn a_gate_with_nothing_reviewed_does_not_pass() {
+    let project = Project::new(&[steady("a")]);
+    project.commit();
+    project.set_cases(&[json!({"caseId": "a", "input": steady("a")["input"]})]);
+    project.call("ci").exits(2).says("nothing was tested");
+}
+
+#[test]
+fn one_bad_row_adds_none() {
+    let project = Project::new(&[steady("a")]);
+    let before = project.read("evals/cases.jsonl");
+    project.write("new.yaml", "- input: fine\n- caseId: b\n");
+    project.call("add-case s --from-file new.yaml").exits(2).says("new.yaml:2: the case has no `input`");
+    assert_eq!(project.read("evals/cases.jsonl"), before);
+}
+
+#[test]
+fn edits_touch_only_their_own_place_in_each_format() {
+    let files = [
+        (
+            "c.jsonl",
+            "\u{feff}# keep\r\n { \"expected\" : 1 , \"caseId\" : \"a\", \"input\": \"x\", \"own\": 1.50 }\r\n{\"caseId\": \"b\", \"input\": \"y\"}",
+            "\u{feff}# keep\r\n { \"expected\" : {\"fare\":\"FLEX\"} , \"caseId\" : \"a\", \"input\": \"x\", \"own\": 1.50 }\r\n{\"caseId\": \"b\", \"input\": \"y\",\"expected\":{\"fare\":\"FLEX\"}}\r\n{\"caseId\":\"s-001\",\"input\":\"=z\"}\r\n",
+        ),
+        (
+            "c.json",
+            "[\n  // keep\n  {\"caseId\": \"a\", \"input\": \"x\", \"expected\": 1},\n  {\"caseId\": \"b\", \"input\": \"y\"}\n]\n",
+            "[\n  // keep\n  {\"caseId\": \"a\", \"input\": \"x\", \"expected\": {\"fare\":\"FLEX\"}},\n  {\"caseId\": \"b\", \"input\": \"y\",\"expected\":{\"fare\":\"FLEX\"}},\n  {\"caseId\":\"s-001\",\"input\":\"=z\"}\n]\n",
+        ),
+        (
+            "c.yaml",
+            "- caseId: a\n  expected:\n    fare: OLD\n\n  # keep\n  input: é\n- caseId: b\n  input: |-\n    y\n",
+            "- caseId: a\n  expected: {\"fare\":\"FLEX\"}\n\n  # keep\n  input: é\n- caseId: b\n  input: |-\n    y\n  expected: {\"fare\":\"FLEX\"}\n- caseId: \"s-001\"\n  input: \"=z\"\n",
+        ),
+        (
+            "c.csv",
+            "Title\r\ncaseId;input;expected.fare;note\r\na;x;OLD;\"k;eep\"\r\n\r\nb;y;;\r\n",
+            "Title\r\ncaseId;input;expected.fare;note\r\na;x;FLEX;\"k;eep\"\r\n\r\nb;y;FLEX;\r\ns-001;'=z;;\r\n",
+        ),
+    ];
+    for (name, before, after) in files {
+        let project = Project::new(&[]);
+        project.set_dataset(name, before);
+        project.run("");
+        project.call("accept --failed --unreviewed").exits(0);
+        project.call("add-case s --input =z").exits(0);
+        assert_eq!(project.read(name), after);
+    }
+}
+
+#[test]
+fn what_a_table_cannot_hold_is_not_written() {
+    let (project, table) =
+        (Project::new(&[]), "caseId,input,expected.fare\na,\"{\"\"say\"\":{\"\"fare\"\":5}}\",OLD\n");
+    project.set_dataset("c.csv", table);
+    project.run("");
+    project.call("accept a").exits(2).says("would not read back");
+    project.call("add-case s --input x --tags eu").exits(2).says("give each field a column");
+    assert_eq!(project.read("c.csv"), table);
+    project.set_dataset("c.xlsx", include_bytes!("fixtures/cases.xlsx"));
+    project.call("add-case s --input x").exits(2).says("only read");
+}
+
+#[test]
+fn accept_writes_real_values_and_never_a_mask() {
+    let cases = [case("a", json!({"say": {"fare": "ada@example.com"}}))];
+    let project = Project::new(&cases);
+    project.set("/privacy/encryptionAtRest", json!(true));
+    project.run("");
+    project.call("accept a").exits(2).says("redacted");
+    project.set("/privacy/encryptionAtRest", json!(false));
+    project.run("");
+    project.call("accept a").exits(0).says("looks like an email address");
+    assert_eq!(project.json("evals/cases.jsonl")["expected"]["fare"], "ada@example.com");
+}
+
+#[test]
+fn accept_refuses_what_is_no_answer_or_out_of_date() {
+    let mut cases = [
+        case("prose", json!({"say": "Sure!"})),
+        case("refused", json!({"finish": "content_filter"})),
+        case("edited", json!({"say": wrong()})),
+        case("flaky", json!({"say": [wrong(), {"fare": "FLEX"}]})),
+        case("changed", json!({"say": wrong()})),
+    ];
+    let project = Project::new(&cases);
+    project.run("--repeat 2");
+    cases[2]["input"]["more"] = true.into();
+    project.set_cases(&cases);
+    let before = project.read("evals/cases.jsonl");
+    project.call("accept changed refused").exits(2).says("ended in an error");
+    project.call("accept chnaged").exits(2).says("did you mean `changed`");
+    assert_eq!(project.read("evals/cases.jsonl"), before);
+    insta::assert_snapshot!(project.call("accept --failed").exits(2));
+}
