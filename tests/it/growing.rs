@@ -94,7 +94,7 @@ fn what_a_table_cannot_hold_is_not_written() {
 
 #[test]
 fn accept_writes_real_values_and_never_a_mask() {
-    let cases = [case("a", json!({"say": {"fare": "ada@example.com"}}))];
+    let cases = [case("a", json!({"say": {"fare": "ada@mail.org"}}))];
     let project = Project::new(&cases);
     project.set("/privacy/encryptionAtRest", json!(true));
     project.run("");
@@ -102,7 +102,7 @@ fn accept_writes_real_values_and_never_a_mask() {
     project.set("/privacy/encryptionAtRest", json!(false));
     project.run("");
     project.call("accept a").exits(0).says("looks like an email address");
-    assert_eq!(project.json("evals/cases.jsonl")["expected"]["fare"], "ada@example.com");
+    assert_eq!(project.json("evals/cases.jsonl")["expected"]["fare"], "ada@mail.org");
 }
 
 #[test]
