@@ -171,11 +171,15 @@ impl Contest {
             let problem = Problem::new(format!("the recordings lack samples that the gate needs: {}", cause(gap)));
             verdict.notes.push(problem.hint("run the same command with `--record` in place of `--replay`"));
         }
-        if let Some(fault) = sources.candidate.fault.get() {
-            verdict.notes.push(fault.problems()[0].clone());
+        let spent = self.plan.sampler.budget.refusal();
+        let faults = || sources.all().into_iter().flatten().filter_map(|source| source.fault.get());
+        match spent.as_ref().filter(|spent| faults().any(|fault| cause(fault) == **spent)) {
+            Some(spent) => verdict.notes.push(Problem::new(spent).hint("`--resume` goes on from here")),
+            None => verdict.notes.extend(sources.candidate.fault.get().map(|fault| fault.problems()[0].clone())),
         }
         let Some(baseline) = baseline else { return };
         let fault = sources.baseline.as_ref().and_then(|source| source.fault.get().map(cause));
+        let fault = fault.filter(|cause| Some(cause) != spent.as_ref());
         if let Some(cause) = fault.or(baseline.unaskable.as_ref().map(|problem| problem.message.clone())) {
             verdict.notes.push(Problem::new(format!(
                 "`{}` cannot be asked again, so a case that only weakens may go unseen: {cause}",

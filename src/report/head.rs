@@ -71,7 +71,8 @@ impl Head {
     pub(crate) fn difference(&self, other: &Self) -> Option<&'static str> {
         let aspects = [
             ("the suite", self.suite_id == other.suite_id),
-            ("the prompt", self.prompt == other.prompt),
+            // A base's prompt lies in another copy each time.
+            ("the prompt", (&self.prompt.version, &self.prompt.text) == (&other.prompt.version, &other.prompt.text)),
             ("the flow", self.flow == other.flow),
             ("the model", (&self.provider, &self.model) == (&other.provider, &other.model)),
             ("the parameters", self.settings == other.settings),
