@@ -118,6 +118,10 @@ impl Error {
         Self { kind, problems: vec![problem] }
     }
 
+    pub(crate) fn interrupted() -> Self {
+        Self::new(ErrorKind::Interrupted, Problem::new("interrupted"))
+    }
+
     /// Adds a line to the last problem's remedy.
     pub(crate) fn with_hint(mut self, hint: &str) -> Self {
         if let Some(last) = self.problems.last_mut() {

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 /// At most `limit` characters of `text`, with an ellipsis where it was cut.
 pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
@@ -68,4 +71,26 @@ pub(crate) fn where_they_part(left: &str, right: &str) -> (String, String) {
         format!("{}{}", if skipped > 0 { "…" } else { "" }, clip(&rest, WIDTH))
     };
     (excerpt(left), excerpt(right))
+}
+
+/// A text's sentences, each with the space that follows it.
+pub(crate) fn sentences(text: &str) -> Vec<&str> {
+    static END: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"[.!?]["'”’)\]*_]*\s+|[。！？]\s*"#).ok());
+    const ABBREVIATIONS: [&str; 9] = ["e.g", "i.e", "vs", "cf", "mr", "mrs", "ms", "dr", "st"];
+    let (mut all, mut start, mut in_code, mut scanned) = (Vec::new(), 0, false, 0);
+    for end in END.iter().flat_map(|end| end.find_iter(text)) {
+        in_code ^= text[std::mem::replace(&mut scanned, end.end())..end.end()].matches('`').count() % 2 == 1;
+        let before = text[start..end.start()].trim_start();
+        let word = before.rsplit([' ', '(', '\n']).next().unwrap_or_default();
+        let is_list_number = word == before && word.chars().all(|c| c.is_ascii_digit());
+        let is_short_form = ABBREVIATIONS.iter().any(|short| word.eq_ignore_ascii_case(short));
+        let next = text[end.end()..].chars().next();
+        let goes_on = next.is_none_or(char::is_lowercase) && (word.ends_with('.') || word == "etc");
+        if !(in_code || is_list_number || is_short_form || goes_on) {
+            all.push(&text[start..end.end()]);
+            start = end.end();
+        }
+    }
+    all.extend((start < text.len()).then(|| &text[start..]));
+    all
 }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    AssertionResult, Assertions, CaseValues, Check, CheckSpec, Finding, FindingKind, Leaf, Op, Question, Schema,
-    Subject, ValuePath,
+    AssertionResult, Assertions, CaseValues, Check, Finding, FindingKind, Leaf, Op, Question, Schema, Subject,
+    ValuePath,
 };
 
 /// The verdict on one sample. It passes when there is no finding and no question.
@@ -28,14 +28,13 @@ pub(crate) struct Grader {
 impl Grader {
     /// Without assertions, the output must equal `expected`.
     pub(crate) fn new(schema: Option<Schema>, assertions: Option<(Assertions, Vec<Check>)>) -> Self {
-        let equality = || Check::compile(&CheckSpec { op: Some(Op::Equals), ..CheckSpec::default() }, Some(""));
         match assertions {
             Some((keys, checks)) => Self { schema, keys: Some(keys), checks },
-            None => Self { schema, keys: None, checks: equality().into_iter().collect() },
+            None => Self { schema, keys: None, checks: vec![Check::equality(ValuePath::default())] },
         }
     }
 
-    /// The checks that run on a case. Its own use of `expected` takes the place of plain equality.
+    /// The checks that run on a case. Where its own read a part of `expected`, only the rest has to be equal.
     fn checks_on<'a>(&'a self, case: &'a dyn CaseValues) -> impl Iterator<Item = &'a Check> + Clone {
         let own = case.checks();
         let is_replaced = self.keys.is_none() && (case.expected().is_none() || reads_expected(own));
@@ -63,6 +62,26 @@ impl Grader {
             && self.keys.as_ref().is_none_or(|keys| keys.required_keys.is_empty())
     }
 
+    /// The case's `expected` once this output is accepted. What is there for other uses, such as a rubric, stays.
+    pub(crate) fn accepting(&self, case: &dyn CaseValues, mut output: Value) -> Value {
+        let is_about = |key: &str, leaf: &Leaf| {
+            leaf.expected_paths().iter().any(|path| path.first().is_none_or(|first| first == key))
+        };
+        let is_kept = |key: &str| {
+            let readers: Vec<&Leaf> = self.leaves_on(case).filter(|leaf| is_about(key, leaf)).collect();
+            let compares = |leaf: &&Leaf| {
+                leaf.op != Op::Judge && leaf.field().is_some_and(|field| field.first().is_none_or(|first| first == key))
+            };
+            if readers.is_empty() { self.keys.is_some() } else { !readers.iter().any(compares) }
+        };
+        if let (Some(Value::Object(old)), Value::Object(new)) = (case.expected(), &mut output) {
+            for (key, value) in old.iter().filter(|(key, _)| is_kept(key)) {
+                new.entry(key).or_insert_with(|| value.clone());
+            }
+        }
+        output
+    }
+
     /// Why checks could not run on this case.
     pub(crate) fn unfit_for<'a>(&'a self, case: &'a dyn CaseValues) -> impl Iterator<Item = String> {
         let is_graded = !self.is_unreviewed(case);
@@ -77,6 +96,12 @@ impl Grader {
             let evaluation = check.evaluate(subject)?;
             assertions.checks.extend(evaluation.results);
             open.extend(evaluation.open);
+        }
+        if let Some(expected) = case.expected().filter(|_| self.keys.is_none() && reads_expected(case.checks())) {
+            let read: Vec<_> = self.leaves_on(case).flat_map(Leaf::expected_paths).collect();
+            for path in unread(expected, ValuePath::default(), &read) {
+                assertions.checks.extend(Check::equality(path).evaluate(subject)?.results);
+            }
         }
         let fields = || self.leaves_on(case).filter_map(|leaf| leaf.field()?.first());
         if let Some(keys) = &self.keys {
@@ -100,9 +125,7 @@ impl Grader {
         }));
 
         // Fields that `expected` lacks too would otherwise let any prose pass. One under `any` may well be missing.
-        let lone =
-            self.checks_on(case).filter_map(|check| if let Check::One(leaf) = check { leaf.field() } else { None });
-        let mut needed = lone.filter_map(ValuePath::first);
+        let mut needed = self.checks_on(case).flat_map(Check::needed_keys);
         let needs_fields = needed.clone().next().is_some();
         if let Some(cause) = &output.not_json
             && (needs_fields || (!findings.is_empty() && self.wants_json(case)))
@@ -132,4 +155,17 @@ impl Grader {
 
 fn reads_expected<'a>(checks: impl IntoIterator<Item = &'a Check>) -> bool {
     checks.into_iter().flat_map(Check::leaves).any(|leaf| !leaf.expected_paths().is_empty())
+}
+
+/// The largest parts of `expected` of which none of these paths reads anything.
+fn unread(expected: &Value, at: ValuePath, read: &[ValuePath]) -> Vec<ValuePath> {
+    let below: Vec<_> = read.iter().filter_map(|path| path.steps().strip_prefix(at.steps())).collect();
+    let parts: Vec<(String, &Value)> = match expected {
+        _ if below.is_empty() => return vec![at],
+        _ if below.iter().any(|rest| rest.is_empty()) => Vec::new(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), value)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        _ => Vec::new(),
+    };
+    parts.into_iter().flat_map(|(step, value)| unread(value, at.with(step), read)).collect()
 }

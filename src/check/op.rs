@@ -50,7 +50,9 @@ impl Comparison {
 
     /// Whether it holds of all that `path` finds in `root`, which has to be something.
     pub(crate) fn holds_at(&self, path: &ValuePath, root: Option<&Value>) -> Result<Truth, String> {
-        let truths = path.find_all(root).into_iter().map(|(_, actual)| self.holds(actual));
+        let truths = path.find_all(root).into_iter().map(|(end, actual)| {
+            if end.has_wildcard() && actual.is_none() { Ok(Truth::Void) } else { self.holds(actual) }
+        });
         Ok(truths.collect::<Result<Vec<_>, _>>()?.into_iter().min().unwrap_or(Truth::Void))
     }
 
@@ -99,6 +101,10 @@ impl Test {
         };
         let is_empty = |value: &Value| *value == serde_json::json!({}) || *value == serde_json::json!([]);
         match (op, operand) {
+            // PromptManager's matchers, which have no `path`, allow it.
+            (Op::Contains | Op::Regex, Some(Value::String(text))) if text.is_empty() && spec.path.is_some() => {
+                Err(format!("`{}` with an empty text holds of any text", op.name()))
+            }
             (Op::Exists, _) => Ok(Self::Exists),
             (Op::Absent, _) => Ok(Self::Absent),
             (Op::Equals, Some(wanted)) => Ok(Self::Equals(wanted.clone())),
@@ -156,6 +162,11 @@ impl Test {
                 Self::Contains(part @ (Value::String(_) | Value::Number(_) | Value::Bool(_))),
                 Some(Value::String(text)),
             ) => text.contains(&javascript_string(part)),
+            (Self::Contains(Value::String(_)), Some(Value::Array(items)))
+                if !items.is_empty() && items.iter().all(Value::is_object) =>
+            {
+                return Ok(None);
+            }
             (Self::Contains(wanted), Some(Value::Array(items))) => has(items, wanted),
             (Self::NumericRange(range), Some(Value::Number(number))) => range.has(number),
             (Self::Length(range), Some(value)) => return Ok(length(value).map(|length| range.has(&length.into()))),

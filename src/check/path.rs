@@ -43,11 +43,12 @@ impl ValuePath {
         self.0.iter().try_fold(root, |value, step| child(value, step))
     }
 
-    /// Each end of the path and what lies there, where a step `*` branches over a list's items.
+    /// Each end of the path and what lies there, where a step `*` branches over a list's items. Where there
+    /// are none, that step stays in the path.
     pub(super) fn find_all<'a>(&self, root: Option<&'a Value>) -> Vec<(Self, Option<&'a Value>)> {
         self.0.iter().fold(vec![(Self::default(), root)], |found, step| {
             let below = |(path, value): (Self, Option<&'a Value>)| match value {
-                Some(Value::Array(items)) if step == "*" => {
+                Some(Value::Array(items)) if step == "*" && !items.is_empty() => {
                     items.iter().enumerate().map(|(index, item)| (path.with(index.to_string()), Some(item))).collect()
                 }
                 _ => vec![(path.with(step.clone()), value.and_then(|value| child(value, step)))],
@@ -56,7 +57,7 @@ impl ValuePath {
         })
     }
 
-    fn with(&self, step: String) -> Self {
+    pub(super) fn with(&self, step: String) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 

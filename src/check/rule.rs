@@ -91,6 +91,23 @@ impl Check {
         }
     }
 
+    /// That the output equals `expected` at this place.
+    pub(super) fn equality(path: ValuePath) -> Self {
+        let (operand, spec) = (Operand::Expected(path.clone()), CheckSpec::default());
+        Self::One(Box::new(Leaf { root: "output", path, op: Op::Equals, operand, spec, is_matcher: true }))
+    }
+
+    /// The output's top-level keys that it is about, unless it can hold of an output without fields.
+    pub(super) fn needed_keys(&self) -> Vec<&str> {
+        match self {
+            Self::One(leaf) => leaf.field().and_then(ValuePath::first).into_iter().collect(),
+            Self::Group { is_any: true, parts, .. } if parts.iter().any(|part| part.needed_keys().is_empty()) => {
+                Vec::new()
+            }
+            Self::Group { parts, .. } => parts.iter().flat_map(Self::needed_keys).collect(),
+        }
+    }
+
     pub(crate) fn leaves(&self) -> Box<dyn Iterator<Item = &Leaf> + '_> {
         match self {
             Self::One(leaf) => Box::new(std::iter::once(&**leaf)),
@@ -144,6 +161,10 @@ impl Leaf {
             (None, None, Op::Custom) => rooted("output")?,
             (None, None, _) => return Err(format!("`{}` needs a `path`, such as `output.total` or `text`", op.name())),
         };
+        if op == Op::Contains && matches!(root, "toolCalls" | "messages") && path.first().is_none() {
+            let instead = if root == "messages" { "`text` or `messages[*].content`" } else { "the op `calls`" };
+            return Err(format!("`contains` cannot look inside the items of `{root}`; use {instead}"));
+        }
         let operand = match (op, &spec.value, &spec.expected_path) {
             (Op::Custom, Some(Value::String(name)), _) => Operand::Text(Template::verbatim(name.clone())),
             (Op::Custom, ..) => return Err("`custom` needs the name of a function as its `value`".to_owned()),
@@ -176,6 +197,12 @@ impl Leaf {
     /// The function that it calls, if it is a custom check.
     pub(crate) fn function(&self) -> Option<&str> {
         self.spec.value.as_ref().filter(|_| self.op == Op::Custom)?.as_str()
+    }
+
+    /// The tools that it names.
+    pub(crate) fn tools(&self) -> impl Iterator<Item = &str> {
+        let calls = self.spec.value.as_ref().filter(|_| self.op == Op::Calls).and_then(Value::as_array);
+        calls.into_iter().flatten().filter_map(|call| call["name"].as_str())
     }
 
     /// The places in `expected` that it reads.
@@ -248,13 +275,10 @@ impl Leaf {
         };
         let mut whole = Evaluation { truth: Truth::True, results: Vec::new(), open: Vec::new() };
         let found = self.path.find_all(root.as_deref());
-        if found.is_empty() {
-            whole.truth = Truth::Void;
-            whole.results.push(result(&self.path, false, None, "has no items".to_owned()));
-        }
         let is_alone = found.len() == 1;
         for (path, actual) in found {
             let (truth, message) = match self.op.asks_outside() {
+                _ if actual.is_none() && path.has_wildcard() => (Truth::Void, "has no items".to_owned()),
                 true => self.ask(actual, operand.as_deref(), subject.answers, &mut whole.open),
                 false => self.compare(actual, operand.as_deref())?,
             };

@@ -1,5 +1,7 @@
 //! A compiled JSON Schema.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::text::clip;
@@ -11,7 +13,7 @@ const MAX_BREACHES: usize = 20;
 #[derive(Debug)]
 pub(crate) struct Schema {
     validator: jsonschema::Validator,
-    pub(crate) source: Value,
+    pub(crate) source: Arc<Value>,
 }
 
 /// Why a schema is not one, with a JSON pointer to the place.
@@ -29,7 +31,7 @@ impl Schema {
             Some(_) => Err(error),
         };
         match options().build(&source).or_else(as_draft_7) {
-            Ok(validator) => Ok(Self { validator, source }),
+            Ok(validator) => Ok(Self { validator, source: source.into() }),
             Err(error) => Err(InvalidSchema {
                 pointer: error.instance_path().to_string(),
                 message: clip(&error.to_string(), 300).into(),
@@ -60,6 +62,6 @@ impl Schema {
     /// Whether the schema asks nothing at all, as `{}` does.
     pub(super) fn accepts_everything(&self) -> bool {
         let is_note = |key: &String| matches!(key.as_str(), "$schema" | "$id" | "$comment" | "title" | "description");
-        self.source == true || self.source.as_object().is_some_and(|keywords| keywords.keys().all(is_note))
+        *self.source == true || self.source.as_object().is_some_and(|keywords| keywords.keys().all(is_note))
     }
 }

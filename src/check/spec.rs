@@ -117,6 +117,9 @@ impl CheckSpec {
                 "`value`, `expectedPath` and `ignoreCase` go with an `op`"
             }
             Some(op) if op.asks_outside() && self.ignore_case => "`ignoreCase` means nothing to this op",
+            Some(Op::Calls) if self.not && self.order.is_none() && self.value != Some(Value::Array(Vec::new())) => {
+                "`calls` under `not` needs an `order`: `any` forbids these calls, and `exact` only the very list"
+            }
             Some(Op::Approx) if self.tolerance.is_none_or(|reach| reach < 0.0) => {
                 "`approx` needs a `tolerance` of 0 or more"
             }

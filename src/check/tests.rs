@@ -110,6 +110,9 @@ fn each_check_and_its_opposite() {
         let mut spec = row[0].clone();
         assert_eq!(check(&spec).unwrap().findings.is_empty(), row[1] == true, "{row}");
         spec["not"] = true.into();
+        if spec["op"] == "calls" && spec["order"].is_null() {
+            spec["order"] = "exact".into();
+        }
         assert_eq!(check(&spec).unwrap().findings.is_empty(), row[1] == false, "not {row}");
     }
 }

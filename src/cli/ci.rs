@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use super::run_flags::RunFlags;
 use super::views::{Layout, Views};
 use super::{Context, Exit, context};
-use crate::error::Result;
-use crate::gate::{self, Against, Decision, FailOn, GateOptions, Rule};
+use crate::error::{ErrorKind, Result};
+use crate::explain::blame;
+use crate::gate::{self, Against, Decision, FailOn, GateOptions, LastGate, Rule};
 use crate::render::review::terminal;
 use crate::report::DEFAULT_ALPHA;
 
@@ -25,6 +26,9 @@ pub(super) struct Args {
     /// Also run the suites that the change cannot affect
     #[arg(long)]
     all: bool,
+    /// Also find the lines that made each case regress, with more calls
+    #[arg(long)]
+    blame: bool,
     /// How to decide
     #[arg(long, value_enum, value_name = "RULE", default_value_t)]
     gate: Rule,
@@ -90,6 +94,12 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         }
         let mut verdict = contest.hold(&project, &options, &control).await;
         flags.fail_under.into_iter().for_each(|percentage| verdict.require(percentage));
+        if args.blame
+            && let Some(error) = blame::add_to(&mut verdict, &contest, &control).await
+            && error.kind() == ErrorKind::Interrupted
+        {
+            exit = Exit::Interrupted;
+        }
         if views.format == Layout::Text {
             review.verdicts.last().into_iter().for_each(|_| context.out.line(""));
             terminal::print_suite(&mut context.out, &verdict);
@@ -108,6 +118,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     if views.format == Layout::Text {
         terminal::print_end(&mut context.out, &review);
     }
+    context.found.warnings.extend(LastGate::write(&project, &options, &review).err());
     views.print(&review, context);
     views.publish(&review, context)?;
     Ok(exit)

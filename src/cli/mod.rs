@@ -4,11 +4,13 @@ mod accept;
 mod add_case;
 mod add_suite;
 mod baseline;
+mod blame;
 mod chat;
 mod ci;
 mod compare;
 mod completions;
 mod context;
+mod coverage;
 mod diff;
 mod doctor;
 mod init;
@@ -64,7 +66,11 @@ enum Command {
     /// Keep a baseline in a file
     #[command(subcommand)]
     Baseline(baseline::Command),
-    /// Draw advice from a run's failures
+    /// Find the lines of a change that made a case fail
+    Blame(blame::Args),
+    /// Find out which of a prompt's rules its suite tests
+    Coverage(coverage::Args),
+    /// Draw advice from a run's failures, or have a model's edits tested
     Suggest(suggest::Args),
     /// Talk to a suite's prompt, model and tools
     Chat(chat::Args),
@@ -149,6 +155,8 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
         Command::Ci(args) => ci::run(args, context).await,
         Command::Merge(args) => merge::run(&args, context),
         Command::Baseline(command) => baseline::run(command, context).await,
+        Command::Blame(args) => blame::run(args, context).await,
+        Command::Coverage(args) => coverage::run(args, context).await,
         Command::Suggest(args) => suggest::run(args, context).await,
         Command::Chat(args) => chat::run(args, context).await,
         Command::AddSuite(args) => add_suite::run(&args, context),

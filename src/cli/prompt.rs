@@ -44,7 +44,7 @@ pub(super) fn run(command: Command, context: &mut Context) -> Result<Exit> {
     let project = context.project()?;
     match command {
         Command::Bump { id, part } => {
-            let (from, to) = project.prompt_folder(&id, &mut context.found)?.bump(part)?;
+            let (from, to) = project.prompt_folder(&id, &mut context.found)?.bump(part, None)?;
             context.out.line(format!("copied {} to {}", context.out.path(&from), context.out.path(&to)));
         }
         Command::List { id, format } => list(&project, id, format, context)?,

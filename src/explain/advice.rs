@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Suggestion;
 use crate::check::{Finding, FindingKind};
 use crate::error::Problem;
+use crate::project::CaseKey;
 use crate::report::{CaseReport, Cases, Outcome, Report};
 use crate::text::{clip, count};
 
@@ -29,9 +30,9 @@ fn field_of(finding: &Finding) -> String {
 }
 
 impl Failures {
-    pub(super) fn gather(report: &Report) -> Result<Self, Problem> {
+    pub(super) fn gather(report: &Report, wanted: &dyn Fn(CaseKey) -> bool) -> Result<Self, Problem> {
         let mut failures = Self { total: report.briefs.len(), causes: IndexMap::new(), examples: Vec::new() };
-        report.visit(&|_| true, &mut |case| {
+        report.visit(wanted, &mut |case| {
             let (mut seen, known) = (HashSet::new(), failures.causes.len());
             for finding in case.samples.iter().flat_map(|sample| &sample.findings) {
                 let cause = (finding.kind, field_of(finding));

@@ -121,13 +121,15 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
         if !errors.last().is_some_and(is_over) {
             let error = match plan.run(project, control).await {
                 Ok(finished) => {
+                    let lost = finished.report.head.summary.samples.no_evidence;
                     column.fill(&finished);
-                    spent = spent.plus(Spent::of(&finished.report.head));
+                    spent = spent.plus(Spent::of(&finished.report.head.summary));
                     replayed |= finished.report.head.replayed;
-                    finished.stopped
+                    finished.stopped.or_else(|| outage(lost, column.pass_rate.of))
                 }
                 Err(error) => Some(error),
             };
+            column.complete = error.is_none();
             errors.extend(error.map(|error| error.about(&column.name())));
         }
         columns.push(column);
@@ -160,6 +162,12 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
     }
     let differences = differences(&columns, &suite.dataset);
     Some(Comparison { suite_id: suite.config.id, columns, best, cheapest, differences, spent, replayed, errors })
+}
+
+/// The cases that are left after a large outage may well be the easy ones.
+fn outage(lost: u32, answered: u32) -> Option<Error> {
+    let problem = Problem::new(format!("an outage took {lost} of its {} samples", lost + answered));
+    (lost * 9 > answered).then(|| Error::new(ErrorKind::Inconclusive, problem.hint("`--resume` asks for those again")))
 }
 
 fn differences(columns: &[Column], dataset: &crate::project::Dataset) -> Vec<Difference> {
@@ -202,7 +210,7 @@ impl Column {
     fn fill(&mut self, finished: &Finished) {
         let (pass, samples) = (finished.report.head.summary.first_pass, finished.outcomes());
         self.samples = samples.filter_map(|(key, number, outcome)| Some((key, number, outcome.passed()?))).collect();
-        (self.complete, self.pass_rate) = (finished.stopped.is_none(), pass.samples.rate());
+        self.pass_rate = pass.samples.rate();
         self.interval = self.pass_rate.interval();
         // A model that turns every request down costs nothing, and is not the cheapest for that.
         self.cost_per_sample_usd =

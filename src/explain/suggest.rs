@@ -115,10 +115,10 @@ pub struct Suggestion {
 /// # Ok(()) }
 /// ```
 pub async fn generate_suggestions(report: &Report, options: SuggestOptions) -> Result<Suggestions> {
-    let failures = Failures::gather(report)?;
+    let failures = Failures::gather(report, &|_| true)?;
     let (mut suggestions, mut written_by, mut warnings) = (failures.advice(), None, Vec::new());
     if options.with_ai && !failures.examples.is_empty() {
-        match super::ask::ask(report, &failures, &options).await {
+        match super::ask::once(&report.head, &failures.examples, &options).await {
             Ok((model, written)) => (suggestions, written_by) = (written, Some(model)),
             Err(error) => warnings.push(format!("no model's advice is included: {error}")),
         }

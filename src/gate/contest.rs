@@ -13,7 +13,7 @@ use super::{GateOptions, Origin, Rule, Verdict};
 use crate::error::{Error, Problem, Result};
 use crate::project::Project;
 use crate::project::git::Checkout;
-use crate::report::{Cases, EditedInput, Outcome, Report, Row, Standing};
+use crate::report::{Cases, DEFAULT_ALPHA, EditedInput, Outcome, Report, Row, Standing};
 use crate::run::{Control, Finished, Plan, Run};
 use crate::text;
 
@@ -23,7 +23,7 @@ pub(crate) struct Contest {
     pub(super) given: Option<Report>,
     pub(super) rival: Rival,
     /// What views call the rival.
-    pub(super) name: String,
+    pub(crate) name: String,
     /// This suite's share of the budget for false alarms.
     pub(super) alpha: f64,
 }
@@ -55,6 +55,24 @@ pub(super) struct BaseSide {
 }
 
 impl Contest {
+    /// An edit of the prompt against the prompt as it is, of which `report` is a run.
+    pub(crate) fn of_edit((plan, current): (Plan, Plan), report: Report) -> Self {
+        let rival = Rival::Stored { report: report.into(), again: Ok(current.into()) };
+        Self { plan, given: None, rival, name: "current".to_owned(), alpha: DEFAULT_ALPHA }
+    }
+
+    /// The baseline's side, or why it cannot be asked.
+    pub(crate) fn old_side(&self) -> Result<&Plan, Problem> {
+        let cause = match &self.rival {
+            Rival::Base(base) => return Ok(&base.plan),
+            Rival::Stored { again: Ok(plan), .. } => return Ok(plan),
+            Rival::Stored { again: Err(problem), .. } => &problem.message,
+            Rival::Unusable { cause, .. } => cause,
+            Rival::None => "it does not have this suite",
+        };
+        Err(Problem::new(format!("`{}` cannot be asked: {cause}", self.name)))
+    }
+
     /// The sides that still have to run every case.
     pub(crate) fn first_passes(&self) -> impl Iterator<Item = &Plan> {
         let base = match &self.rival {
@@ -65,7 +83,7 @@ impl Contest {
     }
 
     /// Draws what the verdict needs. Whatever stops that is in the verdict, and what was paid for is saved.
-    pub(crate) async fn hold(self, project: &Project, options: &GateOptions, control: &Control) -> Verdict {
+    pub(crate) async fn hold(&self, project: &Project, options: &GateOptions, control: &Control) -> Verdict {
         let began = Instant::now();
         let mut verdict = Verdict::of_plan(&self.plan, project);
         verdict.fail_on.clone_from(&options.fail_on);

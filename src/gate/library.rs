@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use super::prepare::against_file_alone;
-use super::{Against, Decision, Depth, GateOptions, Rule, Shift};
+use super::{Against, Decision, GateOptions, Shift};
 use crate::error::{Diagnostics, Error, ErrorKind, Problem, Result};
 use crate::project::Project;
-use crate::report::DEFAULT_ALPHA;
 use crate::run::{Control, RunOptions};
 
 /// What [`gate_suite`] found.
@@ -43,18 +42,7 @@ pub struct Judgement {
 pub async fn gate_suite(suite_id: &str, baseline: impl AsRef<Path>, options: RunOptions) -> Result<Judgement> {
     let mut found = Diagnostics::default();
     let project = Project::load(options.config.as_deref(), &mut found);
-    let options = GateOptions {
-        suite: Some(suite_id.to_owned()),
-        run: options,
-        against: Against::Baseline(baseline.as_ref().to_owned()),
-        candidate: None,
-        rule: Rule::Confirm,
-        alpha: DEFAULT_ALPHA,
-        fail_on: Vec::new(),
-        all: true,
-        outputs: Vec::new(),
-        depth: Depth::default(),
-    };
+    let options = GateOptions::of_suite(suite_id, Against::Baseline(baseline.as_ref().to_owned()), options);
     let contest = match &project {
         Some(project) => against_file_alone(project, &options, &mut found).await.pop(),
         None => None,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Depth;
+use crate::report::DEFAULT_ALPHA;
 use crate::run::RunOptions;
 
 pub(crate) struct GateOptions {
@@ -22,6 +23,25 @@ pub(crate) struct GateOptions {
     pub(crate) depth: Depth,
 }
 
+impl GateOptions {
+    /// The usual gate of one suite, whether or not a change reaches it.
+    pub(crate) fn of_suite(suite_id: &str, against: Against, run: RunOptions) -> Self {
+        Self {
+            suite: Some(suite_id.to_owned()),
+            run,
+            against,
+            candidate: None,
+            rule: Rule::Confirm,
+            alpha: DEFAULT_ALPHA,
+            fail_on: Vec::new(),
+            all: true,
+            outputs: Vec::new(),
+            depth: Depth::default(),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub(crate) enum Against {
     /// A git ref, or the branch that the change is meant for.
     Base(Option<String>),

@@ -52,7 +52,7 @@ pub(super) fn open_baseline(path: &Path, plan: &Plan) -> Result<Report> {
 }
 
 /// Opens a report that is to stand for the plan's first pass, and so has to be of just what the plan would run.
-pub(super) fn open_candidate(path: &Path, plan: &Plan, project: &Project) -> Result<Report> {
+pub(crate) fn open_candidate(path: &Path, plan: &Plan, project: &Project) -> Result<Report> {
     let report = open("candidate", path, plan, "make it with `promptmgr run`, or with `promptmgr merge` from shards")?;
     let (theirs, ours) = (&report.head, plan.head(project));
     let contents: HashMap<_, _> = report.briefs.iter().map(|brief| (brief.key, brief.content)).collect();

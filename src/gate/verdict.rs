@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::detail::Evidence;
-use super::{Broad, Depth, FailOn, Listed, Provenance, Shift};
+use super::{Blamed, Broad, Depth, FailOn, Listed, Provenance, Shift};
 use crate::error::{Error, Problem};
 use crate::model::Bill;
-use crate::project::{Dataset, Project};
-use crate::report::{DEFAULT_ALPHA, Head, Report, Row, Standing, weigh};
+use crate::project::{CaseKey, Dataset, Project};
+use crate::report::{DEFAULT_ALPHA, Head, Report, Row, Standing, Summary, weigh};
 use crate::run::{Finished, Plan};
 use crate::stats::Paired;
 
@@ -54,6 +54,8 @@ pub(crate) struct Verdict {
     pub(crate) listed: Vec<Listed>,
     pub(crate) broad: Option<Broad>,
     pub(crate) fail_on: Vec<FailOn>,
+    /// What `--blame` found.
+    pub(crate) blamed: Vec<Blamed>,
     /// What a reader should know about how far the verdict can be trusted.
     pub(crate) notes: Vec<Problem>,
     /// Why it was not finished.
@@ -89,7 +91,7 @@ pub(crate) struct Spent {
 }
 
 impl Spent {
-    pub(crate) fn of(Head { summary, .. }: &Head) -> Self {
+    pub(crate) fn of(summary: &Summary) -> Self {
         let paid = summary.paid();
         let reused_calls = summary.taken().calls().saturating_sub(paid.calls());
         Self { model: paid.model, grading: paid.grading, reused_calls, duration_ms: summary.duration_ms }
@@ -144,6 +146,7 @@ impl Verdict {
             listed: Vec::new(),
             broad: None,
             fail_on: Vec::new(),
+            blamed: Vec::new(),
             notes: Vec::new(),
             stopped: None,
             shortfall: None,
@@ -210,7 +213,7 @@ impl Verdict {
 
     /// Adds what one of its runs took and left.
     pub(super) fn count(&mut self, finished: &Finished) {
-        self.spent = self.spent.plus(Spent::of(&finished.report.head));
+        self.spent = self.spent.plus(Spent::of(&finished.report.head.summary));
         if let Some(recording) = &finished.recording {
             self.recording = Some(recording.clone());
             self.warnings.extend(finished.warnings.iter().cloned());
@@ -282,6 +285,12 @@ impl Verdict {
             Standing::Failing => self.rival.is_none(),
             standing => standing != Standing::Unchanged,
         }
+    }
+
+    /// Today's cases that got worse, the surest first.
+    pub(crate) fn regressions(&self) -> impl Iterator<Item = CaseKey> {
+        let rows = self.listed.iter().map(|listed| &self.rows[listed.row]);
+        rows.filter(|row| row.standing <= Standing::Likely && !row.is_removed).map(|row| row.key)
     }
 
     pub(crate) fn news(&self) -> impl Iterator<Item = &Listed> {

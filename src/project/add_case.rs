@@ -1,6 +1,6 @@
 //! Appends cases to a dataset.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::{Map, Value};
@@ -48,7 +48,8 @@ pub(crate) fn read_value(path: &Path, flag: &str) -> Result<Value, Problem> {
 struct Known {
     /// For each id, hashes of the input and of what is expected.
     cases: HashMap<String, (CaseKey, CaseKey)>,
-    inputs: HashSet<CaseKey>,
+    /// For each input, the same of a case that has it.
+    inputs: HashMap<CaseKey, (CaseKey, CaseKey)>,
     prefix: String,
     last_number: u64,
 }
@@ -56,7 +57,7 @@ struct Known {
 impl Known {
     fn of(dataset: &Dataset, suite: &SuiteConfig) -> Result<Self, Problem> {
         let mut known =
-            Self { cases: HashMap::new(), inputs: HashSet::new(), prefix: format!("{}-", suite.id), last_number: 0 };
+            Self { cases: HashMap::new(), inputs: HashMap::new(), prefix: format!("{}-", suite.id), last_number: 0 };
         for case in dataset.path.exists().then(|| dataset.cases()).transpose()?.into_iter().flatten() {
             known.add(&case?);
         }
@@ -65,7 +66,7 @@ impl Known {
 
     fn add(&mut self, case: &Case) {
         self.reserve(&case.id);
-        self.inputs.insert(case.input_hash());
+        self.inputs.insert(case.input_hash(), (case.input_hash(), case.expected_hash()));
         self.cases.insert(case.id.clone(), (case.input_hash(), case.expected_hash()));
     }
 
@@ -118,15 +119,19 @@ impl Project {
             let has_id = row.fields.contains_key("caseId");
             let row = completed(row, &known.next_id(), tags);
             let Some(case) = found.take(source.case(row.clone())) else { continue };
-            let same = known.cases.get(&case.id).filter(|_| has_id);
+            let same = if has_id { known.cases.get(&case.id) } else { known.inputs.get(&case.input_hash()) };
             if same.is_some_and(|(input, expected)| {
                 *input != case.input_hash() || (case.expected.is_some() && *expected != case.expected_hash())
             }) {
-                let problem =
-                    Problem::new(format!("`{}` is skipped, and differs from the case of that id", clip(&case.id, 80)));
-                warnings.push(problem.at(path, case.line).hint("give it another id, or edit the dataset"));
+                let problem = Problem::new(match has_id {
+                    true => format!("`{}` is skipped, and differs from the case of that id", clip(&case.id, 80)),
+                    false => {
+                        format!("row {} is skipped, and expects something else than the case with its input", case.line)
+                    }
+                });
+                warnings.push(problem.at(path, case.line).hint("give it an id of its own, or edit the dataset"));
             }
-            if same.is_some() || (!has_id && known.inputs.contains(&case.input_hash())) {
+            if same.is_some() {
                 skipped += 1;
             } else {
                 known.add(&case);

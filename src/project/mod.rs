@@ -141,7 +141,7 @@ impl Project {
         Dataset::new(path, &self.root, || {
             let Some(grader) = self.load_grader(suite, &mut Diagnostics::default()) else { return Default::default() };
             let read = grader.leaves().flat_map(crate::check::Leaf::expected_paths).collect();
-            dataset::Fields { schema: grader.schema.map(|schema| schema.source), read }
+            dataset::Fields { schema: grader.schema.map(|schema| std::sync::Arc::unwrap_or_clone(schema.source)), read }
         })
     }
 

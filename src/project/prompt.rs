@@ -9,7 +9,7 @@ use super::Project;
 use super::config::stays_in_folder;
 use super::document::{Document, Shape};
 use crate::error::{Diagnostics, Problem, shown};
-use crate::files::{self, TextFile};
+use crate::files::TextFile;
 use crate::text::{choose_from, quoted_list};
 
 /// One version of a prompt.
@@ -145,7 +145,8 @@ impl PromptFolder {
     }
 
     /// Copies the latest version to the next one, and gives the old and the new file.
-    pub(crate) fn bump(self, part: Part) -> Result<(PathBuf, PathBuf), Problem> {
+    /// With `text`, the new one has that instead.
+    pub(crate) fn bump(self, part: Part, text: Option<&str>) -> Result<(PathBuf, PathBuf), Problem> {
         let latest = self.latest();
         let &Version { major, minor, patch, .. } = latest;
         let next = match part {
@@ -157,7 +158,9 @@ impl PromptFolder {
         let next = next.ok_or_else(|| Problem::new(format!("there is no version after {latest}")))?;
         let (from, to) = (file_of(&self.path, latest), file_of(&self.path, &next));
         let meta = self.meta.map(|meta| with_version(meta, &next)).transpose()?;
-        files::write(&to, &fs::read(&from).map_err(|cause| Problem::io("read", &from, &cause))?)?;
+        let mut file = TextFile::read(&from)?;
+        (file.path, file.text) = (to.clone(), text.map_or(file.text, str::to_owned));
+        file.save()?;
         if let Some(Err(problem)) = meta.map(|meta| meta.save()) {
             // The problem to report is the first one.
             let _ = fs::remove_file(&to);

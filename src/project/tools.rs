@@ -94,6 +94,12 @@ impl Suite {
             let problem = Problem::new(format!("`toolResults` names `{name}`, which is not one of the suite's tools"));
             found.error(problem.at(&self.dataset.path, *line).hint(choose_from(name, names.iter().copied())));
         }
+        // Only a warning, since a flow or an agent may bring tools of its own.
+        for (name, line) in self.needs.called.iter().filter(|(name, _)| !names.contains(&name.as_str())) {
+            let problem =
+                Problem::new(format!("a check on this case names `{name}`, which is not one of the suite's tools"));
+            found.warn(problem.at(&self.dataset.path, *line).hint(choose_from(name, names.iter().copied())));
+        }
         let functions = tools.map(ToolSet::checks).unwrap_or_default();
         for (name, line) in self.needs.functions.iter().filter(|(name, _)| !functions.contains(name)) {
             let hint = match functions {

@@ -40,5 +40,7 @@ pub(crate) fn print(screen: &mut Screen, forecasts: &[Forecast]) {
     let cost = forecasts.iter().map(|forecast| forecast.input_cost_usd).fold(Some(0.0), add_dollars);
     let cost = cost
         .map_or("at an unknown cost".to_owned(), |cost| format!("for about {} and the output", units::dollars(cost)));
-    screen.line(format!("\nNothing was asked. It would start with {calls}, {cost}."));
+    let cached =
+        if forecasts.iter().any(|forecast| forecast.may_be_cached) { ", less what the cache holds" } else { "" };
+    screen.line(format!("\nNothing was asked. It would start with {calls}, {cost}{cached}."));
 }

@@ -1,8 +1,10 @@
 //! Views of runs, verdicts and problems. Decides nothing.
 
+pub(crate) mod blame;
 pub(crate) mod chat;
 pub(crate) mod comparison;
 pub(crate) mod conversation;
+pub(crate) mod coverage;
 mod findings;
 pub(crate) mod forecast;
 pub(crate) mod offer;

@@ -9,7 +9,8 @@ use super::Screen;
 use crate::report::Outcome;
 use crate::run::RunEvent;
 
-const TEMPLATE: &str = "{prefix:.bold} [{bar:30}] {pos}/{len}  {msg:.red}  {elapsed}";
+const OF_A_STAGE: &str = "{prefix:.bold} [{bar:30}] {pos}/{len}  {msg:.red}  {elapsed}";
+const OF_A_SEARCH: &str = "{prefix:.bold} {spinner} {pos} samples  {elapsed}";
 
 #[derive(Default)]
 pub(crate) struct Progress {
@@ -21,15 +22,8 @@ impl Progress {
     pub(crate) fn follow(&self, event: RunEvent) {
         let mut stage = self.stage.lock().unwrap_or_else(PoisonError::into_inner);
         match (event, stage.as_mut()) {
-            (RunEvent::StageStarted { name, samples }, _) => {
-                let style = ProgressStyle::with_template(TEMPLATE).unwrap_or_else(|_| ProgressStyle::default_bar());
-                let bar = ProgressBar::new(samples as u64).with_style(style.progress_chars("=> "));
-                if !bar.is_hidden() {
-                    bar.set_prefix(Screen::stderr().short(name));
-                    bar.enable_steady_tick(Duration::from_millis(250));
-                    *stage = Some((bar, 0));
-                }
-            }
+            (RunEvent::StageStarted { name, samples }, _) => *stage = start(name, samples, OF_A_STAGE),
+            (RunEvent::SearchStarted { name }, _) => *stage = start(name, 0, OF_A_SEARCH),
             (RunEvent::SampleFinished(outcome), Some((bar, not_passing))) => {
                 if outcome != Outcome::Pass {
                     *not_passing += 1;
@@ -44,4 +38,14 @@ impl Progress {
             (_, None) => {}
         }
     }
+}
+
+fn start(name: &str, samples: usize, template: &str) -> Option<(ProgressBar, usize)> {
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(samples as u64).with_style(style.progress_chars("=> "));
+    (!bar.is_hidden()).then(|| {
+        bar.set_prefix(Screen::stderr().short(name));
+        bar.enable_steady_tick(Duration::from_millis(250));
+        (bar, 0)
+    })
 }

@@ -59,7 +59,7 @@ pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) ->
 /// What the run took, and the files that it wrote.
 fn footer(screen: &mut Screen, finished: &Finished) {
     let head = &finished.report.head;
-    screen.line(screen.text(&format!("{}{}", units::effort(Spent::of(head)), units::replay_note(head))));
+    screen.line(screen.text(&format!("{}{}", units::effort(Spent::of(&head.summary)), units::replay_note(head))));
     if let Some(recording) = &finished.recording {
         screen.line(format!("recording: {}", screen.path(recording)));
     }

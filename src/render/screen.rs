@@ -38,7 +38,7 @@ impl Screen {
 
     /// Prints a line. Text from outside has to pass through [`Screen::text`] first.
     pub(crate) fn line(&mut self, line: impl AsRef<str>) {
-        self.write(|out| writeln!(out, "{}", line.as_ref().trim_end()));
+        self.write(|out| writeln!(out, "{}", line.as_ref().trim_end_matches(' ')));
     }
 
     pub(crate) fn hint(&mut self, text: &str) {

@@ -1,8 +1,11 @@
 //! Suggestions, as a numbered list.
 
-use super::Screen;
-use super::style::{FAINT, GOOD, STRONG, paint};
+use super::style::{BAD, FAINT, GOOD, STRONG, paint};
+use super::{Screen, units};
 use crate::explain::Suggestions;
+use crate::explain::verify::{Offer, Verification};
+use crate::stats::Paired;
+use crate::text::count;
 
 pub(crate) fn print(screen: &mut Screen, advice: &Suggestions) {
     if advice.suggestions.is_empty() {
@@ -23,4 +26,43 @@ pub(crate) fn print(screen: &mut Screen, advice: &Suggestions) {
             screen.text(&advice.suite_id)
         ),
     ));
+}
+
+pub(crate) fn print_verified(screen: &mut Screen, result: &Verification) {
+    if result.suite_id.is_empty() {
+        return screen.line("Nothing was tested.");
+    }
+    let subject = format!("v{}   {}", result.prompt_version, count(result.failing_cases, "failing case"));
+    screen.line(format!("{}   {subject}\n", paint(STRONG, screen.short(&result.suite_id))));
+    for (number, Offer { proposal, seen, unseen, confirmed_cases, .. }) in (1..).zip(&result.suggestions) {
+        screen.line(paint(STRONG, format!("{number}. {}", screen.short(&proposal.suggestion.title))));
+        screen.block("   ", &proposal.suggestion.rationale);
+        screen.block(&paint(BAD, "   - "), proposal.replaces.trim());
+        screen.block(&paint(GOOD, "   + "), proposal.suggestion.suggested_patch.trim());
+        for (label, Paired { pairs, both_pass, worse, better }) in [("seen cases  ", seen), ("unseen cases", unseen)] {
+            let rates = format!("{}/{pairs} -> {}/{pairs}", both_pass + worse, both_pass + better);
+            screen.line(format!("   {}   {}", paint(FAINT, label), if *pairs == 0 { "none" } else { &rates }));
+        }
+        screen.line(format!(
+            "   It passes the gate, and fresh samples confirm the gain on {}.\n",
+            screen.short(&confirmed_cases.join(", "))
+        ));
+    }
+    for rejection in &result.rejected {
+        let title = screen.short(&rejection.proposal.suggestion.title);
+        screen.line(format!("{} {title}: {}", paint(FAINT, "turned down"), rejection.reason));
+    }
+    if result.suggestions.is_empty() {
+        let has_nothing_to_mend = result.failing_cases == 0 && result.warnings.is_empty();
+        screen.line(if has_nothing_to_mend { "There is nothing to mend." } else { "No edit proved to help." });
+    }
+    let author = result.written_by.as_ref().map(|model| format!("   edits by {}", screen.short(model)));
+    let replay = if result.replayed { "   replayed from recordings" } else { "" };
+    screen.line(paint(FAINT, format!("{}{}{replay}", units::effort(result.spent), author.unwrap_or_default())));
+    match &result.applied {
+        Some(path) => screen.line(format!("wrote the first edit to {}", screen.path(path))),
+        None if result.suggestions.is_empty() => {}
+        None => screen
+            .hint("`--apply` writes the first as the next version; with `--cache` on both runs that costs nothing"),
+    }
 }

@@ -48,6 +48,9 @@ pub(crate) struct Graded {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) known_failure: Option<String>,
     pub(crate) output: Value,
+    /// Whether its conversation came to that output without a fault, so that it can be graded again.
+    #[serde(default)]
+    pub(crate) is_answered: bool,
     pub(crate) schema_valid: bool,
     pub(crate) assertions: AssertionResult,
     pub(crate) sample: Sample,

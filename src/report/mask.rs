@@ -56,7 +56,9 @@ impl Mask for Graded {
             expected_hash: _,
             line: _,
             schema_valid: _,
+            is_answered,
         } = self;
+        *is_answered = false;
         all([id, expected, tags, known_failure, output, assertions, sample]);
     }
 }

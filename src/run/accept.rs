@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::history::{self, keys_of};
 use super::journal::{self, Entry};
 use crate::check::{FindingKind, Grader, Output, Subject};
@@ -108,9 +110,13 @@ fn offers<'a>(project: &'a Project, path: &Path, is_wanted: impl Fn(&Graded) -> 
     dataset.cases().into_iter().flatten().flatten().filter_map(offer).collect()
 }
 
+fn accepting(grader: Option<&Grader>, case: &Case, Graded { output, .. }: &Graded) -> Value {
+    grader.map_or_else(|| output.clone(), |grader| grader.accepting(case, output.clone()))
+}
+
 fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(String, &'static str)> {
     let is_malformed = |kind| matches!(kind, FindingKind::Prose | FindingKind::Fence | FindingKind::InvalidJson);
-    let accepted = case.expecting(graded.output.clone());
+    let accepted = case.expecting(accepting(grader, case, graded));
     let misfit = || grader?.schema.as_ref()?.complaint(&graded.output);
     Some(if matches!(graded.sample.outcome, Outcome::Error | Outcome::NoEvidence) {
         ("its run ended in an error".to_owned(), "`promptmgr show` says why")
@@ -134,9 +140,10 @@ fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(Str
 pub(crate) fn accept(project: &Project, offers: &[&Offer], found: &mut Diagnostics) -> Result<Vec<Case>, Problem> {
     let Some(suite) = offers.first().map(|offer| offer.suite) else { return Ok(Vec::new()) };
     let by_id: BTreeMap<_, _> = offers.iter().map(|offer| (offer.case.id.clone(), *offer)).collect();
-    let expected = by_id.iter().map(|(id, offer)| (id.clone(), offer.graded.output.clone())).collect();
-    let cases = project.edit_cases(suite, Edit { expected, added: Vec::new() }, found)?;
     let grader = project.load_grader(suite, &mut Diagnostics::default());
+    let expected =
+        by_id.iter().map(|(id, offer)| (id.clone(), accepting(grader.as_ref(), &offer.case, &offer.graded))).collect();
+    let cases = project.edit_cases(suite, Edit { expected, added: Vec::new() }, found)?;
     for case in &cases {
         let Some((grader, Offer { graded: Graded { output, sample, .. }, varies, .. })) =
             grader.as_ref().zip(by_id.get(&case.id))

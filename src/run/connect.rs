@@ -85,10 +85,13 @@ impl RunOptions {
 
     fn unrecorded(&self, project: &Project, target: &Target, pace: &Arc<Pace>) -> Result<Replies, Problem> {
         let model = self.connect(project, target, pace)?;
-        if self.replies != ReplySource::Cache || self.is_dry {
+        if self.replies != ReplySource::Cache {
             return Ok(Replies::Live(model));
         }
-        let cache = Cache::new(project.create_state_folder("cache")?, project.endpoint(target)?.fingerprint());
+        let cache = match self.is_dry {
+            true => Cache::new(project.state_folder("cache"), String::new()),
+            false => Cache::new(project.create_state_folder("cache")?, project.endpoint(target)?.fingerprint()),
+        };
         Ok(Replies::Cache(model, cache.into()))
     }
 }

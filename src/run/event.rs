@@ -13,6 +13,10 @@ pub(crate) enum RunEvent<'a> {
         name: &'a str,
         samples: usize,
     },
+    /// The same, where the number depends on what the samples show.
+    SearchStarted {
+        name: &'a str,
+    },
     SampleFinished(Outcome),
     StageEnded,
 }

@@ -6,7 +6,7 @@ use super::Plan;
 use super::resume::Earlier;
 use crate::error::Problem;
 use crate::model::Usage;
-use crate::model::store::Side;
+use crate::model::store::{Replies, Side};
 use crate::project::Project;
 use crate::text::estimated_tokens;
 
@@ -23,6 +23,8 @@ pub(crate) struct Forecast {
     pub(crate) samples: u64,
     pub(crate) resumed_samples: u64,
     pub(crate) may_take_more_turns: bool,
+    /// The cache may hold some of them, which is known only once they are asked for.
+    pub(crate) may_be_cached: bool,
     /// An estimate, of each sample's first request without its attachments.
     pub(crate) input_tokens: u64,
     pub(crate) input_cost_usd: Option<f64>,
@@ -47,7 +49,7 @@ impl Plan {
             input_tokens += wanted * parts.into_iter().map(estimated_tokens).sum::<u64>();
         }
         let at_most = |cases: usize| samples.min(cases as u64 * u64::from(self.repeat));
-        let is_replayed = matches!(sampler.replies, crate::model::store::Replies::Replay(_));
+        let is_replayed = matches!(sampler.replies, Replies::Replay(_));
         let lacking = sampler.targets().filter(|_| !is_replayed).find_map(|target| project.endpoint(target).err());
         Ok(Forecast {
             suite_id: suite.config.id.clone(),
@@ -59,6 +61,7 @@ impl Plan {
             samples,
             resumed_samples: all - samples,
             may_take_more_turns: tools.is_some() || suite.flow.is_some(),
+            may_be_cached: matches!(sampler.replies, Replies::Cache(..)),
             input_tokens,
             input_cost_usd: target.price().map(|price| price.of(Usage::new(input_tokens, 0)).unwrap_or_default()),
             judged_samples: at_most(suite.needs.judged),

@@ -82,7 +82,9 @@ impl Grading<'_> {
 
     async fn ask_judge(&self, question: &Question, sample: &mut Sample) -> Result<Answer, Ungraded> {
         let reply = self.ask(Op::Judge, "the judge", judge::request(question, self.case.input())).await?;
-        let verdict = judge::verdict(&reply, question).map_err(|cause| no_verdict("the judge", cause))?;
+        let verdict = judge::verdict(&reply, question)
+            .inspect_err(|_| self.asking.uncache_last())
+            .map_err(|cause| no_verdict("the judge", cause))?;
         let reason = clip_words(&verdict.reason, 2000).into_owned();
         sample.verdicts.push(Judged { rubric: question.operand.clone(), pass: verdict.pass, reason: reason.clone() });
         Ok(Answer::Verdict { holds: verdict.pass, reason })

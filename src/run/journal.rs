@@ -85,7 +85,15 @@ pub(super) fn open(path: &Path) -> Option<(Opening, impl Iterator<Item = String>
 impl Journal {
     pub(super) fn create(project: &Project, folder: &str, opening: &Opening) -> Result<Self, Problem> {
         let folder = project.create_state_folder(folder)?;
-        for old in list(&folder).into_iter().skip(KEPT - 1) {
+        // Many runs of single cases must not push out the one of all, which may yet be resumed.
+        let mut old = list(&folder);
+        let is_of_all = |path: &PathBuf| open(path).is_some_and(|(opening, _)| opening.selection.is_everything());
+        if let Some(spared) =
+            old.iter().position(is_of_all).filter(|at| *at >= KEPT - 1 && !opening.selection.is_everything())
+        {
+            old.remove(spared);
+        }
+        for old in old.into_iter().skip(KEPT - 1) {
             // Another run may be tidying up too.
             let _ = fs::remove_file(old);
         }

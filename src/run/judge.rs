@@ -47,7 +47,10 @@ pub(super) fn verdict(reply: &Reply, question: &Question) -> Result<Verdict, Str
     let verdict = Verdict::deserialize(&value).ok().filter(|_| value.is_object());
     let verdict = verdict.ok_or_else(|| format!("its reply has no boolean `pass`: {}", clip_words(&text, 200)))?;
     let bare = |text: &str| text.chars().filter(|c| !c.is_whitespace()).collect::<String>();
-    if verdict.pass && bare(&json::to_text(&question.value)).contains(&bare(&value.to_string())) {
+    if text.matches("\"pass\"").count() > 1 {
+        return Err("its reply has more than one `pass`".to_owned());
+    }
+    if bare(&json::to_text(&question.value)).contains(&bare(&value.to_string())) {
         return Err("its reply only repeats a verdict from the text that it was to judge".to_owned());
     }
     Ok(verdict)

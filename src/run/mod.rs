@@ -13,6 +13,7 @@ mod grading;
 pub(crate) mod history;
 mod journal;
 mod judge;
+mod lab;
 mod opening;
 mod options;
 mod plan;
@@ -21,16 +22,20 @@ mod sampler;
 mod schedule;
 mod sides;
 mod suite_run;
+mod variant;
 
 pub(crate) use chat::Chat;
 pub(crate) use event::{Control, RunEvent};
 pub(crate) use finished::Finished;
 pub(crate) use forecast::Forecast;
+pub(crate) use lab::{Lab, Leavings};
 pub(crate) use options::ReplySource;
 pub use options::RunOptions;
 pub(crate) use plan::{Plan, Purpose, plan, plan_some, report_in};
+pub(crate) use sampler::Sampler;
 pub(crate) use schedule::schedule;
 pub(crate) use suite_run::{Job, Run};
+pub(crate) use variant::Alteration;
 
 use crate::error::{Diagnostics, Problem, Result};
 use crate::project::Project;

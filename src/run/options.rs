@@ -39,6 +39,8 @@ pub struct RunOptions {
     pub(crate) resumes: bool,
     /// Nothing will be asked, so no key is needed and nothing is written.
     pub(crate) is_dry: bool,
+    /// Its plans serve experiments, which write no report.
+    pub(crate) is_experiment: bool,
     /// The suite is run at other models or versions too.
     pub(crate) is_one_of_many: bool,
 }

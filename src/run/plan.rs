@@ -70,6 +70,7 @@ pub(crate) async fn plan_some(
     let (mut plans, mut paces) = (Vec::new(), HashMap::new());
     let resumed =
         options.resumes.then(|| found.take(resume::latest_attempt(project, named, &options.selection))).flatten();
+    let (resumed, repeat) = resumed.unzip();
     let attempt = options.attempt.get_or_init(|| resumed.unwrap_or_else(timestamp));
     for config in wanted {
         let mut own = Diagnostics { warnings: of_project.clone(), ..Diagnostics::default() };
@@ -82,7 +83,7 @@ pub(crate) async fn plan_some(
                 lane: lane.unwrap_or_default(),
                 resumes: options.resumes,
                 sampler,
-                repeat: options.repeat.map_or(1, u32::from),
+                repeat: options.repeat.map(u32::from).or(repeat.flatten()).unwrap_or(1),
                 selection: options.selection.clone(),
                 purpose: Purpose::Report,
                 warnings: own.warnings.clone(),
@@ -108,7 +109,7 @@ pub(crate) async fn plan_some(
         found.take(plan.earlier_journals(project));
     }
     // This creates folders, so it waits until nothing else is wrong.
-    if found.errors.is_empty() && !options.is_dry {
+    if found.errors.is_empty() && !options.is_dry && !options.is_experiment {
         for plan in &plans {
             found.take(project.check_output(&plan.out));
         }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use super::Plan;
 use super::journal::{self, Entry, Opening};
+use crate::check::FindingKind;
 use crate::error::Problem;
 use crate::files::Extent;
 use crate::model::store::Replies;
@@ -22,25 +23,31 @@ pub(super) struct Earlier {
     places: HashMap<(CaseKey, u32), (usize, Extent)>,
 }
 
+pub(super) enum Kept {
+    Graded(Graded),
+    /// It has to be graded again.
+    Answer(Graded),
+}
+
 fn openings(project: &Project, folder: &str) -> impl Iterator<Item = (PathBuf, Opening)> + use<> {
     journal::list(&project.state_folder(folder))
         .into_iter()
         .filter_map(|path| Some((path.clone(), journal::open(&path)?.0)))
 }
 
-/// The latest attempt at these cases, or failing that, at any.
+/// The latest attempt at these cases, or failing that, at any, and its `--repeat`.
 pub(super) fn latest_attempt(
     project: &Project,
     suites: &[&SuiteConfig],
     selection: &Selection,
-) -> Result<String, Problem> {
+) -> Result<(String, Option<u32>), Problem> {
     let folders =
         suites.iter().flat_map(|suite| [journal::folder_name(&suite.id), journal::aside_folder_name(&suite.id)]);
-    let openings = folders.flat_map(|folder| openings(project, &folder)).map(|(_, opening)| opening);
-    let latest = openings.max_by_key(|opening| (opening.selection == *selection, opening.head.started_at.clone()));
-    latest
-        .map(|opening| opening.attempt)
-        .ok_or_else(|| Problem::new("there is no run to resume").hint("drop `--resume`"))
+    let openings: Vec<_> = folders.flat_map(|folder| openings(project, &folder)).map(|(_, opening)| opening).collect();
+    let latest = openings.iter().max_by_key(|opening| (opening.selection == *selection, &opening.head.started_at));
+    let attempt = &latest.ok_or_else(|| Problem::new("there is no run to resume").hint("drop `--resume`"))?.attempt;
+    let own = openings.iter().filter(|opening| opening.attempt == *attempt);
+    Ok((attempt.clone(), own.filter_map(|opening| opening.head.repeat).max()))
 }
 
 impl Plan {
@@ -74,7 +81,7 @@ impl Earlier {
             for line in BufReader::new(&file).split(b'\n').map_while(Result::ok) {
                 let entry = serde_json::from_slice::<Entry>(&line).ok();
                 if let Some(Entry { number, graded }) =
-                    entry.filter(|entry| entry.graded.sample.outcome != Outcome::NoEvidence)
+                    entry.filter(|entry| entry.graded.is_answered || entry.graded.sample.outcome != Outcome::NoEvidence)
                 {
                     this.places
                         .entry((graded.key, number))
@@ -87,16 +94,18 @@ impl Earlier {
         this
     }
 
-    /// The sample, unless its case was edited since.
-    pub(super) fn find(&self, case: &Case, number: u32) -> Option<Graded> {
+    /// What can be used of the sample, given what was edited in its case since.
+    pub(super) fn find(&self, case: &Case, number: u32) -> Option<Kept> {
         let (file, extent) = (!self.places.is_empty()).then(|| self.places.get(&(case.key(), number)))??;
         let graded = serde_json::from_slice::<Entry>(&extent.read(&self.files[*file]).ok()?).ok()?.graded;
-        let is_same = (graded.input_hash, graded.expected_hash) == (case.input_hash(), case.expected_hash());
-        is_same.then(|| Graded {
-            line: case.line,
-            tags: case.tags.clone(),
-            known_failure: case.known_failure.clone(),
-            ..graded
-        })
+        let lacks_verdict =
+            graded.sample.findings.iter().any(|why| matches!(why.kind, FindingKind::Outage | FindingKind::NoVerdict));
+        let graded =
+            Graded { line: case.line, tags: case.tags.clone(), known_failure: case.known_failure.clone(), ..graded };
+        match graded.expected_hash == case.expected_hash() && !lacks_verdict {
+            _ if graded.input_hash != case.input_hash() => None,
+            true => Some(Kept::Graded(graded)),
+            false => graded.is_answered.then_some(Kept::Answer(graded)),
+        }
     }
 }

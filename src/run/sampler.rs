@@ -40,9 +40,17 @@ pub(crate) struct Sampler {
     pub(super) template: Option<Template>,
     /// A library user's, in place of the flow.
     pub(crate) agent: Option<Agent>,
-    output_schema: Option<Arc<Value>>,
-    max_tool_calls: Option<usize>,
-    on_tool_error: OnToolError,
+    /// Names the experiment that it serves.
+    pub(super) trial: Option<String>,
+    pub(super) max_tool_calls: Option<usize>,
+    pub(super) on_tool_error: OnToolError,
+}
+
+pub(super) struct Drawn {
+    pub(super) graded: Graded,
+    pub(super) paid: Paid,
+    /// Why neither it nor any other can be graded. Its answer is paid for, and worth keeping.
+    pub(super) fatal: Option<Problem>,
 }
 
 impl Sampler {
@@ -56,9 +64,8 @@ impl Sampler {
         side: Side,
     ) -> Self {
         let runner = &project.config.tool_runner;
-        let schema = suite.grader.schema.as_ref().filter(|_| suite.config.structured_output);
         Self {
-            output_schema: schema.map(|schema| schema.source.clone().into()),
+            trial: None,
             max_tool_calls: runner.max_tool_calls_per_case,
             on_tool_error: runner.on_error.unwrap_or(OnToolError::Fail),
             others: Vec::new(),
@@ -112,10 +119,23 @@ impl Sampler {
         })
     }
 
-    /// Runs a case for the `number`th time, from 0. An error means that no case can run.
-    pub(super) async fn draw(&self, case: Case, number: u32) -> Result<(Graded, Paid), Problem> {
+    /// Runs a case for the `number`th time, from 0, or only grades the `earlier` answer to it.
+    ///
+    /// An error means that no case can run.
+    pub(super) async fn draw(&self, case: Case, number: u32, earlier: Option<Graded>) -> Result<Drawn, Problem> {
         let (asking, tools) = (self.asking(&case.id, number), self.tools_for(&case.id, case.tool_results.clone()));
-        let (mut sample, output, paid) = self.converse(&case, &asking, tools.clone()).await?;
+        let (mut sample, mut output, paid) = match earlier {
+            Some(earlier) => self.ungraded(earlier),
+            None => self.converse(&case, &asking, tools.clone()).await?,
+        };
+        // A table's cell is text, so it has no other way to expect the reply `42`.
+        if let (Some(Value::String(text)), Some(Output { value, .. })) = (&case.expected, &output)
+            && (value.is_number() || value.is_boolean())
+            && sample.value_at("text", "").is_some_and(|reply| reply == **text)
+        {
+            output = Some(Output::of(text.as_str().into()));
+        }
+        let (is_answered, mut fatal) = (output.is_some() && sample.findings.is_empty(), None);
         let mut grade = Grade::default();
         if let Some(output) = &output {
             let grading = Grading { sampler: self, case: &case, output, asking: &asking, tools: tools.as_deref() };
@@ -131,7 +151,9 @@ impl Sampler {
                     std::mem::take(&mut grade.findings)
                 }
                 Err(Ungraded::Sample(finding)) => vec![*finding],
-                Err(Ungraded::Suite(problem)) => return Err(problem),
+                Err(Ungraded::Suite(problem)) => {
+                    vec![Finding::new(FindingKind::Outage, &fatal.insert(problem).message)]
+                }
             };
             // A flow that went on without a source may have failed for the lack of it.
             let excuse = sample
@@ -165,11 +187,23 @@ impl Sampler {
             tags,
             known_failure,
             output: output.map(|output| output.value).unwrap_or_default(),
+            is_answered,
             schema_valid: grade.schema_valid,
             assertions: grade.assertions,
             sample,
         };
-        Ok((graded, Paid { model: paid, grading: of_grading.paid }))
+        Ok(Drawn { graded, paid: Paid { model: paid, grading: of_grading.paid }, fatal })
+    }
+
+    /// What [`Self::converse`] gave for an earlier sample, which costs nothing now.
+    fn ungraded(&self, Graded { output, sample, .. }: Graded) -> (Sample, Option<Output>, Bill) {
+        let output = match output {
+            Value::String(text) if sample.value_at("text", "").is_some_and(|reply| reply == text) => {
+                Output::read(&text, self.suite.config.unwrap_json)
+            }
+            value => Output::of(value),
+        };
+        (Sample { findings: Vec::new(), verdicts: Vec::new(), ..sample }, Some(output), Bill::default())
     }
 
     /// A sample that is not graded yet, its output, and what was paid for it. Its finding is an outage, or why it has no output.
@@ -230,7 +264,7 @@ impl Sampler {
     }
 
     pub(super) fn asking(&self, case_id: &str, number: u32) -> Arc<Asking> {
-        Asking::new(Draw { case: case_id.to_owned(), side: self.side, sample: number })
+        Asking::new(Draw { case: case_id.to_owned(), side: self.side, sample: number, trial: self.trial.clone() })
     }
 
     /// The models, the tools and the rules that one sample's agent finds around it.
@@ -242,11 +276,12 @@ impl Sampler {
             parallel_tool_calls: target.settings.parallel_tool_calls,
         };
         let others = self.others.iter().map(|(target, replies)| (target, replies));
+        let schema = self.suite.grader.schema.as_ref().filter(|_| self.suite.config.structured_output);
         Setting {
             models: [(&self.target, &self.replies)].into_iter().chain(others).map(model).collect(),
             tools: tools.map(|tools| tools as _),
             attachments: Vec::new(),
-            output_schema: self.output_schema.clone(),
+            output_schema: schema.map(|schema| Arc::clone(&schema.source)),
             max_tool_calls: self.max_tool_calls,
             on_tool_error: Some(self.on_tool_error),
             unwrap_json: self.suite.config.unwrap_json,

@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::Control;
-use crate::error::{Error, ErrorKind, Problem, Result};
+use crate::error::{Error, Result};
 
 /// Runs the jobs, at most `limit()` at once, and takes each from the iterator only when it can start.
 ///
@@ -28,5 +28,5 @@ pub(crate) async fn schedule(
         }
     };
     let finished = control.cancel.run_until_cancelled(work).await;
-    finished.unwrap_or_else(|| Err(Error::new(ErrorKind::Interrupted, Problem::new("interrupted"))))
+    finished.unwrap_or_else(|| Err(Error::interrupted()))
 }

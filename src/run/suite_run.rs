@@ -8,8 +8,8 @@ use std::time::Instant;
 
 use super::finished::{Finished, ReportView};
 use super::journal::{self, Entry, Journal, Opening};
-use super::resume::Earlier;
-use super::sampler::Sampler;
+use super::resume::{Earlier, Kept};
+use super::sampler::{Drawn, Sampler};
 use super::schedule::schedule;
 use super::{Control, Plan, Purpose, RunEvent};
 use crate::check::{Finding, FindingKind};
@@ -136,10 +136,12 @@ impl Run {
 
     /// Draws one sample into the journal.
     pub(crate) async fn draw(&self, Job { index, case, number }: Job, control: &Control) -> Result<Outcome> {
-        let (mut graded, paid) = match (self.earlier.find(&case, number), self.sampler.budget.refusal()) {
-            (Some(graded), _) => (graded, Paid::default()),
-            (None, Some(why)) => return Err(Error::new(ErrorKind::Inconclusive, Problem::new(why))),
-            (None, None) => self.sampler.draw(case, number).await?,
+        let Drawn { mut graded, paid, fatal } = match (self.earlier.find(&case, number), self.sampler.budget.refusal())
+        {
+            (Some(Kept::Graded(graded)), _) => Drawn { graded, paid: Paid::default(), fatal: None },
+            (_, Some(why)) => return Err(Error::new(ErrorKind::Inconclusive, Problem::new(why))),
+            (Some(Kept::Answer(graded)), None) => self.sampler.draw(case, number, Some(graded)).await?,
+            (None, None) => self.sampler.draw(case, number, None).await?,
         };
         if paid.calls() > 0 {
             self.sampler.budget.sample_paid();
@@ -153,6 +155,7 @@ impl Run {
             state.journal.append(index, &entry)?;
             state.count(&entry, paid);
         }
+        fatal.map_or(Ok(()), Err)?;
         (control.emit)(RunEvent::SampleFinished(entry.graded.sample.outcome));
         self.give_up_after(PATIENCE_AT_FIRST, PATIENCE_LATER).map(|()| entry.graded.sample.outcome)
     }

@@ -1,5 +1,6 @@
 //! The tools of an MCP server, over stdio or Streamable HTTP.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -35,6 +36,8 @@ pub(crate) struct McpServer {
     name: String,
     address: Address,
     pub(super) specs: Vec<ToolSpec>,
+    /// The server's own name for each tool.
+    names: HashMap<String, String>,
     timeout: Duration,
     /// Missing after a fault, until the next call.
     link: tokio::sync::Mutex<Option<Arc<Link>>>,
@@ -59,6 +62,7 @@ impl McpServer {
             name: name.to_owned(),
             address,
             specs: Vec::new(),
+            names: HashMap::new(),
             timeout,
             link: None.into(),
             logs: Arc::default(),
@@ -77,9 +81,14 @@ impl McpServer {
         }
         let offered = tools.iter().filter(|tool| only.is_none_or(|names| names.iter().any(|name| *name == tool.name)));
         let spec = |tool: &rmcp::model::Tool| {
-            ToolSpec::new(tool.name.as_ref(), tool.description.as_deref().unwrap_or_default(), json!(tool.input_schema))
+            ToolSpec::new(
+                offered_name(&tool.name),
+                tool.description.as_deref().unwrap_or_default(),
+                json!(tool.input_schema),
+            )
         };
         this.specs = offered.map(spec).collect();
+        this.names = names().map(|name| (offered_name(name), name.to_owned())).collect();
         *this.link.get_mut() = Some(link.into());
         Ok(this)
     }
@@ -157,7 +166,7 @@ impl McpServer {
         // A process takes one call at a time, so that a hang or a crash spoils one case, and its logs are that call's.
         *slot = link.process.is_none().then(|| Arc::clone(&link));
         let turn = link.process.is_some().then_some(slot);
-        let params = CallToolRequestParams::new(call.name.clone())
+        let params = CallToolRequestParams::new(self.names.get(&call.name).unwrap_or(&call.name).clone())
             .with_arguments(call.arguments.as_object().cloned().unwrap_or_default());
         let result = match tokio::time::timeout(self.timeout, link.client.peer().call_tool_once(params)).await {
             Ok(Ok(CallToolResponse::Complete(result))) => value_of(result),
@@ -205,6 +214,11 @@ impl McpServer {
     }
 }
 
+/// MCP allows dots and longer names, which model APIs refuse.
+fn offered_name(name: &str) -> String {
+    name.chars().take(64).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+}
+
 fn too_slow() -> String {
     format!("it did not answer within {} s", LOAD_TIMEOUT.as_secs())
 }
@@ -220,6 +234,12 @@ fn value_of(result: CallToolResult) -> Result<Value, ToolError> {
         return Err(ToolError::new(ToolErrorKind::Execution, text));
     }
     let value = match (crate::json::parse(&text), result.structured_content) {
+        // Python's SDK gives a list as a block for each item, so that a list of one would look like that item.
+        (_, Some(mut wrapped))
+            if wrapped.as_object().is_some_and(|keys| keys.len() == 1) && wrapped["result"].is_array() =>
+        {
+            wrapped["result"].take()
+        }
         (Ok(value @ (Value::Object(_) | Value::Array(_))), _) => value,
         (_, Some(value)) if text.is_empty() => value,
         _ => text.into(),

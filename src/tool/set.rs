@@ -8,12 +8,12 @@ use serde_json::{Map, Value};
 use super::module::CaseModule;
 use super::worker::Group;
 use super::{Catalog, McpServer, ToolError, ToolModule, ToolOutput, Toolbox};
-use crate::model::ToolCall;
+use crate::model::{ToolCall, ToolSpec};
 
 pub(crate) struct ToolSet {
     pub(crate) catalog: Catalog,
     module: Option<Arc<ToolModule>>,
-    servers: Vec<McpServer>,
+    servers: Arc<[McpServer]>,
 }
 
 /// A handler's second argument.
@@ -41,7 +41,17 @@ impl ToolSet {
     pub(crate) fn new(module: Option<ToolModule>, servers: Vec<McpServer>) -> Result<Self, Vec<String>> {
         let specs =
             module.iter().flat_map(|module| &module.specs).chain(servers.iter().flat_map(|server| &server.specs));
-        Ok(Self { catalog: Catalog::new(specs.cloned().collect())?, module: module.map(Arc::new), servers })
+        Ok(Self {
+            catalog: Catalog::new(specs.cloned().collect())?,
+            module: module.map(Arc::new),
+            servers: servers.into(),
+        })
+    }
+
+    /// The same handlers, described in other words.
+    pub(crate) fn described(&self, description: impl Fn(&ToolSpec) -> String) -> Result<Self, Vec<String>> {
+        let specs = self.catalog.specs().iter().map(|spec| ToolSpec { description: description(spec), ..spec.clone() });
+        Ok(Self { catalog: Catalog::new(specs.collect())?, module: self.module.clone(), servers: self.servers.clone() })
     }
 
     /// The names of the module's custom checks.

@@ -156,3 +156,73 @@ fn a_custom_check_has_to_give_a_verdict() {
     assert_eq!(outcomes(&project.json("out.json")), ["pass", "fail", "error", "error"]);
     assert!(project.provider.requests()[0].body.get("tools").is_none());
 }
+
+#[test]
+fn no_check_passes_what_it_never_tested() {
+    let with = |id: &str, say: Value, expected: Value, check: Value| json!({"caseId": id, "input": {"say": say}, "expected": expected, "checks": [check]});
+    let near = json!({"path": "output.total", "op": "approx", "tolerance": 0.5});
+    let absent = |path: &str| json!({"path": path, "op": "absent"});
+    let project = Project::new(&[
+        with("rest-equal", json!({"fare": "FLEX", "total": 10.1}), json!({"fare": "FLEX", "total": 10}), near.clone()),
+        with("rest-differs", json!({"fare": "BASIC", "total": 10.1}), json!({"fare": "FLEX", "total": 10}), near),
+    ]);
+    assert_eq!(statuses(&project.run("")), ["pass", "fail"]);
+
+    project.set_checks("assertions", json!({}));
+    project.set_cases(&[
+        with("prose-all", json!("No."), json!({}), json!({"all": [absent("output.a"), absent("output.b")]})),
+        with("prose-any", json!("No."), json!({}), json!({"any": [absent("output.a"), absent("output.b")]})),
+        with("no-list", json!({"items": "none"}), json!({}), absent("output.items[*].error")),
+        with(
+            "inner",
+            json!({"o": [{"i": [1]}, {"i": []}]}),
+            json!({}),
+            json!({"path": "output.o[*].i[*]", "op": "exists"}),
+        ),
+        with(
+            "objects",
+            json!({"o": [{"a": "x"}]}),
+            json!({}),
+            json!({"path": "output.o", "op": "contains", "value": "x", "not": true}),
+        ),
+    ]);
+    assert_eq!(statuses(&project.run("")), ["fail"; 5]);
+
+    let refusals = [
+        (json!({"op": "calls", "value": [{"name": "lookup"}], "not": true}), "needs an `order`"),
+        (json!({"path": "toolCalls", "op": "contains", "value": "lookup", "not": true}), "use the op `calls`"),
+        (json!({"path": "output.word", "op": "contains"}), "holds of any text"),
+    ];
+    for (check, words) in refusals {
+        project.set_cases(&[with("a", json!({}), json!({"word": ""}), check)]);
+        project.call("run").exits(2).says(words);
+    }
+    project.set_cases(&[with(
+        "a",
+        json!({}),
+        json!({}),
+        json!({"op": "calls", "value": [{"name": "lokup"}], "not": true, "order": "any"}),
+    )]);
+    project.with_fare_tool().call("run").says("did you mean `lookup`?");
+}
+
+#[test]
+fn a_judge_that_fails_costs_no_answer_twice() {
+    let cases = ["a", "b"].map(|id| checked(id, json!({}), json!([{"op": "judge", "value": "Is fine."}])));
+    let verdict = |text: &str| chat_reply(json!({ "content": text }), "stop");
+    let faults = [
+        Reply::json(401, json!({})),
+        Reply::json(503, json!({})),
+        verdict(r#"{"pass": false, "reason": "", "pass": true}"#),
+    ];
+    for (fault, flag) in faults.iter().flat_map(|fault| [(fault, "--resume"), (fault, "--cache")]) {
+        let (project, judge) =
+            (Project::new(&cases), Provider::replying(vec![fault.clone(), verdict(r#"{"pass": true}"#)]));
+        project.add_provider("judge", "openai-chat", &judge);
+        project.set("/suites/0/judge", json!({"provider": "judge", "model": "j"}));
+        project.call("run --cache --concurrency 1 --out out.json");
+        assert_eq!(statuses(&project.json("out.json"))[0], "error");
+        assert_eq!(statuses(&project.run(flag)), ["pass", "pass"]);
+        assert_eq!((project.provider.calls(), judge.calls()), (2, 3));
+    }
+}

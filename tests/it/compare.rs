@@ -59,3 +59,14 @@ fn a_comparison_is_resumed_column_by_column() {
     project.call(&format!("{BOTH} --resume")).exits(0).says("no other passes more often");
     assert_eq!(project.provider.calls(), 24);
 }
+
+#[test]
+fn a_model_that_was_mostly_down_is_not_the_best() {
+    let down = |id: &str| case(id, json!({"when": {"small": {"status": 503}}}));
+    let project = Project::new(&[case("up", json!({})), down("a"), down("b")]);
+    project
+        .call("compare --target local:m --target local:small")
+        .exits(3)
+        .says("an outage took 2 of its 3")
+        .says("no verdict");
+}

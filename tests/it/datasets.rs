@@ -143,3 +143,18 @@ fn a_prompt_is_expanded_once() {
     project.write("prompts/p/v1.0.0.md", "Say\n${expected}.");
     project.call("run").exits(2).says("v1.0.0.md:2: `${expected` is not known here");
 }
+
+#[test]
+fn a_sheet_is_read_as_it_is_shown() {
+    let project = typed_project();
+    project.set_dataset("c.xlsx", include_bytes!("fixtures/formats.xlsx"));
+    let expected = |total: f64| json!({"fare": "FLEX", "total": total});
+    assert_eq!(
+        read(&project),
+        json!([["00420", expected(0.15), []], ["12.50", expected(12.567), []], ["15%", expected(1.5), []]])
+    );
+    project.set_dataset("c.xlsx", include_bytes!("fixtures/formula.xlsx"));
+    project.call("run").exits(2).says("c.xlsx:2: cell 2 of this row is a formula without a value");
+    project.set_dataset("c.csv", "caseId,input,expected.total\na,x,\"1,250\"\n");
+    project.call("run").exits(2).says("may be a fraction or thousands");
+}

@@ -86,7 +86,7 @@ fn what_a_table_cannot_hold_is_not_written() {
     project.set_dataset("c.csv", table);
     project.run("");
     project.call("accept a").exits(2).says("would not read back");
-    project.call("add-case s --input x --tags eu").exits(2).says("give each field a column");
+    project.call("add-case s --input x --tags eu").exits(2).says("no column for `tags`");
     assert_eq!(project.read("c.csv"), table);
     project.set_dataset("c.xlsx", include_bytes!("fixtures/cases.xlsx"));
     project.call("add-case s --input x").exits(2).says("only read");
@@ -123,4 +123,33 @@ fn accept_refuses_what_is_no_answer_or_out_of_date() {
     project.call("accept chnaged").exits(2).says("did you mean `changed`");
     assert_eq!(project.read("evals/cases.jsonl"), before);
     insta::assert_snapshot!(project.call("accept --failed").exits(2));
+}
+
+#[test]
+fn accept_keeps_what_people_wrote_beside_the_answer() {
+    let project = Project::new(&[]);
+    project.set_checks("assertions", json!({"checks": [{"path": "output.fare", "op": "equals"}, {"path": "output.old", "op": "exists", "not": true}]}));
+    project.set_dataset(
+        "c.yaml",
+        "- caseId: a\n  input: q\n  expected: # by Ada\n    # see the tariff\n    fare: \"A #1\"\n    note: why\n",
+    );
+    project.run("");
+    project.call("accept a").exits(0);
+    let wanted =
+        "- caseId: a\n  input: q\n  # by Ada\n  # see the tariff\n  expected: {\"fare\":\"FLEX\",\"note\":\"why\"}\n";
+    assert_eq!(project.read("c.yaml"), wanted);
+}
+
+#[test]
+fn the_simplest_table_can_be_grown() {
+    let project = Project::new(&[]);
+    project.set_dataset("c.tsv", "caseId\tinput\na\t{\"say\": 42}\n");
+    project.run("");
+    project.call("accept a").exits(2).says("no column for `expected`");
+    project.set_dataset("c.tsv", "caseId\tinput\texpected\towner\na\t{\"say\": 42}\t\t\n");
+    project.call("accept a").exits(0);
+    assert_eq!(project.run("")["summary"]["pass"], 1);
+    project.write("more.tsv", "input\texpected\towner\n{\"say\": 42}\t7\tBo\nnew\t8\tCy\n");
+    project.call("add-case s --from-file more.tsv").exits(0).says("row 2 is skipped");
+    assert!(project.read("c.tsv").ends_with("s-001\tnew\t8\tCy\n"));
 }

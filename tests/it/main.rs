@@ -7,10 +7,12 @@
 
 mod action;
 mod bad_input;
+mod blame;
 mod chat;
 mod checks;
 mod compare;
 mod config;
+mod coverage;
 mod datasets;
 mod diff;
 mod editing;

@@ -62,7 +62,7 @@ fn a_gate_out_of_money_is_inconclusive_and_can_be_resumed() {
 }
 
 #[test]
-fn resume_goes_on_after_a_kill_and_asks_again_for_an_edited_case() {
+fn resume_goes_on_after_a_kill_and_grades_an_edited_case_again() {
     let mut cases = [steadies(5), vec![case("slow", json!({"delayMs": 60_000}))]].concat();
     let project = Project::new(&cases);
     let mut child = project.command("run --concurrency 1").spawn().unwrap();
@@ -71,7 +71,7 @@ fn resume_goes_on_after_a_kill_and_asks_again_for_an_edited_case() {
     (cases[0]["expected"], cases[5]) = (wrong(), steady("slow"));
     project.set_cases(&cases);
     assert_eq!(statuses(&project.run("--resume")), ["fail", "pass", "pass", "pass", "pass", "pass"]);
-    assert_eq!(project.provider.calls(), 8);
+    assert_eq!(project.provider.calls(), 7);
 }
 
 #[test]
@@ -114,4 +114,13 @@ fn watch_runs_again_on_save_and_outlasts_a_mistake() {
     shows("v1.1.0");
     child.kill().and_then(|()| child.wait()).unwrap();
     assert!(!project.has("promptmanager-reports"));
+}
+
+#[test]
+fn a_stopped_run_keeps_its_repeats_and_outlasts_runs_of_single_cases() {
+    let project = Project::new(&steadies(4));
+    project.call("run --repeat 2 --max-calls 5").exits(3);
+    (0..11).for_each(|_| drop(project.run("--case 0")));
+    assert_eq!(project.run("--resume")["summary"]["samples"]["pass"], 8);
+    assert_eq!(project.provider.calls(), 8 + 11);
 }

@@ -1,9 +1,9 @@
 //! `suggest`.
 
 use insta::assert_snapshot;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Project, Provider, Reply, case, chat_reply};
+use crate::support::{Project, Provider, Reply, case, case_expecting, chat_reply, wrong};
 
 fn after_a_run() -> Project {
     let wrong = json!({"say": {"fare": "BASIC", "to": "mira@example.com"}});
@@ -47,4 +47,60 @@ fn a_model_may_write_them_and_never_fails_the_build() {
         (&fallback["writtenBy"], &fallback["suggestions"][0]["impactedFields"]),
         (&json!(null), &json!(["fare"]))
     );
+}
+
+const VERIFY: &str = "suggest --with-ai --verify --provider adviser --model big";
+
+/// Three cases that `MEND` or `SWAP` mends and one that `SWAP` breaks, and an adviser who has these edits in turn.
+fn advised(rounds: &[&[(&str, &str)]]) -> (Project, Provider) {
+    let mendable = |id: &str| {
+        let right = json!({"say": {"fare": id}});
+        case_expecting(
+            id,
+            json!({"say": wrong(), "to": "ada@mail.org", "when": {"MEND": right, "SWAP": right}}),
+            json!({"fare": id}),
+        )
+    };
+    let fragile = case("fragile", json!({"when": {"SWAP": {"say": wrong()}}}));
+    let project = Project::new(&[mendable("alpha-7"), mendable("beta-7"), mendable("gamma-7"), fragile]);
+    let edit =
+        |(old, new): &(&str, &str)| json!({"title": new, "rationale": "Why.", "replaces": old, "suggestedPatch": new});
+    let reply = |edits: &&[(&str, &str)]| {
+        let edits: Value = edits.iter().map(edit).collect();
+        chat_reply(json!({"content": json!({ "suggestions": edits }).to_string()}), "stop")
+    };
+    let adviser = Provider::replying(rounds.iter().map(reply).collect());
+    project.add_provider("adviser", "openai-chat", &adviser);
+    (project, adviser)
+}
+
+#[test]
+fn only_an_edit_that_helps_and_passes_the_gate_is_offered() {
+    let (project, adviser) = advised(&[
+        &[("", "Try harder."), ("", "SWAP them."), ("", "MEND: say Beta 7.")],
+        &[("Not there.", "MEND."), ("", r#"MEND, as in {"fare":  "FLEX"}"#), ("Name the fare.", "MEND the fare.")],
+    ]);
+    assert_snapshot!(project.call(&format!("{VERIFY} --apply")).exits(0));
+    assert_eq!(project.read("prompts/p/v1.0.1.md"), "MEND the fare.\nReply with JSON.\n");
+    let sent: String = adviser.requests().iter().map(|request| request.body.to_string()).collect();
+    assert_eq!(["alpha-7", "beta-7", "gamma-7", "fragile"].iter().filter(|id| sent.contains(*id)).count(), 2);
+    assert!(!sent.contains("ada@") && sent.contains("it makes other cases worse"));
+    project.call(VERIFY).exits(0).says("nothing to mend");
+    assert_eq!(adviser.calls(), 2);
+}
+
+#[test]
+fn verifying_never_fails_the_build() {
+    let (project, adviser) = advised(&[&[("", "Try harder.")]]);
+    project.run("");
+    let result = project.call(&format!("{VERIFY} --rounds 2 --apply --format json")).exits(0).json();
+    assert_eq!((&result["suggestions"], &result["applied"]), (&json!([]), &json!(null)));
+    // The run is reused, and an edit that comes twice is tested once.
+    assert_eq!((adviser.calls(), project.provider.calls()), (2, 4 + 2));
+    project.call(&format!("{VERIFY} --max-calls 1")).exits(0).says("is spent");
+    project.call(&format!("{VERIFY} --max-cost 1")).exits(0).says("needs the price");
+    project.add_provider("adviser", "openai-chat", &Provider::replying(vec![Reply::json(401, json!({}))]));
+    project.call(VERIFY).exits(0).says("did not finish");
+    assert!(!project.has("prompts/p/v1.0.1.md"));
+    project.call("suggest --max-calls 1").exits(2);
 }

@@ -19,7 +19,7 @@ impl Cache {
         Self { folder, endpoint }
     }
 
-    fn path(&self, draw: &Draw, occurrence: u32, request: &StoredRequest) -> PathBuf {
+    pub(super) fn path(&self, draw: &Draw, occurrence: u32, request: &StoredRequest) -> PathBuf {
         let key = serde_json::json!([self.endpoint, draw, occurrence, request.digest()]);
         self.folder.join(format!("{:016x}.json", json::digest(&key.to_string())))
     }

@@ -36,6 +36,9 @@ pub(crate) struct Draw {
     pub(crate) case: String,
     pub(crate) side: Side,
     pub(crate) sample: u32,
+    /// Sets an experiment's samples apart from a run's, and from each other's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trial: Option<String>,
 }
 
 /// What tells one model from another, short of its address.

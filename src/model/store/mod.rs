@@ -9,6 +9,7 @@ mod recorder;
 mod replayer;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -54,6 +55,8 @@ pub(crate) struct Asking {
     /// How often it has made each request.
     asked: Mutex<HashMap<u64, u32>>,
     account: Mutex<Account>,
+    /// Where the cache has its latest reply.
+    cached: Mutex<Option<PathBuf>>,
 }
 
 /// What some requests took.
@@ -72,7 +75,13 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Asking {
     pub(crate) fn new(draw: Draw) -> Arc<Self> {
-        Arc::new(Self { draw, asked: Mutex::default(), account: Mutex::default() })
+        Arc::new(Self { draw, asked: Mutex::default(), account: Mutex::default(), cached: Mutex::default() })
+    }
+
+    /// Says that its latest reply was of no use, so that the next run asks again.
+    pub(crate) fn uncache_last(&self) {
+        // One that stays only gives the same error again.
+        let _ = lock(&self.cached).take().map(std::fs::remove_file);
     }
 
     /// What it has taken since this was last called.
@@ -122,6 +131,7 @@ impl Model for Drawn {
             }
             Replies::Cache(model, cache) => {
                 let (stored, occurrence) = self.key(request);
+                *lock(&self.sample.cached) = Some(cache.path(draw, occurrence, &stored));
                 if let Some(entry) = cache.find(draw, occurrence, &stored) {
                     is_cached = true;
                     self.reuse(entry)?

@@ -50,8 +50,7 @@ impl Delimited {
                 .flat_map(|record| &mut record.cells)
                 .for_each(|cell| cell.text = cell.text.trim().to_owned());
         }
-        // Where commas separate cells, they are no decimal marks.
-        let table = Table::new(&file.path, records, true, (separator == b',').then_some('.'), fields)?;
+        let table = Table::new(&file.path, records, true, separator == b',', fields)?;
         Ok(Self { table, separator, spans })
     }
 }
@@ -69,7 +68,7 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = (Record, Range<usi
         let passed = &text[std::mem::replace(&mut counted, start)..start];
         line += passed.matches(['\r', '\n']).count() - passed.matches("\r\n").count();
         let cells =
-            record.iter().map(|text| Cell { text: unguarded(text).replace("\r\n", "\n"), is_number: false }).collect();
+            record.iter().map(|text| Cell { text: unguarded(text).replace("\r\n", "\n"), number: None }).collect();
         let fault = quoting_fault(raw, &record).map(|message| Problem::new(message).hint(QUOTING_HINT));
         Some((Record { line, cells, fault }, start..start + raw.len()))
     })

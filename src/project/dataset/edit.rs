@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
+use super::case::KEYS;
 use super::columns::{Column, Kind};
 use super::delimited::{Delimited, FORMULA_STARTS};
 use super::list::List;
@@ -55,7 +56,21 @@ impl Dataset {
         let mut splices = match format {
             Format::Json => in_json(&List::parse(file.clone(), format)?, &changes, &added),
             Format::Yaml => in_yaml(&List::parse(file.clone(), format)?, &changes, &added),
-            Format::Delimited => in_table(&file, &Delimited::parse(&file, &self.fields)?, &mut changes, &added),
+            Format::Delimited => {
+                let delimited = Delimited::parse(&file, &self.fields)?;
+                let keys =
+                    added.iter().flat_map(Map::keys).map(String::as_str).chain(changes.first().map(|_| "expected"));
+                let has_column = |key: &str| {
+                    delimited.table.columns.iter().any(|column| column.path.first().is_some_and(|first| first == key))
+                };
+                if let Some(key) = keys.into_iter().find(|key| KEYS.contains(key) && !has_column(key)) {
+                    return Err(by_hand(
+                        format!("the table has no column for `{key}`"),
+                        "add one to the header, and an empty cell to each row",
+                    ));
+                }
+                in_table(&file, &delimited, &mut changes, &added)
+            }
             Format::Lines | Format::Sheet => in_lines(&file, &changes, &added)?,
         };
         splices.sort_by_key(|(span, _)| span.start);
@@ -165,6 +180,14 @@ fn entry_end(text: &str, key: usize) -> usize {
     end
 }
 
+/// A line's comment, which is what starts with a `#` and is no part of `value`.
+fn comment<'a>(line: &'a str, value: &str) -> Option<&'a str> {
+    let is_said =
+        |rest: &str| value.contains(Value::from(rest.trim_end_matches(['"', '\'', ' '])).to_string().trim_matches('"'));
+    let starts = line.match_indices('#').filter(|(at, _)| line[..*at].ends_with([' ', '\t']) || *at == 0);
+    starts.map(|(at, _)| &line[at..]).filter(|rest| !is_said(rest)).last()
+}
+
 /// Values are written as JSON, which is YAML too.
 fn in_yaml(list: &List, changes: &Changes, added: &[Map<String, Value>]) -> Splices {
     let (file, items) = (&list.document.file, list.items());
@@ -174,7 +197,12 @@ fn in_yaml(list: &List, changes: &Changes, added: &[Map<String, Value>]) -> Spli
         let key = case.child("expected").or(case.child("input"))?.span.start;
         let (end, indent) = (entry_end(text, key), key - line_start(text, key));
         Some(match case.child("expected") {
-            Some(_) => (key..end, format!("expected: {value}")),
+            Some(old) => {
+                let said = old.value().unwrap_or_default().to_string();
+                let comments = text[key..end].lines().filter_map(|line| comment(line, &said));
+                let kept: String = comments.map(|comment| format!("{comment}{newline}{:indent$}", "")).collect();
+                (key..end, format!("{kept}expected: {value}"))
+            }
             None => (end..end, format!("{newline}{:indent$}expected: {value}", "")),
         })
     };
@@ -196,12 +224,13 @@ fn in_table(file: &TextFile, delimited: &Delimited, changes: &mut Changes, added
     let guarded = |text: &str| if text.starts_with(FORMULA_STARTS) { format!("'{text}") } else { text.to_owned() };
     let cell = |column: &Column, case: &Value| {
         let path = ValuePath::parse(&column.path.join(".")).ok().filter(|_| !column.path.is_empty());
-        match (path.and_then(|path| path.find(case)), column.kind) {
+        match (path.map_or(case.get(&column.title), |path| path.find(case)), column.kind) {
             (None | Some(Value::Null), _) => String::new(),
             (Some(Value::Number(number)), Kind::Number) => {
                 let text = number.to_string();
-                let is_ambiguous =
-                    table.mark.is_none() && text.split_once('.').is_some_and(|(_, digits)| digits.len() == 3);
+                // The cell that shows the table's mark may be the very one that is replaced.
+                let is_plain = *separator == b',' && table.mark != Some(',');
+                let is_ambiguous = !is_plain && text.split_once('.').is_some_and(|(_, digits)| digits.len() == 3);
                 let mark = table.mark.unwrap_or(if *separator == b';' { ',' } else { '.' });
                 text.replace('.', &mark.to_string()) + if is_ambiguous { "0" } else { "" }
             }
@@ -219,6 +248,10 @@ fn in_table(file: &TextFile, delimited: &Delimited, changes: &mut Changes, added
     let is_expected = |column: &&Column| column.path.first().is_some_and(|key| key == "expected");
     let mut splices = Vec::new();
     for (_, number, value) in changes {
+        let is_text = |column: &Column| column.path == ["expected"] && column.kind == Kind::Loose;
+        if (value.is_number() || value.is_boolean()) && table.columns.iter().any(is_text) {
+            *value = value.to_string().into();
+        }
         if let Value::Object(fields) = value {
             let has_place = |key: &String| {
                 table.columns.iter().filter(is_expected).any(|column| column.path.get(1).is_none_or(|step| step == key))

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
 use super::columns::Fields;
 use super::table::{Cell, HEADER_HINT, Record, Table, find_header};
@@ -28,10 +28,12 @@ pub(super) fn read(path: &Path, fields: &Fields) -> Result<Contents, Problem> {
         .filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
     let mut contents: Option<Contents> = None;
     for name in visible.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
-        let records = records(&mut workbook, &name).map_err(|problem| problem.in_file(path))?;
+        let mut records = records(&mut workbook, &name).map_err(|problem| problem.in_file(path))?;
+        mend(&mut records, &mut workbook, &name).map_err(|cause| unreadable(&cause).in_file(path))?;
+        let records: Vec<Record> = records.into_values().collect();
         match (find_header(&records), &mut contents) {
             (None, _) => {}
-            (Some(_), None) => contents = Some(Table::new(path, records, false, None, fields)?.contents()),
+            (Some(_), None) => contents = Some(Table::new(path, records, false, false, fields)?.contents()),
             (Some(_), Some(first)) => {
                 let problem = Problem::new(format!("the sheet `{name}` is ignored, because an earlier one has cases"));
                 first.warnings.push(problem.in_file(path).hint("put all cases on one sheet"));
@@ -51,10 +53,10 @@ fn too_large() -> Problem {
         .hint("keep so many cases as JSON Lines")
 }
 
-fn records(workbook: &mut Xlsx<BufReader<File>>, sheet: &str) -> Result<Vec<Record>, Problem> {
+fn records(workbook: &mut Xlsx<BufReader<File>>, sheet: &str) -> Result<BTreeMap<usize, Record>, Problem> {
     let mut reader = workbook.worksheet_cells_reader(sheet).map_err(|cause| unreadable(&cause))?;
     let (mut records, mut cells, mut bytes) = (BTreeMap::new(), 0, 0);
-    while let Some(cell) = reader.next_cell().map_err(|cause| unreadable(&cause))? {
+    while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(|cause| unreadable(&cause))? {
         let (line, column) = (cell.get_position().0 as usize + 1, cell.get_position().1 as usize);
         let record = records.entry(line).or_insert_with(|| Record { line, cells: Vec::new(), fault: None });
         let (text, is_number) = match cell.get_value() {
@@ -75,15 +77,58 @@ fn records(workbook: &mut Xlsx<BufReader<File>>, sheet: &str) -> Result<Vec<Reco
                 continue;
             }
         };
+        let number = is_number.then(|| text.clone());
+        let format = reader.styles().get(style).and_then(|style| style.number_format.as_ref());
+        let text =
+            number.as_ref().and_then(|number| formatted(number.parse().ok()?, &format?.format_code)).unwrap_or(text);
         let missing = (column + 1).saturating_sub(record.cells.len());
         (cells, bytes) = (cells + missing, bytes + text.len() as u64);
         if cells > MAX_CELLS || bytes > MAX_WHOLE_BYTES {
             return Err(too_large());
         }
         record.cells.extend(std::iter::repeat_n(Cell::default(), missing));
-        record.cells[column] = Cell { text, is_number };
+        record.cells[column] = Cell { text, number };
     }
-    Ok(records.into_values().collect())
+    Ok(records)
+}
+
+/// Gives each row of a merged cell its value, and marks formulas that no program has worked out.
+fn mend(
+    records: &mut BTreeMap<usize, Record>,
+    workbook: &mut Xlsx<BufReader<File>>,
+    sheet: &str,
+) -> Result<(), XlsxError> {
+    for merged in workbook.merge_cells_by_sheet_name(sheet)?.into_iter().filter(|merged| merged.start.0 < merged.end.0)
+    {
+        let (column, mut rows) =
+            (merged.start.1 as usize, records.range_mut(merged.start.0 as usize + 1..=merged.end.0 as usize + 1));
+        let Some(top) = rows.next().and_then(|(_, top)| top.cells.get(column).cloned()) else { continue };
+        for (_, Record { cells, .. }) in rows.filter(|(_, record)| !record.cells.is_empty()) {
+            cells.resize(cells.len().max(column + 1), Cell::default());
+            cells[column] = top.clone();
+        }
+    }
+    let mut reader = workbook.worksheet_cells_reader(sheet)?;
+    while let Some(cell) = reader.next_cell_with_formula_metadata()? {
+        let record = records
+            .get_mut(&(cell.pos.0 as usize + 1))
+            .filter(|_| cell.formula.is_some() && cell.value == DataRef::Empty);
+        if let Some(record) = record {
+            let problem = Problem::new(format!("cell {} of this row is a formula without a value", cell.pos.1 + 1));
+            record.fault = Some(problem.hint("open the workbook in a spreadsheet program, and save it"));
+        }
+    }
+    Ok(())
+}
+
+/// A number as the sheet shows it under a format of plain digits, such as `00000`, `0.00` or `0%`.
+fn formatted(number: f64, format: &str) -> Option<String> {
+    let (digits, scale, unit) = format.strip_suffix('%').map_or((format, 1.0, ""), |digits| (digits, 100.0, "%"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let is_plain =
+        !whole.is_empty() && digits.len() <= 40 && whole.bytes().chain(fraction.bytes()).all(|byte| byte == b'0');
+    let width = digits.len() + usize::from(number < 0.0);
+    is_plain.then(|| format!("{:0width$.*}{unit}", fraction.len(), number * scale))
 }
 
 fn iso(moment: &ExcelDateTime) -> String {

@@ -32,6 +32,8 @@ pub(crate) struct Needs {
     /// The custom checks, and the tools that are stubbed, each with the line of a case that names it.
     pub(crate) functions: BTreeMap<String, usize>,
     pub(crate) stubs: BTreeMap<String, usize>,
+    /// The same of the tools that `calls` checks name.
+    pub(crate) called: BTreeMap<String, usize>,
     /// Whether a case would pass with any reply.
     pub(in crate::project) has_unchecked: bool,
 }
@@ -50,6 +52,9 @@ impl Needs {
         self.reads_cost |= leaves().any(Leaf::reads_cost);
         for name in leaves().filter_map(Leaf::function) {
             self.functions.entry(name.to_owned()).or_insert(case.line);
+        }
+        for name in leaves().flat_map(Leaf::tools) {
+            self.called.entry(name.to_owned()).or_insert(case.line);
         }
         self.has_unchecked |= grader.checks_nothing() && case.checks().is_empty();
     }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
+use super::case::KEYS;
 use super::columns::{Column, Fields, Kind, key_of};
 use super::number::{self, Unreadable};
 use super::{Contents, Row};
@@ -25,8 +26,8 @@ const FALSE: [&str; 7] = ["false", "no", "0", "falsch", "faux", "falso", "onwaar
 #[derive(Clone, Default)]
 pub(super) struct Cell {
     pub(super) text: String,
-    /// A sheet knows that it is a number, so its decimal mark is a point.
-    pub(super) is_number: bool,
+    /// Where a sheet knows it to be a number: that, with a decimal point, and without the format that it is shown in.
+    pub(super) number: Option<String>,
 }
 
 pub(super) struct Record {
@@ -41,8 +42,10 @@ pub(super) struct Table {
     header_line: usize,
     /// Those that hold a case.
     pub(super) records: Vec<Record>,
-    /// The decimal mark that its cells show, or else that goes with its separator.
+    /// The decimal mark that its cells show.
     pub(super) mark: Option<char>,
+    /// Commas separate its cells, so a point is a decimal mark unless the cells show otherwise.
+    has_commas: bool,
 }
 
 /// Where the header is, and how many columns of it are known. A title may well hold one such word.
@@ -72,7 +75,7 @@ impl Table {
         path: &Path,
         mut records: Vec<Record>,
         can_be_ragged: bool,
-        usual_mark: Option<char>,
+        has_commas: bool,
         fields: &Fields,
     ) -> Result<Self, Problem> {
         let no_header = || Problem::new("no row names a column `input` or `input.…`").in_file(path).hint(HEADER_HINT);
@@ -101,10 +104,10 @@ impl Table {
             }
         }
         let cells = body.iter().flat_map(|record| record.cells.iter().zip(&columns));
-        let numbers = cells.filter(|(cell, column)| column.kind == Kind::Number && !cell.is_number);
+        let numbers = cells.filter(|(cell, column)| column.kind == Kind::Number && cell.number.is_none());
         let mut marks = numbers.filter_map(|(cell, _)| number::mark_of(&cell.text));
-        let mark = marks.next().map_or(usual_mark, |first| marks.all(|mark| mark == first).then_some(first));
-        Ok(Self { path: path.to_owned(), columns, header_line: header.line, records: body, mark })
+        let mark = marks.next().filter(|first| marks.all(|mark| mark == *first));
+        Ok(Self { path: path.to_owned(), columns, header_line: header.line, records: body, mark, has_commas })
     }
 
     pub(super) fn contents(&self) -> Contents {
@@ -124,9 +127,16 @@ impl Table {
     fn row(&self, record: &Record) -> Result<Row, Problem> {
         record.fault.clone().map_or(Ok(()), Err)?;
         let (mut fields, mut filled, empty) = (Map::new(), Vec::new(), Cell::default());
+        let mut others = Vec::new();
         for (column, cell) in self.columns.iter().zip(record.cells.iter().chain(std::iter::repeat(&empty))) {
-            let Some(key) = column.path.first() else { continue };
             let is_empty = cell.text.trim().is_empty();
+            let Some(key) = column.path.first() else {
+                // No run reads it, but `add-case` copies it.
+                if !is_empty && !column.title.is_empty() && column.slip.is_none() && !KEYS.contains(&&*column.title) {
+                    others.push((column.title.clone(), cell.text.as_str().into()));
+                }
+                continue;
+            };
             filled.extend((!is_empty).then_some(key.as_str()));
             let value = if is_empty { column.blank.clone() } else { Some(self.value(column, cell)?) };
             value.into_iter().for_each(|value| put(&mut fields, &column.path, value));
@@ -136,6 +146,7 @@ impl Table {
         for column in self.columns.iter().filter(|column| column.path.len() > 1) {
             make_lists(fields.get_mut(&column.path[0]), &column.path[1..]);
         }
+        fields.extend(others);
         Ok(Row { line: record.line, fields })
     }
 
@@ -164,15 +175,19 @@ impl Table {
             (Kind::Boolean, _) if FALSE.contains(&word.as_str()) => Ok(false.into()),
             (Kind::Boolean, _) => Err(refuse("is no boolean, which the schema asks for", "write `true` or `false`")),
             (Kind::Number, _) => {
-                number::parse(text, if cell.is_number { Some('.') } else { self.mark }).map_err(|why| match why {
-                    Unreadable::NoNumber => {
-                        refuse("is no number, which the schema asks for", "write it without a unit")
-                    }
-                    Unreadable::Ambiguous => refuse(
-                        "may be a fraction or thousands",
-                        "drop the mark between thousands, or end a fraction with one more `0`",
-                    ),
-                })
+                let mark = self.mark.or((self.has_commas && text.contains('.')).then_some('.'));
+                cell.number
+                    .as_ref()
+                    .map_or_else(|| number::parse(text, mark), |exact| number::parse(exact, Some('.')))
+                    .map_err(|why| match why {
+                        Unreadable::NoNumber => {
+                            refuse("is no number, which the schema asks for", "write it without a unit")
+                        }
+                        Unreadable::Ambiguous => refuse(
+                            "may be a fraction or thousands",
+                            "drop the mark between thousands, or end a fraction with one more `0`",
+                        ),
+                    })
             }
         }
     }

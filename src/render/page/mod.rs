@@ -8,6 +8,7 @@ use minijinja::{Environment, context};
 
 pub(super) const REVIEW: &str = include_str!("review.html");
 pub(super) const COMPARISON: &str = include_str!("comparison.html");
+pub(super) const COVERAGE: &str = include_str!("coverage.html");
 
 pub(super) fn write(out: &mut dyn Write, title: &str, template: &str, data: impl serde::Serialize) -> io::Result<()> {
     let templates = Environment::new();

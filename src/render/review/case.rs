@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::gate::{Listed, Provenance, Verdict};
-use crate::render::Shield;
 use crate::render::findings::{self, Line};
+use crate::render::{Shield, blame};
 use crate::report::{Outcome, Row, Standing};
 
 /// All of its text has passed the shield.
@@ -45,13 +45,16 @@ impl CaseText {
         let sample = listed.detail.as_ref().and_then(|detail| detail.candidate.as_ref());
         let place = verdict.dataset.as_ref().zip(listed.line);
         let parts: Vec<String> = counts(verdict, row).into_iter().chain(remarks(verdict, row)).collect();
+        let mut findings = sample.map(|sample| findings::lines(shield, &sample.findings)).unwrap_or_default();
+        let blamed = verdict.blamed.iter().filter(|blamed| blamed.key == row.key && !row.is_removed);
+        findings.extend(blamed.flat_map(|blamed| blame::lines(blamed, verdict.prompt.as_deref(), shield)));
         Self {
             standing: word(row.standing, verdict),
             blocks: verdict.blocks(row),
             name: listed.id.as_ref().map_or_else(|| row.key.into(), |id| shield.short(id)),
             place: place.map(|(dataset, line)| format!("{}:{line}", shield.path(&dataset.path))),
             account: crate::text::clip(&shield.text(&parts.join("; ")), 400).into(),
-            findings: sample.map(|sample| findings::lines(shield, &sample.findings)).unwrap_or_default(),
+            findings,
         }
     }
 

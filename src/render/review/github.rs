@@ -1,5 +1,6 @@
 //! Workflow commands that put a review on the lines of a pull request.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::case::CaseText;
@@ -7,7 +8,7 @@ use super::suite::{self, SuiteText};
 use crate::gate::Review;
 use crate::render::Shield;
 use crate::report::Standing;
-use crate::text::clip;
+use crate::text::{clip, quoted_list};
 
 /// GitHub shows no more of one level for a step.
 const MAX_OF_A_LEVEL: usize = 10;
@@ -32,6 +33,14 @@ pub(crate) fn annotations(review: &Review, top: Option<&Path>, shield: Shield) -
         }
         for note in text.notes.iter().take(usize::from(verdict.stopped.is_some())) {
             add(true, None, None, &text.id, &note.text);
+        }
+        let mut lines: BTreeMap<usize, BTreeSet<String>> = BTreeMap::new();
+        for (case, hunk) in verdict.blamed.iter().flat_map(|case| case.hunks.iter().map(move |hunk| (case, hunk))) {
+            lines.entry(hunk.line).or_default().insert(shield.short(&case.case_id));
+        }
+        for (line, cases) in lines {
+            let message = format!("The change here makes these cases fail: {}", quoted_list(cases));
+            add(true, verdict.prompt.as_deref(), Some(line), &format!("blamed ({})", text.id), &message);
         }
         let is_told = |listed: &&crate::gate::Listed| {
             let row = &verdict.rows[listed.row];

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use super::figures::PerSample;
 use super::suite::{Alert, Note, SuiteText};
 use crate::check::Finding;
-use crate::gate::{Broad, Decision, Listed, Review, Spent, Verdict};
+use crate::gate::{Blamed, Broad, Decision, Listed, Review, Spent, Verdict};
 use crate::project::CaseKey;
 use crate::render::Shield;
 use crate::report::{Diff, Head, Mask, Standing, first_pairs};
@@ -56,6 +56,8 @@ struct Suite<'a> {
     alerts: Vec<Alert>,
     notes: Vec<Note>,
     cases: Cases<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    blame: Vec<Blamed>,
     spent: Spent,
     report: Option<String>,
 }
@@ -120,7 +122,10 @@ fn suite(verdict: &Verdict, shield: Shield) -> Suite<'_> {
     let SuiteText { alerts, notes, .. } = SuiteText::new(verdict, shield);
     let (before, now) = (verdict.baseline.as_ref().map(|origin| &origin.head), &verdict.candidate);
     let shifted = |paired: Paired| Shifted { paired, change: paired.change() };
+    let mut blame = verdict.blamed.clone();
+    blame.iter_mut().filter(|_| shield.masks).for_each(Mask::mask);
     Suite {
+        blame,
         decision: verdict.decision,
         diff: Diff::of(&verdict.rows, &before.unwrap_or(now).suite_id, &now.suite_id),
         baseline: before.map(side),

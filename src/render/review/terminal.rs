@@ -23,7 +23,7 @@ fn banner(decision: Decision) -> String {
 pub(crate) fn print_suite(screen: &mut Screen, verdict: &Verdict) {
     let text = SuiteText::new(verdict, screen.shield());
     let banner = verdict.decision.map(banner).unwrap_or_default();
-    screen.line(format!("{banner}{}   {}   {}\n", paint(STRONG, &text.id), text.versions, text.totals));
+    screen.line(format!("{banner}{}   {}   {}", paint(STRONG, &text.id), text.versions, text.totals));
     let hunks = suite::prompt_change(verdict, 0, screen.shield());
     if !hunks.is_empty() {
         screen.line(format!("\n  {}", paint(FAINT, text.prompt_path.as_deref().unwrap_or("the prompt"))));
@@ -112,6 +112,11 @@ pub(crate) fn print_end(screen: &mut Screen, review: &Review) {
     if let Some(command) = review.verdicts.iter().find_map(|verdict| show_command(verdict, review, screen)) {
         let accept = if review.decision().is_some() { "; a `knownFailure` on the case accepts it" } else { "" };
         screen.hint(&format!("`{command}` prints the conversation{accept}"));
+    }
+    let can_be_blamed = |verdict: &Verdict| verdict.blamed.is_empty() && verdict.regressions().next().is_some();
+    if review.is_gate && review.verdicts.iter().any(can_be_blamed) {
+        let is_replayed = review.verdicts.iter().any(|verdict| verdict.candidate.replayed);
+        screen.hint(&format!("`promptmgr blame{}` finds the lines", if is_replayed { " --replay" } else { "" }));
     }
 }
 

@@ -1,0 +1,84 @@
+//! `promptmgr blame`
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::run_flags::{Calls, Model};
+use super::{Context, Exit, Format, context};
+use crate::error::Result;
+use crate::explain::blame::{self, BlameOptions, Since};
+use crate::gate::Against;
+use crate::render;
+use crate::report::Mask;
+use crate::run::RunOptions;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The suite [default: each that has one of the cases]
+    #[arg(long, value_name = "ID")]
+    suite: Option<String>,
+    /// A case that has regressed; may be repeated [default: the last gate's regressions]
+    #[arg(long = "case", value_name = "ID")]
+    cases: Vec<String>,
+    /// The old version of the prompt [default: the last gate's old side, else the version before]
+    #[arg(long, value_name = "VERSION", group = "old")]
+    from: Option<String>,
+    /// The new version of the prompt [default: the last gate's, else the current one]
+    #[arg(long, value_name = "VERSION", alias = "prompt-version")]
+    to: Option<String>,
+    /// Take the old side from git, with its model, parameters and tools
+    #[arg(long, value_name = "REF", group = "old", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    base: Option<String>,
+    /// Take the old side from a stored report, or over several suites, from their folder
+    #[arg(long, value_name = "PATH", group = "old")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    model: Model,
+    /// What to print
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    calls: Calls,
+}
+
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
+    let Args { suite, cases, from, to, base, baseline, model: Model { provider, model }, format, calls } = args;
+    let project = context.unchecked_project()?;
+    let against = base.map(|name| Against::Base(Some(name))).or(baseline.map(Against::Baseline));
+    let since = from.map(Since::Version).or(against.map(Since::Gate));
+    let options = BlameOptions {
+        suite,
+        cases,
+        since,
+        run: RunOptions { provider, model, prompt_version: to, ..calls.options() },
+    };
+    let suites = blame::prepare(&project, &options, &mut context.found).await;
+    context.checked(())?;
+
+    let (control, mut exit, mut all) = (context::control(), Exit::Done, Vec::new());
+    for sides in &suites {
+        let mut found = sides.blame(&control).await;
+        if format == Format::Text {
+            all.last().into_iter().for_each(|_| context.out.line(""));
+            render::blame::print(&mut context.out, &found);
+        }
+        context.found.warnings.append(&mut found.warnings);
+        exit = found.stopped.iter().map(|error| context.fail(error)).fold(exit, Exit::max);
+        found.cases.iter_mut().filter(|_| context.out.masks).for_each(Mask::mask);
+        all.push(found);
+        if exit >= Exit::CouldNotRun || exit.has_spent(&options.run) {
+            break;
+        }
+    }
+    match (format, all.as_slice()) {
+        (Format::Text, []) => context.out.line("The last gate found no case that regressed."),
+        (Format::Text, _) => {}
+        (Format::Json, _) if options.suite.is_none() && project.config.suites.len() > 1 => {
+            context.json(&json!({ "suites": all }))
+        }
+        (Format::Json, []) => context.json(&json!({"cases": []})),
+        (Format::Json, [one, ..]) => context.json(one),
+    }
+    Ok(exit)
+}

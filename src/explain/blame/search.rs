@@ -1,0 +1,125 @@
+//! Finds the smallest sets of changes that make a case fail. `docs/explain.md` has the method.
+//!
+//! A variant is the changes that are laid on the old side.
+
+use crate::error::Result;
+use crate::explain::inquiry::{Finding, Inquiry, Leads, Proof, Trials, except, union};
+use crate::stats::Rate;
+
+const TRIAL: Leads = Leads { pass: 3, fail: 3 };
+/// The two ends are given up on only after as many samples again, since that ends the search.
+const OLD_SIDE: Leads = Leads { pass: 3, fail: 6 };
+const NEW_SIDE: Leads = Leads { pass: 6, fail: 3 };
+const ATTEMPTS: usize = 2;
+const MAX_CAUSES: usize = 6;
+/// More changes than this, which fail only all together, are no answer that anyone could use.
+const MAX_IN_A_CAUSE: usize = 6;
+
+pub(super) enum Conclusion {
+    Causes(Vec<(Vec<usize>, Proof)>),
+    OldFails(Rate),
+    NewPasses(Rate),
+    Unconfirmed,
+}
+
+/// `hints` are other cases' causes, which are tried first.
+pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usize>]) -> Result<Conclusion> {
+    let (mut inquiry, all) = (Inquiry::new(trials), (0..changes).collect::<Vec<_>>());
+    if inquiry.passes(&all, NEW_SIDE).await? {
+        return Ok(Conclusion::NewPasses(inquiry.rate(&all)));
+    }
+    if !inquiry.passes(&[], OLD_SIDE).await? {
+        return Ok(Conclusion::OldFails(inquiry.rate(&[])));
+    }
+    for attempt in 0..ATTEMPTS {
+        let mut causes = guess(&mut inquiry, &all, if attempt == 0 { hints } else { &[] }).await?;
+        for cause in &mut causes {
+            drop_unproven(&mut inquiry, cause).await?;
+        }
+        let (rest, mut proven) = (except(&all, &causes.concat()), Vec::new());
+        for cause in &causes {
+            let proof = inquiry.prove(&rest, cause).await?;
+            proven.extend((proof.finding == Finding::Shown).then(|| (cause.clone(), proof)));
+        }
+        if proven.len() == causes.len() && !proven.is_empty() {
+            return Ok(Conclusion::Causes(proven));
+        }
+        inquiry.forget();
+    }
+    Ok(Conclusion::Unconfirmed)
+}
+
+/// Where a case only weakens, trials go either way, and innocent changes get into a cause along with the guilty one.
+async fn drop_unproven(inquiry: &mut Inquiry<impl Trials>, cause: &mut Vec<usize>) -> Result<()> {
+    for change in cause.clone() {
+        let fewer = except(cause, &[change]);
+        if !fewer.is_empty() && inquiry.prove(&fewer, cause).await?.finding != Finding::Shown {
+            *cause = fewer;
+        }
+    }
+    Ok(())
+}
+
+/// Takes causes out of the new side until it passes.
+async fn guess(inquiry: &mut Inquiry<impl Trials>, all: &[usize], hints: &[Vec<usize>]) -> Result<Vec<Vec<usize>>> {
+    let (mut causes, mut rest) = (Vec::new(), all.to_vec());
+    loop {
+        let Some(cause) = isolate(inquiry, &rest, hints).await?.filter(|_| causes.len() < MAX_CAUSES) else {
+            return Ok(Vec::new());
+        };
+        rest = except(&rest, &cause);
+        causes.push(cause);
+        if rest.is_empty() || inquiry.passes(&rest, TRIAL).await? {
+            break;
+        }
+    }
+    // A change can harm the old side and not the new, as when it removes a rule that another adds again.
+    let mut at = 0;
+    while at < causes.len() && causes.len() > 1 {
+        let with_it = union(&rest, &causes[at]);
+        match inquiry.passes(&with_it, TRIAL).await? {
+            true => (rest, _) = (with_it, causes.remove(at)),
+            false => at += 1,
+        }
+    }
+    Ok(causes)
+}
+
+/// A set among `pool` that fails, and of which no member can be left out. The whole pool is taken to fail.
+async fn isolate(
+    inquiry: &mut Inquiry<impl Trials>,
+    pool: &[usize],
+    hints: &[Vec<usize>],
+) -> Result<Option<Vec<usize>>> {
+    let mut pool = pool;
+    for hint in hints {
+        if except(hint, pool).is_empty() && !inquiry.passes(hint, TRIAL).await? {
+            pool = hint;
+            break;
+        }
+    }
+    let mut found = Vec::new();
+    while found.is_empty() || (!pool.is_empty() && inquiry.passes(&found, TRIAL).await?) {
+        if found.len() == MAX_IN_A_CAUSE {
+            return Ok(None);
+        }
+        // The shortest prefix that fails, along with what is found, ends in a change that is needed.
+        let (mut passing, mut failing) = (0, pool.len());
+        while failing - passing > 1 {
+            let middle = passing.midpoint(failing);
+            match inquiry.passes(&union(&found, &pool[..middle]), TRIAL).await? {
+                true => passing = middle,
+                false => failing = middle,
+            }
+        }
+        found.insert(0, pool[passing]);
+        pool = &pool[..passing];
+    }
+    for change in found.clone() {
+        let fewer = except(&found, &[change]);
+        if !fewer.is_empty() && !inquiry.passes(&fewer, TRIAL).await? {
+            found = fewer;
+        }
+    }
+    Ok(Some(found))
+}

@@ -1,0 +1,224 @@
+//! Finds by experiment which of a prompt's rules its suite tests. `docs/explain.md` has the method.
+
+mod probe;
+mod rules;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use futures_util::future::join_all;
+use serde::Serialize;
+
+use super::inquiry::{Finding, Inquiry, OnCase};
+use crate::error::{Error, Problem, Result};
+use crate::files::line_of;
+use crate::gate::Spent;
+use crate::json;
+use crate::model::Usage;
+use crate::model::store::Replies;
+use crate::project::Case;
+use crate::report::Mask;
+use crate::run::{Control, Lab, Leavings, Plan, Sampler};
+use crate::text::estimated_tokens;
+
+/// A rule that this many cases notice is settled, and is left in for the cases after them.
+pub(crate) const ENOUGH: usize = 10;
+const WAVE: usize = 16;
+const MAX_RULES: usize = 2000;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Coverage {
+    pub(crate) suite_id: String,
+    pub(crate) prompt_version: String,
+    pub(crate) provider: String,
+    pub(crate) model: String,
+    #[serde(skip)]
+    pub(crate) path: PathBuf,
+    #[serde(skip)]
+    pub(crate) text: String,
+    pub(crate) rules: Vec<Rule>,
+    /// The cases that pass with the whole prompt. The others can notice nothing.
+    pub(crate) passing_cases: usize,
+    pub(crate) other_cases: usize,
+    /// Estimates, for one call and for its cost.
+    pub(crate) prompt_tokens: u64,
+    pub(crate) unnoticed_tokens: u64,
+    pub(crate) unnoticed_cost_usd: Option<f64>,
+    /// The cases that fail when all unnoticed rules go at once.
+    pub(crate) noticed_together: Vec<String>,
+    pub(crate) complete: bool,
+    pub(crate) spent: Spent,
+    pub(crate) replayed: bool,
+    #[serde(skip)]
+    pub(crate) recording: Option<PathBuf>,
+    #[serde(skip)]
+    pub(crate) warnings: Vec<Problem>,
+    #[serde(skip)]
+    pub(crate) stopped: Option<Error>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Rule {
+    pub(crate) line: usize,
+    pub(crate) text: String,
+    /// The cases that pass less often without it.
+    pub(crate) cases: Vec<String>,
+    pub(crate) status: Status,
+    pub(crate) tokens: u64,
+    #[serde(skip)]
+    pub(crate) span: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Status {
+    Noticed,
+    Unnoticed,
+    NotSure,
+}
+
+/// Refuses a prompt that cannot be taken apart, before any call.
+pub(crate) fn check(plan: &Plan) -> Result<(), Problem> {
+    let prompt = &plan.sampler.suite.prompt;
+    let (message, hint) = match rules::split(&prompt.text).len() {
+        0 => ("the prompt has no rules".to_owned(), "write the instructions in it"),
+        1..=MAX_RULES => return Ok(()),
+        _ => (
+            format!("the prompt has more than the limit of {MAX_RULES} rules"),
+            "put data in a fence, which is one rule",
+        ),
+    };
+    Err(Problem::new(message).in_file(&prompt.path).hint(hint))
+}
+
+pub(crate) async fn measure(plan: &Plan, control: &Control) -> Coverage {
+    let Sampler { suite, target, replies, .. } = &plan.sampler;
+    let text = &suite.prompt.text;
+    let rule = |span: Range<usize>| Rule {
+        line: line_of(text, span.start),
+        text: text[span.clone()].replace("\r\n", "\n"),
+        cases: Vec::new(),
+        status: Status::Unnoticed,
+        tokens: estimated_tokens(&text[span.clone()]),
+        span,
+    };
+    let mut coverage = Coverage {
+        suite_id: suite.config.id.clone(),
+        prompt_version: suite.prompt.version.clone(),
+        provider: target.provider.clone(),
+        model: target.identity.model.clone(),
+        path: suite.prompt.path.clone(),
+        text: text.clone(),
+        rules: rules::split(text).into_iter().map(rule).collect(),
+        passing_cases: 0,
+        other_cases: 0,
+        prompt_tokens: estimated_tokens(text),
+        unnoticed_tokens: 0,
+        unnoticed_cost_usd: None,
+        noticed_together: Vec::new(),
+        complete: false,
+        spent: Spent::default(),
+        replayed: matches!(replies, Replies::Replay(_)),
+        recording: None,
+        warnings: Vec::new(),
+        stopped: None,
+    };
+    let lab = Lab::open(&format!("{}, coverage", suite.config.id), control);
+    coverage.stopped = coverage.fill(plan, &lab).await.err();
+    coverage.complete = coverage.stopped.is_none();
+    // A case that was never reached might have noticed.
+    for rule in coverage.rules.iter_mut().filter(|rule| rule.status == Status::Unnoticed && !coverage.complete) {
+        rule.status = Status::NotSure;
+    }
+    let tokens =
+        coverage.with_status(Status::Unnoticed).map(|rule| rule.tokens).sum::<u64>().min(coverage.prompt_tokens);
+    let cost = target.price().and_then(|price| price.of(Usage::new(tokens, 0)).or(Some(0.0)));
+    let Leavings { summary, recording, warnings } = lab.close(&[&plan.sampler]).await;
+    Coverage {
+        unnoticed_tokens: tokens,
+        unnoticed_cost_usd: cost,
+        spent: Spent::of(&summary),
+        recording,
+        warnings,
+        ..coverage
+    }
+}
+
+impl Coverage {
+    pub(crate) fn with_status(&self, status: Status) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(move |rule| rule.status == status)
+    }
+
+    fn positions(&self, holds: impl Fn(&Rule) -> bool) -> Vec<usize> {
+        (0..self.rules.len()).filter(|at| holds(&self.rules[*at])).collect()
+    }
+
+    async fn fill(&mut self, plan: &Plan, lab: &Lab<'_>) -> Result<()> {
+        let suite = &plan.sampler.suite;
+        let spans: Vec<_> = self.rules.iter().map(|rule| rule.span.clone()).collect();
+        let sampler_of = |out: &[usize]| {
+            let text = rules::without(&suite.prompt.text, out.iter().map(|at| &spans[*at]));
+            plan.sampler.with_prompt(text, format!("coverage-{:016x}", json::digest(&format!("{out:?}"))))
+        };
+        let selected = suite.dataset.cases()?.flatten().filter(|case| plan.selection.takes(case));
+        let cases: Vec<Case> = selected.filter(|case| !suite.grader.is_unreviewed(case)).collect();
+        self.other_cases = suite.selected.len().saturating_sub(cases.len());
+        let mut passing = Vec::new();
+        for wave in cases.chunks(WAVE) {
+            let open = self.positions(|rule| rule.cases.len() < ENOUGH);
+            if open.is_empty() {
+                break;
+            }
+            let mut inquiries: Vec<_> =
+                wave.iter().map(|case| Inquiry::new(OnCase { lab, case, sampler_of: &sampler_of })).collect();
+            let results = join_all(inquiries.iter_mut().map(|inquiry| probe::needs(inquiry, &open))).await;
+            let mut stopped = Ok(());
+            for ((case, inquiry), result) in wave.iter().zip(inquiries).zip(results) {
+                match result {
+                    Ok(Some(needed)) => {
+                        needed.into_iter().for_each(|(rule, finding)| self.rules[rule].note(case, finding));
+                        self.passing_cases += 1;
+                        passing.push((case, inquiry));
+                    }
+                    Ok(None) => self.other_cases += 1,
+                    Err(error) => stopped = Err(error),
+                }
+            }
+            stopped?;
+        }
+        if passing.is_empty() {
+            let problem = Problem::new("no case passes with the whole prompt, so none can notice that a rule is gone");
+            return Err(problem.hint("`promptmgr run` says why").into());
+        }
+        let unnoticed = self.positions(|rule| rule.status == Status::Unnoticed);
+        for wave in passing.chunks_mut(WAVE).filter(|_| unnoticed.len() > 1) {
+            let results = join_all(wave.iter_mut().map(|(_, inquiry)| probe::shows_loss(inquiry, &unnoticed))).await;
+            for ((case, _), finding) in wave.iter().zip(results) {
+                self.noticed_together.extend((finding? == Finding::Shown).then(|| case.id.clone()));
+            }
+            if self.noticed_together.len() >= ENOUGH {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Mask for Coverage {
+    fn mask(&mut self) {
+        self.noticed_together.mask();
+        for rule in &mut self.rules {
+            rule.text.mask();
+            rule.cases.mask();
+        }
+    }
+}
+
+impl Rule {
+    fn note(&mut self, case: &Case, finding: Finding) {
+        self.cases.extend((finding == Finding::Shown).then(|| case.id.clone()));
+        self.status = if self.cases.is_empty() { Status::NotSure } else { Status::Noticed };
+    }
+}

@@ -1,0 +1,183 @@
+//! Asks how one case fares under several variants of its suite, with as few samples as will do.
+//!
+//! A variant is a sorted list of positions, which mean whatever the experiment varies.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use futures_util::future::{join, join_all};
+
+use crate::error::{Problem, Result};
+use crate::project::Case;
+use crate::run::{Lab, Sampler};
+use crate::stats::{BEST_PAIR, Rate, evidence_of_a_fall};
+
+/// A difference is shown at this e-value, which chance reaches at most once in as many tries,
+const SHOWN: f64 = 100.0;
+/// refuted below this one,
+const HOPELESS: f64 = 0.05;
+/// and left open after this many pairs.
+const MAX_PAIRS: u32 = 30;
+/// A trial in which neither outcome gets ahead goes to the majority after this many samples.
+const MAX_SAMPLES: u32 = 15;
+
+pub(super) trait Trials {
+    /// Whether each of a variant's samples with these numbers passes.
+    async fn draw(&self, variant: &[usize], numbers: Range<u32>) -> Result<Vec<bool>>;
+}
+
+/// Real samples of a case.
+pub(super) struct OnCase<'a> {
+    pub(super) lab: &'a Lab<'a>,
+    pub(super) case: &'a Case,
+    pub(super) sampler_of: &'a dyn Fn(&[usize]) -> Result<Sampler, Problem>,
+}
+
+impl Trials for OnCase<'_> {
+    async fn draw(&self, variant: &[usize], numbers: Range<u32>) -> Result<Vec<bool>> {
+        let sampler = (self.sampler_of)(variant)?;
+        let samples = join_all(numbers.map(|number| self.lab.draw(&sampler, self.case, number))).await;
+        samples.into_iter().map(|sample| Ok(sample?.outcome.passed() == Some(true))).collect()
+    }
+}
+
+/// By how many samples passes, or failures, have to lead before a trial is settled.
+#[derive(Clone, Copy)]
+pub(super) struct Leads {
+    pub(super) pass: u32,
+    pub(super) fail: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Finding {
+    Shown,
+    Refuted,
+    Open,
+}
+
+/// Whether one variant passes less often than another.
+#[derive(Clone, Copy)]
+pub(super) struct Proof {
+    pub(super) finding: Finding,
+    pub(super) better: Rate,
+    pub(super) worse: Rate,
+}
+
+pub(super) struct Inquiry<T> {
+    trials: T,
+    seen: HashMap<Vec<usize>, Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    drawn: u32,
+    searching: Rate,
+    /// Kept apart, since the samples that led to a guess cannot also prove it.
+    proving: Vec<bool>,
+}
+
+impl<T: Trials> Inquiry<T> {
+    pub(super) fn new(trials: T) -> Self {
+        Self { trials, seen: HashMap::new() }
+    }
+
+    fn seen(&mut self, variant: &[usize]) -> &mut Seen {
+        self.seen.entry(variant.to_vec()).or_default()
+    }
+
+    fn next_numbers(&mut self, variant: &[usize], count: u32) -> Range<u32> {
+        let seen = self.seen(variant);
+        seen.drawn += count;
+        seen.drawn - count..seen.drawn
+    }
+
+    /// The samples behind [`Self::passes`].
+    pub(super) fn rate(&mut self, variant: &[usize]) -> Rate {
+        self.seen(variant).searching
+    }
+
+    /// A quick guess, good enough to steer a search.
+    pub(super) async fn passes(&mut self, variant: &[usize], leads: Leads) -> Result<bool> {
+        loop {
+            let rate = self.rate(variant);
+            let to_pass = (rate.failed() + leads.pass).saturating_sub(rate.passed);
+            let to_fail = (rate.passed + leads.fail).saturating_sub(rate.failed());
+            let count = to_pass.min(to_fail).min(MAX_SAMPLES.saturating_sub(rate.of));
+            if count == 0 {
+                return Ok(to_pass < to_fail);
+            }
+            let numbers = self.next_numbers(variant, count);
+            for passed in self.trials.draw(variant, numbers).await? {
+                self.seen(variant).searching.count(passed);
+            }
+        }
+    }
+
+    /// Tests with the gate's e-value, on samples that no search has seen.
+    pub(super) async fn prove(&mut self, better: &[usize], worse: &[usize]) -> Result<Proof> {
+        let mut pairs = 0;
+        loop {
+            let mut rate = |variant| {
+                let passed = self.seen(variant).proving.iter().take(pairs as usize).filter(|passed| **passed);
+                Rate { passed: passed.count() as u32, of: pairs }
+            };
+            let (of_better, of_worse) = (rate(better), rate(worse));
+            let evidence = evidence_of_a_fall(of_better, of_worse);
+            let ends = [
+                (evidence >= SHOWN, Finding::Shown),
+                (evidence < HOPELESS, Finding::Refuted),
+                (pairs >= MAX_PAIRS, Finding::Open),
+            ];
+            if let Some((_, finding)) = ends.into_iter().find(|(holds, _)| *holds) {
+                return Ok(Proof { finding, better: of_better, worse: of_worse });
+            }
+            pairs = MAX_PAIRS.min(pairs + ((SHOWN / evidence).log(BEST_PAIR).ceil() as u32).clamp(1, 4));
+            let [first, second] = [better, worse].map(|variant| {
+                let lacking = pairs.saturating_sub(self.seen(variant).proving.len() as u32);
+                self.next_numbers(variant, lacking)
+            });
+            let drawn = join(self.trials.draw(better, first), self.trials.draw(worse, second)).await;
+            self.seen(better).proving.extend(drawn.0?);
+            self.seen(worse).proving.extend(drawn.1?);
+        }
+    }
+
+    /// Starts afresh, after samples have led a search astray.
+    pub(super) fn forget(&mut self) {
+        self.seen.values_mut().for_each(|seen| *seen = Seen { drawn: seen.drawn, ..Seen::default() });
+    }
+}
+
+pub(super) fn union(one: &[usize], other: &[usize]) -> Vec<usize> {
+    let mut all = [one, other].concat();
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+pub(super) fn except(all: &[usize], some: &[usize]) -> Vec<usize> {
+    all.iter().copied().filter(|item| !some.contains(item)).collect()
+}
+
+/// A case that passes at a known rate under each variant.
+#[cfg(test)]
+pub(super) struct Dice<F> {
+    pub(super) rate: F,
+    pub(super) random: std::cell::RefCell<fastrand::Rng>,
+    pub(super) calls: std::cell::Cell<usize>,
+}
+
+#[cfg(test)]
+impl<F: Fn(&[usize]) -> f64> Dice<F> {
+    pub(super) fn new(seed: u64, rate: F) -> Self {
+        Self { rate, random: fastrand::Rng::with_seed(seed).into(), calls: 0.into() }
+    }
+}
+
+#[cfg(test)]
+impl<F: Fn(&[usize]) -> f64> Trials for &Dice<F> {
+    async fn draw(&self, variant: &[usize], numbers: Range<u32>) -> Result<Vec<bool>> {
+        self.calls.set(self.calls.get() + numbers.len());
+        Ok(numbers.map(|_| self.random.borrow_mut().f64() < (self.rate)(variant)).collect())
+    }
+}

@@ -1,0 +1,313 @@
+//! Has a model propose edits of a prompt, and offers those that prove to help. `docs/explain.md` has the method.
+
+mod edit;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use futures_util::future::join_all;
+use serde::Serialize;
+use serde_json::json;
+
+use super::SuggestOptions;
+use super::advice::Failures;
+use super::ask::{self, Proposal, Question};
+use super::inquiry::{Finding, Inquiry, OnCase};
+use crate::error::{Diagnostics, Error, ErrorKind, Problem, Result, shown};
+use crate::gate::{self, Against, Contest, Decision, GateOptions, Spent};
+use crate::model::store::{Asking, Draw, Replies, Side};
+use crate::project::{Case, CaseKey, Part, Project, Target};
+use crate::report::{CaseReport, Outcome, Report, Row, first_pairs, timestamp};
+use crate::run::{self, Control, Lab, Plan, RunOptions};
+use crate::stats::Paired;
+
+/// One in this many failing cases is kept from the model.
+const HELD_OUT: usize = 3;
+const MAX_A_ROUND: usize = 3;
+/// The most cases on which an edit's gain is put to the proof.
+const MAX_PROOFS: usize = 5;
+
+pub(crate) struct VerifyOptions {
+    pub(crate) suggest: SuggestOptions,
+    pub(crate) run: RunOptions,
+    pub(crate) rounds: u32,
+}
+
+/// It has the keys of [`Suggestions`](super::Suggestions).
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Verification {
+    generated_at: String,
+    pub(crate) suite_id: String,
+    provider: String,
+    model: String,
+    pub(crate) prompt_version: String,
+    pub(crate) written_by: Option<String>,
+    pub(crate) failing_cases: usize,
+    /// The most helpful first.
+    pub(crate) suggestions: Vec<Offer>,
+    pub(crate) rejected: Vec<Rejection>,
+    /// The file that `--apply` wrote.
+    pub(crate) applied: Option<PathBuf>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) spent: Spent,
+    pub(crate) replayed: bool,
+    #[serde(skip)]
+    pub(crate) is_interrupted: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Offer {
+    #[serde(flatten)]
+    pub(crate) proposal: Proposal,
+    /// The first samples of the cases that the model was shown, and of all others.
+    pub(crate) seen: Paired,
+    pub(crate) unseen: Paired,
+    /// Those whose gain fresh samples confirmed.
+    pub(crate) confirmed_cases: Vec<String>,
+    #[serde(skip)]
+    pub(crate) prompt: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Rejection {
+    #[serde(flatten)]
+    pub(crate) proposal: Proposal,
+    pub(crate) reason: &'static str,
+}
+
+struct Bench<'a> {
+    project: &'a Project,
+    plan: &'a Plan,
+    options: &'a VerifyOptions,
+    control: &'a Control,
+    result: Verification,
+}
+
+impl Verification {
+    /// One that could not start.
+    pub(crate) fn refused(error: &Error) -> Self {
+        Self {
+            generated_at: timestamp(),
+            warnings: error.problems().iter().map(Problem::to_string).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Writes the best edit, if there is one, as the prompt's next version.
+    pub(crate) fn apply(&mut self, project: &Project, plan: &Plan) {
+        let Some(best) = self.suggestions.first() else { return };
+        let folder = project.prompt_folder(&plan.sampler.suite.prompt.id, &mut Diagnostics::default());
+        match folder.and_then(|folder| folder.bump(Part::Patch, Some(&best.prompt))) {
+            Ok((_, path)) => self.applied = Some(shown(&path)),
+            Err(problem) => self.warnings.push(problem.to_string()),
+        }
+    }
+}
+
+/// The suite's current version, at the model that the report is of.
+pub(crate) async fn plan(
+    project: &Project,
+    suite_id: Option<&str>,
+    report: Option<&Report>,
+    options: &RunOptions,
+    found: &mut Diagnostics,
+) -> Option<Plan> {
+    let suite_id = report.map(Report::suite_id).or(suite_id);
+    if suite_id.is_none() && project.config.suites.len() > 1 {
+        found.error(Problem::new("nothing has been run here yet").hint("choose a suite with `--suite`"));
+        return None;
+    }
+    let (provider, model) = report.map(|report| (report.head.provider.clone(), report.head.model.clone())).unzip();
+    run::plan(project, suite_id, &RunOptions { provider, model, ..options.clone() }, found).await.pop()
+}
+
+/// `report` is used if it is of the suite as it stands. What stops the work ends up among the warnings.
+pub(crate) async fn verify(
+    project: &Project,
+    plan: &Plan,
+    report: Option<&Path>,
+    options: &VerifyOptions,
+    control: &Control,
+) -> Verification {
+    let head = plan.head(project);
+    let result = Verification {
+        generated_at: timestamp(),
+        suite_id: head.suite_id,
+        provider: head.provider,
+        model: head.model,
+        prompt_version: head.prompt.version,
+        replayed: head.replayed,
+        ..Verification::default()
+    };
+    let mut bench = Bench { project, plan, options, control, result };
+    let stopped = bench.work(report).await.err();
+    let left = Lab::open("", &Control::default()).close(&[&plan.sampler]).await;
+    let mut result = bench.result;
+    result.is_interrupted = stopped.as_ref().is_some_and(|error| error.kind() == ErrorKind::Interrupted);
+    result.warnings.extend(stopped.iter().map(|error| format!("the verification did not finish: {error}")));
+    result.warnings.extend(left.warnings.iter().map(Problem::to_string));
+    let gain = |paired: Paired| i64::from(paired.better) - i64::from(paired.worse);
+    result.suggestions.sort_by_key(|offer| (-gain(offer.unseen), -gain(offer.seen), offer.prompt.len()));
+    result
+}
+
+impl Bench<'_> {
+    fn count(&mut self, spent: Spent) {
+        self.result.spent = self.result.spent.plus(spent);
+    }
+
+    async fn work(&mut self, report: Option<&Path>) -> Result<()> {
+        let Self { project, plan, options, .. } = *self;
+        let writer = ask::writer(project, &plan.head(project), &options.suggest)?;
+        let replies =
+            options.run.replies_beside(&plan.sampler.replies, project, &writer, &options.run.pace(&writer))?;
+        let report = self.first_pass(report).await?;
+        let is_failing = |brief: &&crate::report::Brief| {
+            brief.seen.first.passed() == Some(false) && brief.labels.known_failure.is_none()
+        };
+        let mut failing: Vec<CaseKey> = report.briefs.iter().filter(is_failing).map(|brief| brief.key).collect();
+        // Keys are hashes, so their order is a shuffle that stays the same.
+        failing.sort();
+        self.result.failing_cases = failing.len();
+        let in_sight: HashSet<CaseKey> =
+            failing.iter().enumerate().filter(|(at, _)| at % HELD_OUT != 1).map(|(_, key)| *key).collect();
+        let examples = Failures::gather(&report, &|key| in_sight.contains(&key))?.examples;
+        let seen = self.cases(|key| examples.iter().any(|case| case.hashed_case_id == key))?;
+        for round in (0..options.rounds).take_while(|_| !examples.is_empty()) {
+            let proposals = self.propose((&writer, &replies), &examples, round).await?;
+            self.result.written_by = Some(writer.identity.model.clone());
+            for proposal in proposals {
+                let edit =
+                    |proposal: &Proposal| (proposal.replaces.clone(), proposal.suggestion.suggested_patch.clone());
+                let (offered, rejected) = (self.result.suggestions.iter(), self.result.rejected.iter());
+                if offered
+                    .map(|old| &old.proposal)
+                    .chain(rejected.map(|old| &old.proposal))
+                    .any(|old| edit(old) == edit(&proposal))
+                {
+                    continue;
+                }
+                match self.test(&proposal, &report, &seen).await? {
+                    Ok(offer) => self.result.suggestions.push(offer),
+                    Err(reason) => self.result.rejected.push(Rejection { proposal, reason }),
+                }
+            }
+            if !self.result.suggestions.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn first_pass(&mut self, path: Option<&Path>) -> Result<Report> {
+        if let Some(report) = path.and_then(|path| gate::open_candidate(path, self.plan, self.project).ok()) {
+            return Ok(report);
+        }
+        let finished = self.plan.clone().run(self.project, self.control).await?;
+        self.count(Spent::of(&finished.report.head.summary));
+        finished.stopped.map_or(Ok(finished.report), Err)
+    }
+
+    fn cases(&self, is_wanted: impl Fn(CaseKey) -> bool) -> Result<Vec<Case>> {
+        Ok(self.plan.sampler.suite.dataset.cases()?.flatten().filter(|case| is_wanted(case.key())).collect())
+    }
+
+    async fn propose(
+        &mut self,
+        (writer, replies): (&Target, &Replies),
+        failures: &[CaseReport],
+        round: u32,
+    ) -> Result<Vec<Proposal>> {
+        self.plan.sampler.budget.refusal().map_or(Ok(()), |why| Err(Problem::new(why)))?;
+        let tried = self.result.rejected.iter().map(|Rejection { proposal, reason }| {
+            json!({"replaces": proposal.replaces, "suggestedPatch": proposal.suggestion.suggested_patch, "turnedDownBecause": reason})
+        });
+        let prompt = Some(self.plan.sampler.suite.prompt.text.as_str());
+        let question =
+            Question { prompt, failures, tried: tried.collect(), max: self.options.suggest.max.min(MAX_A_ROUND) };
+        let asking = Asking::new(Draw {
+            case: String::new(),
+            side: Side::Candidate,
+            sample: round,
+            trial: Some("suggest".to_owned()),
+        });
+        let asked = question.ask(self.project, writer, replies.for_draw(&writer.identity, writer.price(), &asking));
+        let answer = self.control.cancel.run_until_cancelled(asked).await;
+        replies.end_sample(&asking);
+        self.count(Spent { model: asking.settle().paid, ..Spent::default() });
+        Ok(answer.ok_or_else(Error::interrupted)??)
+    }
+
+    /// The cheapest test comes first.
+    async fn test(
+        &mut self,
+        proposal: &Proposal,
+        report: &Report,
+        seen: &[Case],
+    ) -> Result<Result<Offer, &'static str>> {
+        let prompt = match edit::apply(proposal, &self.plan.sampler.suite)? {
+            Ok(prompt) => prompt,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let name = format!("edit-{:016x}", crate::json::digest(&prompt));
+        let Ok(sides) = self.plan.against_itself(prompt.clone(), &name) else {
+            return Ok(Err("its `${…}` is not valid"));
+        };
+        if !self.mends_any(&prompt, &name, seen).await? {
+            return Ok(Err("it mends none of the cases that it was written for"));
+        }
+        let options = GateOptions::of_suite(
+            &self.result.suite_id,
+            Against::Baseline(report.path.clone()),
+            self.options.run.clone(),
+        );
+        let mut verdict = Contest::of_edit(sides, report.clone()).hold(self.project, &options, self.control).await;
+        self.count(verdict.spent);
+        verdict.stopped.take().map_or(Ok(()), Err)?;
+        match verdict.decision {
+            Some(Decision::Pass) => {}
+            Some(Decision::Fail) => return Ok(Err("it makes other cases worse")),
+            _ => return Err(verdict.notes.pop().unwrap_or(Problem::new("an outage left the gate undecided")).into()),
+        }
+        let is_seen = |row: &&Row| seen.iter().any(|case| case.key() == row.key);
+        let (of_seen, of_unseen): (Vec<&Row>, Vec<&Row>) = verdict.rows.iter().partition(is_seen);
+        let gained = of_unseen.iter().chain(&of_seen).filter(|row| row.first_pair() == Some((false, true)));
+        let gained: Vec<CaseKey> = gained.map(|row| row.key).take(MAX_PROOFS).collect();
+        let confirmed_cases = self.confirm(&prompt, &name, &self.cases(|key| gained.contains(&key))?).await?;
+        if confirmed_cases.is_empty() {
+            return Ok(Err("fresh samples did not confirm that it helps"));
+        }
+        let (seen, unseen) = (first_pairs(of_seen), first_pairs(of_unseen));
+        Ok(Ok(Offer { proposal: proposal.clone(), seen, unseen, confirmed_cases, prompt }))
+    }
+
+    async fn mends_any(&mut self, prompt: &str, name: &str, cases: &[Case]) -> Result<bool> {
+        let sampler = self.plan.sampler.with_prompt(prompt.to_owned(), format!("{name}-first"))?;
+        let lab = Lab::open("trying an edit", self.control);
+        let samples = join_all(cases.iter().map(|case| lab.draw(&sampler, case, 0))).await;
+        self.count(Spent::of(&lab.close(&[]).await.summary));
+        Ok(samples.into_iter().collect::<Result<Vec<_>>>()?.iter().any(|sample| sample.outcome == Outcome::Pass))
+    }
+
+    /// The ids of the cases that pass more often with the edit.
+    async fn confirm(&mut self, prompt: &str, name: &str, cases: &[Case]) -> Result<Vec<String>> {
+        let (current, lab) = (&self.plan.sampler, Lab::open("confirming an edit", self.control));
+        let sampler_of = |edits: &[usize]| {
+            let text = if edits.is_empty() { &current.suite.prompt.text } else { prompt };
+            current.with_prompt(text.to_owned(), format!("{name}-proof-{}", edits.len()))
+        };
+        let prove =
+            async |case| Inquiry::new(OnCase { lab: &lab, case, sampler_of: &sampler_of }).prove(&[0], &[]).await;
+        let proofs = join_all(cases.iter().map(prove)).await;
+        self.count(Spent::of(&lab.close(&[]).await.summary));
+        let proofs = proofs.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(cases
+            .iter()
+            .zip(proofs)
+            .filter(|(_, proof)| proof.finding == Finding::Shown)
+            .map(|(case, _)| case.id.clone())
+            .collect())
+    }
+}

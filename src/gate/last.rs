@@ -1,0 +1,70 @@
+//! What the latest gate compared and found, for `blame` to go on from.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Against, GateOptions, Review};
+use crate::error::Problem;
+use crate::files;
+use crate::project::{CaseKey, Project};
+
+const FORMAT: u32 = 1;
+const FOLDER: &str = "gate";
+const NAME: &str = "last.json";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct LastGate {
+    format: u32,
+    pub(crate) suites: Vec<GatedSuite>,
+    baseline: Option<PathBuf>,
+    /// What the git base was called.
+    pub(crate) base: Option<String>,
+    pub(crate) provider: Option<String>,
+    pub(crate) model: Option<String>,
+    pub(crate) prompt_version: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct GatedSuite {
+    pub(crate) id: String,
+    commit: Option<String>,
+    pub(crate) regressions: Vec<CaseKey>,
+}
+
+impl LastGate {
+    pub(crate) fn write(project: &Project, options: &GateOptions, review: &Review) -> Result<(), Problem> {
+        let suites = review.verdicts.iter().filter_map(|verdict| {
+            let commit = verdict.baseline.as_ref()?.head.git_commit.clone();
+            Some(GatedSuite {
+                id: verdict.candidate.suite_id.clone(),
+                commit,
+                regressions: verdict.regressions().collect(),
+            })
+        });
+        let this = Self {
+            format: FORMAT,
+            suites: suites.collect(),
+            baseline: if let Against::Baseline(path) = &options.against { path.canonicalize().ok() } else { None },
+            base: review.base.clone(),
+            provider: options.run.provider.clone(),
+            model: options.run.model.clone(),
+            prompt_version: options.run.prompt_version.clone(),
+        };
+        let path = project.create_state_folder(FOLDER)?.join(NAME);
+        files::write_with(&path, |out| Ok(serde_json::to_writer(out, &this)?))
+    }
+
+    /// One that cannot be read is passed over, as if deleted.
+    pub(crate) fn read(project: &Project) -> Option<Self> {
+        let bytes = std::fs::read(project.state_folder(FOLDER).join(NAME)).ok()?;
+        serde_json::from_slice(&bytes).ok().filter(|this: &Self| this.format == FORMAT)
+    }
+
+    /// What this suite was held against, if it was gated.
+    pub(crate) fn against(&self, suite_id: &str) -> Option<Against> {
+        let suite = self.suites.iter().find(|suite| suite.id == suite_id)?;
+        self.baseline.clone().map(Against::Baseline).or_else(|| Some(Against::Base(Some(suite.commit.clone()?))))
+    }
+}

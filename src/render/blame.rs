@@ -1,0 +1,61 @@
+//! What made cases fail: each cause as a diff, with the samples that confirm it.
+
+use std::path::Path;
+
+use super::findings::{self, Line, Tone};
+use super::style::{FAINT, STRONG, paint};
+use super::{Screen, Shield, units};
+use crate::explain::blame::Blame;
+use crate::gate::{Blamed, Cause};
+use crate::text::{clip, count};
+
+pub(super) fn lines(blamed: &Blamed, prompt: Option<&Path>, shield: Shield) -> Vec<Line> {
+    let plain = |value: String| Line { lead: String::new(), value, tone: Tone::Plain };
+    let mut lines: Vec<_> =
+        blamed.not_sure.iter().map(|why| plain(format!("not sure of the cause: {}", shield.text(why)))).collect();
+    for (index, Cause { hunks, settings, with, without }) in blamed.causes.iter().enumerate() {
+        let (lead, it) = match (index, hunks.len() + settings.len()) {
+            (0, 1) => ("caused by this".to_owned(), "it"),
+            (_, 1) => ("and also by this".to_owned(), "it"),
+            (0, several) => (format!("caused by these {several} together"), "them"),
+            (_, several) => (format!("and also by these {several} together"), "them"),
+        };
+        lines.push(plain(format!("{lead}: old with {it} passes {with}, new without {it} {without}")));
+        let file = prompt.map_or("the prompt".to_owned(), |path| shield.path(path));
+        let of_settings =
+            settings.iter().map(|setting| (shield.short(&setting.what), &setting.removed, &setting.added));
+        for (place, removed, added) in
+            of_settings.chain(hunks.iter().map(|hunk| (format!("{file}:{}", hunk.line), &hunk.removed, &hunk.added)))
+        {
+            lines.push(plain(format!("  {place}")));
+            let signed = match removed == added {
+                true => vec![("moved here: ", added, Tone::Plain)],
+                false => vec![("- ", removed, Tone::Got), ("+ ", added, Tone::Wanted)],
+            };
+            lines.extend(signed.into_iter().filter(|(_, text, _)| !text.is_empty()).map(|(sign, text, tone)| Line {
+                lead: "    ".to_owned(),
+                value: format!("{sign}{}", clip(&shield.text(text), 1000)),
+                tone,
+            }));
+        }
+    }
+    lines
+}
+
+pub(crate) fn print(screen: &mut Screen, blame: &Blame) {
+    let versions = screen.short(&format!("{} -> {}", blame.from, blame.to));
+    screen.line(format!(
+        "{}   {versions}   {}\n",
+        paint(STRONG, screen.short(&blame.suite_id)),
+        count(blame.suspects, "change")
+    ));
+    for case in &blame.cases {
+        screen.line(format!("  {}", paint(STRONG, screen.short(&case.case_id))));
+        findings::print(screen, &lines(case, Some(&blame.prompt), screen.shield()));
+        screen.line("");
+    }
+    let replay =
+        blame.replayed_from.as_ref().map(|model| format!("   replayed from recordings of {}", screen.short(model)));
+    screen.line(paint(FAINT, units::effort(blame.spent) + &replay.unwrap_or_default()));
+    blame.recording.iter().for_each(|path| screen.line(format!("recording: {}", screen.path(path))));
+}
