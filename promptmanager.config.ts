@@ -46,6 +46,23 @@ const config: PromptManagerConfig = {
         google: "gemini-3.8-flash",
       },
     },
+    {
+      // The model shows its reasoning, and the checks test that too.
+      id: "claim-review",
+      promptId: "claim-review",
+      datasetPath: "evals/claim-review/dataset.jsonl",
+      schemaPath: "evals/claim-review/schema.json",
+      assertionsPath: "evals/claim-review/assertions.json",
+      trace: "structured",
+      params: { max_tokens: 400 },
+      structuredOutput: true,
+      modelByProvider: {
+        local: "smollm2-135m",
+        openai: "gpt-6-luna",
+        anthropic: "claude-haiku-5-5",
+        google: "gemini-3.8-flash",
+      },
+    },
   ],
   toolRunner: { command: "node", envAllowlist: [], timeoutMs: 5000, maxToolCallsPerCase: 4 },
   privacy: { redactInReports: true },

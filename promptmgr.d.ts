@@ -96,6 +96,8 @@ export interface SuiteConfig {
   dependsOn?: string[];
   /** Puts each case's values where the prompt has `${input.name}`. */
   interpolate?: boolean;
+  /** Gives each case a decision trace, which checks reach at `trace`. The last two ask the model for its reasoning as JSON. */
+  trace?: "passive" | "structured" | "argument";
   /** The model that `judge` checks ask. */
   judge?: HelperModel;
   /** The model that `similar` checks ask. The default is OpenAI's or Google's, where the suite uses one of them. */

@@ -42,8 +42,16 @@ impl TextFile {
     }
 
     pub(crate) fn read_up_to(path: &Path, limit: u64) -> Result<Self, Problem> {
+        Self::read_from(File::open(path), path, limit)
+    }
+
+    pub(crate) fn read_input() -> Result<Self, Problem> {
+        Self::read_from(Ok(io::stdin()), Path::new("standard input"), MAX_TEXT_BYTES)
+    }
+
+    fn read_from(source: io::Result<impl Read>, path: &Path, limit: u64) -> Result<Self, Problem> {
         let mut bytes = Vec::new();
-        File::open(path)
+        source
             .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
             .map_err(|cause| Problem::io("read", path, &cause))?;
         if bytes.len() as u64 > limit {
@@ -168,6 +176,20 @@ impl Extent {
         file.read_exact(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// Appends whole lines in one write, on a line of their own even where a kill cut the last one off.
+pub(crate) fn append_lines(path: &Path, lines: &str) -> Result<(), Problem> {
+    let append = || {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        let (mut file, mut last) = (File::options().read(true).append(true).create(true).open(path)?, [b'\n']);
+        if file.metadata()?.len() > 0 {
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+        }
+        file.write_all(format!("{}{lines}", if last == [b'\n'] { "" } else { "\n" }).as_bytes())
+    };
+    append().map_err(|cause| Problem::io("write", path, &cause))
 }
 
 /// Appends a value as one line of JSON, in one write, so that a kill can only cut off the last line.

@@ -34,9 +34,12 @@ mod redact;
 mod render;
 mod report;
 mod run;
+#[cfg(feature = "cli")]
+mod server;
 mod stats;
 mod text;
 pub mod tool;
+pub mod trace;
 
 /// Lets [`model::Model`], [`tool::Toolbox`] and [`engine::Source`] be implemented with `async fn`.
 pub use async_trait::async_trait;

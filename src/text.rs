@@ -24,6 +24,42 @@ pub(crate) fn clip_words(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// Text with no control character.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\t' => shown.push_str("    "),
+            // These turn text around or break its line, and XML has no place for the last two.
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}' => {
+                shown.extend(c.escape_default())
+            }
+            _ if c.is_control() => shown.extend(c.escape_default()),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// The same, with each run of white space as one space.
+pub(crate) fn one_line(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// A line in which Markdown finds no markup.
+pub(crate) fn markdown_text(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '|' | '$' | '!' => format!("\\{c}"),
+        '<' => "&lt;".to_owned(),
+        '>' => "&gt;".to_owned(),
+        '&' => "&amp;".to_owned(),
+        // GitHub finds mentions and references after it has read the escapes.
+        '@' | '#' => format!("{c}&#8203;"),
+        _ => c.to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
 /// A rough count, for when no provider has given one. English has about four bytes to a token.
 pub(crate) fn estimated_tokens(text: &str) -> u64 {
     text.len().div_ceil(4) as u64

@@ -63,7 +63,24 @@ impl Grader {
     }
 
     /// The case's `expected` once this output is accepted. What is there for other uses, such as a rubric, stays.
-    pub(crate) fn accepting(&self, case: &dyn CaseValues, mut output: Value) -> Value {
+    pub(crate) fn accepting(&self, case: &dyn CaseValues, output: Value, trace: Option<Value>) -> Value {
+        let readers = || self.leaves_on(case).filter(|leaf| !leaf.expected_paths().is_empty());
+        let traced: Vec<_> =
+            readers().filter_map(|leaf| Some((leaf.in_trace()?, leaf.expected_paths().pop()?))).collect();
+        // The wording of a model's reasoning is never what is expected.
+        let mut expected = match !traced.is_empty() && traced.len() == readers().count() {
+            true => case.expected().cloned().unwrap_or_default(),
+            false => self.with_kept_keys(case, output),
+        };
+        for (in_trace, in_expected) in traced {
+            if let Some(value) = trace.as_ref().and_then(|trace| in_trace.find(trace)) {
+                in_expected.set(&mut expected, value.clone());
+            }
+        }
+        expected
+    }
+
+    fn with_kept_keys(&self, case: &dyn CaseValues, mut output: Value) -> Value {
         let is_about = |key: &str, leaf: &Leaf| {
             leaf.expected_paths().iter().any(|path| path.first().is_none_or(|first| first == key))
         };

@@ -43,6 +43,18 @@ impl ValuePath {
         self.0.iter().try_fold(root, |value, step| child(value, step))
     }
 
+    /// Puts a value there, and makes objects on the way where there is nothing.
+    pub(super) fn set(&self, root: &mut Value, value: Value) {
+        let place = self.0.iter().try_fold(root, |at, step| match at {
+            Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+            Value::Null | Value::Object(_) => Some(&mut at[step]),
+            _ => None,
+        });
+        if let Some(place) = place {
+            *place = value;
+        }
+    }
+
     /// Each end of the path and what lies there, where a step `*` branches over a list's items. Where there
     /// are none, that step stays in the path.
     pub(super) fn find_all<'a>(&self, root: Option<&'a Value>) -> Vec<(Self, Option<&'a Value>)> {

@@ -8,7 +8,9 @@ use super::{Answer, Answers, CheckResult, CheckSpec, Comparison, Op, Question, T
 use crate::json;
 use crate::text::choose_from;
 
-const ROOTS: [&str; 7] = ["output", "text", "toolCalls", "messages", "latencyMs", "usage", "costUsd"];
+const ROOTS: [&str; 8] = ["output", "text", "toolCalls", "messages", "latencyMs", "usage", "costUsd", "trace"];
+const TRACE_PARTS: [&str; 8] =
+    ["decision", "steps", "categories", "policies", "score", "inputs", "relations", "validation"];
 const DEFAULT_THRESHOLD: f64 = 0.8;
 
 /// What checks may know of a case.
@@ -194,6 +196,11 @@ impl Leaf {
         self.root == "costUsd"
     }
 
+    /// The place in the trace that it tests, if it is about the trace.
+    pub(crate) fn in_trace(&self) -> Option<&ValuePath> {
+        (self.root == "trace").then_some(&self.path)
+    }
+
     /// The function that it calls, if it is a custom check.
     pub(crate) fn function(&self) -> Option<&str> {
         self.spec.value.as_ref().filter(|_| self.op == Op::Custom)?.as_str()
@@ -351,6 +358,9 @@ fn rooted(text: &str) -> Result<(&'static str, ValuePath), String> {
     let root = ROOTS.into_iter().find(|root| *root == first).ok_or_else(|| {
         format!("a path cannot start at `{first}`: for a field write `output.{text}`, or {}", choose_from("", ROOTS))
     })?;
+    if let Some(part) = rest.first().filter(|part| root == "trace" && !TRACE_PARTS.contains(part)) {
+        return Err(format!("a trace has no `{part}`: {}", choose_from(part, TRACE_PARTS)));
+    }
     Ok((root, rest))
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::trace_source::{Filters, Source};
 use super::{Context, Exit};
 use crate::check::CaseValues;
 use crate::error::Result;
@@ -10,6 +11,7 @@ use crate::text::count;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("the_input").required(true))]
+#[command(group = clap::ArgGroup::new("of_traces").multiple(true).args(["file", "tenant", "agent", "workflow"]).conflicts_with_all(["input", "input_file", "from_file"]))]
 pub(super) struct Args {
     /// The suite
     suite: String,
@@ -25,6 +27,9 @@ pub(super) struct Args {
     /// Add the cases in this file, in any format that a dataset may have, and skip those already there
     #[arg(long, value_name = "FILE", group = "the_input", conflicts_with_all = ["case_id", "the_expected"])]
     from_file: Option<PathBuf>,
+    /// Add a case for each sealed decision trace: its inputs, expecting its action
+    #[arg(long, group = "the_input", conflicts_with_all = ["case_id", "the_expected"])]
+    from_traces: bool,
     /// The expected output, as JSON or plain text [default: none, so that the case is unreviewed]
     #[arg(long, value_name = "VALUE", group = "the_expected", allow_hyphen_values = true)]
     expected: Option<String>,
@@ -34,15 +39,26 @@ pub(super) struct Args {
     /// Tags, separated by commas
     #[arg(long, value_name = "TAGS", value_delimiter = ',')]
     tags: Vec<String>,
+    #[command(flatten, next_help_heading = "With --from-traces")]
+    source: Source,
+    #[command(flatten)]
+    filters: Filters,
 }
 
-pub(super) fn run(args: Args, context: &mut Context) -> Result<Exit> {
+pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let project = context.project()?;
     let dataset = project.resolve(&project.suite(&args.suite)?.dataset_path);
     let tags: Vec<_> = args.tags.iter().map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect();
-    let added = match &args.from_file {
-        Some(path) => {
-            let Imported { added, skipped } = project.import_cases(&args.suite, path, &tags, &mut context.found)?;
+    let imported = match &args.from_file {
+        Some(path) => Some(project.import_cases(&args.suite, path, &tags, &mut context.found)?),
+        None if args.from_traces => {
+            let traces = args.source.sealed(&args.filters, context).await?;
+            Some(project.import_traces(&args.suite, &traces, &tags, &mut context.found)?)
+        }
+        None => None,
+    };
+    let added = match imported {
+        Some(Imported { added, skipped }) => {
             let skipped =
                 if skipped > 0 { format!(", and skipped {skipped} that it already has") } else { String::new() };
             context.out.line(format!(

@@ -52,8 +52,8 @@ pub(super) async fn run(Command::Save { choice, out, format }: Command, context:
             saved.last().into_iter().for_each(|_| context.out.line(""));
             render::run::print(&mut context.out, &finished, &dataset.path)?;
         }
-        finished.stopped.map_or(Ok(()), Err)?;
-        let how = gate::save(&finished.report, &dataset, project.config.privacy.redacts(), &path)?;
+        finished.stopped.clone().map_or(Ok(()), Err)?;
+        let how = gate::save(&finished, &dataset, project.config.privacy.redacts(), &path)?;
         if format == Format::Text {
             let same = if how == Saved::Kept { ", which already said the same" } else { "" };
             context.out.line(format!("baseline: {}{same}", context.out.path(&path)));

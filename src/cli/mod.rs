@@ -20,6 +20,8 @@ mod run;
 mod run_flags;
 mod show;
 mod suggest;
+mod trace;
+mod trace_source;
 mod views;
 
 use std::path::PathBuf;
@@ -74,6 +76,9 @@ enum Command {
     Suggest(suggest::Args),
     /// Talk to a suite's prompt, model and tools
     Chat(chat::Args),
+    /// Record and read why models decided as they did
+    #[command(subcommand)]
+    Trace(trace::Command),
     /// Add a suite to the config, and create its files
     AddSuite(add_suite::Args),
     /// Add cases to a suite's dataset
@@ -159,8 +164,9 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
         Command::Coverage(args) => coverage::run(args, context).await,
         Command::Suggest(args) => suggest::run(args, context).await,
         Command::Chat(args) => chat::run(args, context).await,
+        Command::Trace(command) => trace::run(command, context).await,
         Command::AddSuite(args) => add_suite::run(&args, context),
-        Command::AddCase(args) => add_case::run(args, context),
+        Command::AddCase(args) => add_case::run(args, context).await,
         Command::Prompt(command) => prompt::run(command, context),
         Command::Doctor(args) => doctor::run(&args, context).await,
         Command::Completions(args) => completions::run(&args, context),

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::Verdict;
+use super::shifts;
 use crate::error::Problem;
 use crate::project::{CaseKey, Dataset};
 use crate::report::{CaseReport, Cases, Outcome, Row, Sample, Standing};
@@ -12,6 +13,9 @@ use crate::report::{CaseReport, Cases, Outcome, Row, Sample, Standing};
 /// The cases that come with their findings, and of those, with their conversations.
 const MAX_WITH_FINDINGS: usize = 2000;
 pub(crate) const MAX_WITH_CONVERSATIONS: usize = 300;
+
+/// The traces that Markdown draws.
+pub(crate) const MAX_DRAWN: usize = 10;
 
 /// How much the chosen views need.
 #[derive(Clone, Copy, Default)]
@@ -49,9 +53,17 @@ pub(super) struct Evidence<'a> {
 
 impl Verdict {
     pub(super) fn list(&mut self, evidence: &Evidence, depth: Depth) -> Result<(), Problem> {
+        let is_traced = shifts::is_traced(&self.candidate);
+        if is_traced && self.baseline.as_ref().is_some_and(|origin| shifts::is_traced(&origin.head)) {
+            self.shifts = shifts::between(&evidence.baseline, &evidence.candidate)?;
+            // Another input may well call for other reasons.
+            self.rows.iter().filter(|row| row.has_edited_input).for_each(|row| drop(self.shifts.remove(&row.key)));
+        }
         let rows = &self.rows;
-        let mut order: Vec<usize> = (0..rows.len()).filter(|at| depth.every_case || self.is_news(&rows[*at])).collect();
-        order.sort_by_key(|at| (!self.blocks(&rows[*at]), rows[*at].standing));
+        let mut order: Vec<usize> = (0..rows.len())
+            .filter(|at| depth.every_case || self.is_news(&rows[*at]) || (is_traced && *at < MAX_DRAWN))
+            .collect();
+        order.sort_by_key(|at| (!self.blocks(&rows[*at]), rows[*at].standing, !self.is_news(&rows[*at])));
 
         let keys = |is_removed: bool| -> HashSet<CaseKey> {
             order.iter().map(|at| &rows[*at]).filter(|row| row.is_removed == is_removed).map(|row| row.key).collect()
@@ -68,7 +80,7 @@ impl Verdict {
         let mut listed: Vec<Listed> = order.into_iter().map(listed).collect();
 
         let wants_candidate = |at: usize, row: &Row| {
-            at < MAX_WITH_FINDINGS && !row.candidate_rate().is_all()
+            at < MAX_WITH_FINDINGS && (is_traced || !row.candidate_rate().is_all())
                 || (depth.conversations && at < MAX_WITH_CONVERSATIONS)
         };
         for (cases, is_removed) in evidence

@@ -15,12 +15,13 @@ mod options;
 mod prepare;
 mod procedure;
 mod save;
+mod shifts;
 mod stored;
 mod verdict;
 
 pub(crate) use blamed::{Blamed, Cause, Hunk, SettingChange};
 pub(crate) use contest::Contest;
-pub(crate) use detail::{Depth, Listed, MAX_WITH_CONVERSATIONS};
+pub(crate) use detail::{Depth, Listed, MAX_DRAWN, MAX_WITH_CONVERSATIONS};
 pub(crate) use last::LastGate;
 pub use library::{Judgement, gate_suite};
 pub(crate) use options::{Against, FailOn, GateOptions, Rule};

@@ -5,10 +5,12 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use super::shifts;
 use crate::error::{Error, ErrorKind, Problem, Result};
 use crate::project::{CaseKey, Dataset};
-use crate::report::{self, Brief, Head, Mask, Outcome, Report, Seen, Status};
-use crate::run::Plan;
+use crate::report::{self, Brief, Cases, Head, Mask, Outcome, Report, Seen, Status};
+use crate::run::{Finished, Plan};
+use crate::trace::Reasons;
 use crate::{files, text};
 
 pub(crate) const SAVED_SAMPLES: u32 = 3;
@@ -32,6 +34,8 @@ struct SavedCase {
     tags: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     known_failure: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasons: Option<Reasons>,
     hashed_case_id: CaseKey,
     input_hash: Option<CaseKey>,
     expected_hash: Option<CaseKey>,
@@ -77,7 +81,8 @@ pub(crate) fn check_replaceable(path: &Path, plan: &Plan) -> Result<(), Problem>
 }
 
 /// Saves a whole run as the baseline at `path`.
-pub(crate) fn save(run: &Report, dataset: &Dataset, masks: bool, path: &Path) -> Result<Saved> {
+pub(crate) fn save(finished: &Finished, dataset: &Dataset, masks: bool, path: &Path) -> Result<Saved> {
+    let run = &finished.report;
     let unanswered = run.briefs.iter().filter(|brief| brief.seen.first == Outcome::NoEvidence).count();
     if unanswered > 0 {
         let message =
@@ -85,9 +90,12 @@ pub(crate) fn save(run: &Report, dataset: &Dataset, masks: bool, path: &Path) ->
         return Err(Error::new(ErrorKind::Inconclusive, Problem::new(message).hint("run again")));
     }
     let old = Report::open(path).ok();
-    if old.as_ref().is_some_and(|old| says_the_same(old, run)) {
+    let reasons_in = |cases: &dyn Cases| shifts::is_traced(&run.head).then(|| shifts::reasons(&[cases])).transpose();
+    let reasons = reasons_in(finished)?;
+    if old.as_ref().is_some_and(|old| says_the_same(old, run) && reasons_in(old).is_ok_and(|old| old == reasons)) {
         return Ok(Saved::Kept);
     }
+    let mut reasons = reasons.unwrap_or_default();
     let mut names = dataset.names(&run.briefs.iter().map(|brief| brief.key).collect());
     let cases = run.briefs.iter().map(|brief| {
         let mut case = SavedCase {
@@ -96,6 +104,7 @@ pub(crate) fn save(run: &Report, dataset: &Dataset, masks: bool, path: &Path) ->
             samples: outcomes(brief.seen).into_iter().map(|outcome| SavedSample { outcome }).collect(),
             tags: brief.labels.tags.clone(),
             known_failure: brief.labels.known_failure.clone(),
+            reasons: reasons.remove(&brief.key),
             hashed_case_id: brief.key,
             input_hash: brief.content.map(|content| content.input),
             expected_hash: brief.content.map(|content| content.expected),

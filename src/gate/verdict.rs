@@ -1,6 +1,6 @@
 //! What came of a gate, a diff or a run. Every view is drawn from this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -54,6 +54,8 @@ pub(crate) struct Verdict {
     pub(crate) listed: Vec<Listed>,
     pub(crate) broad: Option<Broad>,
     pub(crate) fail_on: Vec<FailOn>,
+    /// The cases whose decision stayed while its reasons changed.
+    pub(crate) shifts: HashMap<CaseKey, crate::trace::Shift>,
     /// What `--blame` found.
     pub(crate) blamed: Vec<Blamed>,
     /// What a reader should know about how far the verdict can be trusted.
@@ -146,6 +148,7 @@ impl Verdict {
             listed: Vec::new(),
             broad: None,
             fail_on: Vec::new(),
+            shifts: HashMap::new(),
             blamed: Vec::new(),
             notes: Vec::new(),
             stopped: None,
@@ -281,7 +284,7 @@ impl Verdict {
     /// Whether there is anything to say about a case.
     pub(crate) fn is_news(&self, row: &Row) -> bool {
         match row.standing {
-            _ if row.has_edited_expected || row.has_edited_input => true,
+            _ if row.has_edited_expected || row.has_edited_input || self.shifts.contains_key(&row.key) => true,
             Standing::Failing => self.rival.is_none(),
             standing => standing != Standing::Unchanged,
         }

@@ -36,6 +36,7 @@ pub use request::{Reply, Request, Sampling, Stop, ToolChoice, ToolSpec, Usage};
 pub use scripted::ScriptedModel;
 pub(crate) use vendor::{Vendor, parse_header, parse_url};
 pub use wire::Api;
+pub(crate) use wire::retry_after;
 
 /// Something that answers a conversation: a [`Provider`], a [`ScriptedModel`], or your own.
 ///

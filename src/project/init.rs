@@ -37,6 +37,11 @@ const FILES: &[(&str, &str)] = &[
     embed!("evals/seat-desk/dataset.jsonl"),
     embed!("evals/seat-desk/schema.json"),
     embed!("evals/seat-desk/recordings/seat-desk/local-v1.0.0.jsonl"),
+    embed!("prompts/claim-review/v1.0.0.md"),
+    embed!("evals/claim-review/dataset.jsonl"),
+    embed!("evals/claim-review/schema.json"),
+    embed!("evals/claim-review/assertions.json"),
+    embed!("evals/claim-review/recordings/claim-review/local-v1.0.0.jsonl"),
     embed!("tools/customer-email-tools.mjs"),
     (".github/workflows/promptmanager.yml", embed!("templates/promptmanager.workflow.yml").1),
 ];

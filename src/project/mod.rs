@@ -11,6 +11,7 @@ pub(crate) mod doctor;
 mod document;
 mod environment;
 mod flow;
+mod from_traces;
 #[cfg(feature = "git")]
 pub(crate) mod git;
 mod imports;

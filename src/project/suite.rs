@@ -1,5 +1,6 @@
 //! A suite with all of its files read and checked.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,6 +27,14 @@ pub(crate) struct Suite {
 }
 
 impl Suite {
+    /// A prompt, after the instructions that the suite's `trace` calls for.
+    pub(crate) fn instructed<'a>(&self, prompt: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+        match self.config.trace.and_then(|stage| stage.instructions(&[])) {
+            Some(instructions) => format!("{instructions}\n\n{}", prompt.into()).into(),
+            None => prompt.into(),
+        }
+    }
+
     /// The prompt as a template, where the suite expands it. A flow does that itself.
     pub(crate) fn template(&self) -> Result<Option<Template>, Problem> {
         let Prompt { path, text, .. } = &self.prompt;
@@ -57,6 +66,12 @@ impl Project {
             let message = format!("the suite `{}` checks nothing, so any reply would pass", config.id);
             let hint = "add a check, or remove `assertionsPath` to compare the output with `expected`";
             found.error(self.problem_in(config, "assertionsPath", message).hint(hint));
+        }
+        if needs.reads_trace && config.trace.is_none() {
+            let message = format!("a check reads `trace`, and the suite `{}` has none", config.id);
+            found.error(
+                self.problem_in(config, "id", message).hint("set `trace` to `passive`, `structured` or `argument`"),
+            );
         }
         let looks_like_a_template = |suite: &&Suite| suite.flow.is_none() && suite.prompt.text.contains("${input");
         if let Some(suite) = suite.as_ref().filter(|_| !config.interpolate).filter(looks_like_a_template) {

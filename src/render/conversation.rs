@@ -12,6 +12,9 @@ use crate::text::count;
 pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase) {
     screen.line(format!("{}   {}", paint(STRONG, screen.text(id)), screen.text(&units::subject(head))));
     screen.line(paint(FAINT, screen.text(&format!("run of {}{}", head.started_at, units::replay_note(head)))));
+    let instructions = head.settings.as_ref().and_then(|settings| settings.trace?.instructions(&[]));
+    let before = if instructions.is_some() { "[the instructions that `trace` adds]\n\n" } else { "" };
+    let prompt = head.prompt.text.as_ref().map(|text| format!("{before}{text}"));
     for (index, sample) in case.samples.iter().enumerate() {
         if case.samples.len() > 1 {
             screen.line(format!("\n{}", paint(STRONG, format!("sample {} of {}", index + 1, case.samples.len()))));
@@ -24,8 +27,9 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
         };
         let shared = sample.messages.iter().zip(&case.samples[0].messages).take_while(is_same).count();
         for said in &sample.messages[shared..] {
-            message(screen, said, head.prompt.text.as_deref());
+            message(screen, said, prompt.as_deref());
         }
+        sample.trace.iter().for_each(|trace| super::trace::Tree::new(trace, screen.shield()).print(screen));
         verdict(screen, sample);
     }
     if case.samples.iter().all(|sample| sample.outcome != Outcome::Unreviewed) {

@@ -16,6 +16,7 @@ pub(crate) mod run;
 mod screen;
 mod shield;
 pub(crate) mod suggestions;
+pub(crate) mod trace;
 mod units;
 
 pub(crate) use screen::{Screen, style};

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::error::shown;
 use crate::redact;
-use crate::text::clip;
+use crate::text::{clip, printable};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Shield {
@@ -48,22 +48,6 @@ impl Shield {
     pub(crate) fn path(self, path: &Path) -> String {
         self.text(&shown(path).to_string_lossy())
     }
-}
-
-fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '\t' => shown.push_str("    "),
-            // These turn text around or break its line, and XML has no place for the last two.
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}' | '\u{fffe}' | '\u{ffff}' => {
-                shown.extend(c.escape_default())
-            }
-            _ if c.is_control() => shown.extend(c.escape_default()),
-            _ => shown.push(c),
-        }
-    }
-    shown
 }
 
 /// Passes JSON on with the same meaning, but spelt so that a CI runner finds no command in a string.

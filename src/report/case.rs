@@ -100,6 +100,9 @@ pub(crate) struct CaseReport {
     pub(crate) line: Option<usize>,
     input_hash: Option<CaseKey>,
     expected_hash: Option<CaseKey>,
+    /// What a saved baseline keeps of its samples' traces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reasons: Option<crate::trace::Reasons>,
     #[serde(default)]
     pub(crate) samples: Vec<Sample>,
 }
@@ -131,6 +134,7 @@ impl CaseReport {
             line: Some(first.line),
             input_hash: Some(first.input_hash),
             expected_hash: Some(first.expected_hash),
+            reasons: None,
             samples: [sample].into_iter().chain(later).collect(),
         };
         for sample in case.samples.iter_mut().filter(|_| !include_tool_trace) {

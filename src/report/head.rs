@@ -240,6 +240,8 @@ pub(crate) struct Settings {
     pub(crate) structured_output: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) interpolate: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trace: Option<crate::trace::Stage>,
 }
 
 /// The present, in UTC and to the millisecond.

@@ -5,6 +5,7 @@ use super::{Graded, Judged, Said, Sample};
 use crate::check::{AssertionResult, CheckResult, Finding};
 use crate::model::ToolCall;
 use crate::redact;
+use crate::trace::{Decision, Evidence, Input, Policy, Reasoning, Relation, Step};
 
 /// Data that can hide its emails, phone numbers, card numbers and keys.
 ///
@@ -70,6 +71,7 @@ impl Mask for Sample {
             warnings,
             messages,
             verdicts,
+            trace,
             cost_usd: _,
             grading: _,
             calls: _,
@@ -78,7 +80,36 @@ impl Mask for Sample {
             usage: _,
             model_version: _,
         } = self;
-        all([findings, warnings, messages, verdicts]);
+        all([findings, warnings, messages, verdicts, trace]);
+    }
+}
+
+impl Mask for Reasoning {
+    fn mask(&mut self) {
+        let Self { inputs, steps, relations, policies, decision } = self;
+        for Input { key, value, source } in inputs {
+            all([key, value, source]);
+        }
+        for Step { id, title, category, text, evidence_refs, confidence: _, hierarchy_level: _, is_pro: _ } in steps {
+            // A title that was cut from its text may end in half an address, which would not be noticed.
+            let cut =
+                title.strip_suffix("...").filter(|start| text.as_ref().is_some_and(|text| text.starts_with(start)));
+            let length = cut.map(|start| start.chars().count());
+            all([id, title, category, text]);
+            if let Some((length, text)) = length.zip(text.as_ref()) {
+                *title = text.chars().take(length).chain("...".chars()).collect();
+            }
+            evidence_refs.iter_mut().for_each(|Evidence { reference, kind: _ }| reference.mask());
+        }
+        for Relation { parent_id, child_id, relation_type, is_pro: _, strength: _ } in relations {
+            all([parent_id, child_id, relation_type]);
+        }
+        for Policy { policy_id, version, details, outcome: _ } in policies {
+            all([policy_id, version, details]);
+        }
+        if let Some(Decision { decision_id, action, rationale, alternatives, confidence: _ }) = decision {
+            all([decision_id, action, rationale, alternatives]);
+        }
     }
 }
 

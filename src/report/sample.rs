@@ -7,6 +7,7 @@ use super::Status;
 use crate::check::Finding;
 use crate::model::{Bill, Message, Part, Role, ToolCall, Usage};
 use crate::stats::Rate;
+use crate::trace::{Reasoning, SUBMIT_DECISION, extract};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -125,6 +126,9 @@ pub(crate) struct Sample {
     pub(crate) verdicts: Vec<Judged>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) model_version: Option<String>,
+    /// The reasoning in its answer, where the suite has a `trace`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) trace: Option<Reasoning>,
     #[serde(default)]
     pub(crate) messages: Vec<Said>,
 }
@@ -150,12 +154,21 @@ impl Sample {
             grading: Bill::default(),
             verdicts: Vec::new(),
             model_version: None,
+            trace: None,
             messages: Vec::new(),
         }
     }
 
     pub(crate) fn bill(&self) -> Bill {
         Bill { calls: self.calls.into(), usage: self.usage, cost_usd: self.cost_usd }
+    }
+
+    /// What its last `submit_decision` call says, or else its answer.
+    pub(crate) fn reasoning(&self) -> Reasoning {
+        let kept = self.messages.iter().filter(|said| said.note.is_none());
+        let submitted = kept.flat_map(|said| &said.tool_calls).rfind(|call| call.name == SUBMIT_DECISION);
+        let said = submitted.map(|call| call.arguments.clone()).or_else(|| self.value_at("text", ""));
+        said.map(|said| extract(&crate::json::to_text(&said))).unwrap_or_default()
     }
 
     /// What a check's path finds under this name.
@@ -178,6 +191,14 @@ impl Sample {
                 let mut usage = json!({"cached_input_tokens": 0, "cache_write_tokens": 0, "reasoning_tokens": 0});
                 usage.as_object_mut()?.extend(json!(self.usage).as_object()?.clone());
                 usage
+            }
+            "trace" => {
+                let (trace, mut value) = self.trace.as_ref().map(|trace| (trace, json!(trace)))?;
+                (value["categories"], value["score"]) = (trace.categories().into(), trace.score().into());
+                value["validation"] = json!(trace.validate().validation_status);
+                // A decision that was not made is missing, and so is no `null` that `not` could pass.
+                value.as_object_mut()?.retain(|_, part| !part.is_null());
+                value
             }
             "costUsd" => self.cost_usd?.into(),
             _ => return None,

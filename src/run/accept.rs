@@ -110,8 +110,8 @@ fn offers<'a>(project: &'a Project, path: &Path, is_wanted: impl Fn(&Graded) -> 
     dataset.cases().into_iter().flatten().flatten().filter_map(offer).collect()
 }
 
-fn accepting(grader: Option<&Grader>, case: &Case, Graded { output, .. }: &Graded) -> Value {
-    grader.map_or_else(|| output.clone(), |grader| grader.accepting(case, output.clone()))
+fn accepting(grader: Option<&Grader>, case: &Case, Graded { output, sample, .. }: &Graded) -> Value {
+    grader.map_or_else(|| output.clone(), |grader| grader.accepting(case, output.clone(), sample.value_at("trace", "")))
 }
 
 fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(String, &'static str)> {

@@ -61,7 +61,8 @@ impl Chat {
             ..self.sampler.setting(&self.sampler.asking("chat", 0), self.sampler.tools_for("chat", None))
         };
         let context = Context::new(setting).with_sink(Arc::new(follow));
-        let (prompt, flow) = (&self.sampler.suite.prompt.text, self.sampler.suite.flow.as_ref());
+        let (prompt, flow) =
+            (&self.sampler.suite.instructed(&self.sampler.suite.prompt.text), self.sampler.suite.flow.as_ref());
         let agent = match flow {
             Some(flow) if self.is_led => flow.file.for_case(prompt, input),
             Some(flow) => flow.file.for_chat(prompt, input).loop_forever(Exchange),

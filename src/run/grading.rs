@@ -42,7 +42,8 @@ impl Grading<'_> {
         let mut answers = Vec::new();
         while answers.len() <= MAX_QUESTIONS {
             let graded = {
-                let root = |name: &str| sample.value_at(name, &self.sampler.suite.prompt.text);
+                let root =
+                    |name: &str| sample.value_at(name, &self.sampler.suite.instructed(&self.sampler.suite.prompt.text));
                 self.sampler.suite.grader.grade(Subject {
                     case: self.case,
                     output: self.output,

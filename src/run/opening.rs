@@ -47,6 +47,7 @@ impl Plan {
                 parallel_tool_calls: target.settings.parallel_tool_calls,
                 structured_output: suite.config.structured_output,
                 interpolate: suite.config.interpolate,
+                trace: suite.config.trace,
             }),
             model_versions: Vec::new(),
             git_commit: project.head_commit(),

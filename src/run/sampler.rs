@@ -98,11 +98,9 @@ impl Sampler {
     }
 
     pub(super) fn prompt_for(&self, case: &dyn CaseValues) -> Result<Cow<'_, str>, Problem> {
-        let Some(template) = &self.template else { return Ok(self.suite.prompt.text.as_str().into()) };
-        template
-            .fill(case)
-            .map(Cow::Owned)
-            .map_err(|path| Problem::new(format!("the prompt uses `{path}`, which the input lacks")))
+        let Some(template) = &self.template else { return Ok(self.suite.instructed(&self.suite.prompt.text)) };
+        let filled = template.fill(case).map(|text| self.suite.instructed(text));
+        filled.map_err(|path| Problem::new(format!("the prompt uses `{path}`, which the input lacks")))
     }
 
     fn opening(&self, case: &Case) -> Result<(Agent, Session), Problem> {
@@ -128,6 +126,7 @@ impl Sampler {
             Some(earlier) => self.ungraded(earlier),
             None => self.converse(&case, &asking, tools.clone()).await?,
         };
+        sample.trace = self.suite.config.trace.and(output.as_ref()).map(|_| sample.reasoning());
         // A table's cell is text, so it has no other way to expect the reply `42`.
         if let (Some(Value::String(text)), Some(Output { value, .. })) = (&case.expected, &output)
             && (value.is_number() || value.is_boolean())
@@ -231,10 +230,9 @@ impl Sampler {
             Err(cause) => (None, Some(self.explain(cause, &session)?)),
         };
         let outage = spending.outage.map(|cause| Finding::new(FindingKind::Outage, cause));
-        let said = |logged: Logged| Said {
-            note: logged.note.map(str::to_owned),
-            ..Said::new(&logged.message, &self.suite.prompt.text)
-        };
+        let prompt = self.suite.instructed(&self.suite.prompt.text);
+        let said =
+            |logged: Logged| Said { note: logged.note.map(str::to_owned), ..Said::new(&logged.message, &prompt) };
         let sample = Sample {
             findings: outage.or(finding).into_iter().collect(),
             warnings: session.warnings().to_vec(),

@@ -48,6 +48,7 @@ impl Plan {
         (suite.prompt.text, suite.prompt.version) = (text.clone(), head.prompt.version.clone());
         suite.flow = head.flow.as_ref().map(SuiteFlow::restore).transpose()?.map(Arc::new);
         (suite.config.structured_output, suite.config.interpolate) = (settings.structured_output, settings.interpolate);
+        suite.config.trace = settings.trace.or(suite.config.trace.and(Some(crate::trace::Stage::Passive)));
         let (replies, pace) = self.sampler.reach(project, &target, options)?;
         let tools = self.sampler.tools.clone();
         let (mut sampler, mut found) =

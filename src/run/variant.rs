@@ -9,6 +9,7 @@ use super::{Plan, Purpose, Sampler};
 use crate::error::Problem;
 use crate::json;
 use crate::model::store::Side;
+use crate::trace::Stage;
 
 /// Something besides the prompt in which two sides can differ.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +19,7 @@ pub(crate) enum Aspect {
     ToolChoice,
     StructuredOutput,
     Interpolate,
+    Trace,
     Flow,
     Description(String),
     Tools,
@@ -38,6 +40,7 @@ impl Aspect {
             Self::ToolChoice => "`toolChoice` and `parallelToolCalls`".to_owned(),
             Self::StructuredOutput => "`structuredOutput`".to_owned(),
             Self::Interpolate => "`interpolate`".to_owned(),
+            Self::Trace => "`trace`".to_owned(),
             Self::Flow => "the flow".to_owned(),
             Self::Description(tool) => format!("the description of `{tool}`"),
             Self::Tools => "the tools' code or schemas".to_owned(),
@@ -87,6 +90,7 @@ impl Sampler {
         });
         compare(Aspect::StructuredOutput, &|side| side.suite.config.structured_output.into());
         compare(Aspect::Interpolate, &|side| side.suite.config.interpolate.into());
+        compare(Aspect::Trace, &|side| json!(side.suite.config.trace.filter(|stage| *stage != Stage::Passive)));
         let tools = self.tools.iter().flat_map(|tools| tools.catalog.specs().iter());
         for name in tools.map(|spec| &spec.name).filter(|name| old.description(name).is_some()) {
             compare(Aspect::Description(name.clone()), &|side| side.description(name).into());
@@ -124,6 +128,7 @@ impl Sampler {
                 }
                 Aspect::StructuredOutput => this.suite.config.structured_output = old.suite.config.structured_output,
                 Aspect::Interpolate => this.suite.config.interpolate = old.suite.config.interpolate,
+                Aspect::Trace => this.suite.config.trace = old.suite.config.trace.or(Some(Stage::Passive)),
                 Aspect::Flow => (this.suite.flow, this.others) = (old.suite.flow.clone(), old.others.clone()),
                 Aspect::Tools => this.tools.clone_from(&old.tools),
                 Aspect::Description(_) => {}

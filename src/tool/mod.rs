@@ -93,6 +93,10 @@ impl Catalog {
         if mistakes.is_empty() { Ok(Self { specs: specs.into(), schemas }) } else { Err(mistakes) }
     }
 
+    pub(crate) fn empty() -> Self {
+        Self { specs: Arc::default(), schemas: Vec::new() }
+    }
+
     /// The descriptions, as a request carries them.
     pub fn specs(&self) -> &Arc<[ToolSpec]> {
         &self.specs

@@ -49,3 +49,15 @@ fn it_gates_against_git_from_its_recordings() {
     pin("1.1.0");
     project.call("ci --replay").exits(1).says("regressed");
 }
+
+#[test]
+fn the_guide_replays_from_a_red_gate_to_the_lines() {
+    let (project, guide) = (example(""), include_str!("../../docs/explain.md"));
+    let block = |language: &str| guide.split(language).nth(1).unwrap().split("```").next().unwrap();
+    let outputs: Vec<Output> =
+        block("```sh\n").lines().map(|line| project.call(&line.replace("promptmgr ", ""))).collect();
+    assert_eq!(outputs.iter().map(|output| output.code).collect::<Vec<_>>(), [1, 0]);
+    for line in block("```text\n").lines().map(|line| line.trim_end_matches('…').trim()) {
+        assert!(outputs[1].stdout.contains(line), "no `{line}` in:\n{}", outputs[1]);
+    }
+}

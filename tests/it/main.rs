@@ -35,5 +35,8 @@ mod streaming;
 mod suggest;
 mod support;
 mod tools;
+mod trace_library;
+mod trace_server;
+mod trace_suites;
 mod views;
 mod wire;

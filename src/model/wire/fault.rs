@@ -72,6 +72,10 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 /// How long the server asks to be left alone.
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    hint(headers, &[])
+}
+
 fn hint(headers: &HeaderMap, details: &[Value]) -> Option<Duration> {
     let number = |text: &str| text.parse::<f64>().ok();
     let until = |date: &str| {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(super) use fault::fault;
+pub(crate) use fault::retry_after;
 pub(super) use schema::embedded;
 pub(super) use stream::Assembly;
 

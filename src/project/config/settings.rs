@@ -98,6 +98,8 @@ pub(crate) struct SuiteConfig {
     /// Puts each case's values where the prompt has `${input.name}`.
     #[serde(default)]
     pub(crate) interpolate: bool,
+    /// Gives each case a decision trace, which checks reach at `trace`.
+    pub(crate) trace: Option<crate::trace::Stage>,
     /// The model that `judge` checks ask.
     pub(crate) judge: Option<HelperModel>,
     /// The model that `similar` checks ask. The default is OpenAI's or Google's, where the suite uses one of them.

@@ -29,6 +29,7 @@ pub(crate) struct Needs {
     pub(crate) judged: usize,
     pub(crate) embedded: usize,
     pub(crate) reads_cost: bool,
+    pub(in crate::project) reads_trace: bool,
     /// The custom checks, and the tools that are stubbed, each with the line of a case that names it.
     pub(crate) functions: BTreeMap<String, usize>,
     pub(crate) stubs: BTreeMap<String, usize>,
@@ -49,6 +50,7 @@ impl Needs {
         let leaves = || grader.leaves_on(case);
         self.judged += usize::from(leaves().any(|leaf| leaf.op == Op::Judge));
         self.embedded += usize::from(leaves().any(|leaf| leaf.op == Op::Similar));
+        self.reads_trace |= leaves().any(|leaf| leaf.in_trace().is_some());
         self.reads_cost |= leaves().any(Leaf::reads_cost);
         for name in leaves().filter_map(Leaf::function) {
             self.functions.entry(name.to_owned()).or_insert(case.line);

@@ -112,5 +112,6 @@ fn remarks(verdict: &Verdict, row: &Row) -> impl Iterator<Item = String> {
         (is_gate && row.standing > Standing::Likely && verdict.blocks(row), "blocks through `--fail-on`"),
     ];
     let fixed = fixed.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned());
-    row.labels.known_failure.clone().into_iter().chain(fixed)
+    let shift = verdict.shifts.get(&row.key).map(crate::render::trace::shift);
+    row.labels.known_failure.clone().into_iter().chain(fixed).chain(shift)
 }

@@ -9,6 +9,7 @@ use super::figures::Measure;
 use super::suite::{self, Alert, Note, SuiteText, decision_word};
 use crate::gate::{Listed, MAX_WITH_CONVERSATIONS, Review, Verdict};
 use crate::json;
+use crate::render::trace::Tree;
 use crate::render::{Shield, page};
 use crate::report::{Judged, Outcome, Said, Sample};
 
@@ -62,6 +63,7 @@ struct Conversation {
     outcome: Outcome,
     /// Who speaks, and what they say.
     turns: Vec<(String, String)>,
+    trace: Option<Tree>,
 }
 
 pub(crate) fn write(out: &mut dyn Write, review: &Review, shield: Shield) -> io::Result<()> {
@@ -136,7 +138,7 @@ fn plot(measures: &[Measure], is_change: bool) -> Plot {
 fn case(verdict: &Verdict, listed: &Listed, shield: Shield) -> Case {
     let detail = listed.detail.as_deref();
     let conversation = |sample: Option<&Sample>| {
-        let Sample { outcome, messages, verdicts, .. } = sample.filter(|sample| !sample.messages.is_empty())?;
+        let Sample { outcome, messages, verdicts, trace, .. } = sample.filter(|sample| !sample.messages.is_empty())?;
         let judged = verdicts.iter().map(|Judged { rubric, pass, reason }| {
             (
                 format!("the judge says {}", if *pass { "yes" } else { "no" }),
@@ -145,6 +147,7 @@ fn case(verdict: &Verdict, listed: &Listed, shield: Shield) -> Case {
         });
         Some(Conversation {
             outcome: *outcome,
+            trace: trace.as_ref().map(|trace| Tree::new(trace, shield)),
             turns: messages.iter().flat_map(|said| turns(said, shield)).chain(judged).collect(),
         })
     };

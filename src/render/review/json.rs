@@ -98,6 +98,8 @@ struct Case {
     edited_expected: bool,
     known_failure: Option<String>,
     findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason_shift: Option<crate::trace::Shift>,
 }
 
 pub(crate) fn of(review: &Review, shield: Shield) -> impl Serialize {
@@ -174,6 +176,7 @@ impl Serialize for Cases<'_> {
                 edited_input: row.has_edited_input,
                 edited_expected: row.has_edited_expected,
                 known_failure: row.labels.known_failure.clone(),
+                reason_shift: verdict.shifts.get(&row.key).cloned(),
                 findings: sample.map(|sample| sample.findings.clone()).unwrap_or_default(),
             };
             if shield.masks {

@@ -2,13 +2,18 @@
 
 use super::case::CaseText;
 use super::suite::{self, Alert, Note, SuiteText, decision_word};
-use crate::gate::{Review, Verdict};
+use crate::gate::{MAX_DRAWN, Review, Verdict};
 use crate::render::Shield;
+use crate::report::Mask;
+use crate::trace::Reasoning;
 
 /// In bytes. A comment may have 65,536 characters, and whoever posts it adds a few.
 const MAX_LENGTH: usize = 60_000;
 /// How many cases, tags and lines of the prompt each suite gets, tried in turn until it all fits.
 const ALLOWANCES: [usize; 6] = [200, 60, 20, 6, 2, 0];
+
+/// A graph with more steps or relations cannot be read in a comment.
+const MAX_GRAPH: usize = 40;
 
 pub(crate) fn render(review: &Review, shield: Shield) -> String {
     let mut attempts = ALLOWANCES.into_iter().map(|allowance| page(review, &review.verdicts, allowance, shield));
@@ -63,6 +68,21 @@ fn suite_blocks(verdict: &Verdict, allowance: usize, shield: Shield, blocks: &mu
     items.extend((more > 0).then(|| format!("- and {more} more, which `--format json` lists")));
     blocks.extend((!items.is_empty()).then(|| items.join("\n")));
 
+    let traces = verdict
+        .listed
+        .iter()
+        .filter_map(|listed| Some((listed, listed.detail.as_ref()?.candidate.as_ref()?.trace.as_ref()?)));
+    let can_be_drawn =
+        |trace: &Reasoning| (1..=MAX_GRAPH).contains(&trace.steps.len()) && trace.relations.len() <= MAX_GRAPH;
+    for (listed, trace) in traces.filter(|(_, trace)| can_be_drawn(trace)).take(allowance.min(MAX_DRAWN)) {
+        let (name, mut trace) = (code(&CaseText::new(verdict, listed, shield).name), trace.clone());
+        if shield.masks {
+            trace.mask();
+        }
+        let graph = fence("mermaid", trace.to_mermaid().trim_end(), "");
+        blocks.push(format!("<details><summary>\n\nThe trace of {name}\n\n</summary>\n\n{graph}\n\n</details>"));
+    }
+
     let rows = text.measures.iter().take(1 + allowance.min(20)).map(|measure| {
         // In a table, a bar ends the cell even inside code.
         let name = measure.tag.as_ref().map_or("All".to_owned(), |tag| code(&tag.replace('|', "¦")));
@@ -106,18 +126,9 @@ fn fence(language: &str, text: &str, margin: &str) -> String {
 
 /// One line of a message, whose backticks mark code and in which nothing else is markup.
 pub(in crate::render) fn prose(text: &str) -> String {
-    let escape = |c: char| match c {
-        '\\' | '*' | '_' | '[' | ']' | '~' | '|' | '$' | '!' => format!("\\{c}"),
-        '<' => "&lt;".to_owned(),
-        '>' => "&gt;".to_owned(),
-        '&' => "&amp;".to_owned(),
-        // GitHub finds mentions and references after it has read the escapes.
-        '@' | '#' => format!("{c}&#8203;"),
-        _ => c.to_string(),
-    };
     // Two spans that touched would be read as one with other ends.
     let text = text.replace("``", "` `").replace("``", "` `");
     let part =
-        |(index, part): (usize, &str)| if index % 2 == 1 { code(part) } else { part.chars().map(escape).collect() };
+        |(index, part): (usize, &str)| if index % 2 == 1 { code(part) } else { crate::text::markdown_text(part) };
     text.split('`').enumerate().map(part).collect()
 }

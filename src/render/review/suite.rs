@@ -169,6 +169,15 @@ fn alerts(verdict: &Verdict) -> Vec<Alert> {
     if verdict.baseline.as_ref().is_some_and(|origin| origin.head.flow != verdict.candidate.flow) {
         alert(false, "the flow was edited".to_owned());
     }
+    if !verdict.shifts.is_empty() {
+        alert(
+            false,
+            format!(
+                "the decision stayed but its reasons changed in {}; not blocking",
+                count(verdict.shifts.len(), "case")
+            ),
+        );
+    }
     if let Some((threshold, decision)) = verdict.shortfall {
         alert(decision == Decision::Fail, run::shortfall(verdict.candidate.summary.first_pass.samples, threshold));
     }

@@ -29,7 +29,7 @@ pub(crate) fn print_suite(screen: &mut Screen, verdict: &Verdict) {
         screen.line(format!("\n  {}", paint(FAINT, text.prompt_path.as_deref().unwrap_or("the prompt"))));
         prompt_diff::print(screen, &hunks, MAX_PROMPT_LINES);
     }
-    if !text.alerts.is_empty() || !verdict.listed.is_empty() {
+    if !text.alerts.is_empty() || verdict.news().next().is_some() {
         screen.line("");
     }
     text.alerts.iter().for_each(|alert| print_alert(screen, "  ", alert));

@@ -1,7 +1,9 @@
 mod project;
 mod provider;
+mod served;
 
 pub use project::{
     KEY, Output, Project, breaking, case, case_expecting, standings, statuses, steady, wait_until, wrong,
 };
 pub use provider::{Provider, Reply, chat_reply};
+pub use served::Served;

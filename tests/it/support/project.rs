@@ -218,7 +218,7 @@ impl Project {
     /// The binary with these arguments, which are split at spaces.
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.isolated(Command::new(env!("CARGO_BIN_EXE_promptmgr")));
-        command.args(line.split_whitespace());
+        command.args(line.split_whitespace()).env("PROMPTMGR_DATA", self.root.join(".data"));
         command
     }
 

@@ -1,0 +1,74 @@
+//! Free text: list items are steps, and the decision is a verb near the end.
+
+use crate::trace::constants::categorize;
+use crate::trace::{Decision, Reasoning, Step};
+
+const TITLE_LENGTH: usize = 50;
+
+/// The stems of the verbs that decide. `review` counts only where no other does.
+const VERBS: [(&str, &str); 9] = [
+    ("approv", "approve"),
+    ("accept", "approve"),
+    ("grant", "approve"),
+    ("reject", "reject"),
+    ("deny", "reject"),
+    ("deni", "reject"),
+    ("declin", "reject"),
+    ("escalat", "escalate"),
+    ("review", "escalate"),
+];
+
+pub(super) fn read(text: &str) -> Reasoning {
+    let step = |(number, item): (usize, &str)| {
+        let cut = item.char_indices().nth(TITLE_LENGTH).map(|(end, _)| format!("{}...", &item[..end]));
+        Step::new(format!("s{number}"), cut.as_deref().unwrap_or(item), categorize(item)).text(item)
+    };
+    let lines: Vec<&str> = text.lines().map(str::trim).collect();
+    let closing = closing_words(&lines);
+    Reasoning {
+        steps: (1..).zip(lines.iter().filter_map(|line| list_item(line))).map(step).collect(),
+        decision: action(&closing).map(|action| Decision::new("", action).rationale(closing)),
+        ..Reasoning::default()
+    }
+}
+
+fn list_item(line: &str) -> Option<&str> {
+    let (marker, rest) = line.split_once([' ', '\t'])?;
+    let is_counter = |counter: &str| match counter.as_bytes() {
+        [] => false,
+        [letter] if letter.is_ascii_alphabetic() => true,
+        digits => digits.iter().all(u8::is_ascii_digit),
+    };
+    (matches!(marker, "-" | "*" | "•") || marker.strip_suffix(['.', ')']).is_some_and(is_counter)).then(|| rest.trim())
+}
+
+/// The last `Decision:` line, with the next where it is a heading. Without one, the last paragraph.
+fn closing_words(lines: &[&str]) -> String {
+    let is_plain = |c: char| c.is_alphabetic() || c == ':';
+    let after_label = |line: &str| {
+        let letters: String = list_item(line).unwrap_or(line).to_lowercase().chars().filter(|c| is_plain(*c)).collect();
+        letters.trim_start_matches("final").strip_prefix("decision:").map(str::len)
+    };
+    let labelled = lines.iter().enumerate().rev().find_map(|(at, line)| Some((at, after_label(line)?)));
+    match labelled {
+        Some((at, 0)) => {
+            lines[at..].iter().filter(|line| !line.is_empty()).take(2).copied().collect::<Vec<_>>().join(" ")
+        }
+        Some((at, _)) => lines[at].to_owned(),
+        None => lines.rsplit(|line| line.is_empty()).find(|group| !group.is_empty()).unwrap_or_default().join("\n"),
+    }
+}
+
+fn action(text: &str) -> Option<&'static str> {
+    let text = text.to_lowercase().replace('’', "'");
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '\'').map(|word| word.trim_matches('\''));
+    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+    let negates = |word: &&str| matches!(*word, "not" | "cannot" | "never") || word.ends_with("n't");
+    let verb = |word: &str| {
+        let is_form = |stem: &str| matches!(word.strip_prefix(stem), Some("" | "e" | "s" | "es" | "ed" | "ing"));
+        VERBS.into_iter().find(|(stem, _)| is_form(stem))
+    };
+    let stands = |at: &usize| !words[at.saturating_sub(2)..*at].iter().any(negates);
+    let verbs = (0..words.len()).filter(stands).filter_map(|at| verb(words[at]));
+    verbs.min_by_key(|(stem, _)| *stem == "review").map(|(_, action)| action)
+}
