@@ -36,6 +36,13 @@ pub(crate) fn parse_rounding(bytes: &[u8]) -> Result<Value, ParseError> {
     }
 }
 
+/// The JSON in a model's reply: all of it, its first code fence, and what lies between its outer braces.
+pub(crate) fn embedded_in(text: &str) -> impl Iterator<Item = Value> {
+    let fenced = text.split("```").nth(1).map(|inside| inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric()));
+    let braced = text.find('{').zip(text.rfind('}')).and_then(|(first, last)| text.get(first..=last));
+    [Some(text), fenced, braced].into_iter().flatten().filter_map(|candidate| parse_rounding(candidate.as_bytes()).ok())
+}
+
 pub(crate) fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),

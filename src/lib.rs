@@ -37,6 +37,8 @@ mod run;
 #[cfg(feature = "cli")]
 mod server;
 mod stats;
+#[cfg(feature = "cli")]
+mod studio;
 mod text;
 pub mod tool;
 pub mod trace;

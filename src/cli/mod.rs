@@ -19,6 +19,7 @@ mod prompt;
 mod run;
 mod run_flags;
 mod show;
+mod studio;
 mod suggest;
 mod trace;
 mod trace_source;
@@ -79,6 +80,8 @@ enum Command {
     /// Record and read why models decided as they did
     #[command(subcommand)]
     Trace(trace::Command),
+    /// Open the workbench in a browser: branching conversations, and your runs
+    Studio(studio::Args),
     /// Add a suite to the config, and create its files
     AddSuite(add_suite::Args),
     /// Add cases to a suite's dataset
@@ -165,6 +168,7 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
         Command::Suggest(args) => suggest::run(args, context).await,
         Command::Chat(args) => chat::run(args, context).await,
         Command::Trace(command) => trace::run(command, context).await,
+        Command::Studio(args) => studio::run(&args, context).await,
         Command::AddSuite(args) => add_suite::run(&args, context),
         Command::AddCase(args) => add_case::run(args, context).await,
         Command::Prompt(command) => prompt::run(command, context),

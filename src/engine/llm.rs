@@ -74,6 +74,8 @@ pub struct Llm {
     pub(super) params: Arc<Map<String, Value>>,
     pub(super) sampling: Sampling,
     pub(super) max_tool_calls: Option<usize>,
+    /// The most times that the model is asked in one step.
+    pub(super) max_rounds: Option<usize>,
     pub(super) on_tool_error: Option<OnToolError>,
     /// Set where a suite's tools, and its schema, are not meant for this one.
     pub(super) shuns_suite_tools: bool,
@@ -173,6 +175,10 @@ impl Llm {
     pub fn param(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         Arc::make_mut(&mut self.params).insert(key.into(), value.into());
         self
+    }
+
+    pub(crate) fn max_rounds(self, limit: usize) -> Self {
+        Self { max_rounds: Some(limit), ..self }
     }
 
     pub(crate) fn params(self, params: Arc<Map<String, Value>>) -> Self {

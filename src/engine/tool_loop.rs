@@ -49,7 +49,8 @@ impl Llm {
         context: &Context,
     ) -> Result<Session, AgentError> {
         let mut turn = Turn { feedback: rejected.map(|pair| (session.messages().len(), pair)), ..Turn::default() };
-        loop {
+        let rounds = self.max_rounds.unwrap_or(usize::MAX);
+        for _ in 0..rounds {
             let calls;
             (session, calls) = self.turn(session, turn, context).await?;
             if calls == 0 {
@@ -57,6 +58,7 @@ impl Llm {
             }
             turn.calls_so_far += calls;
         }
+        Err(AgentError::new(Cause::Limit(format!("the model still called tools after {rounds} rounds")), session))
     }
 
     /// One model call, then the tools that it asks for. Gives how many those were.

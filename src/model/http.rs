@@ -71,18 +71,27 @@ impl HttpModel {
         if let Some(assembly) = assembly.filter(|_| response.status().is_success() && !is_json) {
             return self.listen(response, assembly, request).await;
         }
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|cause| self.transport_fault(cause))? {
-            if bytes.len() + chunk.len() > MAX_RESPONSE_BYTES {
-                return Ok(too_large(MAX_RESPONSE_BYTES));
-            }
-            bytes.extend_from_slice(&chunk);
-        }
+        let Some(bytes) = read_body(&mut response).await.map_err(|cause| self.transport_fault(cause))? else {
+            return Ok(too_large(MAX_RESPONSE_BYTES));
+        };
         let (status, bytes) = (response.status(), self.without_secrets(bytes));
         match request.embeds.then(|| json::parse_rounding(&bytes)) {
             Some(Ok(body)) if status.is_success() && body["error"].is_null() => Ok(wire::embeddings::decode(&body)),
             _ => self.read(status, response.headers(), &bytes),
         }
+    }
+
+    pub(super) async fn get(&self, route: &str, query: &[(&str, &str)]) -> Result<Value, ModelError> {
+        let mut url = self.url.clone();
+        url.set_path(&format!("{}/{route}", self.url.path().trim_end_matches('/')));
+        query.iter().for_each(|(key, value)| drop(url.query_pairs_mut().append_pair(key, value)));
+        let mut response = self.client.get(url).send().await.map_err(|cause| self.transport_fault(cause))?;
+        let bytes = read_body(&mut response).await.map_err(|cause| self.transport_fault(cause))?;
+        let (status, bytes) = (response.status(), self.without_secrets(bytes.unwrap_or_default()));
+        if !status.is_success() {
+            self.read(status, response.headers(), &bytes)?;
+        }
+        Ok(json::parse_rounding(&bytes).unwrap_or_default())
     }
 
     /// Puts the events together into the body that the server would have sent at once, and reads that.
@@ -241,6 +250,18 @@ fn headers(wire: &dyn Wire, endpoint: &Endpoint) -> Result<HeaderMap, String> {
     }
     headers.extend(endpoint.headers.clone());
     Ok(headers)
+}
+
+/// `None` where it is larger than any sound reply.
+pub(crate) async fn read_body(response: &mut Response) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if bytes.len() + chunk.len() > MAX_RESPONSE_BYTES {
+            return Ok(None);
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Some(bytes))
 }
 
 /// A client that talks to this address and to no other.

@@ -22,7 +22,8 @@ pub(crate) struct Prompt {
 }
 
 /// The part of a version that a bump raises.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub(crate) enum Part {
     Major,

@@ -31,7 +31,7 @@ pub(super) fn label(finding: &Finding) -> &str {
 
 /// A line of a finding, ready to be shown.
 #[derive(serde::Serialize)]
-pub(super) struct Line {
+pub(crate) struct Line {
     /// Padded, and blank after a finding's first line.
     pub(super) lead: String,
     pub(super) value: String,
@@ -63,7 +63,7 @@ pub(super) fn print(screen: &mut Screen, lines: &[Line]) {
     }
 }
 
-pub(super) fn lines(shield: Shield, findings: &[Finding]) -> Vec<Line> {
+pub(crate) fn lines(shield: Shield, findings: &[Finding]) -> Vec<Line> {
     let shown = &findings[..findings.len().min(MAX_SHOWN)];
     let labels: Vec<String> = shown.iter().map(|finding| clip(&shield.text(label(finding)), 60).into()).collect();
     let width = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0);

@@ -24,7 +24,7 @@ impl Progress {
         match (event, stage.as_mut()) {
             (RunEvent::StageStarted { name, samples }, _) => *stage = start(name, samples, OF_A_STAGE),
             (RunEvent::SearchStarted { name }, _) => *stage = start(name, 0, OF_A_SEARCH),
-            (RunEvent::SampleFinished(outcome), Some((bar, not_passing))) => {
+            (RunEvent::SampleFinished { outcome, .. }, Some((bar, not_passing))) => {
                 if outcome != Outcome::Pass {
                     *not_passing += 1;
                     bar.set_message(format!("{not_passing} not passing"));

@@ -26,5 +26,5 @@ pub(crate) use merge::merge;
 pub use read::Report;
 pub(crate) use read::{Cases, in_folder};
 pub(crate) use row::{EditedInput, Row, Standing, first_pairs, pair};
-pub(crate) use sample::{Judged, Outcome, Said, Sample, Tally};
+pub(crate) use sample::{Judged, Outcome, Said, Sample, Tally, ToolRecord};
 pub(crate) use write::write;

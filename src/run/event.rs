@@ -17,7 +17,10 @@ pub(crate) enum RunEvent<'a> {
     SearchStarted {
         name: &'a str,
     },
-    SampleFinished(Outcome),
+    SampleFinished {
+        case: &'a str,
+        outcome: Outcome,
+    },
     StageEnded,
 }
 

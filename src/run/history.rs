@@ -54,23 +54,38 @@ pub(crate) fn latest_report(project: &Project, suite_id: Option<&str>) -> Result
     reports.find(|report| report.is_file()).ok_or_else(missing)
 }
 
+/// The reports that may still be there: those in the config's `outDir`, and those that recent runs wrote elsewhere.
+pub(crate) fn reports(project: &Project) -> std::collections::BTreeSet<PathBuf> {
+    let named = journals(project, None).into_iter().flatten().filter_map(|path| Some(open(&path)?.0.report));
+    let usual = crate::report::in_folder(&project.resolve(&project.config.reporting.out_dir)).into_iter().flatten();
+    named.chain(usual).map(|path| crate::files::real(&path)).collect()
+}
+
 /// A case, unmasked, from the latest run that had it.
 pub(crate) fn latest_case(project: &Project, suite_id: Option<&str>, name: &str) -> Result<PastCase, Problem> {
+    let found = journals(project, suite_id)?.iter().find_map(|path| in_journal(path, name, None));
+    found.ok_or_else(|| not_run(project, suite_id, name))
+}
+
+/// A case of this run, unmasked, while its journal is kept.
+pub(crate) fn unmasked(project: &Project, head: &Head, name: &str) -> Option<PastCase> {
+    journals(project, Some(&head.suite_id)).ok()?.iter().find_map(|path| in_journal(path, name, Some(&head.started_at)))
+}
+
+fn in_journal(path: &std::path::Path, name: &str, started_at: Option<&str>) -> Option<PastCase> {
     let keys = keys_of(name);
     let hashes: Vec<String> = keys.iter().copied().map(String::from).collect();
-    let in_journal = |path: &PathBuf| {
-        let (Opening { head, .. }, lines) = open(path)?;
-        let likely = lines.filter(|line| hashes.iter().any(|hash| line.contains(hash)));
-        let mut entries: Vec<Entry> = likely.filter_map(|line| serde_json::from_str(&line).ok()).collect();
-        entries.retain(|entry| keys.contains(&entry.graded.key));
-        entries.sort_by_key(|entry| entry.number);
-        let mut samples = entries.into_iter().map(|entry| entry.graded);
-        let first = samples.next()?;
-        let id = first.id.clone();
-        let case = CaseReport::new(&head, first, samples.map(|graded| graded.sample).collect(), true);
-        Some(PastCase { head, id, case })
-    };
-    journals(project, suite_id)?.iter().find_map(in_journal).ok_or_else(|| not_run(project, suite_id, name))
+    let (Opening { head, .. }, lines) =
+        open(path).filter(|(it, _)| started_at.is_none_or(|time| time == it.head.started_at))?;
+    let likely = lines.filter(|line| hashes.iter().any(|hash| line.contains(hash)));
+    let mut entries: Vec<Entry> = likely.filter_map(|line| serde_json::from_str(&line).ok()).collect();
+    entries.retain(|entry| keys.contains(&entry.graded.key));
+    entries.sort_by_key(|entry| entry.number);
+    let mut samples = entries.into_iter().map(|entry| entry.graded);
+    let first = samples.next()?;
+    let id = first.id.clone();
+    let case = CaseReport::new(&head, first, samples.map(|graded| graded.sample).collect(), true);
+    Some(PastCase { head, id, case })
 }
 
 pub(super) fn not_run(project: &Project, suite_id: Option<&str>, name: &str) -> Problem {

@@ -42,6 +42,8 @@ pub(crate) struct Sampler {
     pub(crate) agent: Option<Agent>,
     /// Names the experiment that it serves.
     pub(super) trial: Option<String>,
+    /// Hears each sample's conversation as it happens.
+    pub(super) follower: Option<Arc<dyn Fn(crate::engine::Event) + Send + Sync>>,
     pub(super) max_tool_calls: Option<usize>,
     pub(super) on_tool_error: OnToolError,
 }
@@ -66,6 +68,7 @@ impl Sampler {
         let runner = &project.config.tool_runner;
         Self {
             trial: None,
+            follower: None,
             max_tool_calls: runner.max_tool_calls_per_case,
             on_tool_error: runner.on_error.unwrap_or(OnToolError::Fail),
             others: Vec::new(),
@@ -217,6 +220,7 @@ impl Sampler {
         let tool_calls = self.max_tool_calls.unwrap_or(LIMITS.tool_calls);
         let limits = Some(Limits { tool_calls, calls: LIMITS.calls.max(tool_calls.saturating_add(1)), ..LIMITS });
         let context = Context::new(Setting { limits, attachments, ..self.setting(asking, tools) }).with_log();
+        let context = self.follower.clone().into_iter().fold(context, Context::with_sink);
         let began = Instant::now();
         let ended = context.execute(&agent, start).await;
         let (account, spending) = (asking.settle(), context.spending());

@@ -1,4 +1,4 @@
-//! The tools of an MCP server, over stdio or Streamable HTTP.
+//! The tools of an MCP server, over stdio or HTTP.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
 use super::logs::Logs;
+use super::mcp_sse::EventTransport;
 use super::process::Piped;
 use super::worker::{LOAD_TIMEOUT, MAX_RESULT_BYTES, scrub};
 use super::{Program, ToolError, ToolErrorKind, ToolOutput};
@@ -30,12 +31,13 @@ const MAX_PAGES: usize = 100;
 pub(crate) enum Address {
     Stdio(Program),
     Http { url: Url, headers: HeaderMap, token: Option<SecretString> },
+    Sse { url: Url, headers: HeaderMap },
 }
 
 pub(crate) struct McpServer {
     name: String,
     address: Address,
-    pub(super) specs: Vec<ToolSpec>,
+    pub(crate) specs: Vec<ToolSpec>,
     /// The server's own name for each tool.
     names: HashMap<String, String>,
     timeout: Duration,
@@ -99,6 +101,7 @@ impl McpServer {
             Address::Stdio(_) => {
                 "check its `command` and `args`; one that downloads itself or goes online needs `network: true`"
             }
+            Address::Sse { .. } => "check that it is up, and its `url`, which often ends in `/sse`",
             Address::Http { .. } => "check that it is up, and its `url`, which often ends in `/mcp`",
         };
         let message =
@@ -133,6 +136,13 @@ impl McpServer {
                         }
                     }
                 }
+                Address::Sse { url, headers } => {
+                    let http =
+                        client_for(url).default_headers(headers.clone()).build().map_err(|cause| root_cause(&cause))?;
+                    let session = client
+                        .serve_with_lifecycle(EventTransport::open(http, url).await?, ClientLifecycleMode::Initialize);
+                    Ok(Link { client: session.await.map_err(|cause| root_cause(&cause))?, process: None })
+                }
                 Address::Http { url, headers, token } => {
                     let http =
                         client_for(url).default_headers(headers.clone()).build().map_err(|cause| root_cause(&cause))?;
@@ -148,7 +158,7 @@ impl McpServer {
         tokio::time::timeout(LOAD_TIMEOUT, connect).await.map_err(|_| too_slow())?
     }
 
-    pub(super) async fn call(&self, call: &ToolCall) -> ToolOutput {
+    pub(crate) async fn call(&self, call: &ToolCall) -> ToolOutput {
         let result = self.ask(call).await;
         let shorten = |error: ToolError| ToolError::new(error.kind, clip_words(&self.scrub(&error.message), 2000));
         ToolOutput { result: result.map_err(shorten), logs: self.take_logs() }
@@ -203,14 +213,14 @@ impl McpServer {
     }
 
     fn scrub(&self, text: &str) -> String {
-        match &self.address {
-            Address::Stdio(program) => scrub(text, &program.secrets()),
-            Address::Http { url, headers, token } => {
-                let in_headers = headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-                let all = in_headers.chain(token.as_ref().map(ExposeSecret::expose_secret)).chain(url.query());
-                scrub(text, &all.filter(|secret| secret.len() >= 6).map(str::to_owned).collect::<Vec<_>>())
-            }
-        }
+        let (url, headers, token) = match &self.address {
+            Address::Stdio(program) => return scrub(text, &program.secrets()),
+            Address::Http { url, headers, token } => (url, headers, token.as_ref()),
+            Address::Sse { url, headers } => (url, headers, None),
+        };
+        let in_headers = headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        let all = in_headers.chain(token.map(ExposeSecret::expose_secret)).chain(url.query());
+        scrub(text, &all.filter(|secret| secret.len() >= 6).map(str::to_owned).collect::<Vec<_>>())
     }
 }
 

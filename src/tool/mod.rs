@@ -4,11 +4,14 @@
 mod function;
 mod logs;
 mod mcp;
+mod mcp_sse;
 mod module;
 mod pool;
 mod process;
 pub(crate) mod sandbox;
 mod set;
+mod snippet;
+mod web_search;
 mod worker;
 
 use std::sync::Arc;
@@ -20,6 +23,8 @@ pub(crate) use mcp::{Address, McpServer};
 pub(crate) use module::{Isolation, ToolModule};
 pub(crate) use process::{Launch, Program};
 pub(crate) use set::{CaseContext, CaseTools, ToolSet};
+pub(crate) use snippet::run_python;
+pub(crate) use web_search::{SearchDepth, SearchService, WebSearch};
 
 use crate::check::Schema;
 use crate::model::{ToolCall, ToolSpec};

@@ -32,6 +32,14 @@ pub(crate) struct Launch {
 }
 
 impl Program {
+    /// One with the network and the user's files, but without the keys in this process's environment.
+    pub(crate) fn unconfined(command: &str, args: Vec<String>, working_directory: &Path) -> Self {
+        let variables =
+            ["PATH", "HOME", "LANG"].into_iter().filter_map(|name| Some((name.to_owned(), std::env::var_os(name)?)));
+        let (command, working_directory) = (command.to_owned(), working_directory.to_owned());
+        Self { command, args, working_directory, variables: variables.collect(), allow_network: true }
+    }
+
     /// The values that must not reach a log or an error. A short one may well be an ordinary word.
     pub(super) fn secrets(&self) -> Vec<String> {
         const SIGNS: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL", "URL", "DSN"];
@@ -89,6 +97,10 @@ impl Piped {
         let streams = child.stdout.take().zip(child.stdin.take()).zip(child.stderr.take());
         let (pipes, errors) = streams.ok_or(io::ErrorKind::BrokenPipe)?;
         Ok((Self { child, group }, pipes, errors))
+    }
+
+    pub(super) async fn exit_code(&mut self) -> Option<i32> {
+        self.child.wait().await.ok()?.code()
     }
 
     /// Gives it a moment to tidy up after its input has closed, and then ends it.

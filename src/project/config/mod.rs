@@ -19,7 +19,7 @@ use crate::files::TextFile;
 pub(crate) const TYPESCRIPT_NAME: &str = "promptmanager.config.ts";
 pub(crate) const JSON_NAME: &str = "promptmanager.config.json";
 
-pub(super) fn locate(given: Option<&Path>) -> Result<PathBuf, Problem> {
+pub(crate) fn locate(given: Option<&Path>) -> Result<PathBuf, Problem> {
     let start = given.unwrap_or(Path::new("."));
     let start = std::path::absolute(start).map_err(|cause| Problem::io("find", start, &cause))?;
     let in_folder = |folder: &Path| {

@@ -17,8 +17,5 @@ use super::Reasoning;
 /// ```
 pub fn extract(text: &str) -> Reasoning {
     let text = text.trim_start_matches('\u{feff}');
-    let fenced = text.split("```").nth(1).map(|inside| inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric()));
-    let braced = text.find('{').zip(text.rfind('}')).and_then(|(first, last)| text.get(first..=last));
-    let read = |candidate: &str| shapes::read(&crate::json::parse_rounding(candidate.as_bytes()).ok()?);
-    [Some(text), fenced, braced].into_iter().flatten().find_map(read).unwrap_or_else(|| prose::read(text))
+    crate::json::embedded_in(text).find_map(|value| shapes::read(&value)).unwrap_or_else(|| prose::read(text))
 }

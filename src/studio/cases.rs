@@ -1,0 +1,169 @@
+//! Where threads meet the tests: a case opens as a thread, and a branch or a prompt goes back into the project.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::graph::Graph;
+use super::models::ModelName;
+use super::thread::{CaseLink, Kind, Node, ROOT, ReplyFacts, ThreadId};
+use super::{Result, Studio, view};
+use crate::error::{Diagnostics, Problem};
+use crate::model::Role;
+use crate::project::add_case::{NewCase, parse_value};
+use crate::project::{CaseKey, Part, Project};
+use crate::report::{Report, Sample};
+use crate::run::history::{self, PastCase};
+use crate::server::Refusal;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct TypedCase {
+    suite: String,
+    case_id: String,
+    input: String,
+    expected: String,
+    tags: Vec<String>,
+}
+
+/// How many of a sample's first messages are only the prompt and the input, which have their own nodes.
+pub(super) fn opening_of(sample: &Sample, input: &str) -> usize {
+    let prompts = sample.messages.iter().take_while(|said| said.role == Role::System).count();
+    let is_input = |text: &str| text == input || text == crate::redact::text(input);
+    prompts
+        + usize::from(sample.messages.get(prompts).is_some_and(|said| said.content.as_deref().is_some_and(is_input)))
+}
+
+/// Unmasked while its journal is kept, as in `show`.
+fn past_case(project: &Project, report: &Report, key: CaseKey) -> Result<PastCase, Problem> {
+    let name = String::from(key);
+    history::unmasked(project, &report.head, &name).map_or_else(|| history::case_in(report.clone(), &name), Ok)
+}
+
+impl Studio {
+    pub(super) fn project_of(&self, case: &CaseLink) -> Result<Arc<Project>> {
+        let elsewhere = || {
+            Refusal::because(format!(
+                "this case is of the project in `{}`; start the studio there",
+                case.project.display()
+            ))
+        };
+        let project = if self.config.is_some() { self.project()? } else { return Err(elsewhere()) };
+        if crate::files::is_same(&project.root, &case.project) { Ok(project) } else { Err(elsewhere()) }
+    }
+
+    pub(super) fn suites(&self) -> Result<Value> {
+        let project = self.project()?;
+        let suite = |suite: &crate::project::config::SuiteConfig| {
+            let folder = project.prompt_folder(&suite.prompt_id, &mut Diagnostics::default()).ok();
+            json!({
+                "id": suite.id,
+                "promptId": suite.prompt_id,
+                "versions": folder.as_ref().map(|folder| folder.versions.clone()).unwrap_or_default(),
+                "current": folder.map(|folder| folder.current),
+                "models": suite.model_by_provider,
+                "provider": project.target(suite, None, None).ok().map(|target| target.provider),
+                "hasFlow": suite.flow_path.is_some(),
+            })
+        };
+        Ok(project.config.suites.iter().map(suite).collect())
+    }
+
+    pub(super) fn case_detail(&self, run: CaseKey, key: CaseKey) -> Result<Value> {
+        let project = self.project()?;
+        let PastCase { head, case, .. } = past_case(&project, &*self.report(&project, run)?, key)?;
+        let sample = |sample: &Sample| {
+            let mut shown = json!(sample);
+            shown["verdict"] = view::verdict(&sample.findings, sample.trace.as_ref());
+            shown
+        };
+        let telling =
+            case.samples.iter().position(|sample| case.telling_sample().is_some_and(|it| std::ptr::eq(it, sample)));
+        let samples: Vec<_> = case.samples.iter().map(sample).collect();
+        Ok(json!({"prompt": head.prompt.text, "expected": case.expected, "samples": samples, "telling": telling}))
+    }
+
+    /// A thread of the run's prompt, the case's input, and the sample that shows best what went wrong.
+    pub(super) fn thread_of_case(&self, run: CaseKey, key: CaseKey) -> Result<Graph> {
+        let project = self.project()?;
+        let PastCase { head, case: past, .. } = past_case(&project, &*self.report(&project, run)?, key)?;
+        let case = project.case(&head.suite_id, |case| case.key() == key)?;
+        let prompt = head
+            .prompt
+            .text
+            .ok_or_else(|| Refusal::because("this report does not hold its prompt; run the suite again"))?;
+        let (mut graph, model) = (Graph::new(&prompt, None), ModelName { provider: head.provider, model: head.model });
+        let mut last = graph.add(ROOT, Node::new(Kind::User, &case.input))?;
+        if let Some(sample) = past.telling_sample() {
+            let facts = ReplyFacts { model: model.clone(), ..ReplyFacts::default() };
+            let mut reply = Node { reply: Some(facts.into()), ..Node::new(Kind::Assistant, "") };
+            reply.take_sample(sample.clone(), opening_of(sample, &case.input), format!("v{}", head.prompt.version));
+            last = graph.add(last, reply)?;
+        }
+        graph.activate(last)?;
+        graph.listing.title = super::settings::name(&format!("{} · {}", case.id, head.suite_id))?;
+        (graph.thread.models, graph.thread.tools) = (vec![model], Vec::new());
+        graph.thread.case = Some(CaseLink {
+            project: crate::files::real(&project.root),
+            suite: head.suite_id,
+            case_id: case.id,
+            input: case.input,
+            prompt_id: head.prompt.prompt_id,
+            version: head.prompt.version,
+            prompt,
+        });
+        Ok(graph)
+    }
+
+    /// As `add-case`. Gives where it went, and the warnings.
+    pub(super) fn save_case(&self, typed: TypedCase) -> Result<Value> {
+        let (project, mut found) = (self.project()?, Diagnostics::default());
+        if crate::redact::has_mask(&typed.expected) && !crate::redact::has_mask(&typed.input) {
+            return Err(Refusal::because("a part of the expected output is redacted; put the real value in"));
+        }
+        // Any other message has to reach the model as it did here.
+        let input = parse_value(&typed.input, "input").ok().filter(|value| value.is_object() || value.is_array());
+        let new = NewCase {
+            id: Some(typed.case_id.trim().to_owned()).filter(|id| !id.is_empty()),
+            input: input.unwrap_or_else(|| typed.input.into()),
+            expected: (!typed.expected.trim().is_empty()).then(|| {
+                crate::check::Output::read(
+                    &typed.expected,
+                    project.suite(&typed.suite).is_ok_and(|suite| suite.unwrap_json),
+                )
+                .value
+            }),
+            tags: typed.tags,
+        };
+        let case = project.add_case(&typed.suite, new, &mut found)?;
+        let place = format!("{}:{}", project.suite(&typed.suite)?.dataset_path, case.line);
+        Ok(
+            json!({"caseId": case.id, "place": place, "warnings": found.warnings.iter().map(|it| &it.message).collect::<Vec<_>>()}),
+        )
+    }
+
+    /// As `prompt bump`, with the thread's system prompt as the new version's text.
+    pub(super) fn save_prompt(&self, thread: ThreadId, prompt_id: &str, part: Part) -> Result<Value> {
+        let graph = self.graph(thread)?;
+        let project = graph.thread.case.as_ref().map_or_else(|| self.project(), |case| self.project_of(case))?;
+        let (text, open) =
+            (&graph.node(ROOT)?.content, || project.prompt_folder(prompt_id, &mut Diagnostics::default()));
+        let folder = open()?;
+        let latest = folder.read(folder.versions.last().map(ToString::to_string).as_deref())?;
+        // A text area knows only one kind of line break.
+        let saved = text.replace("\r\n", "\n").replace('\n', if latest.text.contains("\r\n") { "\r\n" } else { "\n" });
+        if saved == latest.text {
+            return Err(Refusal::because(format!("v{} says the same already", latest.version)));
+        }
+        let (_, path) = folder.bump(part, Some(&saved))?;
+        let version = open()?.versions.pop().map(|version| version.to_string()).unwrap_or_default();
+        self.change(thread, |graph| {
+            if let Some(case) = graph.thread.case.as_mut().filter(|case| case.prompt_id == prompt_id) {
+                (case.version, case.prompt) = (version.clone(), text.clone());
+            }
+            Ok(())
+        })?;
+        Ok(json!({"version": version, "path": project.relative(&path)}))
+    }
+}

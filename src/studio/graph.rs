@@ -1,0 +1,159 @@
+//! A thread in memory, and the changes to its shape.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::blocks::Block;
+use super::thread::{FolderId, Kind, Listing, Node, NodeId, ROOT, Removal, Thread, UNTITLED, Undo};
+use super::tools::ToolName;
+use super::{Result, now};
+use crate::project::CaseKey;
+use crate::server::Refusal;
+
+const MAX_REMOVALS: usize = 20;
+
+pub(super) struct Graph {
+    pub(super) listing: Listing,
+    pub(super) thread: Thread,
+    /// With those that were deleted, until that can no longer be undone.
+    pub(super) nodes: BTreeMap<NodeId, Node>,
+    /// The nodes to store, or where they are gone, to delete.
+    pub(super) changed: BTreeSet<NodeId>,
+}
+
+impl Graph {
+    pub(super) fn new(system_prompt: &str, folder: Option<FolderId>) -> Self {
+        let root = Node { created_at: now(), updated_at: now(), ..Node::new(Kind::System, system_prompt) };
+        Self {
+            listing: Listing { id: 0, title: UNTITLED.to_owned(), folder, updated_at: now() },
+            thread: Thread {
+                blocks: vec![Block::Node { node: ROOT }],
+                tools: vec![ToolName::SearchMemory],
+                ..Thread::default()
+            },
+            nodes: [(ROOT, root)].into(),
+            changed: [ROOT].into(),
+        }
+    }
+
+    pub(super) fn present(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values().filter(|node| node.removed_with.is_none())
+    }
+
+    pub(super) fn node(&self, id: NodeId) -> Result<&Node> {
+        self.nodes.get(&id).filter(|node| node.removed_with.is_none()).ok_or_else(|| Refusal::not_found("message"))
+    }
+
+    pub(super) fn node_mut(&mut self, id: NodeId) -> Result<&mut Node> {
+        self.changed.insert(id);
+        self.nodes.get_mut(&id).ok_or_else(|| Refusal::not_found("message"))
+    }
+
+    pub(super) fn add(&mut self, parent: NodeId, node: Node) -> Result<NodeId> {
+        let id = self.thread.last_node.checked_add(1).ok_or_else(|| Refusal::because("the thread is full"))?;
+        (self.thread.last_node, self.listing.updated_at) = (id, now());
+        self.nodes.insert(id, Node { id, parent: Some(parent), created_at: now(), updated_at: now(), ..node });
+        self.changed.insert(id);
+        Ok(id)
+    }
+
+    /// From the root to this node, with each compressed node in place of those that it stands for. A branch that
+    /// leaves them earlier keeps the originals.
+    pub(super) fn path(&self, id: NodeId) -> Vec<&Node> {
+        let mut path: Vec<&Node> =
+            std::iter::successors(self.nodes.get(&id), |node| self.nodes.get(&node.parent?)).collect();
+        let hidden: HashSet<_> =
+            path.iter().flat_map(|node| &node.compression).flat_map(|it| &it.nodes).copied().collect();
+        path.retain(|node| !hidden.contains(&node.id));
+        path.reverse();
+        path
+    }
+
+    /// The node and all below it that are present.
+    pub(super) fn subtree(&self, id: NodeId) -> Vec<NodeId> {
+        let mut children: HashMap<NodeId, Vec<NodeId>> = HashMap::new();
+        self.present()
+            .filter_map(|node| Some((node.parent?, node.id)))
+            .for_each(|(parent, id)| children.entry(parent).or_default().push(id));
+        let (mut all, mut next) = (vec![id], 0);
+        while let Some(id) = all.get(next) {
+            all.extend(children.remove(id).unwrap_or_default());
+            next += 1;
+        }
+        all
+    }
+
+    /// Makes the box's nodes those of its path. The other blocks stay, after the root.
+    pub(super) fn activate(&mut self, id: NodeId) -> Result<()> {
+        self.node(id)?;
+        let mut blocks: Vec<_> = self.path(id).iter().map(|node| Block::Node { node: node.id }).collect();
+        blocks.splice(1..1, self.thread.blocks.drain(..).filter(|block| block.node().is_none()));
+        (self.thread.active, self.thread.blocks) = (id, blocks);
+        Ok(())
+    }
+
+    pub(super) fn edit(&mut self, id: NodeId, content: String) -> Result<()> {
+        if self.node(id)?.is_streaming() {
+            return Err(Refusal::because("this reply is still coming in; stop it first"));
+        }
+        let node = self.node_mut(id)?;
+        if node.content != content {
+            (node.content, node.updated_at) = (content, now());
+            // The verdict was on other words.
+            node.reply.iter_mut().for_each(|reply| (reply.grade, reply.error) = (None, None));
+        }
+        Ok(())
+    }
+
+    fn focus_hash(&self) -> CaseKey {
+        CaseKey::of(&serde_json::json!([self.thread.active, self.thread.blocks]).to_string())
+    }
+
+    /// Changes the active node or the box, and gives what it takes to put them back.
+    pub(super) fn refocus(&mut self, change: impl FnOnce(&mut Thread)) -> Undo {
+        let (active, blocks) = (self.thread.active, self.thread.blocks.clone());
+        change(&mut self.thread);
+        Undo { active, blocks, after: self.focus_hash() }
+    }
+
+    /// Puts them back, unless the user has moved on since.
+    pub(super) fn undo_focus(&mut self, Undo { active, blocks, after }: Undo) -> bool {
+        let is_as_left = after == self.focus_hash() && self.node(active).is_ok();
+        if is_as_left {
+            (self.thread.active, self.thread.blocks) = (active, blocks);
+        }
+        is_as_left
+    }
+
+    /// Deletes a node and its descendants, and gives them.
+    pub(super) fn remove(&mut self, id: NodeId) -> Result<HashSet<NodeId>> {
+        let parent = self.node(id)?.parent.ok_or_else(|| Refusal::because("the system prompt cannot be deleted"))?;
+        let gone: HashSet<_> = self.subtree(id).into_iter().collect();
+        let originals = self.node(id)?.compression.iter().flat_map(|it| it.in_box.clone()).collect::<Vec<_>>();
+        for node in &gone {
+            self.node_mut(*node)?.removed_with = Some(id);
+        }
+        let undo = self.refocus(|thread| {
+            Block::replace_node(&mut thread.blocks, id, &originals);
+            thread.blocks.retain(|block| block.node().is_none_or(|node| !gone.contains(&node)));
+            thread.active = if gone.contains(&thread.active) { parent } else { thread.active };
+        });
+        self.thread.removals.push(Removal { node: id, undo });
+        if self.thread.removals.len() > MAX_REMOVALS {
+            let oldest = Some(self.thread.removals.remove(0).node);
+            self.changed.extend(self.nodes.extract_if(.., |_, node| node.removed_with == oldest).map(|(id, _)| id));
+        }
+        Ok(gone)
+    }
+
+    /// Undoes the latest deletion.
+    pub(super) fn restore(&mut self) -> Result<()> {
+        let Removal { node: id, undo } =
+            self.thread.removals.pop().ok_or_else(|| Refusal::because("there is no deletion to undo"))?;
+        for node in self.nodes.values_mut().filter(|node| node.removed_with == Some(id)) {
+            node.removed_with = None;
+            self.changed.insert(node.id);
+        }
+        self.undo_focus(undo);
+        Ok(())
+    }
+}

@@ -1,0 +1,259 @@
+//! The memory bank. All of it is held in memory beside the database, so that a search reads no rows.
+
+use std::collections::BTreeMap;
+use std::sync::MutexGuard;
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use crate::server::{Refusal, Stored};
+use crate::studio::models::ModelName;
+use crate::studio::thread::{FolderId, NodeId, ThreadId};
+use crate::studio::{Result, Studio, lock, now};
+
+pub(in crate::studio) type MemoryId = i64;
+
+const MAX_TEXT: usize = 4000;
+/// Far below what providers take in one request.
+const EMBEDDING_BATCH: usize = 64;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(in crate::studio) enum Scope {
+    #[default]
+    User,
+    Folder,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(in crate::studio) enum Status {
+    #[default]
+    Active,
+    Superseded,
+    Deleted,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Confidence {
+    Low,
+    #[default]
+    Medium,
+    High,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::studio) struct Source {
+    pub(super) thread: ThreadId,
+    pub(super) node: NodeId,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(in crate::studio) struct Memory {
+    pub(in crate::studio) id: MemoryId,
+    pub(in crate::studio) text: String,
+    pub(in crate::studio) tags: Vec<String>,
+    pub(in crate::studio) scope: Scope,
+    pub(super) folder: Option<FolderId>,
+    pub(super) status: Status,
+    confidence: Confidence,
+    sources: Vec<Source>,
+    created_at: i64,
+    pub(super) updated_at: i64,
+    pub(super) embedded_by: Option<ModelName>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(in crate::studio) struct Upsert {
+    pub(super) text: String,
+    pub(super) tags: Vec<String>,
+    pub(super) scope: Scope,
+    #[serde(alias = "folderId")]
+    pub(super) folder: Option<FolderId>,
+    pub(super) confidence: Option<Confidence>,
+    pub(super) supersedes: Vec<MemoryId>,
+}
+
+#[derive(Deserialize)]
+pub(in crate::studio) struct Edit {
+    text: Option<String>,
+    tags: Option<Vec<String>>,
+    confidence: Option<Confidence>,
+    status: Option<Status>,
+}
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub(super) memory: Memory,
+    /// Its text and tags in lower case.
+    pub(super) words: String,
+    /// Of length 1, or empty.
+    pub(super) vector: Vec<f32>,
+}
+
+#[derive(Default)]
+pub(in crate::studio) struct Bank {
+    pub(super) entries: BTreeMap<MemoryId, Entry>,
+    /// SQLite's count of other programs' commits, when the entries were read.
+    read_at: Option<i64>,
+}
+
+impl Entry {
+    fn new(memory: Memory, vector: Vec<f32>) -> Self {
+        Self { words: format!("{} {}", memory.text, memory.tags.join(" ")).to_lowercase(), memory, vector }
+    }
+}
+
+pub(super) fn tidy_tags(tags: impl IntoIterator<Item = String>) -> Vec<String> {
+    let tidy = |tag: String| {
+        tag.to_lowercase()
+            .split([' ', '\t', '\n', '_', '-'])
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join("-")
+    };
+    tags.into_iter().map(tidy).filter(|tag| !tag.is_empty()).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+}
+
+fn tidy_text(text: &str) -> Result<String> {
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    crate::studio::settings::within("a memory's length", text.chars().count(), 1..=MAX_TEXT).map(|()| text)
+}
+
+impl Studio {
+    pub(super) fn bank(&self) -> Result<MutexGuard<'_, Bank>> {
+        let (mut bank, sql) = (lock(&self.bank), self.database.read());
+        let version = Some(sql.pragma_query_value(None, "data_version", |row| row.get(0))?);
+        if bank.read_at != version {
+            let entry = |row: &rusqlite::Row| {
+                let (id, Stored::<Memory>(memory)) = (row.get(0)?, row.get(1)?);
+                let (floats, _) = row.get_ref(2)?.as_blob().unwrap_or_default().as_chunks();
+                Ok((id, Entry::new(Memory { id, ..memory }, floats.iter().copied().map(f32::from_le_bytes).collect())))
+            };
+            let entries = sql
+                .prepare("SELECT id, memory, embedding FROM memories")?
+                .query_map([], entry)?
+                .collect::<Result<_, _>>()?;
+            *bank = Bank { entries, read_at: version };
+        }
+        Ok(bank)
+    }
+
+    /// Stores them in one commit, and gives their ids. One whose id is 0 is new.
+    fn put(&self, bank: &mut Bank, mut entries: Vec<Entry>) -> Result<Vec<MemoryId>> {
+        self.database.write(|sql| {
+            for Entry { memory, vector, .. } in &mut entries {
+                let bytes: Vec<u8> = vector.iter().flat_map(|float| float.to_le_bytes()).collect();
+                let mut replace =
+                    sql.prepare_cached("REPLACE INTO memories VALUES (nullif(?, 0), ?, ?) RETURNING id")?;
+                memory.id = replace.query_row(params![memory.id, Stored(&*memory), bytes], |row| row.get(0))?;
+            }
+            Ok::<_, Refusal>(())
+        })?;
+        let ids = entries.iter().map(|entry| entry.memory.id).collect();
+        bank.entries.extend(entries.into_iter().map(|entry| (entry.memory.id, entry)));
+        self.tell_changed("memories");
+        Ok(ids)
+    }
+
+    pub(in crate::studio) fn active_text(&self, id: MemoryId) -> Result<Option<String>> {
+        Ok(self
+            .bank()?
+            .entries
+            .get(&id)
+            .filter(|entry| entry.memory.status == Status::Active)
+            .map(|entry| entry.memory.text.clone()))
+    }
+
+    /// Adds a fact, or merges it into one with the same text and place, which is then active again.
+    pub(in crate::studio) fn upsert(&self, upsert: Upsert, source: Option<Source>) -> Result<MemoryId> {
+        let (text, scope) = (tidy_text(&upsert.text)?, upsert.scope);
+        let folder = (scope == Scope::Folder)
+            .then(|| self.folder(upsert.folder.unwrap_or_default()))
+            .transpose()?
+            .map(|folder| folder.id);
+        let mut bank = self.bank()?;
+        let same = bank
+            .entries
+            .values()
+            .find(|Entry { memory, .. }| memory.text == text && (memory.scope, memory.folder) == (scope, folder));
+        let new = || {
+            Entry::new(Memory { text: text.clone(), scope, folder, created_at: now(), ..Memory::default() }, Vec::new())
+        };
+        let Entry { mut memory, vector, .. } = same.cloned().unwrap_or_else(new);
+        memory.tags = tidy_tags(memory.tags.into_iter().chain(upsert.tags));
+        memory.sources.extend(source.filter(|source| !memory.sources.contains(source)));
+        (memory.status, memory.updated_at, memory.confidence) =
+            (Status::Active, now(), upsert.confidence.unwrap_or(memory.confidence));
+        // A thread has no say over another folder's facts, and the user's over none.
+        let is_replaced = |old: &&Entry| {
+            old.memory.id != memory.id
+                && old.memory.status == Status::Active
+                && [None, folder].contains(&old.memory.folder)
+        };
+        let superseded = upsert.supersedes.iter().filter_map(|id| bank.entries.get(id)).filter(is_replaced);
+        let superseded = superseded.map(|old| Entry {
+            memory: Memory { status: Status::Superseded, updated_at: now(), ..old.memory.clone() },
+            ..old.clone()
+        });
+        let mut changed: Vec<_> = superseded.collect();
+        changed.push(Entry::new(memory, vector));
+        Ok(self.put(&mut bank, changed)?.pop().unwrap_or_default())
+    }
+
+    pub(in crate::studio) fn edit_memory(&self, id: MemoryId, edit: Edit) -> Result<()> {
+        let mut bank = self.bank()?;
+        let Entry { mut memory, mut vector, .. } =
+            bank.entries.get(&id).cloned().ok_or_else(|| Refusal::not_found("memory"))?;
+        if let Some(text) = edit.text.as_deref().map(tidy_text).transpose()?.filter(|text| *text != memory.text) {
+            (memory.text, memory.embedded_by, vector) = (text, None, Vec::new());
+        }
+        memory.tags = tidy_tags(edit.tags.unwrap_or(memory.tags));
+        (memory.status, memory.confidence) =
+            (edit.status.unwrap_or(memory.status), edit.confidence.unwrap_or(memory.confidence));
+        self.put(&mut bank, vec![Entry::new(Memory { updated_at: now(), ..memory }, vector)]).map(drop)
+    }
+
+    /// A deleted folder's facts can be restored, and are then the user's.
+    pub(in crate::studio) fn orphan_memories(&self, folder: FolderId) -> Result<()> {
+        let mut bank = self.bank()?;
+        let orphan = |entry: &Entry| Entry {
+            memory: Memory { scope: Scope::User, folder: None, status: Status::Deleted, ..entry.memory.clone() },
+            ..entry.clone()
+        };
+        let orphans = bank.entries.values().filter(|entry| entry.memory.folder == Some(folder)).map(orphan).collect();
+        self.put(&mut bank, orphans).map(drop)
+    }
+
+    /// Embeds the active facts, or `only` these, that the chosen model has not. Gives how many those were.
+    pub(in crate::studio) async fn embed_memories(&self, only: Option<&[MemoryId]>) -> Result<usize> {
+        let Some(model) = self.settings()?.memory.embedding_model else { return Ok(0) };
+        let is_stale = |memory: &&Memory| {
+            memory.status == Status::Active
+                && memory.embedded_by.as_ref() != Some(&model)
+                && only.is_none_or(|ids| ids.contains(&memory.id))
+        };
+        let stale: Vec<_> = self
+            .bank()?
+            .entries
+            .values()
+            .map(|entry| &entry.memory)
+            .filter(is_stale)
+            .map(|it| (it.id, it.text.clone()))
+            .collect();
+        for batch in stale.chunks(EMBEDDING_BATCH) {
+            let vectors = self.embed(&model, &batch.iter().map(|(_, text)| text.clone()).collect::<Vec<_>>()).await?;
+            let mut bank = self.bank()?;
+            let embedded = batch.iter().zip(vectors).filter_map(|((id, text), vector)| {
+                let memory = &bank.entries.get(id).filter(|entry| entry.memory.text == *text)?.memory;
+                Some(Entry::new(Memory { embedded_by: Some(model.clone()), ..memory.clone() }, vector))
+            });
+            let embedded = embedded.collect();
+            self.put(&mut bank, embedded)?;
+        }
+        Ok(stale.len())
+    }
+}

@@ -1,0 +1,215 @@
+//! The providers, the project's and the user's own, and the way to their models.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::graph::Graph;
+use super::settings::Settings;
+use super::{Result, Studio};
+use crate::engine::source::verbatim;
+use crate::engine::{Agent, Llm};
+use crate::model::store::ModelIdentity;
+use crate::model::{Api, DEFAULT_RETRIES, Endpoint, Model, Pace, ToolMode, parse_header, parse_url};
+use crate::project::Target;
+use crate::project::config::ProviderConfig;
+use crate::server::Refusal;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct ModelName {
+    pub(super) provider: String,
+    pub(super) model: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct OwnProvider {
+    pub(super) name: String,
+    api: Api,
+    pub(super) base_url: String,
+    #[serde(default)]
+    pub(super) headers: IndexMap<String, String>,
+    pub(super) timeout_seconds: usize,
+    #[serde(default)]
+    tool_mode: ToolMode,
+    #[serde(default)]
+    pub(super) keys: Vec<Key>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Key {
+    pub(super) secret: String,
+    #[serde(default)]
+    primary: bool,
+}
+
+/// One that the config sets up.
+#[derive(Serialize)]
+pub(super) struct ProjectProvider {
+    pub(super) name: String,
+    api: Api,
+    /// Without its query or password.
+    address: Option<String>,
+    /// Why it cannot be used, such as a missing key.
+    problem: Option<String>,
+    /// Those that suites name.
+    pub(super) models: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Reached {
+    pub(super) target: Target,
+    pub(super) model: Arc<dyn Model>,
+}
+
+impl Reached {
+    pub(super) fn llm(&self) -> Llm {
+        Llm::new(Arc::clone(&self.model)).params(Arc::clone(&self.target.params))
+    }
+}
+
+impl OwnProvider {
+    fn endpoint(&self, model: &str, key: Option<&Key>) -> Result<Endpoint> {
+        Ok(Endpoint {
+            api: self.api,
+            base_url: parse_url(&self.base_url).ok_or_else(|| Refusal::because("the provider has no HTTP address"))?,
+            key: key.map(|key| key.secret.as_str().into()),
+            headers: self.headers.iter().filter_map(|(name, value)| parse_header(name, value)).collect(),
+            model: model.to_owned(),
+            timeout: Duration::from_secs(self.timeout_seconds as u64),
+            max_retries: DEFAULT_RETRIES,
+            tool_mode: self.tool_mode,
+        })
+    }
+}
+
+impl Studio {
+    pub(super) fn project_providers(&self) -> Vec<ProjectProvider> {
+        let Ok(project) = self.project() else { return Vec::new() };
+        let named = || project.config.suites.iter().flat_map(|suite| &suite.model_by_provider);
+        let names: indexmap::IndexSet<_> =
+            project.config.providers.keys().chain(named().map(|(name, _)| name)).collect();
+        let provider = |name: &String| {
+            let target = project.target_at(name, "").ok()?;
+            let endpoint = project.endpoint(&target);
+            let models: indexmap::IndexSet<_> =
+                named().filter(|(at, _)| *at == name).map(|(_, model)| model.clone()).collect();
+            Some(ProjectProvider {
+                name: name.clone(),
+                api: target.identity.api,
+                address: endpoint
+                    .as_ref()
+                    .ok()
+                    .map(|it| it.base_url.origin().ascii_serialization() + it.base_url.path()),
+                problem: endpoint.err().map(|problem| problem.to_string()),
+                models: models.into_iter().collect(),
+            })
+        };
+        names.into_iter().filter_map(provider).collect()
+    }
+
+    /// The chosen ones, or else the model of the project's first suite, or else the first that is on offer.
+    pub(super) fn default_models(&self, settings: &Settings) -> Vec<ModelName> {
+        let of_project = || {
+            let project = self.project().ok()?;
+            let target = project.target(project.config.suites.first()?, None, None).ok()?;
+            Some(ModelName { provider: target.provider, model: target.identity.model })
+        };
+        let on_offer = || {
+            let mut all = settings
+                .providers
+                .iter()
+                .flat_map(|own| settings.models.get(&own.name).into_iter().flatten().map(move |it| (own, it)));
+            all.find(|(_, (_, is_on))| **is_on)
+                .map(|(own, (model, _))| ModelName { provider: own.name.clone(), model: model.clone() })
+        };
+        if settings.chat_models.is_empty() {
+            of_project().or_else(on_offer).into_iter().collect()
+        } else {
+            settings.chat_models.clone()
+        }
+    }
+
+    /// Those that a thread's next message goes to. There is at least one.
+    pub(super) fn chat_models(&self, graph: &Graph) -> Result<Vec<ModelName>> {
+        let models = if graph.thread.models.is_empty() {
+            self.default_models(&self.settings()?)
+        } else {
+            graph.thread.models.clone()
+        };
+        if models.is_empty() {
+            Err(Refusal::because("there is no model yet; add a provider in Settings"))
+        } else {
+            Ok(models)
+        }
+    }
+
+    /// With the primary key, or else the first.
+    pub(super) fn locate(&self, ModelName { provider, model }: &ModelName) -> Result<(Target, Endpoint)> {
+        if let Some(own) = self.settings()?.providers.iter().find(|own| own.name == *provider) {
+            let identity = ModelIdentity { api: own.api, model: model.clone(), tool_mode: own.tool_mode };
+            let target = Target {
+                provider: provider.clone(),
+                identity,
+                params: Arc::default(),
+                settings: ProviderConfig::default(),
+            };
+            return Ok((target, own.endpoint(model, own.keys.iter().find(|key| key.primary).or(own.keys.first()))?));
+        }
+        if self.config.is_none() {
+            return Err(Refusal::because(format!("there is no provider `{provider}`; choose another model")));
+        }
+        let project = self.project()?;
+        let target = project.target_at(provider, model)?;
+        Ok((target.clone(), project.endpoint(&target)?))
+    }
+
+    pub(super) fn reach(&self, name: &ModelName) -> Result<Reached> {
+        let (target, endpoint) = self.locate(name)?;
+        let pace = Pace::new(None, target.settings.requests_per_minute);
+        Ok(Reached { model: endpoint.connect(pace.into()).map_err(Refusal::because)?, target })
+    }
+
+    /// For each of a provider's keys, what is wrong with it.
+    pub(super) async fn test_keys(&self, provider: &str) -> Result<Vec<Option<String>>> {
+        let own = self.settings()?.providers.into_iter().find(|own| own.name == provider && !own.keys.is_empty());
+        let endpoints: Vec<_> = match own {
+            Some(own) => own.keys.iter().map(|key| own.endpoint("", Some(key))).collect::<Result<_>>()?,
+            None => vec![self.locate(&ModelName { provider: provider.to_owned(), model: String::new() })?.1],
+        };
+        let listed = futures_util::future::join_all(endpoints.iter().map(Endpoint::list_models)).await;
+        Ok(listed.into_iter().map(Result::err).collect())
+    }
+
+    /// One question to a helper model. Where none is chosen, that is the thread's first.
+    pub(super) async fn ask(
+        &self,
+        chosen: Option<&ModelName>,
+        graph: &Graph,
+        instructions: &str,
+        input: &Value,
+    ) -> Result<String> {
+        let name = match chosen {
+            Some(name) => name.clone(),
+            None => self.chat_models(graph)?.swap_remove(0),
+        };
+        let question = Agent::new().system(verbatim(instructions)).user(verbatim(crate::json::to_text(input)));
+        let answered = question.assistant(self.reach(&name)?.llm()).run().await;
+        Ok(answered.map_err(|error| Refusal::because(error.to_string()))?.last_text().into())
+    }
+
+    /// The JSON object in the answer, or `null`.
+    pub(super) async fn ask_json(
+        &self,
+        chosen: Option<&ModelName>,
+        graph: &Graph,
+        instructions: &str,
+        input: &Value,
+    ) -> Result<Value> {
+        let answer = self.ask(chosen, graph, instructions, input).await?;
+        Ok(crate::json::embedded_in(&answer).find(Value::is_object).unwrap_or_default())
+    }
+}

@@ -1,0 +1,72 @@
+//! The profile and the bank.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::routing::{get, patch, post};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Routes, Shared};
+use crate::server::{Answer, Body, Params};
+use crate::studio::Studio;
+use crate::studio::memory::{Edit, MemoryId, Scope, Search, Sheet, Status, Upsert};
+use crate::studio::thread::FolderId;
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .route("/profile", get(profile).put(edit_profile))
+        .route("/memories", get(browse).post(add))
+        .route("/memories/{id}", patch(edit))
+        .route("/embeddings", post(embed))
+}
+
+async fn profile(State(studio): Shared) -> Answer<Value> {
+    Ok(Json(studio.profile()?.view()))
+}
+
+async fn edit_profile(State(studio): Shared, Body(edited): Body<Sheet>) -> Answer<()> {
+    let mut profile = studio.profile()?;
+    profile.replace(edited)?;
+    studio.set_single("profile", &profile).map(Json)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Browse {
+    query: String,
+    status: Status,
+    scope: Option<Scope>,
+    folder: Option<FolderId>,
+    limit: Option<usize>,
+}
+
+async fn browse(
+    State(studio): Shared,
+    Params(Browse { query, status, scope, folder, limit }): Params<Browse>,
+) -> Answer<Value> {
+    let search = Search { scope, folder, top_k: limit.unwrap_or(50), ..Search::default() };
+    let (hits, total) = studio.browse(&studio.query(&query).await, &search, status, true)?;
+    Ok(Json(json!({"hits": hits, "total": total})))
+}
+
+fn embed_later(studio: Arc<Studio>, id: MemoryId) {
+    tokio::spawn(async move {
+        if let Err(refusal) = studio.embed_memories(Some(&[id])).await {
+            studio.tell_trouble("The memory is stored, but not embedded", &refusal);
+        }
+    });
+}
+
+async fn add(State(studio): Shared, Body(upsert): Body<Upsert>) -> Answer<MemoryId> {
+    studio.upsert(upsert, None).inspect(|id| embed_later(Arc::clone(&studio), *id)).map(Json)
+}
+
+async fn edit(State(studio): Shared, Path(id): Path<MemoryId>, Body(edit): Body<Edit>) -> Answer<()> {
+    studio.edit_memory(id, edit).map(|()| Json(embed_later(studio, id)))
+}
+
+async fn embed(State(studio): Shared) -> Answer<usize> {
+    studio.embed_memories(None).await.map(Json)
+}

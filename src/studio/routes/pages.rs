@@ -1,0 +1,23 @@
+//! The pages, which are a part of the binary.
+
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+
+use super::Routes;
+
+macro_rules! embed {
+    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../pages/", $name)))),*] };
+}
+
+pub(super) fn routes() -> Routes {
+    let files = embed!["index.html",];
+    files.into_iter().fold(Routes::new(), |routes, (name, text)| {
+        let (path, kind) = match name.rsplit('.').next() {
+            Some("html") => ("", "text/html; charset=utf-8"),
+            Some("css") => (name, "text/css; charset=utf-8"),
+            Some("svg") => (name, "image/svg+xml"),
+            _ => (name, "text/javascript; charset=utf-8"),
+        };
+        routes.route(&format!("/{path}"), get(async move || ([(CONTENT_TYPE, kind)], text)))
+    })
+}

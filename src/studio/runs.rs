@@ -1,0 +1,212 @@
+//! The project's reports, and the run that the studio has started.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::view::SHIELD;
+use super::{Result, Studio, aside, lock};
+use crate::error::{Diagnostics, Problem};
+use crate::gate::{Depth, Review, Verdict};
+use crate::project::{CaseKey, Project};
+use crate::render::{prompt_diff, review};
+use crate::report::{Outcome, Report};
+use crate::run::{self, Control, ReplySource, RunEvent, RunOptions, history};
+use crate::server::Refusal;
+
+/// The newest reports that are listed.
+const MAX_REPORTS: usize = 300;
+
+/// When a file was written, and how long it is.
+type Stamp = (SystemTime, u64);
+
+#[derive(Default)]
+pub(super) struct Runs {
+    /// What each file turned out to be, since a large report is slow to open.
+    opened: HashMap<PathBuf, (Stamp, Option<Arc<Report>>)>,
+    latest: Option<Started>,
+}
+
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Started {
+    suite: String,
+    total: usize,
+    /// Each finished case's id and outcome.
+    done: Vec<(String, Outcome)>,
+    is_running: bool,
+    error: Option<String>,
+    /// The id of its report.
+    run: Option<CaseKey>,
+    #[serde(skip)]
+    stop: CancellationToken,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Order {
+    suite: String,
+    provider: Option<String>,
+    model: Option<String>,
+    prompt_version: Option<String>,
+    #[serde(default)]
+    replay: bool,
+}
+
+fn id_of(path: &std::path::Path) -> CaseKey {
+    CaseKey::of(&crate::files::real(path).to_string_lossy())
+}
+
+/// What lists and plots show of a run.
+fn outline(Report { path, head, .. }: &Report) -> Value {
+    // A gate's further draws are of its suspects, and would skew the rate.
+    let (summary, first) = (&head.summary, head.summary.first_pass);
+    let (passed, of) = match first.samples.total() {
+        0 => (summary.pass as u32, summary.total as u32),
+        _ => (first.samples.pass, first.samples.evidence()),
+    };
+    json!({
+        "id": id_of(path),
+        "suite": head.suite_id,
+        "version": head.prompt.version,
+        "model": {"provider": head.provider, "model": head.model},
+        "startedAt": head.started_at,
+        "passed": passed,
+        "of": of,
+        "costUsd": first.cost_usd.and_then(|sum| first.mean(sum)),
+        "latencyMs": first.mean(first.latency_ms as f64),
+        "partial": head.partial,
+        "filtered": head.filtered,
+        "replayed": head.replayed,
+    })
+}
+
+impl Studio {
+    /// Only a listed report can be opened, so no request names a path.
+    fn reports(&self, project: &Project, is_wanted: impl Fn(CaseKey) -> bool) -> Vec<Arc<Report>> {
+        let stamped =
+            |path: PathBuf| path.metadata().ok().and_then(|file| Some(((file.modified().ok()?, file.len()), path)));
+        let mut files: Vec<_> =
+            history::reports(project).into_iter().filter(|path| is_wanted(id_of(path))).filter_map(stamped).collect();
+        files.sort_by(|a, b| b.cmp(a));
+        let open = |(stamp, path): (Stamp, PathBuf)| {
+            let known =
+                lock(&self.runs).opened.get(&path).filter(|(then, _)| *then == stamp).map(|(_, report)| report.clone());
+            let report = known.unwrap_or_else(|| Report::open(&path).ok().map(Arc::new));
+            lock(&self.runs).opened.insert(path, (stamp, report.clone()));
+            report
+        };
+        files.into_iter().take(MAX_REPORTS).filter_map(open).collect()
+    }
+
+    pub(super) fn report(&self, project: &Project, id: CaseKey) -> Result<Arc<Report>> {
+        self.reports(project, |other| other == id).pop().ok_or_else(|| Refusal::not_found("run"))
+    }
+
+    /// The newest first.
+    pub(super) fn history(&self) -> Result<Value> {
+        let mut reports = self.reports(&*self.project()?, |_| true);
+        reports.sort_by(|a, b| b.head.started_at.cmp(&a.head.started_at));
+        Ok(reports.iter().map(|report| outline(report)).collect())
+    }
+
+    pub(super) fn run_cases(&self, id: CaseKey) -> Result<Value> {
+        let project = self.project()?;
+        let report = self.report(&project, id)?;
+        let keys = report.briefs.iter().map(|brief| brief.key).collect();
+        let mut names =
+            project.suite(report.suite_id()).map(|suite| project.dataset(suite).names(&keys)).unwrap_or_default();
+        let case = |brief: &crate::report::Brief| {
+            let (id, rate) = (names.remove(&brief.key).map(|(id, _)| id), brief.seen.tally.rate());
+            let outcome = if rate.is_mixed() { json!("flaky") } else { json!(brief.seen.first) };
+            json!({"key": brief.key, "id": id, "outcome": outcome, "passed": rate.passed, "of": rate.of, "tags": brief.labels.tags})
+        };
+        Ok(json!({"run": outline(&report), "cases": report.briefs.iter().map(case).collect::<Vec<_>>()}))
+    }
+
+    /// What `diff` makes of two runs.
+    pub(super) fn compare_runs(&self, before: CaseKey, now: CaseKey) -> Result<Value> {
+        let project = self.project()?;
+        let (before, now, mut whole) =
+            (self.report(&project, before)?, self.report(&project, now)?, Review::new(false));
+        whole.verdicts.push(Verdict::of_diff(&before, &now, Some(&project), Depth::default())?);
+        let [old, new] = [&before, &now].map(|report| report.head.prompt.text.as_deref().unwrap_or_default());
+        let lines: Vec<_> = prompt_diff::hunks(old, new, 1)
+            .into_iter()
+            .flatten()
+            .map(|line| json!([line.sign(), line.number, line.text]))
+            .collect();
+        Ok(
+            json!({"before": outline(&before), "now": outline(&now), "prompt": lines, "verdict": review::json::of(&whole, SHIELD)}),
+        )
+    }
+
+    pub(super) fn started(&self) -> Option<Started> {
+        lock(&self.runs).latest.clone()
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        lock(&self.runs).latest.as_ref().is_some_and(|started| started.is_running)
+    }
+
+    pub(super) fn stop_run(&self) {
+        lock(&self.runs).latest.iter().for_each(|started| started.stop.cancel());
+    }
+
+    fn update_run(&self, update: impl FnOnce(&mut Started)) {
+        lock(&self.runs).latest.as_mut().map(update);
+    }
+
+    /// One run at a time. It goes on whether or not a page is open.
+    pub(super) fn start_run(self: &Arc<Self>, order: Order) -> Result<()> {
+        let (project, stop, studio) = (self.project()?, CancellationToken::new(), Arc::clone(self));
+        if self.is_running() {
+            return Err(Refusal::because("a run is under way; wait for it, or stop it"));
+        }
+        lock(&self.runs).latest =
+            Some(Started { suite: order.suite.clone(), is_running: true, stop: stop.clone(), ..Started::default() });
+        tokio::spawn(async move {
+            let runner = Arc::clone(&studio);
+            let heartbeat = async {
+                loop {
+                    studio.tell_changed("progress");
+                    tokio::time::sleep(Duration::from_millis(250)).await;
+                }
+            };
+            let ended = tokio::select! {
+                ended = aside(async move || runner.run(&project, order, stop).await) => ended,
+                never = heartbeat => never,
+            };
+            studio.update_run(|started| {
+                (started.is_running, started.error) = (false, ended.err().map(|refusal| refusal.message))
+            });
+            ["progress", "runs"].into_iter().for_each(|what| studio.tell_changed(what));
+        });
+        Ok(())
+    }
+
+    async fn run(self: Arc<Self>, project: &Project, order: Order, cancel: CancellationToken) -> Result<()> {
+        let Order { suite, provider, model, prompt_version, replay } = order;
+        let replies = if replay { ReplySource::Replay } else { ReplySource::Live };
+        let (options, mut found) =
+            (RunOptions { provider, model, prompt_version, replies, ..RunOptions::new() }, Diagnostics::default());
+        let plans = run::plan(project, Some(&suite), &options, &mut found).await;
+        let plan = found.finish(Some(plans))?.pop().ok_or_else(|| Problem::new("there are no cases to run"))?;
+        let studio = Arc::clone(&self);
+        let emit = move |event: RunEvent| match event {
+            RunEvent::StageStarted { samples, .. } => studio.update_run(|started| started.total = samples),
+            RunEvent::SampleFinished { case, outcome } => {
+                studio.update_run(|started| started.done.push((case.to_owned(), outcome)))
+            }
+            RunEvent::SearchStarted { .. } | RunEvent::StageEnded => {}
+        };
+        let finished = plan.run(project, &Control { cancel, emit: Arc::new(emit) }).await?;
+        self.update_run(|started| started.run = Some(id_of(&finished.report.path)));
+        finished.stopped.map_or(Ok(()), |error| Err(error.into()))
+    }
+}

@@ -1,0 +1,144 @@
+//! A message goes in, and each model's reply becomes a branch.
+
+use std::sync::Arc;
+
+use super::blocks::{self, Block};
+use super::graph::Graph;
+use super::models::ModelName;
+use super::reply::{Job, Live};
+use super::thread::{Kind, Node, NodeId, ReplyFacts, ThreadId, UNTITLED};
+use super::{Result, Studio, lock};
+use crate::server::Refusal;
+
+const MAX_MODELS: usize = 16;
+const TITLE_INSTRUCTIONS: &str = "Give a title of at most six words for a conversation that starts with the user's message, \
+                                  in that message's language. Do not answer the message. Reply with the title alone.";
+
+/// A question whose replies have their nodes, and nothing in them yet.
+struct Round {
+    /// The box up to the question.
+    blocks: Vec<Block>,
+    replies: Vec<(NodeId, ModelName)>,
+}
+
+impl Graph {
+    fn open_round(&mut self, question: NodeId, models: Vec<ModelName>) -> Result<Round> {
+        super::settings::within("the number of models", models.len(), 1..=MAX_MODELS)?;
+        let mut round = Round { blocks: self.thread.blocks.clone(), replies: Vec::new() };
+        for model in models {
+            let reply = Some(ReplyFacts { model: model.clone(), is_streaming: true, ..ReplyFacts::default() }.into());
+            self.thread.active = self.add(question, Node { reply, ..Node::new(Kind::Assistant, "") })?;
+            round.replies.push((self.thread.active, model));
+        }
+        self.thread.blocks.push(Block::Node { node: self.thread.active });
+        Ok(round)
+    }
+}
+
+impl Studio {
+    /// The message is stored before this returns. All that follows happens in the background.
+    pub(super) fn send(self: &Arc<Self>, thread: ThreadId, message: String) -> Result<()> {
+        let (round, question, is_first) = self.change(thread, |graph| {
+            if message.trim().is_empty() {
+                return Err(Refusal::because("the message is empty"));
+            }
+            if graph.node(graph.thread.active)?.is_streaming() {
+                return Err(Refusal::because("wait for this reply, or stop it"));
+            }
+            let (models, is_first) = (self.chat_models(graph)?, graph.has_no_message());
+            let question = graph.add(graph.thread.active, Node::new(Kind::User, &message))?;
+            blocks::place(&mut graph.thread.blocks, Block::Node { node: question }, None);
+            let round = graph.open_round(question, models)?;
+            self.go_live(thread, &round);
+            Ok((round, question, is_first))
+        })?;
+        let studio = Arc::clone(self);
+        tokio::spawn(async move {
+            let mut round = round;
+            // Without its memories the question can still be asked.
+            if let Err(refusal) = studio.inject(thread, &message, is_first, &mut round.blocks).await {
+                studio.tell_trouble("Memory was not added", &refusal);
+            }
+            studio.answer(thread, round);
+            // A title is a nicety, and its failure no news.
+            let _ = tokio::join!(studio.name_thread(thread, &message), studio.write_memory(thread, question, is_first));
+        });
+        Ok(())
+    }
+
+    /// Asks again, with these models or else the thread's, for siblings of the replies to a node.
+    pub(super) fn retry(self: &Arc<Self>, thread: ThreadId, question: NodeId, model: Option<ModelName>) -> Result<()> {
+        let round = self.change(thread, |graph| {
+            if !matches!(graph.node(question)?.kind, Kind::User | Kind::Compressed) {
+                return Err(Refusal::because("only a user's message can be asked again"));
+            }
+            // Where the box holds the question, it may have been arranged by hand.
+            match graph.thread.blocks.iter().position(|block| block.node() == Some(question)) {
+                Some(at) => {
+                    let later: std::collections::HashSet<_> = graph.subtree(question).into_iter().skip(1).collect();
+                    let asked = graph.thread.blocks.remove(at);
+                    graph.thread.blocks.retain(|block| block.node().is_none_or(|node| !later.contains(&node)));
+                    graph.thread.blocks.push(asked);
+                }
+                None => graph.activate(question)?,
+            }
+            let models = model.map_or_else(|| self.chat_models(graph), |model| Ok(vec![model]))?;
+            graph.open_round(question, models).inspect(|round| self.go_live(thread, round))
+        })?;
+        self.answer(thread, round);
+        Ok(())
+    }
+
+    fn go_live(&self, thread: ThreadId, round: &Round) {
+        lock(&self.live).extend(round.replies.iter().map(|(node, _)| ((thread, *node), Live::default())));
+    }
+
+    async fn inject(&self, thread: ThreadId, message: &str, is_first: bool, asked: &mut Vec<Block>) -> Result<()> {
+        let injection = self.injection(&self.graph(thread)?, message, is_first).await?;
+        let before = asked.clone();
+        injection.apply(asked);
+        if before == *asked {
+            Ok(())
+        } else {
+            self.change(thread, |graph| Ok(injection.apply(&mut graph.thread.blocks)))
+        }
+    }
+
+    fn answer(self: &Arc<Self>, thread: ThreadId, Round { blocks, replies }: Round) {
+        let asked = self.graph(thread).and_then(|graph| Ok(Arc::new((self.assemble(&graph, &blocks)?, graph))));
+        for (node, model) in replies {
+            tokio::spawn(Job { studio: Arc::clone(self), thread, node, model }.run(asked.clone()));
+        }
+    }
+
+    pub(super) fn stop_replies(&self, thread: ThreadId, is_meant: impl Fn(NodeId) -> bool) {
+        let live = lock(&self.live);
+        live.iter()
+            .filter(|((own, node), _)| *own == thread && is_meant(*node))
+            .for_each(|(_, live)| live.stop.cancel());
+    }
+
+    pub(super) fn tell_trouble(&self, what: &str, refusal: &Refusal) {
+        self.tell(&serde_json::json!({"type": "trouble", "message": format!("{what}: {}", refusal.message)}));
+    }
+
+    async fn name_thread(&self, thread: ThreadId, message: &str) -> Result<()> {
+        let is_unnamed = |graph: &Graph| graph.listing.title == UNTITLED && !graph.thread.is_named_by_hand;
+        let (graph, settings) = (self.graph(thread)?, self.settings()?);
+        if !is_unnamed(&graph) {
+            return Ok(());
+        }
+        let model = settings.title_model.or(settings.compression_model);
+        let said =
+            self.ask(model.as_ref(), &graph, TITLE_INSTRUCTIONS, &crate::text::clip(message, 2000).into()).await?;
+        let line =
+            said.trim().lines().next().unwrap_or_default().trim_matches(['"', '\'', '“', '”', '*', '#', '.', ' ']);
+        let title = super::settings::name(&crate::text::clip_words(line, 60))?;
+        self.change(thread, |graph| {
+            if is_unnamed(graph) {
+                graph.listing.title = title;
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,178 @@
+//! The studio's database. Rows hold JSON, with columns only for what lists go by.
+
+use rusqlite::{Connection, OptionalExtension, Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::graph::Graph;
+use super::thread::{Folder, FolderId, Listing, Node, NodeId, ThreadId};
+use super::{Result, Studio, lock};
+use crate::server::{Database, Refusal, Stored, new_secret};
+
+pub(super) const MIGRATIONS: &[&str] = &["
+    CREATE TABLE singles (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE folders (id INTEGER PRIMARY KEY AUTOINCREMENT, folder TEXT NOT NULL);
+    CREATE TABLE threads (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, title TEXT NOT NULL, folder INTEGER REFERENCES folders ON DELETE SET NULL,
+        updated_at INTEGER NOT NULL, revision INTEGER NOT NULL, thread TEXT NOT NULL
+    );
+    CREATE TABLE nodes (
+        thread INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE, id INTEGER NOT NULL, node TEXT NOT NULL,
+        PRIMARY KEY (thread, id)
+    );
+    CREATE TABLE memories (id INTEGER PRIMARY KEY AUTOINCREMENT, memory TEXT NOT NULL, embedding BLOB);
+"];
+
+/// It is made once, so that the link and the cookie outlast a restart.
+pub(super) fn token(database: &Database) -> rusqlite::Result<String> {
+    database.write(|sql| {
+        sql.execute("INSERT OR IGNORE INTO singles VALUES ('token', ?)", [new_secret()])?;
+        sql.query_row("SELECT value FROM singles WHERE name = 'token'", [], |row| row.get(0))
+    })
+}
+
+fn listing(row: &Row) -> rusqlite::Result<Listing> {
+    Ok(Listing { id: row.get(0)?, title: row.get(1)?, folder: row.get(2)?, updated_at: row.get(3)? })
+}
+
+fn folder(row: &Row) -> rusqlite::Result<Folder> {
+    Ok(Folder { id: row.get(0)?, ..row.get::<_, Stored<Folder>>(1)?.0 })
+}
+
+fn write_nodes(sql: &Connection, graph: &Graph) -> rusqlite::Result<()> {
+    for id in &graph.changed {
+        match graph.nodes.get(id) {
+            Some(node) => sql.prepare_cached("REPLACE INTO nodes VALUES (?, ?, ?)")?.execute(params![
+                graph.listing.id,
+                id,
+                Stored(node)
+            ])?,
+            None => sql.execute("DELETE FROM nodes WHERE thread = ? AND id = ?", params![graph.listing.id, id])?,
+        };
+    }
+    Ok(())
+}
+
+impl Studio {
+    pub(super) fn single<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let found =
+            self.database.read().query_row("SELECT value FROM singles WHERE name = ?", [name], |row| row.get(0));
+        Ok(found.optional()?.map(|Stored(value)| value))
+    }
+
+    pub(super) fn set_single(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.database.read().execute("REPLACE INTO singles VALUES (?, ?)", params![name, Stored(value)])?;
+        self.tell_changed(name);
+        Ok(())
+    }
+
+    pub(super) fn folders(&self) -> Result<Vec<Folder>> {
+        Ok(self
+            .database
+            .read()
+            .prepare("SELECT id, folder FROM folders")?
+            .query_map([], folder)?
+            .collect::<Result<_, _>>()?)
+    }
+
+    pub(super) fn folder(&self, id: FolderId) -> Result<Folder> {
+        let found = self.database.read().query_row("SELECT id, folder FROM folders WHERE id = ?", [id], folder);
+        found.optional()?.ok_or_else(|| Refusal::not_found("folder"))
+    }
+
+    /// One whose id is 0 is new.
+    pub(super) fn save_folder(&self, folder: &Folder) -> Result<FolderId> {
+        let upsert = "INSERT INTO folders VALUES (nullif(?, 0), ?) ON CONFLICT DO UPDATE SET folder = excluded.folder RETURNING id";
+        let id = self.database.read().query_row(upsert, params![folder.id, Stored(folder)], |row| row.get(0))?;
+        self.tell_changed("library");
+        Ok(id)
+    }
+
+    pub(super) fn delete_folder(&self, id: FolderId) -> Result<()> {
+        self.database.read().execute("DELETE FROM folders WHERE id = ?", [id])?;
+        self.tell_changed("library");
+        Ok(())
+    }
+
+    /// The latest first.
+    pub(super) fn listings(&self) -> Result<Vec<Listing>> {
+        let all = "SELECT id, title, folder, updated_at FROM threads ORDER BY updated_at DESC, id DESC";
+        Ok(self.database.read().prepare(all)?.query_map([], listing)?.collect::<Result<_, _>>()?)
+    }
+
+    /// A thread as it is now, with its replies as far as they have come.
+    pub(super) fn graph(&self, id: ThreadId) -> Result<Graph> {
+        let sql = self.database.read();
+        let one = "SELECT id, title, folder, updated_at, thread FROM threads WHERE id = ?";
+        let found = sql.query_row(one, [id], |row| Ok((listing(row)?, row.get(4)?))).optional()?;
+        let (listing, Stored(thread)) = found.ok_or_else(|| Refusal::not_found("thread"))?;
+        let live = lock(&self.live);
+        let node = |row: &Row| {
+            let Stored::<Node>(mut node) = row.get(0)?;
+            match (live.get(&(id, node.id)), node.reply.as_mut().filter(|reply| reply.is_streaming)) {
+                (Some(live), Some(reply)) => {
+                    (node.content, reply.tool_logs) = (live.text.clone(), live.tool_logs.clone())
+                }
+                (None, Some(reply)) => {
+                    (reply.is_streaming, reply.error) =
+                        (false, Some("the studio ended before this reply did".to_owned()))
+                }
+                (_, None) => {}
+            }
+            Ok((node.id, node))
+        };
+        let nodes = sql
+            .prepare_cached("SELECT node FROM nodes WHERE thread = ?")?
+            .query_map([id], node)?
+            .collect::<Result<_, _>>()?;
+        Ok(Graph { listing, thread, nodes, changed: Default::default() })
+    }
+
+    pub(super) fn create_thread(&self, mut graph: Graph) -> Result<ThreadId> {
+        self.database.write(|sql| {
+            let Listing { title, folder, updated_at, .. } = &graph.listing;
+            let values = params![title, folder, updated_at, graph.thread.revision, Stored(&graph.thread)];
+            graph.listing.id =
+                sql.query_row("INSERT INTO threads VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id", values, |row| {
+                    row.get(0)
+                })?;
+            write_nodes(sql, &graph)
+        })?;
+        self.tell_changed("library");
+        Ok(graph.listing.id)
+    }
+
+    /// Changes a thread in one commit, and tells the pages what changed.
+    pub(super) fn change<T>(&self, id: ThreadId, change: impl FnOnce(&mut Graph) -> Result<T>) -> Result<T> {
+        let mut graph = self.graph(id)?;
+        let (before, revision) = (graph.listing.clone(), graph.thread.revision);
+        let done = change(&mut graph)?;
+        graph.thread.revision = revision + 1;
+        self.database.write(|sql| {
+            let Listing { title, folder, updated_at, .. } = &graph.listing;
+            let update = "UPDATE threads SET title = ?, folder = ?, updated_at = ?, thread = ?, revision = revision + 1 WHERE id = ? AND revision = ?";
+            match sql.execute(update, params![title, folder, updated_at, Stored(&graph.thread), id, revision])? {
+                0 => Err(Refusal::because("another studio has just changed this thread; try again")),
+                _ => Ok(write_nodes(sql, &graph)?),
+            }
+        })?;
+        self.tell(&super::view::changes(&graph));
+        if before != graph.listing {
+            self.tell_changed("library");
+        }
+        Ok(done)
+    }
+
+    /// Keeps a reply as far as it has come, in case the studio is killed.
+    pub(super) fn keep_partial(&self, thread: ThreadId, node: NodeId, text: &str) -> Result<()> {
+        let update = "UPDATE nodes SET node = json_set(node, '$.content', ?) WHERE thread = ? AND id = ?";
+        Ok(self.database.read().execute(update, params![text, thread, node]).map(drop)?)
+    }
+
+    pub(super) fn delete_thread(&self, id: ThreadId) -> Result<()> {
+        self.stop_replies(id, |_| true);
+        self.database.read().execute("DELETE FROM threads WHERE id = ?", [id])?;
+        self.tell_changed("library");
+        Ok(())
+    }
+}
