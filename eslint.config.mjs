@@ -5,5 +5,5 @@ export default [
   { ignores: ["target", ".promptmgr"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
-  { files: ["src/render/**"], languageOptions: { globals: globals.browser } },
+  { files: ["src/render/**", "src/studio/**"], languageOptions: { globals: globals.browser } },
 ];

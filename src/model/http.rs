@@ -84,7 +84,9 @@ impl HttpModel {
     pub(super) async fn get(&self, route: &str, query: &[(&str, &str)]) -> Result<Value, ModelError> {
         let mut url = self.url.clone();
         url.set_path(&format!("{}/{route}", self.url.path().trim_end_matches('/')));
-        query.iter().for_each(|(key, value)| drop(url.query_pairs_mut().append_pair(key, value)));
+        for (key, value) in query {
+            url.query_pairs_mut().append_pair(key, value);
+        }
         let mut response = self.client.get(url).send().await.map_err(|cause| self.transport_fault(cause))?;
         let bytes = read_body(&mut response).await.map_err(|cause| self.transport_fault(cause))?;
         let (status, bytes) = (response.status(), self.without_secrets(bytes.unwrap_or_default()));

@@ -1,4 +1,4 @@
-// The HTML page in a real browser. Needs a built binary, and Chromium or Chrome on the PATH.
+// The HTML page in a real browser.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
@@ -6,17 +6,10 @@ import os from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { binary, launch } from "./support/browser.mjs";
 
-const binary = path.resolve(process.env.CARGO_TARGET_DIR ?? "target", "debug/promptmgr");
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), "promptmgr-page-"));
-const onPath = (name) => process.env.PATH.split(path.delimiter).map((place) => path.join(place, name));
-const browser = await chromium.launch({
-  executablePath: ["google-chrome", "chromium"].flatMap(onPath).find(fs.existsSync),
-  // Chromium's sandbox does not start as root.
-  chromiumSandbox: process.getuid() !== 0,
-});
-
+const browser = await launch();
 after(async () => {
   await browser.close();
   fs.rmSync(folder, { recursive: true });

@@ -10,7 +10,40 @@ macro_rules! embed {
 }
 
 pub(super) fn routes() -> Routes {
-    let files = embed!["index.html",];
+    let files = embed![
+        "actions.mjs",
+        "app.mjs",
+        "base.css",
+        "canvas.mjs",
+        "cases.mjs",
+        "chat.mjs",
+        "composer.mjs",
+        "context.mjs",
+        "conversation.mjs",
+        "dom.mjs",
+        "evidence.mjs",
+        "folder.mjs",
+        "forms.mjs",
+        "graph.mjs",
+        "icon.svg",
+        "index.html",
+        "memory.mjs",
+        "overlay.mjs",
+        "pages.css",
+        "plot.mjs",
+        "providers.mjs",
+        "run.mjs",
+        "runs.mjs",
+        "saving.mjs",
+        "server.mjs",
+        "settings.mjs",
+        "sidebar.mjs",
+        "thread.css",
+        "thread.mjs",
+        "tools.mjs",
+        "traces.mjs",
+        "words.mjs"
+    ];
     files.into_iter().fold(Routes::new(), |routes, (name, text)| {
         let (path, kind) = match name.rsplit('.').next() {
             Some("html") => ("", "text/html; charset=utf-8"),

@@ -1,0 +1,129 @@
+// The profile, a folder's doc and the bank, as the settings and a folder's page show them.
+
+import { badge, button, h, iconButton, prose, redraw } from "./dom.mjs";
+import { area, field, input, plainly, select } from "./forms.mjs";
+import { dialog } from "./overlay.mjs";
+import { ask, coalesced, follow, known } from "./server.mjs";
+import { tagsOf, when } from "./words.mjs";
+
+const BATCH = 30;
+
+/** @param {string} name @param {Sheet} sheet @param {(edited: object) => unknown} save */
+export function sheetView(name, { version, data, html }, save) {
+  const editor = () => field("JSON", area("data", JSON.stringify(data, null, 2), { rows: 16, class: "code" }));
+  const edit = () =>
+    dialog(`Edit the ${name}`, editor(), {
+      isWide: true,
+      submit: (values) => save({ version, data: JSON.parse(values.data) }),
+    });
+  const content = html
+    ? prose(html)
+    : h("p", "faint", "Nothing yet. It fills in as you chat, or you can write it yourself.");
+  return h(
+    "div",
+    "sheet",
+    content,
+    h("div", "row", button(`Edit the ${name}`, edit), h("span", "faint", `version ${version}`)),
+  );
+}
+
+/** @param {string} line @param {Partial<Memory>} memory @param {object} [more] */
+function memoryDialog(line, { text, tags = [], confidence = "medium" }, more) {
+  const fields = [
+    field("Text", area("text", text, { required: true, rows: 3 })),
+    field("Tags", input("tags", tags.join(", "), { placeholder: "Separated by commas" })),
+    field("Confidence", select("confidence", plainly(["low", "medium", "high"]), confidence)),
+  ];
+  dialog(text ? "Edit the memory" : "Add a memory", fields, {
+    submit: (values) => ask(line, { ...values, tags: tagsOf(values.tags), ...more }),
+  });
+}
+
+/** @param {Memory} memory */
+function row(memory) {
+  const { id, text, tags, folder, status, confidence, sources, updatedAt, embeddedBy } = memory;
+  const line = `PATCH /studio/memories/${id}`;
+  const notes = [
+    known.folders.find((it) => it.id === folder)?.name ?? "You",
+    `${confidence} confidence`,
+    when(updatedAt),
+    embeddedBy && `embedded by ${embeddedBy.model}`,
+  ];
+  const threads = known.threads.filter((thread) => sources.some((source) => source.thread === thread.id));
+  const from = threads.map((thread) => [" · ", h("a", { href: `#/thread/${thread.id}` }, thread.title)]);
+  const flip =
+    status === "active"
+      ? iconButton("trash", "Delete", () => ask(line, { status: "deleted" }))
+      : iconButton("undo", "Restore", () => ask(line, { status: "active" }));
+  const words = h(
+    "div",
+    "grow",
+    h(
+      "div",
+      {},
+      text,
+      tags.map((tag) => [" ", badge(tag, "tag")]),
+    ),
+    h("small", {}, notes.filter(Boolean).join(" · "), from),
+  );
+  return h(
+    "div",
+    "row memory",
+    words,
+    iconButton("edit", "Edit", () => memoryDialog(line, memory)),
+    flip,
+  );
+}
+
+/** @param {number | null} folder without one, all memories @param {AbortSignal} signal */
+export async function bankView(folder, signal) {
+  const [list, place] = [h("div", "list"), folder ? { scope: "folder", folder } : {}];
+  let limit = BATCH;
+  const load = coalesced(async () => {
+    const params = new URLSearchParams(
+      Object.entries({ query: query.value, status: status.value, limit, ...place }).map(([key, value]) => [
+        key,
+        String(value),
+      ]),
+    );
+    /** @type {{ hits: Memory[], total: number }} */
+    const { hits, total } = await ask(`GET /studio/memories?${params}`);
+    const nothing = query.value
+      ? "No memory matches."
+      : status.value === "active"
+        ? "No memories yet. They are noted as you chat."
+        : "None.";
+    redraw(
+      list,
+      hits.map(row),
+      !total && h("p", "faint", nothing),
+      total > limit && button(`Show more of the ${total}`, () => ((limit *= 2), load()), { class: "link" }),
+    );
+  });
+  /** @type {HTMLInputElement} */
+  const query = h("input", {
+    type: "search",
+    class: "grow",
+    placeholder: "Search memories",
+    "aria-label": "Search memories",
+    oninput: load,
+  });
+  /** @type {HTMLSelectElement} */
+  const status = select("status", plainly(["active", "superseded", "deleted"]), "active", {
+    "aria-label": "Status",
+    onchange: load,
+  });
+  await follow(["memories"], load, signal);
+  return h(
+    "div",
+    "stack",
+    h(
+      "div",
+      "row wraps",
+      query,
+      status,
+      button("Add a memory", () => memoryDialog("POST /studio/memories", {}, place)),
+    ),
+    list,
+  );
+}

@@ -1,0 +1,151 @@
+// One run, two side by side, and one that is under way.
+
+import { caseBrowser, caseView } from "./cases.mjs";
+import { badge, bar, button, empty, h, icon, redraw, worded } from "./dom.mjs";
+import { marks } from "./runs.mjs";
+import { ask, follow } from "./server.mjs";
+import { count, modelLabel, percent, when } from "./words.mjs";
+
+const MAX_LIVE_ROWS = 60;
+
+/** @param {string} suite */
+const back = (suite) =>
+  h(
+    "a",
+    { class: "button quiet square", href: `#/runs/${encodeURIComponent(suite)}`, "aria-label": "All runs" },
+    icon("back"),
+  );
+
+/** @param {Run} run */
+const outline = (run) => `${modelLabel(run.model)} · ${when(run.startedAt)}`;
+
+/** @param {Run} run */
+const score = ({ passed, of }) => (of ? `${passed} of ${of} passed (${percent(passed / of)})` : "nothing was graded");
+
+/** @type {Page} */
+export async function runPage([id]) {
+  /** @type {{ run: Run, cases: (CaseRow & { tags: string[], passed: number, of: number })[] }} */
+  const { run, cases } = await ask(`GET /studio/runs/${id}`);
+  const rows = cases.map((it) => ({
+    ...it,
+    note: [it.of > 1 ? `${it.passed}/${it.of}` : [], it.tags].flat().join(" · "),
+  }));
+  const head = bar(
+    back(run.suite),
+    h("h1", "clipped", `${run.suite} v${run.version}`),
+    badge(score(run), run.of && run.passed === run.of ? "pass" : "tag"),
+    h("span", "faint clipped grow wide-only", outline(run)),
+    h("span", "row wide-only", marks(run)),
+  );
+  return h(
+    "div",
+    "page",
+    head,
+    caseBrowser(rows, (row) => caseView(id, row.key, row.id !== null)),
+  );
+}
+
+/** @typedef {{ passed: number, of: number } | null} Rate */
+/** @typedef {{ caseId: string | null, hashedCaseId: string, standing: string, baseline: Rate, candidate: Rate }} Change */
+
+/** @type {Page} */
+export async function comparePage([beforeId, nowId]) {
+  /** @type {{ before: Run, now: Run, prompt: [string, number, string][], verdict: { cases: Change[], alerts: { text: string }[], notes: { text: string }[] } }} */
+  const { before, now, prompt, verdict } = await ask(`GET /studio/runs/${nowId}/since/${beforeId}`);
+  const rate = (/** @type {Rate} */ it) => (it ? `${it.passed}/${it.of}` : "none");
+  const rows = verdict.cases.map((it) => ({
+    key: it.hashedCaseId,
+    id: it.caseId,
+    outcome: it.standing,
+    note: `${rate(it.baseline)} → ${rate(it.candidate)}`,
+  }));
+  const side = async (/** @type {Run} */ run, /** @type {CaseRow} */ row) =>
+    h(
+      "div",
+      "stack",
+      h("h3", {}, `v${run.version} `, h("span", "faint", outline(run))),
+      await caseView(run.id, row.key, row.id !== null).catch((error) => h("p", "faint", worded(error.message))),
+    );
+  const lines = prompt.map(([sign, , text]) =>
+    h("div", { "+": "wanted", "-": "got" }[sign] ?? "faint", `${sign} ${text}`),
+  );
+  const summary = h(
+    "div",
+    "summary stack",
+    h(
+      "div",
+      {},
+      h("b", {}, `v${before.version}`),
+      ` ${score(before)}  →  `,
+      h("b", {}, `v${now.version}`),
+      ` ${score(now)}`,
+    ),
+    [...verdict.alerts, ...verdict.notes].map(({ text }) => h("p", "faint", worded(text))),
+    lines.length > 0 &&
+      h(
+        "details",
+        { class: "tool", open: lines.length < 12 },
+        h("summary", {}, "The prompt's change"),
+        h("pre", {}, lines),
+      ),
+  );
+  const browser = caseBrowser(
+    rows,
+    async (row) => h("div", "sides", await Promise.all([side(before, row), side(now, row)])),
+    rows.length ? undefined : "No case changed.",
+  );
+  return h("div", "page", bar(back(now.suite), h("h1", "clipped", `${now.suite}: two runs`)), summary, browser);
+}
+
+/** @type {Page} */
+export async function livePage(_, signal) {
+  const [title, meter, tally, list, ending] = [
+    h("h1", "clipped grow"),
+    h("progress", { "aria-label": "Progress" }),
+    h("div", "row wraps"),
+    h("div", "list"),
+    h("div"),
+  ];
+  const stop = button([icon("stop"), "Stop"], () => ask("DELETE /studio/started"));
+  const draw = async () => {
+    /** @type {Started | null} */
+    const started = await ask("GET /studio/started");
+    if (signal.aborted) return;
+    if (!started) return location.replace("#/runs");
+    const { suite, total, done, isRunning, error, run } = started;
+    if (!isRunning && run && !error) return location.replace(`#/run/${run}`);
+    [title.textContent, meter.max, meter.value, stop.hidden] = [
+      `${isRunning ? "Running " : ""}${suite}`,
+      total || 1,
+      done.length,
+      !isRunning,
+    ];
+    const outcomes = [...Map.groupBy(done, ([, outcome]) => outcome)].map(([outcome, group]) =>
+      badge(`${group.length} ${outcome}`, outcome),
+    );
+    redraw(
+      tally,
+      h(
+        "span",
+        "grow",
+        total ? `${done.length.toLocaleString("en")} of ${count(total, "case")}` : isRunning && "Checking the suite…",
+      ),
+      outcomes,
+    );
+    redraw(
+      list,
+      done
+        .slice(-MAX_LIVE_ROWS)
+        .reverse()
+        .map(([id, outcome]) => h("div", "row", badge(outcome), id)),
+    );
+    const onward = h(
+      "a",
+      { class: "button", href: run ? `#/run/${run}` : "#/runs" },
+      run ? "See what was finished" : "Back to the runs",
+    );
+    redraw(ending, error && empty("The run did not finish", worded(error), onward));
+  };
+  await follow(["progress"], draw, signal);
+  return h("div", "page", bar(title, stop), h("div", "scroller", h("div", "column", ending, meter, tally, list)));
+}

@@ -1,0 +1,136 @@
+// A thread's page: the chat, the graph and the context box.
+
+import { chat } from "./chat.mjs";
+import { composer } from "./composer.mjs";
+import { contextBox } from "./context.mjs";
+import { Conversation, speaker, standing } from "./conversation.mjs";
+import { badge, bar, button, h, icon, iconButton, redraw } from "./dom.mjs";
+import { field, input, select } from "./forms.mjs";
+import { graph } from "./graph.mjs";
+import { dialog, menu } from "./overlay.mjs";
+import { runDialog } from "./runs.mjs";
+import { savePrompt } from "./saving.mjs";
+import { known, on } from "./server.mjs";
+
+/** @param {Conversation} talk @param {HTMLElement} anchor */
+function threadMenu(talk, anchor) {
+  const { title, folder, canUndo } = talk.thread;
+  const rename = () =>
+    dialog("Rename the thread", field("Title", input("title", title, { required: true })), {
+      submit: (values) => talk.change("rename", values),
+    });
+  const folders = known.folders.map((it) => /** @type {Choice} */ ([String(it.id), it.name]));
+  const file = () =>
+    dialog("Move the thread", field("Folder", select("folder", [["", "None"], ...folders], String(folder))), {
+      verb: "Move",
+      submit: (values) => talk.change("file", { folder: Number(values.folder) || null }),
+    });
+  const download = async () => {
+    const href = URL.createObjectURL(
+      new Blob([JSON.stringify(await talk.ask("GET export"), null, 2)], { type: "application/json" }),
+    );
+    h("a", { href, download: `${title}.json` }).click();
+    URL.revokeObjectURL(href);
+  };
+  const remove = () =>
+    dialog("Delete the thread?", h("p", {}, `“${title}” and all its branches will be gone for good.`), {
+      verb: "Delete",
+      isGrave: true,
+      submit: () => talk.ask("DELETE"),
+    });
+  menu(anchor, [
+    ["Rename", rename],
+    ["Move to a folder", file],
+    canUndo && ["Undo the last deletion", () => talk.change("restore")],
+    ["Export as JSON", download],
+    ["Delete the thread", remove],
+  ]);
+}
+
+/** @param {Conversation} talk @param {HTMLElement} anchor */
+function branchMenu(talk, anchor) {
+  const entry = (/** @type {Turn} */ leaf) => [
+    h("span", "mark", leaf.id === talk.thread.active && icon("check")),
+    h("b", {}, speaker(leaf)),
+    standing(leaf) && badge(standing(leaf)),
+    h("span", "faint clipped", leaf.content.slice(0, 80)),
+  ];
+  menu(
+    anchor,
+    talk.leaves.map((leaf) => [entry(leaf), () => talk.change("activate", { node: leaf.id })]),
+  );
+}
+
+/** What ties a case's thread to its suite. @param {Conversation} talk */
+function caseStrip(talk) {
+  const link = talk.thread.case;
+  if (!link) return [];
+  const isEdited = talk.nodes.get(0)?.content !== link.prompt;
+  return [
+    h(
+      "span",
+      "grow",
+      "Replies are graded by ",
+      h("a", { href: `#/runs/${encodeURIComponent(link.suite)}` }, link.suite),
+      `. The prompt is v${link.version}${isEdited ? ", edited" : ""}.`,
+    ),
+    isEdited
+      ? button("Save as the next version", () => savePrompt(talk), { class: "primary" })
+      : button([icon("play"), "Run the suite"], () => runDialog(link.suite, link.version)),
+  ];
+}
+
+/** @type {Page} */
+export async function threadPage([id], signal) {
+  const talk = new Conversation(Number(id), signal);
+  await talk.load();
+  on("known", () => known.threads.some((it) => it.id === talk.id) || location.replace("#/"), signal);
+
+  const [title, branchCount, strip] = [h("h1", "clipped grow"), h("span", "faint"), h("div", "strip")];
+  const branches = button(
+    [icon("branch"), h("span", "wide-only", "Branches"), branchCount],
+    (anchor) => branchMenu(talk, anchor),
+    { class: "quiet", "aria-label": "Branches" },
+  );
+  const writing = composer(talk);
+  const box = contextBox(talk, writing.draft);
+  const panes = h(
+    "div",
+    "panes",
+    h("section", { class: "talk", "aria-label": "Chat" }, strip, chat(talk), writing.element),
+    graph(talk),
+    box.element,
+  );
+  const toggle = (/** @type {"graph" | "context"} */ pane) => (/** @type {HTMLElement} */ anchor) => {
+    anchor.ariaPressed = String(panes.classList.toggle(`shows-${pane}`));
+    box.draw();
+  };
+  const showGraph = button("Graph", toggle("graph"), { class: "quiet narrow-only", "aria-pressed": false });
+  const showBox = button([icon("box"), h("span", "wide-only", "Context"), box.total], toggle("context"), {
+    class: "quiet",
+    "aria-label": "Context",
+    "aria-pressed": false,
+  });
+
+  let stripState = "";
+  talk.watch(() => {
+    document.title = `${(title.textContent = talk.thread.title)} · promptmgr`;
+    branchCount.textContent = String(talk.leaves.length);
+    const state = JSON.stringify([talk.thread.case, talk.nodes.get(0)?.content]);
+    if (state !== stripState) redraw(strip, caseStrip(talk));
+    stripState = state;
+  });
+  signal.addEventListener("abort", () => (document.title = "promptmgr studio"));
+  return h(
+    "div",
+    "page",
+    bar(
+      title,
+      branches,
+      showGraph,
+      showBox,
+      iconButton("more", "Thread menu", (anchor) => threadMenu(talk, anchor)),
+    ),
+    panes,
+  );
+}

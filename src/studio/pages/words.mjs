@@ -1,0 +1,36 @@
+// Numbers and names as people read them.
+
+/** @param {number} number @param {string} noun */
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {number} share */
+export const percent = (share) => `${Math.round(share * 1000) / 10}%`;
+
+/** @param {number | null} dollars */
+export const money = (dollars) =>
+  dollars === null ? "unknown" : `$${dollars.toLocaleString("en", { maximumSignificantDigits: dollars < 1 ? 2 : 4 })}`;
+
+/** @param {number | null} milliseconds */
+export const duration = (milliseconds) =>
+  milliseconds === null
+    ? "unknown"
+    : milliseconds < 1000
+      ? `${Math.round(milliseconds)} ms`
+      : `${(milliseconds / 1000).toFixed(1)} s`;
+
+/** @param {string | number} time */
+export const when = (time) =>
+  new Date(time).toLocaleString(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+
+/** @param {ModelName} name */
+export const modelLabel = ({ provider, model }) => `${provider}/${model}`;
+
+/** @param {unknown} value */
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+
+/** @param {string} typed */
+export const tagsOf = (typed) =>
+  typed
+    .split(",")
+    .map((tag) => tag.trim())
+    .filter(Boolean);

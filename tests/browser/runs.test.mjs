@@ -1,0 +1,115 @@
+// The studio and the tests: runs, traces, and the way from a failing case to a green run.
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+
+import { launch } from "./support/browser.mjs";
+import { settles, studio } from "./support/studio.mjs";
+
+const browser = await launch();
+after(() => browser.close());
+
+const fare = ({ messages: [system, user] }) =>
+  JSON.stringify({ fare: system.content.includes("cheapest") && user.content === "cheap" ? "BASIC" : "FLEX" });
+
+test("a failing case becomes a thread, an edit, the next version and a green run", async (t) => {
+  const it = await studio(t, browser, { settings: () => ({ models: { local: { beta: true } } }) });
+  let release;
+  it.mock.answers.chat = (body) =>
+    body.messages[1].content === "cheap" ? new Promise((resolve) => (release = () => resolve(fare(body)))) : fare(body);
+  await it.named("link", "Runs").click();
+  await it.click("Run the suite");
+  await it.submit();
+  await settles(() => it.texts(".list .row"), ["passflex"]);
+  await settles(() => typeof release, "function");
+  it.mock.answers.chat = fare;
+  release();
+  await settles(() => it.texts(".findings"), /expected "BASIC"\s+got\s+"FLEX"/);
+  await it.click("fail 1");
+  assert.deepEqual(await it.texts("[role=option]"), ["failbasic"]);
+  await it.click("all 2");
+  await it.field("Filter by id or tag").fill("smoke");
+  assert.deepEqual(await it.texts("[role=option]"), ["passflexsmoke"]);
+
+  await it.click("Open as a thread");
+  await settles(() => it.texts(".message .body"), ["Name the fare.\n", "cheap", '{"fare":"FLEX"}']);
+  await it.click("Models");
+  await it.field("local/beta").check();
+  await settles(() => it.texts('[aria-label="Models"]'), ["alpha, beta"]);
+  await it.click("Ask them now");
+  await settles(() => it.texts(".card .badge"), ["fail", "fail", "fail"]);
+  await it.click("Edit", it.message("Name the fare."));
+  await it.submit({ Text: "Name the cheapest fare.\n" });
+  await settles(() => it.texts(".siblings .dot.pass").then((all) => all.length), 2);
+  assert.deepEqual(
+    [it.sent(), it.mock.last().body.tools],
+    [["system: Name the cheapest fare.\n", "user: cheap"], undefined],
+  );
+
+  await it.click("Save as the next version");
+  await it.submit();
+  await it.click("Run the suite");
+  assert.equal(it.read("prompts/fares/v1.1.0.md"), "Name the cheapest fare.\n");
+  await it.submit();
+  await settles(() => it.texts(".bar .badge"), ["2 of 2 passed (100%)"]);
+
+  await it.named("link", "All runs").click();
+  await settles(
+    () => it.texts(".plot circle title").then((all) => all.slice(0, 4).map((it) => it.split(" (")[0])),
+    [
+      "v1.0.0, local/alpha: 50%",
+      "v1.1.0, local/alpha: 100%",
+      "v1.0.0, local/alpha: $0.0002",
+      "v1.1.0, local/alpha: $0.0002",
+    ],
+  );
+  for (const box of await it.page.locator("td input").all()) await box.check();
+  await it.click("Compare the two");
+  await settles(() => it.texts(".sides .badge"), ["fail", "pass"]);
+  assert.deepEqual(
+    [await it.texts("[role=option] .badge"), await it.texts(".summary .wanted")],
+    [["improved"], ["+ Name the cheapest fare."]],
+  );
+});
+
+test("a branch is saved as a case", async (t) => {
+  const it = await studio(t, browser);
+  await it.newChat();
+  await it.send('say {"fare": "PLUS"}');
+  await it.choose("Save as a case");
+  await it.submit({ Id: "flex" });
+  await settles(() => it.texts("dialog .problem"), /is taken/);
+  await it.submit({ Id: "", Tags: "new, smoke" });
+  await settles(() => it.texts(".toast"), /fares-001 at cases.jsonl:3/);
+  assert.deepEqual(JSON.parse(it.read("cases.jsonl").split("\n")[2]), {
+    caseId: "fares-001",
+    input: 'say {"fare": "PLUS"}',
+    expected: { fare: "PLUS" },
+    tags: ["new", "smoke"],
+  });
+});
+
+test("a stored trace and a case's own are drawn as graphs", async (t) => {
+  const it = await studio(t, browser);
+  await it.api("POST /api/traces", {
+    trace_id: "t",
+    agent_id: "a",
+    workflow_id: "w",
+    entity_type: "claim",
+    entity_id: "<b>17",
+  });
+  for (const id of ["Small", "New"]) await it.api("POST /api/traces/t/steps", { id, title: id });
+  await it.api("POST /api/traces/t/relations", { parent_id: "Small", child_id: "New", is_pro: false });
+  await it.api("POST /api/traces/t/seal", { action: "approve" });
+  await it.named("link", "Traces").click();
+  await it.named("link", "claim <b>17").click();
+  await settles(() => it.texts(".card b"), ["approve", "Pro", "Con"]);
+
+  const config = JSON.parse(it.read("promptmanager.config.json"));
+  config.suites[0].trace = "passive";
+  it.write("promptmanager.config.json", JSON.stringify(config));
+  it.mock.answers.chat = "- Low risk\n\nRejected.";
+  await it.api("POST /studio/started", { suite: "fares" });
+  await it.go("live");
+  await it.click("Show the trace");
+  await settles(() => it.texts(".card"), ["rejectRejected.", "Prorisk_assessmentLow risk"]);
+});
