@@ -149,11 +149,59 @@ impl Graph {
     pub(super) fn restore(&mut self) -> Result<()> {
         let Removal { node: id, undo } =
             self.thread.removals.pop().ok_or_else(|| Refusal::because("there is no deletion to undo"))?;
+        let mut restored = Vec::new();
         for node in self.nodes.values_mut().filter(|node| node.removed_with == Some(id)) {
             node.removed_with = None;
-            self.changed.insert(node.id);
+            restored.push(node.id);
         }
+        self.changed.extend(&restored);
         self.undo_focus(undo);
-        Ok(())
+        // Its originals may have been compressed anew while it was gone, and one summary of them is enough.
+        let restored = restored.iter().filter_map(|id| self.nodes.get(id));
+        let rivals = |own: &Node, original: &NodeId| {
+            self.present()
+                .any(|other| other.id != own.id && other.compression.iter().any(|it| it.nodes.contains(original)))
+        };
+        let outdated = restored
+            .filter(|node| node.compression.iter().flat_map(|it| &it.nodes).any(|original| rivals(node, original)));
+        outdated.map(|node| node.id).collect::<Vec<_>>().into_iter().try_for_each(|id| self.decompress(id))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_changes_leave_a_tree_that_can_be_exported_and_imported(steps in prop::collection::vec((0..10, 0..99_usize), 0..120)) {
+            let mut graph = Graph::new("root", None);
+            for (step, choice) in steps {
+                let ids: Vec<_> = graph.present().map(|node| node.id).collect();
+                let (id, before) = (ids[choice % ids.len()], json!(graph.export()));
+                let stretch: Vec<_> = graph.path(id).iter().rev().take(2 + choice % 2).map(|node| node.id).collect();
+                let _ = match step {
+                    0..=2 => graph.add(graph.thread.active, Node::new(Kind::User, "x")).and_then(|id| graph.activate(id)),
+                    3 => graph.activate(id),
+                    4 | 5 => graph.compress(&stretch, Default::default()),
+                    6 => graph.decompress(id),
+                    7 => graph.remove(id).map(drop),
+                    8 => graph.restore(),
+                    _ => {
+                        let _ = graph.compress(&stretch, Default::default()).and_then(|()| graph.decompress(graph.thread.last_node));
+                        let undone = graph.remove(id).and_then(|_| graph.restore());
+                        prop_assert_eq!(json!(graph.export()), before);
+                        undone
+                    }
+                };
+                let file = json!(graph.export());
+                prop_assert_eq!(Graph::import(&file, None).map(|again| json!(again.export())).map_err(|why| why.message), Ok(file));
+            }
+        }
     }
 }

@@ -136,7 +136,7 @@ impl Studio {
             (self.report(&project, before)?, self.report(&project, now)?, Review::new(false));
         whole.verdicts.push(Verdict::of_diff(&before, &now, Some(&project), Depth::default())?);
         let [old, new] = [&before, &now].map(|report| report.head.prompt.text.as_deref().unwrap_or_default());
-        let lines: Vec<_> = prompt_diff::hunks(old, new, 1)
+        let lines: Vec<_> = prompt_diff::hunks(old, new, 0)
             .into_iter()
             .flatten()
             .map(|line| json!([line.sign(), line.number, line.text]))

@@ -35,7 +35,7 @@ test("each model's reply is a branch, and one that fails stops no other", async 
   await it.choose(/^faulty/, "Branches");
   await settles(() => it.texts(".failure"), /this model is retired/);
   await it.click("Try again");
-  await settles(() => it.texts(".siblings button"), ["alpha", "faulty", "beta", "faulty"]);
+  await settles(() => it.texts(".siblings button"), ["alpha", "faulty", "beta", "faulty (2)"]);
   await it.click("alpha");
   await it.message("alpha heard").waitFor();
   await it.send("More");

@@ -32,6 +32,7 @@ mod recordings;
 mod running;
 mod shards;
 mod streaming;
+mod studio;
 mod suggest;
 mod support;
 mod tools;

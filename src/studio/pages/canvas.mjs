@@ -52,7 +52,9 @@ export function canvas({ label, describe, select, open, drop, controls }) {
     /** @type {Map<number | null, Card[]>} */ (new Map()),
     layOut(new Map()),
   ];
-  let [x, y, zoom, frame, current, hasSize] = [0, 0, 1, 0, 0, false];
+  let [x, y, zoom, frame, current] = [0, 0, 1, 0, 0];
+  /** Until the user has moved the view, it keeps itself fitted. */
+  let isSteered = false;
   /** @type {Map<number, HTMLElement>} */
   const mounted = new Map();
 
@@ -99,6 +101,7 @@ export function canvas({ label, describe, select, open, drop, controls }) {
 
   /** @param {number} factor @param {Point} [around] */
   function zoomBy(factor, [cx, cy] = [surface.clientWidth / 2, surface.clientHeight / 2]) {
+    isSteered = true;
     const next = Math.min(MAX_ZOOM, Math.max(MIN_ZOOM, zoom * factor));
     [x, y, zoom] = [cx - ((cx - x) * next) / zoom, cy - ((cy - y) * next) / zoom, next];
     drawSoon();
@@ -114,6 +117,8 @@ export function canvas({ label, describe, select, open, drop, controls }) {
 
   /** @param {number} [least] the smallest zoom to do it with */
   function fit(least = MIN_ZOOM) {
+    if (!surface.clientWidth || !places.size) return;
+    isSteered ||= least === MIN_ZOOM;
     const all = [...places.values()];
     const span = (/** @type {number} */ axis) =>
       all.reduce(([low, high], it) => [Math.min(low, it[axis]), Math.max(high, it[axis])], [Infinity, -Infinity]);
@@ -144,6 +149,7 @@ export function canvas({ label, describe, select, open, drop, controls }) {
     const move = (/** @type {PointerEvent} */ { clientX, clientY }) => {
       const [dx, dy] = [clientX - down.clientX, clientY - down.clientY];
       if (!(hasMoved ||= Math.hypot(dx, dy) > 4)) return;
+      isSteered = true;
       if (card && origin) {
         places.set(card.id, [startX + dx / zoom, startY + dy / zoom]);
         ghost.hidden = surface.contains(document.elementFromPoint(clientX, clientY));
@@ -176,7 +182,7 @@ export function canvas({ label, describe, select, open, drop, controls }) {
         event.clientX - left,
         event.clientY - top,
       ]);
-    [x, y] = [x - event.deltaX, y - event.deltaY];
+    [x, y, isSteered] = [x - event.deltaX, y - event.deltaY, true];
     drawSoon();
   };
   surface.addEventListener("wheel", onWheel, { passive: false });
@@ -205,10 +211,7 @@ export function canvas({ label, describe, select, open, drop, controls }) {
     if (event.key !== "Escape") event.preventDefault();
     keys[event.key]?.();
   });
-  new ResizeObserver(() => {
-    if (hasSize) reveal(current);
-    else if ((hasSize = surface.clientWidth > 0)) fit(LEGIBLE);
-  }).observe(surface);
+  new ResizeObserver(() => (isSteered ? reveal(current) : fit(LEGIBLE))).observe(surface);
 
   const zooms = [
     iconButton("away", "Zoom out", () => zoomBy(0.8)),
@@ -228,6 +231,7 @@ export function canvas({ label, describe, select, open, drop, controls }) {
       places = layOut(children);
       // The root stays where it is on screen while branches grow below it.
       if (!wasMoved) x -= ((places.get(0)?.[0] ?? 0) - oldX) * zoom;
+      if (!isSteered) fit(LEGIBLE);
       this.refreshAll();
       drawSoon();
     },

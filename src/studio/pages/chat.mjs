@@ -2,7 +2,7 @@
 
 import { nodeActions, retry } from "./actions.mjs";
 import { speaker, standing } from "./conversation.mjs";
-import { badge, button, h, prose, redraw, worded } from "./dom.mjs";
+import { badge, breakable, button, h, prose, redraw, worded } from "./dom.mjs";
 import { findings, toolLog, turn } from "./evidence.mjs";
 import { count, duration, modelLabel, money } from "./words.mjs";
 /** @import { Conversation } from "./conversation.mjs" */
@@ -15,7 +15,7 @@ const LONG_PROMPT = 400;
 function words(node) {
   if (!node.content) return h("p", "faint", node.reply?.isStreaming ? "Thinking…" : node.reply?.error ? "" : "Empty");
   if (node.html) return prose(node.html);
-  const text = h("pre", node.type === "assistant" ? "json" : "plain", node.content);
+  const text = h("pre", node.type === "assistant" ? "json" : "plain", breakable(node.content));
   if (node.type !== "system" || node.content.length < LONG_PROMPT) return text;
   text.classList.add("folded");
   return [
@@ -29,9 +29,13 @@ function words(node) {
 /** @param {Conversation} talk @param {Turn} node */
 function siblings(talk, node) {
   const all = talk.children(node.parent);
+  const label = (/** @type {Turn} */ it, /** @type {number} */ at) => {
+    const namesakes = all.slice(0, at).filter((other) => speaker(other) === speaker(it)).length;
+    return it.reply ? `${speaker(it)}${namesakes ? ` (${namesakes + 1})` : ""}` : `Branch ${at + 1}`;
+  };
   const tab = (/** @type {Turn} */ it, /** @type {number} */ at) =>
     button(
-      [h("i", `dot ${standing(it)}`), h("span", "clipped", it.reply ? speaker(it) : `Branch ${at + 1}`)],
+      [h("i", `dot ${standing(it)}`), h("span", "clipped", label(it, at))],
       () => talk.change("activate", { node: talk.leafBelow(it).id }),
       { "aria-pressed": it === node },
     );

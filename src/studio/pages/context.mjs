@@ -152,7 +152,7 @@ export function contextBox(talk, draft) {
     );
   const actions = h(
     "footer",
-    "row wraps",
+    {},
     button("Preview", () => preview(talk, draft())),
     button("Compress", compressAll),
     pin,

@@ -9,7 +9,7 @@
  */
 export function h(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
-  element.append(...flat(children));
+  flat(children).forEach((child) => element.append(child));
   for (const [key, value] of Object.entries(typeof attributes === "string" ? { class: attributes } : attributes)) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), /** @type {EventListener} */ (value));
     else if (key === "value" || key === "checked") Object.assign(element, { [key]: value });
@@ -121,6 +121,9 @@ export const worded = (text) =>
     .replace(/^./, (first) => first.toUpperCase())
     .split("`")
     .map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
+/** JSON without spaces, with a chance to break its line after each field. @param {string} text */
+export const breakable = (text) => text.split(/(?<=,)(?=")/).map((part, at) => [at > 0 && at < 2000 && h("wbr"), part]);
 
 /** @param {string} word @param {string} [tone] */
 export const badge = (word, tone = word) => h("span", `badge ${tone}`, word);

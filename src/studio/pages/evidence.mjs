@@ -1,7 +1,7 @@
 // What comes with a reply, in a thread and in a run alike: tool calls, findings and traces.
 
 import { canvas } from "./canvas.mjs";
-import { button, h, icon } from "./dom.mjs";
+import { breakable, button, h, icon } from "./dom.mjs";
 import { dialog } from "./overlay.mjs";
 import { asText } from "./words.mjs";
 
@@ -18,7 +18,7 @@ export const toolLog = ({ name, args, result, errorMessage, logs }) =>
 
 /** @param {Said} said */
 export const turn = ({ role, content, tool }) =>
-  tool ? toolLog(tool) : content && h("div", `turn ${role}`, h("b", "faint", role), h("pre", {}, content));
+  tool ? toolLog(tool) : content && h("div", `turn ${role}`, h("b", "faint", role), h("pre", {}, breakable(content)));
 
 /** The decision on top, and below it what speaks for and against. @param {Tree} tree */
 export function traceGraph({ decision, rationale, grade, branches, facts }) {

@@ -63,7 +63,7 @@ export async function comparePage([beforeId, nowId]) {
     h(
       "div",
       "stack",
-      h("h3", {}, `v${run.version} `, h("span", "faint", outline(run))),
+      h("h3", "clipped", `v${run.version} `, h("span", "faint", outline(run))),
       await caseView(run.id, row.key, row.id !== null).catch((error) => h("p", "faint", worded(error.message))),
     );
   const lines = prompt.map(([sign, , text]) =>

@@ -70,9 +70,9 @@ function caseStrip(talk) {
     h(
       "span",
       "grow",
-      "Replies are graded by ",
+      "Graded by ",
       h("a", { href: `#/runs/${encodeURIComponent(link.suite)}` }, link.suite),
-      `. The prompt is v${link.version}${isEdited ? ", edited" : ""}.`,
+      ` · v${link.version}${isEdited ? ", edited" : ""}`,
     ),
     isEdited
       ? button("Save as the next version", () => savePrompt(talk), { class: "primary" })

@@ -47,7 +47,8 @@ impl Provider {
         let (requests, answer) = (Arc::new(Mutex::new(Vec::new())), Arc::new(answer));
         let log = Arc::clone(&requests);
         let handler = move |uri: Uri, headers: HeaderMap, body: Bytes| async move {
-            let request = Request { path: uri.to_string(), headers, body: serde_json::from_slice(&body).unwrap() };
+            let request =
+                Request { path: uri.to_string(), headers, body: serde_json::from_slice(&body).unwrap_or_default() };
             let reply = {
                 let mut log = log.lock().unwrap();
                 let reply = answer(&request, &log);

@@ -1,0 +1,212 @@
+//! The studio's server. What has a control is tested in a browser.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::support::{KEY, Project, Provider, Reply, Served, case, steady};
+
+const STUDIO: &str = "studio --no-open";
+
+/// Thread 1, once no reply is coming in.
+async fn settled(studio: &Served) -> Value {
+    for _ in 0..3000 {
+        let whole = studio.get("/studio/threads/1").await;
+        if !whole.to_string().contains(r#""isStreaming":true"#) {
+            return whole;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    panic!("the reply never ended");
+}
+
+#[tokio::test]
+async fn only_its_owner_gets_in() {
+    let project = Project::empty();
+    let (studio, traces) = (project.serve(STUDIO), project.serve("trace serve"));
+    let front = format!("GET /?token={}", studio.secret);
+    let entered = studio.bare(&front).send().await.unwrap();
+    let (cookie, attributes) = entered.headers()["set-cookie"].to_str().unwrap().split_once(';').unwrap();
+    assert!(["HttpOnly", "SameSite=Strict", "Max-Age"].iter().all(|word| attributes.contains(word)));
+    let with_cookie = |line: &str| studio.bare(line).header("cookie", format!("other=1; {cookie}"));
+    let requests = [
+        (with_cookie("GET /studio/settings"), 200),
+        (with_cookie("GET /api/traces"), 200),
+        (studio.bare("GET /api/traces").header("x-api-key", &traces.secret), 200),
+        (studio.bare("GET /studio/settings").header("x-api-key", &traces.secret).bearer_auth(&traces.secret), 401),
+        (studio.bare("GET /"), 401),
+        (studio.bare("GET /?token="), 401),
+        (studio.bare("GET /app.mjs"), 401),
+        (studio.bare("GET /studio/news"), 401),
+        (studio.bare(&front).header("host", "127.0.0.1.other.example"), 421),
+        (with_cookie("POST /studio/threads").header("origin", "http://127.0.0.1:1"), 403),
+        (with_cookie("POST /studio/threads").header("origin", "null"), 403),
+        (with_cookie("GET /studio/library").header("sec-fetch-site", "same-site"), 403),
+    ];
+    for (at, (request, status)) in requests.into_iter().enumerate() {
+        assert_eq!(request.send().await.unwrap().status(), status, "{at}");
+    }
+    assert_eq!(project.root.join(".data/studio.db").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let port = studio.origin.rsplit(':').next().unwrap();
+    project.call(&format!("{STUDIO} --port {port}")).exits(2).says(port);
+    project.call("studio --port 70000").exits(2).says("70000");
+    project.call("studio --version").exits(0).says("promptmgr");
+    assert_eq!(project.serve(STUDIO).secret, studio.secret);
+}
+
+#[tokio::test]
+async fn every_page_file_is_served() {
+    let project = Project::empty();
+    let studio = project.serve(STUDIO);
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/studio/pages")).unwrap().flatten();
+    for name in files.map(|file| file.file_name().into_string().unwrap()).filter(|name| !name.ends_with(".d.ts")) {
+        let response = studio.request(&format!("GET /{}", name.replace("index.html", ""))).send().await.unwrap();
+        assert_eq!(response.status(), 200, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn models_are_listed_page_by_page_and_no_key_comes_back() {
+    let provider = Provider::new(|request, _| match request.path.as_str() {
+        "/v1/models?limit=1000" => Reply::json(200, json!({"data": [{"id": "a"}], "has_more": true, "last_id": "a"})),
+        "/v1/models?limit=1000&after_id=a" => {
+            Reply::json(200, json!({"data": [{"id": "b"}], "has_more": false, "last_id": "b"}))
+        }
+        "/v1/models" if request.headers.contains_key("x-goog-api-key") => {
+            Reply::json(200, json!({"models": [{"name": "models/c"}], "nextPageToken": "n"}))
+        }
+        "/v1/models?pageToken=n" => Reply::json(200, json!({"models": [{"name": "models/d"}]})),
+        _ => Reply::json(401, json!({"error": {"message": format!("{KEY} is wrong")}})),
+    });
+    let project = Project::empty();
+    let studio = project.serve(STUDIO);
+    let own =
+        |api| json!({"name": api, "api": api, "baseUrl": provider.url, "timeoutSeconds": 9, "keys": [{"secret": KEY}]});
+    studio.ok("PATCH /studio/settings", json!({"providers": (["anthropic", "gemini", "openai-chat"].map(own))})).await;
+    let masked = studio.get("/studio/settings").await["settings"]["providers"].take();
+    studio.ok("PATCH /studio/settings", json!({"providers": masked})).await;
+    for name in ["anthropic", "gemini"] {
+        studio.ok("POST /studio/providers/models", json!({"name": name})).await;
+    }
+    assert_eq!(provider.requests()[0].headers["x-api-key"], KEY);
+    let (settings, tested) = (
+        studio.get("/studio/settings").await,
+        studio.ok("POST /studio/providers/test", json!({"name": "openai-chat"})).await,
+    );
+    assert_eq!(
+        settings["settings"]["models"],
+        json!({"anthropic": {"a": false, "b": false}, "gemini": {"c": false, "d": false}})
+    );
+    assert!(tested["health"] == "error" && !format!("{settings}{tested}").contains(KEY));
+    for patch in [
+        json!({"memory": {"autoCap": 201}}),
+        json!({"python": {"timeoutSeconds": 0}}),
+        json!({"search": {"exaKey": "••••edited"}}),
+    ] {
+        assert_eq!(studio.ask("PATCH /studio/settings", patch).await.0, 422);
+    }
+}
+
+#[tokio::test]
+async fn a_cases_thread_asks_what_its_suite_does() {
+    let project = Project::new(&[case("a", json!({"call": ["flex"], "city": "Oslo"}))]).with_fare_tool();
+    project.write("prompts/p/v1.0.0.md", "Fares from ${input.city}.");
+    for (key, value) in [("interpolate", json!(true)), ("trace", json!("structured")), ("params", json!({"seed": 7}))] {
+        project.set(&format!("/suites/0/{key}"), value);
+    }
+    let key = project.run("")["cases"][0]["hashedCaseId"].take();
+    let studio = project.serve(STUDIO);
+    let run = studio.get("/studio/runs").await[0]["id"].take();
+    studio
+        .ok(&format!("POST /studio/runs/{}/cases/{}", run.as_str().unwrap(), key.as_str().unwrap()), Value::Null)
+        .await;
+    studio.ok("POST /studio/threads/1/retry", json!({"question": 1})).await;
+    let nodes = settled(&studio).await["nodes"].take();
+    let bodies: Vec<_> = project
+        .provider
+        .requests()
+        .into_iter()
+        .map(|mut request| request.body.as_object_mut().unwrap().clone())
+        .collect();
+    for key in ["messages", "tools", "seed"] {
+        assert_eq!(bodies[1][key], bodies[3][key]);
+    }
+    for reply in [&nodes[2]["reply"], &nodes[3]["reply"]] {
+        assert_eq!(
+            (&reply["grade"]["outcome"], &reply["toolLogs"][0]["result"], &reply["transcript"]),
+            (&json!("pass"), &json!({"fare": "FLEX"}), &json!([]))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_tree_is_not_imported() {
+    let project = Project::empty();
+    let studio = project.serve(STUDIO);
+    let node =
+        |id: u32, parent: Option<u32>, kind: &str| json!({"id": id, "parent": parent, "type": kind, "content": "x"});
+    let file = |nodes: &[Value]| json!({"promptmgrThread": 1, "title": "t", "active": 0, "context": [0, 0, 9], "models": [], "nodes": nodes});
+    let root = node(0, None, "system");
+    let broken = [
+        file(&[]),
+        file(&[root.clone(), root.clone()]),
+        file(&[root.clone(), node(1, Some(2), "user"), node(2, Some(1), "user")]),
+        file(&[root.clone(), node(1, Some(7), "user")]),
+        file(&[root.clone(), node(1, Some(0), "compressed")]),
+        file(&[node(0, Some(0), "system")]),
+        json!({"promptmgrThread": 2}),
+        json!([]),
+    ];
+    for file in broken {
+        assert_eq!(studio.ask("POST /studio/import", file.clone()).await.0, 422, "{file}");
+    }
+    let saved =
+        studio.request("POST /studio/import").body(format!("\u{feff}{:#}", file(&[root])).replace('\n', "\r\n"));
+    assert_eq!(saved.send().await.unwrap().text().await.unwrap(), "1");
+}
+
+#[tokio::test]
+async fn a_models_search_goes_by_scope_tags_and_time() {
+    let provider = Provider::new(|request, _| {
+        let last = request.body["messages"].as_array().unwrap().last().unwrap();
+        let call =
+            json!({"id": "c", "type": "function", "function": {"name": "search_memory", "arguments": last["content"]}});
+        crate::support::chat_reply(
+            if last["role"] == "user" { json!({"tool_calls": [call]}) } else { json!({"content": "Done"}) },
+            "stop",
+        )
+    });
+    let project = Project::at(provider, &[steady("a")]);
+    let studio = project.serve(STUDIO);
+    studio.ok("PATCH /studio/settings", json!({"memory": {"writesBank": false}})).await;
+    for name in ["one", "two"] {
+        studio.ok("POST /studio/folders", json!({"name": name})).await;
+    }
+    let memories = [
+        json!({"text": "green tea", "tags": ["Hot Drink"]}),
+        json!({"text": "tea here", "scope": "folder", "folder": 1}),
+        json!({"text": "tea there", "scope": "folder", "folder": 2}),
+    ];
+    for memory in memories {
+        studio.ok("POST /studio/memories", memory).await;
+    }
+    studio.ok("POST /studio/threads", json!({"folder": 1})).await;
+    let stored_at = studio.get("/studio/memories?query=green").await["hits"][0]["updatedAt"].take();
+    let searches = [
+        (json!({"query": "Green Tea"}), json!([[1, 1.0], [2, 0.5]])),
+        (json!({"query": "a tea", "scope": "folder", "folderId": 2}), json!([[3, 0.5]])),
+        (json!({"query": "tea", "topK": 1}), json!([[2, 1.0]])),
+        (
+            json!({"query": "tea", "tagsAny": ["hot drink", "x"], "timeFrom": stored_at, "timeTo": stored_at}),
+            json!([[1, 1.0]]),
+        ),
+        (json!({"query": "tea", "timeTo": "2020-01-01T00:00:00Z"}), json!([])),
+        (json!({"query": "e"}), json!([])),
+    ];
+    for (arguments, wanted) in searches {
+        studio.ok("POST /studio/threads/1/send", json!({"message": arguments.to_string()})).await;
+        let reply = settled(&studio).await["nodes"].as_array_mut().unwrap().pop().unwrap();
+        let hits = reply["reply"]["toolLogs"][0]["result"]["hits"].as_array().unwrap_or_else(|| panic!("{reply}"));
+        assert_eq!(hits.iter().map(|hit| json!([hit["id"], hit["score"]])).collect::<Value>(), wanted, "{arguments}");
+    }
+}
