@@ -68,7 +68,7 @@ impl Grader {
         let traced: Vec<_> =
             readers().filter_map(|leaf| Some((leaf.in_trace()?, leaf.expected_paths().pop()?))).collect();
         // The wording of a model's reasoning is never what is expected.
-        let mut expected = match !traced.is_empty() && traced.len() == readers().count() {
+        let mut expected = match self.expects_only_of_trace(case) {
             true => case.expected().cloned().unwrap_or_default(),
             false => self.with_kept_keys(case, output),
         };
@@ -78,6 +78,12 @@ impl Grader {
             }
         }
         expected
+    }
+
+    /// Whether `expected` describes the trace, and not the output.
+    pub(crate) fn expects_only_of_trace(&self, case: &dyn CaseValues) -> bool {
+        let mut readers = self.leaves_on(case).filter(|leaf| !leaf.expected_paths().is_empty()).peekable();
+        readers.peek().is_some() && readers.all(|leaf| leaf.in_trace().is_some())
     }
 
     fn with_kept_keys(&self, case: &dyn CaseValues, mut output: Value) -> Value {

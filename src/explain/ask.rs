@@ -66,6 +66,9 @@ pub(super) async fn once(
     let prompt = head.prompt.text.clone().or_else(|| Some(on_disk()?.text));
     let question = Question { prompt: prompt.as_deref(), failures, tried: Vec::new(), max: options.max };
     let proposals = question.ask(&project, &target, model).await?;
+    if proposals.is_empty() {
+        return Err(Problem::new(format!("the reply of `{}` holds no suggestions", target.identity.model)).into());
+    }
     let plain = |Proposal { mut suggestion, replaces }| {
         if !replaces.trim().is_empty() {
             suggestion.rationale = format!("{}\nIn place of: {replaces}", suggestion.rationale);
@@ -95,10 +98,8 @@ impl Question<'_> {
         let llm = Llm::new(model).params(Arc::clone(&target.params)).output_schema(answer_schema());
         let agent = Agent::new().system(INSTRUCTIONS).user(verbatim(question.to_string())).assistant(llm);
         let session = agent.run().await.map_err(|error| Problem::new(error.to_string()))?;
-        match Answer::deserialize(Output::read(&session.last_text(), true).value) {
-            Ok(answer) if !answer.suggestions.is_empty() => Ok(answer.suggestions.into_iter().take(self.max).collect()),
-            _ => Err(Problem::new(format!("the reply of `{}` holds no suggestions", target.identity.model))),
-        }
+        let answer = Answer::deserialize(Output::read(&session.last_text(), true).value);
+        Ok(answer.into_iter().flat_map(|answer| answer.suggestions).take(self.max).collect())
     }
 }
 

@@ -57,7 +57,8 @@ impl Budget {
         let (samples, calls, dollars) = self.used().settled;
         let room = |limit: f64, used: f64| match samples {
             0 => 1,
-            _ => ((limit - used) * samples as f64 / used).ceil() as usize,
+            // A rounding error must not make room for one more.
+            _ => ((limit - used) * samples as f64 / used - 1e-6).ceil() as usize,
         };
         let of_calls = self.max_calls.map(|limit| room(limit as f64, calls as f64));
         of_calls.into_iter().chain(self.max_cost.map(|limit| room(limit, dollars))).min().unwrap_or(usize::MAX).max(1)
@@ -88,5 +89,20 @@ impl Model for Charged {
         // Gemini never counts an embedding's tokens, which cost next to nothing.
         used.is_blind |= cost.is_none() && reply.stop.is_none() && !request.embeds;
         Ok(reply)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Budget;
+
+    #[test]
+    fn there_is_room_for_just_the_samples_that_the_rest_pays_for() {
+        let budget = Budget::new(None, Some(1.0));
+        for left in (1..10).rev() {
+            budget.used().dollars += 0.1;
+            budget.sample_paid();
+            assert_eq!(budget.room(), left);
+        }
     }
 }

@@ -166,7 +166,10 @@ impl Project {
         // Mistakes in the suite's other files are for `doctor` to report.
         let grader = self.load_grader(suite, &mut Diagnostics::default());
         let warnings = |case: &Case| {
-            let schema = grader.as_ref().and_then(|grader| grader.schema.as_ref());
+            let schema = grader
+                .as_ref()
+                .filter(|grader| !grader.expects_only_of_trace(case))
+                .and_then(|grader| grader.schema.as_ref());
             let misfit = schema.zip(case.expected.as_ref()).and_then(|(schema, expected)| schema.complaint(expected));
             let misfit =
                 misfit.map(|complaint| Problem::new(format!("`expected` does not fit the schema: {complaint}")));

@@ -98,7 +98,7 @@ pub(crate) struct CaseReport {
     pub(crate) known_failure: Option<String>,
     /// Its line in the dataset.
     pub(crate) line: Option<usize>,
-    input_hash: Option<CaseKey>,
+    pub(crate) input_hash: Option<CaseKey>,
     expected_hash: Option<CaseKey>,
     /// What a saved baseline keeps of its samples' traces.
     #[serde(skip_serializing_if = "Option::is_none")]

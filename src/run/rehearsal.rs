@@ -3,20 +3,23 @@
 use std::sync::Arc;
 
 use super::{RunOptions, Sampler};
+use crate::check::CaseValues;
 use crate::engine::source::verbatim;
 use crate::engine::{Agent, Event, Llm};
 use crate::error::{Diagnostics, Problem, Result};
 use crate::model::store::{Replies, Side};
 use crate::model::{Model, Role};
 use crate::project::{Case, Project, Selection, Target};
-use crate::report::Graded;
+use crate::report::{Outcome, Sample};
 
 pub(crate) struct Rehearsal {
     pub(crate) suite_id: String,
     pub(crate) case_id: String,
     pub(crate) prompt: String,
-    /// What is said in place of the case's input. `None` stands for the prompt. Without any, the case runs as ever.
-    pub(crate) turns: Option<Vec<Option<(Role, String)>>>,
+    /// In place of the case's own.
+    pub(crate) input: String,
+    /// A whole conversation that has gone on from the case. Its next turn is free of the schema, and is not graded.
+    pub(crate) follow_up: Option<Vec<(Role, String)>>,
     pub(crate) target: Target,
     pub(crate) model: Arc<dyn Model>,
 }
@@ -35,9 +38,9 @@ impl Rehearsal {
         mut self,
         project: &Project,
         follow: impl Fn(Event) + Send + Sync + 'static,
-    ) -> Result<Graded> {
+    ) -> Result<Sample> {
         let (config, mut found, options) = (project.suite(&self.suite_id)?, Diagnostics::default(), RunOptions::new());
-        let case = project.case(&self.suite_id, |case| case.id == self.case_id)?;
+        let case = project.case(&self.suite_id, |case| case.id == self.case_id)?.asking(self.input);
         let suite = project.load_suite(
             config,
             None,
@@ -47,25 +50,40 @@ impl Rehearsal {
         let loaded = suite.zip(project.load_tools(config, &mut found).await);
         let (mut suite, tools) = found.finish(loaded)?;
         suite.prompt.text = self.prompt;
+        suite.config.structured_output &= self.follow_up.is_none();
         crate::json::merge(Arc::make_mut(&mut self.target.params), &config.params);
         let (pace, replies) = (options.pace(&self.target), Replies::Live(self.model));
         let mut sampler =
             Sampler::new(project, suite, self.target, tools.map(Arc::new), replies, pace, Side::Candidate);
         sampler.link(project, &options, &mut found);
         found.finish(Some(()))?;
-        let prompt = sampler.prompt_for(&case)?.into_owned();
-        let say = |agent: Agent, turn: Option<(Role, String)>| match turn {
-            None => agent.system(verbatim(&prompt)),
-            Some((Role::User, text)) => agent.user(verbatim(text)),
-            Some((Role::Assistant, text)) => agent.assistant(verbatim(text)),
-            Some((_, text)) => agent.system(verbatim(text)),
-        };
-        sampler.agent = self.turns.map(|turns| turns.into_iter().fold(Agent::new(), say).assistant(Llm::default()));
         sampler.follower = Some(Arc::new(follow));
-        let drawn = sampler.draw(case, 0, None).await;
+        let sample = match self.follow_up {
+            Some(turns) => sampler.go_on(&case, turns).await,
+            None => sampler.draw(case, 0, None).await.map(|drawn| drawn.graded.sample),
+        };
         if let Some(tools) = &sampler.tools {
             tools.shut_down().await;
         }
-        Ok(drawn?.graded)
+        Ok(sample?)
+    }
+}
+
+impl Sampler {
+    async fn go_on(&mut self, case: &Case, turns: Vec<(Role, String)>) -> Result<Sample, Problem> {
+        let prompt = self.prompt_for(case)?.into_owned();
+        let opening = match &self.suite.flow {
+            Some(flow) => flow.file.for_chat(&prompt, Some(case.input())),
+            None => Agent::new().system(verbatim(prompt)),
+        };
+        let say = |agent: Agent, (role, text): (Role, String)| match role {
+            Role::User => agent.user(verbatim(text)),
+            Role::Assistant => agent.assistant(verbatim(text)),
+            _ => agent.system(verbatim(text)),
+        };
+        self.agent = Some(turns.into_iter().fold(opening, say).assistant(Llm::default()));
+        let (sample, ..) =
+            self.converse(case, &self.asking(&case.id, 0), self.tools_for(&case.id, case.tool_results.clone())).await?;
+        Ok(Sample { outcome: if sample.findings.is_empty() { Outcome::Unreviewed } else { Outcome::Error }, ..sample })
     }
 }

@@ -209,7 +209,7 @@ impl Sampler {
     }
 
     /// A sample that is not graded yet, its output, and what was paid for it. Its finding is an outage, or why it has no output.
-    async fn converse(
+    pub(super) async fn converse(
         &self,
         case: &Case,
         asking: &Arc<Asking>,

@@ -77,19 +77,21 @@ impl TraceStore {
                 .execute(params![self.tenant, event.trace_id, event.timestamp, Stored(Status::Active)])?;
         }
         let (number, status) = self.find(sql, &event.trace_id)?;
-        if status != Status::Active {
+        if status != Status::Active && !event.is_beside() {
             let stored: Option<Stored<Event>> = sql
                 .prepare_cached("SELECT event FROM events WHERE trace = ? AND key = ?")?
                 .query_row(params![number, event.event_key], |row| row.get(0))
                 .optional()?;
             // A resent event is the stored one, or one that the stored one had replaced.
             let is_resent = stored.is_some_and(|Stored(stored)| {
-                stored.payload == event.payload || !is_last_of_key || event.timestamp < stored.timestamp
+                stored.payload == event.payload
+                    || (!event.closes() && (!is_last_of_key || event.timestamp < stored.timestamp))
             });
             return if is_resent { Ok(()) } else { Err(TraceError::Closed(status)) };
         }
         sql.prepare_cached(
-            "INSERT INTO events (trace, key, event) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET event = excluded.event",
+            "INSERT INTO events (trace, key, event) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET event = excluded.event \
+             WHERE event -> 'payload' != excluded.event -> 'payload'",
         )?
         .execute(params![number, event.event_key, Stored(event)])?;
         if starts || event.closes() {

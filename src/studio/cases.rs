@@ -95,10 +95,17 @@ impl Studio {
             .ok_or_else(|| Refusal::because("this report does not hold its prompt; run the suite again"))?;
         let (mut graph, model) = (Graph::new(&prompt, None), ModelName { provider: head.provider, model: head.model });
         let mut last = graph.add(ROOT, Node::new(Kind::User, &case.input))?;
-        if let Some(sample) = past.telling_sample() {
+        // An answer to an earlier input would mislead.
+        if let Some(sample) =
+            past.telling_sample().filter(|_| past.input_hash.is_none_or(|then| then == case.input_hash()))
+        {
             let facts = ReplyFacts { model: model.clone(), ..ReplyFacts::default() };
             let mut reply = Node { reply: Some(facts.into()), ..Node::new(Kind::Assistant, "") };
-            reply.take_sample(sample.clone(), opening_of(sample, &case.input), format!("v{}", head.prompt.version));
+            reply.take_sample(
+                sample.clone(),
+                opening_of(sample, &case.input),
+                Some(format!("v{}", head.prompt.version)),
+            );
             last = graph.add(last, reply)?;
         }
         graph.activate(last)?;

@@ -93,7 +93,16 @@ impl Graph {
         self.adopt(tail, id);
         let is_original = |block: &Block| block.node().is_some_and(|node| nodes.contains(&node));
         let in_box = self.thread.blocks.iter().filter(|block| is_original(block)).filter_map(Block::node).collect();
+        let mut above =
+            std::iter::successors(self.nodes.get(&self.thread.active), |node| self.nodes.get(&node.parent?));
+        let leaves_midway = above
+            .find(|node| nodes.contains(&node.id))
+            .is_some_and(|node| ![tail, self.thread.active].contains(&node.id));
         let undo = self.refocus(|thread| {
+            // The summary tells of turns that the active branch never had.
+            if leaves_midway {
+                return;
+            }
             if let Some(first) = thread.blocks.iter_mut().find(|block| is_original(block)) {
                 *first = Block::Node { node: id };
             }
@@ -142,5 +151,22 @@ impl Studio {
             .or(summary.trim().is_empty().then(|| "the model gave no summary".to_owned()));
         let meta_instructions = MetaInstructions::deserialize(&reply["metaInstructions"]).unwrap_or_default();
         Ok((Summary { summary: or_fallback(summary, &chain), meta_instructions }, why))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compressing_one_branch_leaves_the_box_of_another() {
+        let mut graph = Graph::new("root", None);
+        let question = graph.add(ROOT, Node::new(Kind::User, "q")).unwrap();
+        let [one, other] = ["a", "b"].map(|text| graph.add(question, Node::new(Kind::Assistant, text)).unwrap());
+        graph.activate(other).unwrap();
+        let before = graph.thread.blocks.clone();
+        graph.compress(&[one, question], Summary::default()).unwrap();
+        assert_eq!(graph.thread.blocks, before);
+        assert_eq!(graph.path(graph.thread.last_node)[1].content, "q\na");
     }
 }

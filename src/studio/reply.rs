@@ -45,8 +45,8 @@ pub(super) struct Job {
 
 enum Ending {
     Said,
-    /// With how many of its messages were given to it, and which prompt it answered.
-    Graded(Box<Sample>, usize, String),
+    /// With how many of its messages were given to it, and if it was graded, which prompt it answered.
+    Rehearsed(Box<Sample>, usize, Option<String>),
 }
 
 impl Job {
@@ -79,7 +79,7 @@ impl Job {
             reply.cost_usd = price.and_then(|price| price.of(usage));
             match ending {
                 Ok(Ending::Said) => {}
-                Ok(Ending::Graded(sample, context, prompt)) => node.take_sample(*sample, context, prompt),
+                Ok(Ending::Rehearsed(sample, context, prompt)) => node.take_sample(*sample, context, prompt),
                 Err(refusal) => reply.error = Some(refusal.message),
             }
         };
@@ -113,7 +113,9 @@ impl Job {
     fn hear(&self, event: &Event) {
         self.live(|live| {
             match event {
-                Event::Text(words) if std::mem::take(&mut live.has_ended_turn) => live.text.clone_from(words),
+                Event::Text(words) if std::mem::take(&mut live.has_ended_turn) && !live.text.is_empty() => {
+                    live.text.extend(["\n\n", words]);
+                }
                 Event::Text(words) => live.text.push_str(words),
                 Event::Message(message) => {
                     live.tool_logs.extend(message.tool_result.as_ref().and_then(|_| Said::new(message, "").tool));
@@ -155,17 +157,20 @@ impl Job {
         let (project, reached) = (self.studio.project_of(case)?, self.studio.reach(&self.model)?);
         let prompt =
             pieces.iter().find(|piece| piece.node == Some(ROOT)).map(|root| root.text.clone()).unwrap_or_default();
-        let turn = |piece: &Piece| (piece.node != Some(ROOT)).then(|| (piece.role, piece.text.clone()));
-        let turns: Vec<_> = pieces.iter().map(turn).collect();
-        // Only the case itself goes through the suite's flow.
-        let is_the_case = turns == [None, Some((Role::User, case.input.clone()))];
-        let edited = if graph.node(ROOT)?.content == case.prompt && prompt == case.prompt { "" } else { ", edited" };
-        let (context, label) = (turns.len(), format!("v{}{edited}", case.version));
+        let said: Vec<&Piece> = pieces.iter().filter(|piece| piece.node != Some(ROOT)).collect();
+        let input =
+            said.iter().find(|piece| piece.role == Role::User).map_or(case.input.clone(), |piece| piece.text.clone());
+        let follow_up = (said.len() != 1 || said[0].role != Role::User).then(|| turns_of(&said, graph));
+        let marks = [(prompt != case.prompt, ", edited"), (input != case.input, ", another input")];
+        let label = format!("v{}", case.version)
+            + &marks.iter().filter(|(holds, _)| *holds).map(|(_, words)| *words).collect::<String>();
+        let given = follow_up.as_ref().map(|turns| turns.iter().skip_while(|(role, _)| *role == Role::System).count());
         let rehearsal = Rehearsal {
             suite_id: case.suite.clone(),
             case_id: case.case_id.clone(),
             prompt,
-            turns: (!is_the_case).then_some(turns),
+            input: input.clone(),
+            follow_up,
             target: reached.target,
             model: reached.model,
         };
@@ -174,8 +179,28 @@ impl Job {
             let graded = stop.run_until_cancelled(rehearsal.run(&project, move |event| job.hear(&event))).await;
             Ok(graded.ok_or_else(|| Refusal::because("stopped"))??)
         });
-        let sample = graded.await?.sample;
-        let context = if is_the_case { super::cases::opening_of(&sample, &case.input) } else { context };
-        Ok(Ending::Graded(sample.into(), context, label))
+        let sample = graded.await?;
+        let prompts = sample.messages.iter().take_while(|said| said.role == Role::System).count();
+        let context = given.map_or_else(|| super::cases::opening_of(&sample, &input), |turns| prompts + turns);
+        Ok(Ending::Rehearsed(sample.into(), context, given.is_none().then_some(label)))
     }
+}
+
+/// A flow's input is no message, so the turns that the flow made of it stand in its place.
+fn turns_of(said: &[&Piece], graph: &Graph) -> Vec<(Role, String)> {
+    let mut turns: Vec<(Role, String)> = Vec::new();
+    for piece in said {
+        let facts = piece.node.and_then(|id| graph.nodes.get(&id)?.reply.as_ref());
+        let earlier: Vec<_> = facts
+            .iter()
+            .flat_map(|facts| &facts.transcript)
+            .filter(|said| said.note.is_none() && said.tool_calls.is_empty())
+            .collect();
+        if earlier.first().is_some_and(|first| first.role == Role::User) {
+            turns.pop_if(|(role, _)| *role == Role::User);
+        }
+        turns.extend(earlier.into_iter().map(|said| (said.role, said.content.clone().unwrap_or_default())));
+        turns.push((piece.role, piece.text.clone()));
+    }
+    turns
 }

@@ -4,46 +4,85 @@ use std::collections::HashMap;
 
 use super::Result;
 use super::settings::Settings;
+use crate::model::parse_url;
 use crate::server::Refusal;
 
 const DOTS: &str = "••••";
 
-/// The tag tells keys apart. It is salted, so that it confirms no guess.
-fn mask(secret: &str, salt: &str) -> String {
-    let tail = secret.char_indices().rev().nth(3).filter(|_| secret.len() >= 20).map_or("", |(at, _)| &secret[at..]);
-    format!("{DOTS}{tail} #{:08x}", crate::json::digest(&format!("{salt}{secret}")) >> 32)
+const KEY_WORDS: [&str; 5] = ["key", "token", "secret", "pass", "auth"];
+
+/// A setting that may hold a key.
+struct Secret<'a> {
+    value: &'a mut String,
+    /// Only its query or its password is secret.
+    is_address: bool,
+}
+
+impl Secret<'_> {
+    /// The tag tells keys apart. It is salted, so that it confirms no guess.
+    fn mask(&self, salt: &str) -> String {
+        let value = &*self.value;
+        let tail = value.char_indices().rev().nth(3).filter(|_| value.len() >= 20).map_or("", |(at, _)| &value[at..]);
+        let shown = match parse_url(value).filter(|_| self.is_address) {
+            Some(url) => format!("{}{} {DOTS}", url.origin().ascii_serialization(), url.path()),
+            None => format!("{DOTS}{tail}"),
+        };
+        format!("{shown} #{:08x}", crate::json::digest(&format!("{salt}{value}")) >> 32)
+    }
+}
+
+fn may_hold_a_key(address: &str) -> bool {
+    address.contains('•') || (address.contains("://") && address.contains(['?', '@']))
+}
+
+/// Those that follow a flag such as `--api-key`, that hold a key themselves, or that are masks.
+fn secret_arguments(arguments: &mut [String]) -> impl Iterator<Item = &mut String> {
+    let (names_a_key, mut follows_flag) =
+        (|text: &str| KEY_WORDS.iter().any(|word| text.to_lowercase().contains(word)), false);
+    arguments.iter_mut().filter(move |argument| {
+        let pair = argument.split_once(['=', ':']);
+        let is_flag = argument.starts_with('-') && pair.is_none() && names_a_key(argument);
+        std::mem::replace(&mut follows_flag, is_flag)
+            || may_hold_a_key(argument)
+            || pair.is_some_and(|(name, _)| names_a_key(name))
+    })
 }
 
 impl Settings {
-    fn secrets(&mut self) -> impl Iterator<Item = &mut String> {
-        let of_providers = self
-            .providers
-            .iter_mut()
-            .flat_map(|it| it.keys.iter_mut().map(|key| &mut key.secret).chain(it.headers.values_mut()));
-        let of_servers = self
-            .mcp
-            .iter_mut()
-            .flat_map(|it| it.headers.values_mut().chain(it.env.values_mut()).chain([&mut it.token]));
-        of_providers
-            .chain(of_servers)
-            .chain([&mut self.search.tavily_key, &mut self.search.exa_key])
-            .filter(|secret| !secret.is_empty())
+    fn secrets(&mut self) -> impl Iterator<Item = Secret<'_>> {
+        let (mut keys, mut addresses) =
+            (vec![&mut self.search.tavily_key, &mut self.search.exa_key], vec![&mut self.search.url]);
+        for provider in &mut self.providers {
+            keys.extend(provider.keys.iter_mut().map(|key| &mut key.secret).chain(provider.headers.values_mut()));
+            addresses.push(&mut provider.base_url);
+        }
+        for server in &mut self.mcp {
+            keys.extend(
+                server.headers.values_mut().chain(server.env.values_mut()).chain(secret_arguments(&mut server.args)),
+            );
+            keys.push(&mut server.token);
+            addresses.push(&mut server.url);
+        }
+        let keys = keys.into_iter().filter(|value| !value.is_empty()).map(|value| Secret { value, is_address: false });
+        keys.chain(
+            addresses.into_iter().filter(|value| may_hold_a_key(value)).map(|value| Secret { value, is_address: true }),
+        )
     }
 
     pub(super) fn masked(mut self, salt: &str) -> Self {
-        self.secrets().for_each(|secret| *secret = mask(secret, salt));
+        self.secrets().for_each(|secret| *secret.value = secret.mask(salt));
         self
     }
 
     pub(super) fn unmask(&mut self, mut known: Self, salt: &str) -> Result<()> {
-        let known: HashMap<_, _> = known.secrets().map(|secret| (mask(secret, salt), secret.clone())).collect();
-        for secret in self.secrets() {
-            *secret = match known.get(secret) {
+        let known: HashMap<_, _> = known.secrets().map(|secret| (secret.mask(salt), secret.value.clone())).collect();
+        for Secret { value, .. } in self.secrets() {
+            *value = match known.get(value) {
                 Some(hidden) => hidden.clone(),
-                None if secret.contains('•') => {
+                None if value.contains('•') => {
                     return Err(Refusal::because("a masked value was edited; type it anew, whole"));
                 }
-                None => secret.trim().to_owned(),
+                None => value.trim().to_owned(),
             };
         }
         Ok(())

@@ -69,8 +69,10 @@ impl Studio {
     /// Asks again, with these models or else the thread's, for siblings of the replies to a node.
     pub(super) fn retry(self: &Arc<Self>, thread: ThreadId, question: NodeId, model: Option<ModelName>) -> Result<()> {
         let round = self.change(thread, |graph| {
-            if !matches!(graph.node(question)?.kind, Kind::User | Kind::Compressed) {
-                return Err(Refusal::because("only a user's message can be asked again"));
+            if graph.node(question)?.kind != Kind::User {
+                return Err(Refusal::because(
+                    "only your own message can be asked again; if it is in a summary, decompress that first",
+                ));
             }
             // Where the box holds the question, it may have been arranged by hand.
             match graph.thread.blocks.iter().position(|block| block.node() == Some(question)) {
@@ -97,11 +99,7 @@ impl Studio {
         let injection = self.injection(&self.graph(thread)?, message, is_first).await?;
         let before = asked.clone();
         injection.apply(asked);
-        if before == *asked {
-            Ok(())
-        } else {
-            self.change(thread, |graph| Ok(injection.apply(&mut graph.thread.blocks)))
-        }
+        if before == *asked { Ok(()) } else { self.change_box(thread, |blocks| injection.apply(blocks)) }
     }
 
     fn answer(self: &Arc<Self>, thread: ThreadId, Round { blocks, replies }: Round) {

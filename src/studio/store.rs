@@ -4,6 +4,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::blocks::Block;
 use super::graph::Graph;
 use super::thread::{Folder, FolderId, Listing, Node, NodeId, ThreadId};
 use super::{Result, Studio, lock};
@@ -161,6 +162,13 @@ impl Studio {
             self.tell_changed("library");
         }
         Ok(done)
+    }
+
+    pub(super) fn change_box(&self, id: ThreadId, change: impl FnOnce(&mut Vec<Block>)) -> Result<()> {
+        self.change(id, |graph| {
+            change(&mut graph.thread.blocks);
+            Ok(())
+        })
     }
 
     /// Keeps a reply as far as it has come, in case the studio is killed.

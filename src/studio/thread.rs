@@ -169,12 +169,15 @@ impl Node {
         self.reply.as_ref().is_some_and(|reply| reply.is_streaming)
     }
 
-    /// Takes a graded sample's answer. Its first `context` messages are those that it was given.
-    pub(super) fn take_sample(&mut self, sample: Sample, context: usize, prompt: String) {
+    /// Takes a sample's answer, and with a `prompt`, its grade. Its first `context` messages are those that it was given.
+    pub(super) fn take_sample(&mut self, sample: Sample, context: usize, prompt: Option<String>) {
         let mut own: Vec<Said> = sample.messages.into_iter().skip(context).collect();
         let tool_logs = own.iter().filter_map(|said| said.tool.clone()).collect();
-        own.retain(|said| said.tool_calls.is_empty() && said.content.as_ref().is_some_and(|text| !text.is_empty()));
-        let answer = own.iter().rposition(|said| said.role == Role::Assistant).map(|at| own.remove(at));
+        own.retain(|said| said.content.as_ref().is_some_and(|text| !text.is_empty()));
+        let answer = own
+            .iter()
+            .rposition(|said| said.role == Role::Assistant && said.tool_calls.is_empty())
+            .map(|at| own.remove(at));
         self.content = answer.and_then(|said| said.content).unwrap_or_default();
         let has_failed = matches!(sample.outcome, Outcome::Error | Outcome::NoEvidence);
         let reply = self.reply.get_or_insert_default();
@@ -187,7 +190,12 @@ impl Node {
             usage: sample.usage,
             cost_usd: sample.cost_usd,
             latency_ms: sample.latency_ms,
-            grade: Some(Grade { outcome: sample.outcome, findings: sample.findings, prompt, trace: sample.trace }),
+            grade: prompt.map(|prompt| Grade {
+                outcome: sample.outcome,
+                findings: sample.findings,
+                prompt,
+                trace: sample.trace,
+            }),
         };
     }
 }

@@ -225,7 +225,7 @@ async fn search_memory(
     };
     let hits = studio.search(&studio.query(&args.query).await, &search)?;
     let (ids, cap): (Vec<_>, _) = (hits.iter().map(|hit| hit.memory.id).collect(), studio.settings()?.memory.auto_cap);
-    studio.change(thread, |graph| Ok(blocks::add_hits(&mut graph.thread.blocks, &ids, cap)))?;
+    studio.change_box(thread, |all| blocks::add_hits(all, &ids, cap))?;
     let hit = |hit: &super::memory::Hit| json!({"id": hit.memory.id, "text": hit.memory.text, "tags": hit.memory.tags, "scope": hit.memory.scope, "score": hit.score});
     Ok(json!({"hits": hits.iter().map(hit).collect::<Vec<_>>()}))
 }
@@ -254,7 +254,9 @@ impl McpSettings {
             return Ok(Address::Stdio(program));
         }
         let url = parse_url(&self.url).ok_or_else(|| Refusal::because("the server has no HTTP address"))?;
-        let bearer = (!self.token.is_empty()).then(|| parse_header("authorization", &format!("Bearer {}", self.token)));
+        let has_own = self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        let bearer = (!self.token.is_empty() && !has_own)
+            .then(|| parse_header("authorization", &format!("Bearer {}", self.token)));
         let headers =
             self.headers.iter().map(|(name, value)| parse_header(name, value)).chain(bearer).flatten().collect();
         Ok(if self.transport == Transport::Sse {

@@ -169,10 +169,11 @@ impl McpServer {
             ToolError::new(ToolErrorKind::Process, format!("the server `{}` failed: {cause}", self.name))
         };
         let mut slot = self.link.lock().await;
-        let link = match slot.take().filter(|link| !link.client.is_closed()) {
-            Some(link) => link,
-            None => self.connect().await.map_err(broken)?.into(),
-        };
+        let link =
+            match slot.take().filter(|link| !link.client.is_closed() && !link.client.peer().is_transport_closed()) {
+                Some(link) => link,
+                None => self.connect().await.map_err(broken)?.into(),
+            };
         // A process takes one call at a time, so that a hang or a crash spoils one case, and its logs are that call's.
         *slot = link.process.is_none().then(|| Arc::clone(&link));
         let turn = link.process.is_some().then_some(slot);

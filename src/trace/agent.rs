@@ -120,8 +120,7 @@ impl TracedAgent {
         };
         let session = opening.assistant(llm.clone()).run().await?;
         let reply = session.last_text().to_string();
-        let submitted =
-            session.messages().flat_map(|said| &said.tool_calls).filter(|call| call.name == SUBMIT_DECISION).last();
+        let submitted = session.messages().flat_map(|said| &said.tool_calls).rfind(|call| call.name == SUBMIT_DECISION);
         let reasoning =
             submitted.map_or_else(|| extract(&reply), |call| extract(&crate::json::to_text(&call.arguments)));
         self.chats += 1;

@@ -29,7 +29,7 @@ pub struct Event {
     #[serde(default)]
     pub event_key: String,
     /// When it happened, in UTC.
-    #[serde(default = "now")]
+    #[serde(default)]
     pub timestamp: String,
 }
 
@@ -110,6 +110,11 @@ impl Event {
         matches!(&*self.kind, "decision.sealed" | "trace.aborted")
     }
 
+    /// Whether it is no part of the reasoning, as an approval is, and so may come after the end.
+    pub(crate) fn is_beside(&self) -> bool {
+        matches!(self.change(), Ok(None))
+    }
+
     /// `None` for a type that is kept as it is.
     pub(super) fn change(&self) -> Result<Option<Change>, TraceError> {
         Ok(Some(match &*self.kind {
@@ -135,7 +140,9 @@ impl Event {
     /// An event from outside, with the key that it should have, unless it makes no sense.
     pub(crate) fn checked(mut self) -> Result<Self, TraceError> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_:.".contains(c);
-        let (id, time) = (&self.trace_id, self.timestamp.parse::<jiff::Timestamp>());
+        let given_time = self.timestamp.clone();
+        let (id, time) =
+            (&self.trace_id, if given_time.is_empty() { Ok(jiff::Timestamp::now()) } else { given_time.parse() });
         let refuse = |message: String| Err(TraceError::Invalid(message));
         if self.is_of_a_newer_format() {
             return refuse("the event has a newer format; upgrade promptmgr".to_owned());
@@ -154,6 +161,14 @@ impl Event {
         if json::depth(&self.payload) > json::MAX_DEPTH {
             return refuse(format!("the payload nests deeper than the limit of {} levels", json::MAX_DEPTH));
         }
+        let has_links = |key: &&str| self.payload.get(key).is_some_and(|links| !links.is_null() && *links != json!([]));
+        if let Some(key) = ["supports", "opposes", "parent_id"]
+            .into_iter()
+            .find(has_links)
+            .filter(|_| self.kind == "deliberation.step")
+        {
+            return refuse(format!("a step has no `{key}`; send that as a relation"));
+        }
         let Ok(time) = time else { return refuse("a `timestamp` is written as in `2026-01-31T09:30:00Z`".to_owned()) };
         self.timestamp = format!("{time:.3}");
         self.event_key = match self.change()? {
@@ -161,7 +176,7 @@ impl Event {
             None if self.event_key.starts_with(&self.kind) => self.event_key,
             None if !self.event_key.is_empty() => format!("{}:{}", self.kind, self.event_key),
             None => {
-                let digest = || format!("{:016x}", json::digest(&json::canonical(self.payload.clone())));
+                let digest = || format!("{:016x}", json::digest(&json::canonical(json!([self.payload, given_time]))));
                 format!("{}:{}", self.kind, self.payload.get("id").map_or_else(digest, json::to_text))
             }
         };

@@ -170,18 +170,18 @@ pub struct Stats {
 
 impl Trace {
     /// Folds one trace's events. A repeated key replaces the earlier event, in its place. Events that make no sense
-    /// are passed over, and so are those after the end.
+    /// are passed over, and so are changes to the reasoning after the end.
     pub fn from_events<'a>(events: impl IntoIterator<Item = &'a Event>) -> Self {
-        let mut latest = IndexMap::new();
+        let (mut latest, mut has_ended) = (IndexMap::new(), false);
         let mut trace = Self { format: FORMAT, ..Self::default() };
         for (event, change) in events.into_iter().filter_map(|event| Some((event, event.change().ok()?))) {
             if latest.is_empty() {
                 (trace.trace_id, trace.started_at) = (event.trace_id.clone(), event.timestamp.clone());
             }
-            latest.insert(&event.event_key, (event, change));
-            if event.closes() {
-                break;
+            if !has_ended || change.is_none() {
+                latest.insert(&event.event_key, (event, change));
             }
+            has_ended |= event.closes();
         }
         latest.into_values().for_each(|(event, change)| trace.apply(event, change));
         trace
@@ -205,7 +205,9 @@ impl Trace {
             }
             None => self.other_events.push(event.clone()),
         }
-        self.ended_at = event.closes().then(|| event.timestamp.clone());
+        if event.closes() {
+            self.ended_at = Some(event.timestamp.clone());
+        }
     }
 
     /// A trace of one reply, which no sink has.

@@ -153,6 +153,18 @@ impl TraceTools {
         if found.inputs.is_empty() && found.steps.is_empty() {
             return Err(TraceError::Invalid("an input needs a `key`".to_owned()));
         }
+        // A relation cannot be taken back, so a wrong one is refused while the model can still mend it.
+        let known = trace.trace().reasoning;
+        if let Some(link) = found
+            .relations
+            .iter()
+            .find(|link| link.parent_id == link.child_id || !known.positions().contains_key(&*link.parent_id))
+        {
+            return Err(TraceError::Invalid(format!(
+                "no earlier step has the id `{}`, so nothing was recorded",
+                link.parent_id
+            )));
+        }
         trace.queue_reasoning(found, "");
         trace.send().await.map(|()| json!({"trace_id": trace.id(), "recorded": true}))
     }

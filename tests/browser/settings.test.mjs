@@ -109,12 +109,21 @@ test("MCP servers of each transport are listed and called, while they are enable
   const it = await studio(t, browser, { settings: withoutMemory });
   const mcpServers = {
     http: { url: `${it.mock.url}/mcp` },
-    old: { type: "sse", url: `${it.mock.url}/sse` },
+    old: { type: "sse", url: `${it.mock.url}/sse`, headers: { Authorization: `Bearer ${KEY}` } },
     local: { command: "node", args: [`${import.meta.dirname}/../it/fixtures/mcp-server.mjs`] },
   };
   await it.go("settings/tools");
   await it.click("Add MCP servers");
   await it.submit({ JSON: JSON.stringify({ mcpServers }), "Bearer token": KEY });
+  await settles(() => it.texts("dialog .problem"), /token is for one server/);
+  await it.submit({ JSON: JSON.stringify({ name: "http", ...mcpServers.http }) });
+  await it.named("button", "Test").waitFor();
+  await it.click("Add MCP servers");
+  await it.submit({
+    JSON: JSON.stringify({ mcpServers: { ...mcpServers, http: undefined } }),
+    "Bearer token": "not its own",
+  });
+  await it.field("local").waitFor();
   await it.click("Test");
   await settles(() => it.texts("[aria-label='MCP servers'] small"), /Tools: \w/);
   await it.field("local").uncheck();

@@ -46,7 +46,13 @@ fn a_rule_that_enough_cases_notice_is_left_alone() {
     let cases: Vec<_> = (0..48).map(|index| needing(&index.to_string(), &["ISO"])).collect();
     let project = project(&cases);
     project.call("coverage").exits(0).says("10+ | Use ISO dates.");
-    assert!(project.provider.calls() < 48 * 14, "{}", project.provider.calls());
+    let prompts_for = |id: &str| -> Vec<String> {
+        let bodies = project.provider.requests().into_iter().map(|request| request.body["messages"].clone());
+        let own = bodies.filter(|messages| messages[1]["content"].as_str().unwrap().contains(&format!(r#""{id}""#)));
+        own.map(|messages| messages[0]["content"].to_string()).collect()
+    };
+    assert!(prompts_for("0").iter().any(|prompt| !prompt.contains("ISO")));
+    assert_eq!(prompts_for("47").iter().map(|prompt| prompt.contains("ISO")).min(), Some(true));
 }
 
 #[test]

@@ -140,6 +140,49 @@ async fn a_cases_thread_asks_what_its_suite_does() {
 }
 
 #[tokio::test]
+async fn an_edited_input_runs_as_the_case_and_a_follow_up_is_not_graded() {
+    let project = Project::new(&[json!({"caseId": "a", "input": {"city": "Oslo"}, "expected": {"fare": "FLEX"}})]);
+    project.write("prompts/p/v1.0.0.md", "Fares from ${input.city}.");
+    project.write("flow.yaml", "steps:\n  - system: ${prompt}\n  - user: To ${input.city}\n  - assistant: {llm: {}}\n  - user: Sure?\n  - assistant: {llm: {}}\n");
+    project.set("/suites/0/flowPath", json!("flow.yaml"));
+    let key = project.run("")["cases"][0]["hashedCaseId"].take();
+    let studio = project.serve(STUDIO);
+    let run = studio.get("/studio/runs").await[0]["id"].take();
+    studio
+        .ok(&format!("POST /studio/runs/{}/cases/{}", run.as_str().unwrap(), key.as_str().unwrap()), Value::Null)
+        .await;
+    let edit = |was: &str| json!({"do": "edit", "node": 1, "was": was, "content": r#"{"city":"Bern"}"#});
+    assert_eq!(studio.ask("POST /studio/threads/1", edit("another tab's")).await.0, 422);
+    studio.ok("POST /studio/threads/1", edit(r#"{"city":"Oslo"}"#)).await;
+    studio.ok("POST /studio/threads/1/retry", json!({"question": 1})).await;
+    assert_eq!(settled(&studio).await["nodes"][3]["reply"]["grade"]["prompt"], "v1.0.0, another input");
+    studio.ok("POST /studio/threads/1/send", json!({"message": "Why?"})).await;
+    let (reply, answer) = (settled(&studio).await["nodes"][5].take(), r#"{"fare":"FLEX"}"#);
+    assert_eq!(
+        json!([reply["content"], reply["reply"]["grade"], reply["reply"]["transcript"]]),
+        json!([answer, null, []])
+    );
+    let sent = project.provider.requests().pop().unwrap().body["messages"].take();
+    let sent: Vec<_> = sent.as_array().unwrap().iter().map(|message| &message["content"]).collect();
+    assert_eq!(sent, ["Fares from Bern.", "To Bern", answer, "Sure?", answer, "Why?"]);
+}
+
+#[tokio::test]
+async fn a_key_in_an_address_or_an_argument_is_masked_and_kept() {
+    let project = Project::empty();
+    let studio = project.serve(STUDIO);
+    let servers = json!([
+        {"name": "a", "url": format!("{}/mcp?apiKey=SECRET", project.provider.url)},
+        {"name": "b", "transport": "stdio", "command": "x", "args": ["plain", "--api-key", "SECRET", "--token=SECRET"]},
+    ]);
+    studio.ok("PATCH /studio/settings", json!({"mcp": servers})).await;
+    let masked = studio.get("/studio/settings").await["settings"]["mcp"].take();
+    assert!(!masked.to_string().contains("SECRET") && masked[1]["args"][0] == "plain");
+    studio.ok("PATCH /studio/settings", json!({"mcp": masked})).await;
+    assert_eq!(studio.get("/studio/settings").await["settings"]["mcp"], masked);
+}
+
+#[tokio::test]
 async fn a_file_that_is_no_tree_is_not_imported() {
     let project = Project::empty();
     let studio = project.serve(STUDIO);

@@ -104,3 +104,29 @@ fn verifying_never_fails_the_build() {
     assert!(!project.has("prompts/p/v1.0.1.md"));
     project.call("suggest --max-calls 1").exits(2);
 }
+
+#[test]
+fn a_table_of_cases_and_a_net_harm_are_turned_down_and_an_empty_round_is_only_one() {
+    let (project, _adviser) = advised(&[&[], &[("", "MEND order17."), ("", "MEND, or say unknown.")]]);
+    let thinly_harmed = |id: &str| {
+        case(id, json!({"when": {"MEND": {"say": [wrong(), {"fare": "FLEX"}, {"fare": "FLEX"}, {"fare": "FLEX"}]}}}))
+    };
+    let mended = json!({"say": wrong(), "order": "See order17", "when": {"MEND": {"say": {"fare": "unknown"}}}});
+    project.set_cases(&[
+        case_expecting("a", mended, json!({"fare": "unknown"})),
+        thinly_harmed("b"),
+        thinly_harmed("c"),
+    ]);
+    let result = project.call(&format!("{VERIFY} --rounds 2 --apply --format json")).exits(0).says("in round 1").json();
+    let reasons: Vec<_> = result["rejected"].as_array().unwrap().iter().map(|edit| &edit["reason"]).collect();
+    assert_eq!(reasons, ["it pastes in a case's input", "no more cases got better with it than worse"]);
+}
+
+#[test]
+fn an_edit_of_a_pinned_version_does_not_replace_a_newer_one() {
+    let (project, _adviser) = advised(&[&[("", "MEND them.")]]);
+    project.write("prompts/p/v2.0.0.md", "A draft.");
+    project.write("prompts/p/meta.json", r#"{"currentVersion": "1.0.0"}"#);
+    project.call(&format!("{VERIFY} --apply")).exits(0).says("MEND them.").says("nothing was written");
+    assert!(!project.has("prompts/p/v2.0.1.md"));
+}

@@ -109,6 +109,28 @@ async fn a_bad_event_is_named_and_costs_only_itself() {
     assert_eq!(server.ask("GET /api/traces?limt=1", Value::Null).await.0, 400);
 }
 
+#[tokio::test]
+async fn nothing_is_acknowledged_and_then_dropped() {
+    let project = Project::empty();
+    let server = project.serve("trace serve");
+    server.ok("POST /api/traces/events", json!(whole_trace("t", "x")[..3])).await;
+    assert_eq!(
+        server.ask("POST /api/traces/t/steps", json!({"id": "s2", "title": "T", "opposes": ["s1"]})).await.0,
+        422
+    );
+    server.ok("POST /api/traces/t/seal", json!({"action": "approve"})).await;
+    let at = |minute: u8, kind: &str, payload: Value| json!({"trace_id": "t", "type": kind, "payload": payload, "timestamp": format!("2020-01-01T00:0{minute}:00Z")});
+    assert_eq!(
+        server.ask("POST /api/traces/events", json!([at(0, "decision.sealed", json!({"action": "reject"}))])).await.0,
+        422
+    );
+    server
+        .ok("POST /api/traces/events", json!([0, 5, 5].map(|minute| at(minute, "tool.called", json!({"name": "pay"})))))
+        .await;
+    let trace = server.get("/api/traces/t").await;
+    assert_eq!((trace["other_events"].as_array().unwrap().len(), trace["ended_at"].is_string()), (2, true));
+}
+
 #[test]
 fn the_manuals_curl_example_records_a_decision() {
     let project = Project::empty();
@@ -159,6 +181,10 @@ fn a_model_records_a_decision_over_mcp() {
     call("trace_add_input", json!({"key": "amount", "value": 120}));
     assert_eq!(call("trace_add_reasoning_step", json!({"id": "s1"}))["isError"], true);
     call("trace_add_reasoning_step", json!({"id": "s1", "title": "Small", "reasoning": "Under the limit"}));
+    assert_eq!(
+        call("trace_add_reasoning_step", json!({"id": "s2", "title": "T", "reasoning": "R", "opposes": ["s9"]}))["isError"],
+        true
+    );
     call("trace_add_reasoning_step", json!({"id": "s2", "title": "Risk", "reasoning": "New", "opposes": ["s1"]}));
     let sealed =
         call("trace_seal_decision", json!({"action": "approve", "rationale": "Small"}))["structuredContent"].take();

@@ -52,12 +52,14 @@ impl<'a> Patch<'a> {
         this
     }
 
-    /// Both ends of a move are one hunk, and so are an empty line and the change that it touches.
+    /// Both ends of a move are one hunk, and so are an empty line and the text that comes or goes with it.
     fn hunk_for(&mut self, (old, new): Pair, line: usize) -> usize {
         let hunk =
             Hunk { line, removed: old.unwrap_or_default().to_owned(), added: new.unwrap_or_default().to_owned() };
         let is_blank = |hunk: &Hunk| hunk.removed.trim().is_empty() && hunk.added.trim().is_empty();
-        let touching = self.rows.last().and_then(|row| row.parts.last()?.1);
+        let goes_the_same_way =
+            |row: &&Row| (row.whole.0.is_none(), row.whole.1.is_none()) == (old.is_none(), new.is_none());
+        let touching = self.rows.last().filter(goes_the_same_way).and_then(|row| row.parts.last()?.1);
         let is_move = |other: &Hunk| {
             (old.is_none() || new.is_none())
                 && !is_blank(other)
@@ -162,6 +164,12 @@ mod tests {
             .iter()
             .map(|hunk| format!("{} -{} +{}", hunk.line, hunk.removed, hunk.added))
             .collect()
+    }
+
+    #[test]
+    fn an_empty_line_beside_a_rewording_is_a_suspect_of_its_own() {
+        assert_eq!(Patch::new("Ask it\n\nEnd\n", "Ask it now\nEnd\n").hunks.len(), 2);
+        assert_eq!(Patch::new("Ask it\n", "Ask it\n\nNew\n").hunks.len(), 1);
     }
 
     #[test]

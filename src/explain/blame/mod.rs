@@ -95,6 +95,9 @@ impl Suspects<'_> {
             Ok(Conclusion::Unconfirmed) => Some(
                 "fresh samples confirmed no cause; the case may be flaky, or have weakened only a little".to_owned(),
             ),
+            Ok(Conclusion::TooMany) => {
+                Some("more than six changes seem to take part; try the change in smaller steps".to_owned())
+            }
             Err(why) => Some(why.to_owned()),
         };
         let hunks = causes.iter().flat_map(|cause| cause.hunks.clone()).collect();

@@ -20,6 +20,8 @@ pub(super) enum Conclusion {
     OldFails(Rate),
     NewPasses(Rate),
     Unconfirmed,
+    /// Each attempt ran into one of the limits.
+    TooMany,
 }
 
 /// `hints` are other cases' causes, which are tried first.
@@ -31,8 +33,10 @@ pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usi
     if !inquiry.passes(&[], OLD_SIDE).await? {
         return Ok(Conclusion::OldFails(inquiry.rate(&[])));
     }
+    let mut has_guessed = false;
     for attempt in 0..ATTEMPTS {
         let mut causes = guess(&mut inquiry, &all, if attempt == 0 { hints } else { &[] }).await?;
+        has_guessed |= !causes.is_empty();
         for cause in &mut causes {
             drop_unproven(&mut inquiry, cause).await?;
         }
@@ -46,7 +50,7 @@ pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usi
         }
         inquiry.forget();
     }
-    Ok(Conclusion::Unconfirmed)
+    Ok(if has_guessed { Conclusion::Unconfirmed } else { Conclusion::TooMany })
 }
 
 /// Where a case only weakens, trials go either way, and innocent changes get into a cause along with the guilty one.

@@ -18,15 +18,15 @@ pub(super) async fn needs(
     if !inquiry.passes(&[], WHOLE_PROMPT).await? {
         return Ok(None);
     }
-    let (mut needed, mut suspected) = (Vec::new(), failing(inquiry, halves(rules), GROUP).await?);
+    let (mut needed, mut suspected) = (Vec::new(), failing(inquiry, dealt::<3>(rules), GROUP).await?);
     while let Some(group) = suspected.pop() {
         if let [rule] = group[..] {
             needed.push((rule, shows_loss(inquiry, &group).await?));
             continue;
         }
-        let mut parts = failing(inquiry, halves(&group), PART).await?;
+        let mut parts = failing(inquiry, dealt::<2>(&group), PART).await?;
         if parts.is_empty() && !inquiry.passes(&group, CLOSER_LOOK).await? {
-            parts = failing(inquiry, halves(&group), CLOSER_LOOK).await?;
+            parts = failing(inquiry, dealt::<2>(&group), CLOSER_LOOK).await?;
         }
         suspected.extend(parts);
     }
@@ -42,12 +42,12 @@ pub(super) async fn shows_loss(inquiry: &mut Inquiry<impl Trials>, rules: &[usiz
     }
 }
 
-/// Neighbours go to different halves, since a rule and its exception could hide each other.
-fn halves(rules: &[usize]) -> [Vec<usize>; 2] {
-    [0, 1].map(|first| rules.iter().copied().skip(first).step_by(2).collect())
+/// Rules that stand near each other go to different groups, since a rule and its exception could hide each other.
+fn dealt<const GROUPS: usize>(rules: &[usize]) -> Vec<Vec<usize>> {
+    (0..GROUPS).map(|first| rules.iter().copied().skip(first).step_by(GROUPS).collect()).collect()
 }
 
-async fn failing(inquiry: &mut Inquiry<impl Trials>, groups: [Vec<usize>; 2], leads: Leads) -> Result<Vec<Vec<usize>>> {
+async fn failing(inquiry: &mut Inquiry<impl Trials>, groups: Vec<Vec<usize>>, leads: Leads) -> Result<Vec<Vec<usize>>> {
     let mut failed = Vec::new();
     for group in groups.into_iter().filter(|group| !group.is_empty()) {
         if !inquiry.passes(&group, leads).await? {
@@ -85,11 +85,14 @@ mod tests {
         let (right, wrong, calls) = score(|out| if out.contains(&11) { 0.15 } else { 0.9 });
         assert!(right >= 0.9 && wrong <= 0.01 && calls < 60.0);
         assert!(score(|_| 0.6).1 <= 0.01);
-        assert!(score(|_| 1.0).2 < 6.1);
+        // Two samples of the whole prompt, and of each of three groups.
+        assert_eq!(score(|_| 1.0).2.round(), 8.0);
     }
 
     #[test]
     fn an_exception_is_not_hidden_by_its_rule() {
-        assert!(score(|out| f64::from(!out.contains(&11) || out.contains(&10))).0 > 0.999);
+        for rule in [9, 10] {
+            assert!(score(|out| f64::from(!out.contains(&11) || out.contains(&rule))).0 > 0.999);
+        }
     }
 }

@@ -55,7 +55,12 @@ pub(super) fn split(text: &str) -> Vec<Range<usize>> {
                 && ["output", "answer", "a", "assistant", "response", "reply"].contains(&&*first_word(lines[at]))
         };
         let block = at + 1..find(at + 1, &|at| !is_text(at)).min(at + 50);
-        kinds[at] == Kind::Label && (word == "example" || block.into_iter().any(is_answer))
+        // `Role: …` above `Output: JSON only` is no example, but any label that recurs may open one.
+        let recurs = || {
+            (0..lines.len()).any(|other| other != at && kinds[other] == Kind::Label && first_word(lines[other]) == word)
+        };
+        let asks = ["input", "q", "question", "user", "human", "query", "text", "message", "email"].contains(&&*word);
+        kinds[at] == Kind::Label && (word == "example" || (block.into_iter().any(is_answer) && (asks || recurs())))
     };
     let (mut rules, mut at, mut offset) = (Vec::new(), 0, 0);
     while at < lines.len() {
@@ -66,7 +71,8 @@ pub(super) fn split(text: &str) -> Vec<Range<usize>> {
             }
             Kind::Fence => (after_fence(at), true),
             Kind::ExampleTag => {
-                (lines.len().min(find(at, &|at| lines[at].to_lowercase().contains("</example")) + 1), true)
+                let closing = find(at, &|at| lines[at].to_lowercase().contains("</example"));
+                (if closing < lines.len() { closing + 1 } else { at + 1 }, true)
             }
             Kind::Item => (find(at + 1, &|at| !is_text(at) || !lines[at].starts_with([' ', '\t'])), true),
             _ if opens_example(at) => {
@@ -151,6 +157,14 @@ mod tests {
             let rules: Vec<_> = split(&text).into_iter().map(|rule| text[rule].replace(newline, "\n")).collect();
             assert_eq!(rules, expected);
         }
+    }
+
+    #[test]
+    fn labels_and_an_open_tag_swallow_no_rules() {
+        assert_eq!(
+            split("Role: A parser.\nUse ISO dates.\nOutput: JSON only.\n<example> marks one.\nBe kind.\n").len(),
+            5
+        );
     }
 
     #[test]

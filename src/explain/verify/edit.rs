@@ -18,6 +18,9 @@ const MIN_VALUE: usize = 3;
 /// This many words of an input in a row are a quotation.
 const QUOTATION: usize = 8;
 
+/// An honest rule names these, however few cases expect them.
+const FALLBACKS: [&str; 7] = ["unknown", "none", "null", "other", "n a", "not found", "yes"];
+
 /// The prompt with the edit, or why it is turned down. The reason names no case, since the model is told it.
 pub(super) fn apply(proposal: &Proposal, suite: &Suite) -> Result<Result<String, &'static str>, Problem> {
     let lines = |text: &str| text.replace("\r\n", "\n");
@@ -65,7 +68,14 @@ fn pasted(prompt: &str, edited: &str, suite: &Suite) -> Result<Option<&'static s
         |passage: &str| passage.trim().len() >= MIN_VALUE && after.contains(passage) && !before.contains(passage);
     let bare = |text: &str| text.split_whitespace().collect::<String>();
     let (mut values, (bare_before, bare_after)) = (HashMap::<String, usize>::new(), (bare(prompt), bare(edited)));
+    // For each value or code from an input that the edit brings in, how many cases have it.
+    let mut named = HashMap::<String, usize>::new();
     for case in suite.dataset.cases()?.flatten() {
+        let mut given = leaves(&case.input());
+        let codes = given.iter().flat_map(|value| value.split(' ')).filter(|word| is_code(word));
+        given.extend(codes.map(|word| format!(" {word} ")).collect::<Vec<_>>());
+        let given: std::collections::HashSet<_> = given.into_iter().filter(|value| is_new(value)).collect();
+        given.into_iter().for_each(|value| *named.entry(value).or_default() += 1);
         let mut own = case.expected.as_ref().map(leaves).unwrap_or_default();
         let whole = case
             .expected
@@ -78,7 +88,7 @@ fn pasted(prompt: &str, edited: &str, suite: &Suite) -> Result<Option<&'static s
         own.sort();
         own.dedup();
         own.into_iter()
-            .filter(|value| is_new(value) && !schema.contains(value))
+            .filter(|value| is_new(value) && !schema.contains(value) && !FALLBACKS.contains(&value.trim()))
             .for_each(|value| *values.entry(value).or_default() += 1);
         let is_quoted = |text: &String| {
             let all: Vec<&str> = text.split_whitespace().collect();
@@ -88,5 +98,15 @@ fn pasted(prompt: &str, edited: &str, suite: &Suite) -> Result<Option<&'static s
             return Ok(Some("it pastes in a case's input"));
         }
     }
-    Ok(values.values().any(|cases| *cases < COMMON).then_some("it pastes in an expected answer"))
+    if values.values().any(|cases| *cases < COMMON) {
+        return Ok(Some("it pastes in an expected answer"));
+    }
+    // One plain word may be chance. A code, or several such values, is a table of the cases.
+    let own: Vec<_> = named.iter().filter(|(_, cases)| **cases == 1).map(|(value, _)| value.trim()).collect();
+    Ok((own.len() > 1 || own.iter().any(|value| is_code(value))).then_some("it pastes in a case's input"))
+}
+
+/// As in `order17` or `40213`.
+fn is_code(word: &str) -> bool {
+    word.len() >= 5 && word.contains(|c: char| c.is_ascii_digit())
 }

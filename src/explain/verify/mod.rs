@@ -16,7 +16,7 @@ use super::inquiry::{Finding, Inquiry, OnCase};
 use crate::error::{Diagnostics, Error, ErrorKind, Problem, Result, shown};
 use crate::gate::{self, Against, Contest, Decision, GateOptions, Spent};
 use crate::model::store::{Asking, Draw, Replies, Side};
-use crate::project::{Case, CaseKey, Part, Project, Target};
+use crate::project::{Case, CaseKey, Part, Project, PromptFolder, Target};
 use crate::report::{CaseReport, Outcome, Report, Row, first_pairs, timestamp};
 use crate::run::{self, Control, Lab, Plan, RunOptions};
 use crate::stats::Paired;
@@ -99,6 +99,13 @@ impl Verification {
     pub(crate) fn apply(&mut self, project: &Project, plan: &Plan) {
         let Some(best) = self.suggestions.first() else { return };
         let folder = project.prompt_folder(&plan.sampler.suite.prompt.id, &mut Diagnostics::default());
+        let is_latest = |folder: &PromptFolder| folder.versions.last() == Some(&folder.current);
+        if folder.as_ref().is_ok_and(|folder| !is_latest(folder)) {
+            let version = &self.prompt_version;
+            return self
+                .warnings
+                .push(format!("nothing was written: the edit is of v{version}, and would undo the newer version"));
+        }
         match folder.and_then(|folder| folder.bump(Part::Patch, Some(&best.prompt))) {
             Ok((_, path)) => self.applied = Some(shown(&path)),
             Err(problem) => self.warnings.push(problem.to_string()),
@@ -178,6 +185,9 @@ impl Bench<'_> {
         for round in (0..options.rounds).take_while(|_| !examples.is_empty()) {
             let proposals = self.propose((&writer, &replies), &examples, round).await?;
             self.result.written_by = Some(writer.identity.model.clone());
+            if proposals.is_empty() {
+                self.result.warnings.push(format!("in round {}, the model's reply held no suggestions", round + 1));
+            }
             for proposal in proposals {
                 let edit =
                     |proposal: &Proposal| (proposal.replaces.clone(), proposal.suggestion.suggested_patch.clone());
@@ -270,6 +280,11 @@ impl Bench<'_> {
             Some(Decision::Pass) => {}
             Some(Decision::Fail) => return Ok(Err("it makes other cases worse")),
             _ => return Err(verdict.notes.pop().unwrap_or(Problem::new("an outage left the gate undecided")).into()),
+        }
+        // The gate lets through a harm that is too thinly spread to prove, which is no reason to offer it.
+        let all = first_pairs(&verdict.rows);
+        if all.better <= all.worse {
+            return Ok(Err("no more cases got better with it than worse"));
         }
         let is_seen = |row: &&Row| seen.iter().any(|case| case.key() == row.key);
         let (of_seen, of_unseen): (Vec<&Row>, Vec<&Row>) = verdict.rows.iter().partition(is_seen);

@@ -133,6 +133,11 @@ impl Case {
         Self { expected: Some(expected), ..self.clone() }
     }
 
+    /// The same case with another input.
+    pub(crate) fn asking(&self, input: String) -> Self {
+        Self { input, ..self.clone() }
+    }
+
     pub(crate) fn attachments(&self) -> &[Attachment] {
         &self.attachments
     }

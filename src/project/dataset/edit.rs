@@ -185,7 +185,7 @@ fn comment<'a>(line: &'a str, value: &str) -> Option<&'a str> {
     let is_said =
         |rest: &str| value.contains(Value::from(rest.trim_end_matches(['"', '\'', ' '])).to_string().trim_matches('"'));
     let starts = line.match_indices('#').filter(|(at, _)| line[..*at].ends_with([' ', '\t']) || *at == 0);
-    starts.map(|(at, _)| &line[at..]).filter(|rest| !is_said(rest)).last()
+    starts.map(|(at, _)| &line[at..]).rfind(|rest| !is_said(rest))
 }
 
 /// Values are written as JSON, which is YAML too.

@@ -1,5 +1,8 @@
 //! Has a model note what is worth remembering of the user's messages.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -54,11 +57,7 @@ impl Studio {
         if !self.settings()?.memory.enabled {
             return Ok(());
         }
-        let mut opening: String = message.content.clone();
-        if crate::redact::personal_data(&opening).is_some() {
-            crate::redact::string(&mut opening);
-        }
-        let opening: String = opening.trim().chars().take(FORCED_LENGTH).collect();
+        let opening: String = without_secrets(message.content.trim()).chars().take(FORCED_LENGTH).collect();
 
         let mut profile = self.profile()?;
         if settings.writes_profile && profile.patch(&answer["profilePatch"]) > 0 {
@@ -117,5 +116,25 @@ impl Studio {
         Ok(
             json!({"mayWrite": allowed, "profile": self.profile()?.data, "folderDoc": doc, "memories": memories, "messages": messages}),
         )
+    }
+}
+
+/// No model has judged a forced memory, so what looks like a secret is taken out.
+fn without_secrets(text: &str) -> String {
+    static PASSWORD: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"(?i)((?:password|passwd|secret|token|key)\s*(?:[:=]|is\b)\s*)\S+|(://[^\s:/]+:)[^\s@/]+(@)").ok()
+    });
+    let text = PASSWORD.as_ref().map_or(text.into(), |password| password.replace_all(text, "$1$2[HIDDEN]$3"));
+    crate::redact::text(&text).into()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_forced_memory_has_no_password() {
+        let stored = super::without_secrets(
+            "Password: Hunter2! at postgres://bob:Hunter2@localhost/x, see http://localhost:80/a",
+        );
+        assert!(!stored.contains("Hunter") && stored.ends_with("/x, see http://localhost:80/a"), "{stored}");
     }
 }

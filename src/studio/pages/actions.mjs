@@ -14,9 +14,9 @@ function edit(talk, node) {
   const question =
     talk.thread.case &&
     node.type !== "assistant" &&
-    talk.path(node.type === "user" ? node.id : undefined).findLast((it) => it.type === "user");
+    (node.type === "user" ? node : talk.path().find((it) => it.type === "user"));
   const submit = async (/** @type {Record<string, string>} */ { content }) => {
-    await talk.change("edit", { node: node.id, content });
+    await talk.change("edit", { node: node.id, was: node.content, content });
     if (question) await talk.ask("POST retry", { question: question.id });
   };
   const title = node.type === "system" ? "Edit the system prompt" : "Edit the message";

@@ -66,7 +66,7 @@ addEventListener("unhandledrejection", (event) => {
 });
 addEventListener("hashchange", show);
 addEventListener("keydown", (event) => {
-  if (event.altKey && event.code === "KeyN") {
+  if (event.altKey && event.key === "n" && !document.querySelector("dialog")) {
     event.preventDefault();
     newThread(null);
   } else if (event.key === "Escape") document.body.classList.remove("has-drawer");

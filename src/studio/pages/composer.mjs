@@ -40,7 +40,7 @@ export function composer(talk) {
 
   /** @param {HTMLElement} anchor */
   function chooseModels(anchor) {
-    const question = talk.thread.case && talk.path().findLast((node) => node.type === "user");
+    const question = talk.thread.case && talk.path().find((node) => node.type === "user");
     const askThem =
       question &&
       button("Ask them now", () => (panel.hidePopover(), talk.ask("POST retry", { question: question.id })), {

@@ -2,6 +2,7 @@
 
 import { button, h, iconButton, redraw, worded } from "./dom.mjs";
 
+const DISCARD = "Press Escape again to discard your text.";
 const toasts = h("div", { class: "toasts", role: "status", popover: "manual" });
 
 /** @param {string} message @param {{ isError?: boolean, action?: [string, () => unknown] }} [options] */
@@ -16,7 +17,9 @@ export function toast(message, { isError, action } = {}) {
     iconButton("close", "Dismiss", () => note.remove()),
   );
   document.body.append(toasts);
-  redraw(toasts, [...toasts.children].slice(-2), note);
+  // An older offer, such as to undo, would now act on something else.
+  const older = [...toasts.children].filter((other) => !action || other.querySelectorAll("button").length < 2);
+  redraw(toasts, older.slice(-2), note);
   // Shown anew, it lies over any dialog that has opened since.
   toasts.showPopover();
   setTimeout(() => note.remove(), isError || action ? 10_000 : 4000);
@@ -56,6 +59,13 @@ export function dialog(title, content, { verb = "Save", isGrave, isWide, submit 
   );
   /** @type {HTMLDialogElement} */
   const element = h("dialog", { class: isWide && "wide", "aria-label": title, onclose: () => element.remove() }, form);
+  element.addEventListener("cancel", (event) => {
+    const isEdited = [...form.querySelectorAll("textarea")].some((text) => text.dataset.touched);
+    if (!isEdited || problem.textContent === DISCARD) return;
+    event.preventDefault();
+    problem.textContent = DISCARD;
+  });
+  form.addEventListener("input", ({ target }) => target instanceof HTMLElement && (target.dataset.touched = "yes"));
   document.body.append(element);
   element.showModal();
   return element;

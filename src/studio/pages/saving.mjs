@@ -64,7 +64,16 @@ export async function savePrompt(talk) {
     plainly([...new Set(suites.map((it) => it.promptId))]),
     talk.thread.case?.promptId,
   );
+  const link = talk.thread.case;
+  const latest = suites.find((it) => it.promptId === link?.promptId)?.versions.at(-1);
   const fields = [
+    link &&
+      latest !== link.version &&
+      h(
+        "p",
+        "problem",
+        `This text comes from v${link.version}, so the new version will lack what has changed up to v${latest}.`,
+      ),
     h("p", "faint", "This writes a new file beside the other versions, and runs then use it."),
     field("Prompt", prompts),
     field("Raise", select("part", plainly(["patch", "minor", "major"]), "minor")),

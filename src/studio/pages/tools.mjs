@@ -34,7 +34,9 @@ function serversIn(text, token) {
       : Object.entries(given.mcpServers ?? given);
   if (!all.length || all.some(([, server]) => !server?.command && !server?.url))
     throw new Error("each server needs a `url` or a `command`");
-  return all.map(([name, { type, transport, timeout, url, command, args, env, headers }]) => {
+  if (token && all.filter(([, server]) => server.url).length > 1)
+    throw new Error("a token is for one server; add the others apart");
+  return all.map(([name, { type, transport, timeout, disabled, url, command, args, env, headers }]) => {
     const [kind, limit] = [
       String(transport ?? type ?? (command ? "stdio" : "http")).toLowerCase(),
       Number(timeout ?? 60),
@@ -48,7 +50,8 @@ function serversIn(text, token) {
       args,
       env,
       headers,
-      token,
+      enabled: !disabled,
+      token: url ? token : "",
       timeoutSeconds: Math.ceil(limit > 3600 ? limit / 1000 : limit),
     };
   });
@@ -80,7 +83,9 @@ function serverRow(server) {
   const note = h(
     "small",
     { role: "status" },
-    [server.transport, server.url || [server.command, ...server.args].join(" ")].join(" · "),
+    [server.transport, server.url || [server.command, ...server.args].join(" ")]
+      .join(" · ")
+      .replace(/ #[0-9a-f]{8}\b/g, ""),
   );
   const test = async () =>
     redraw(

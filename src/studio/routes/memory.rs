@@ -64,7 +64,7 @@ async fn add(State(studio): Shared, Body(upsert): Body<Upsert>) -> Answer<Memory
 }
 
 async fn edit(State(studio): Shared, Path(id): Path<MemoryId>, Body(edit): Body<Edit>) -> Answer<()> {
-    studio.edit_memory(id, edit).map(|()| Json(embed_later(studio, id)))
+    studio.edit_memory(id, edit).inspect(|()| embed_later(studio, id)).map(Json)
 }
 
 async fn embed(State(studio): Shared) -> Answer<usize> {

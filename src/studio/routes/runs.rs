@@ -25,7 +25,7 @@ pub(super) fn routes(traces: TraceStore) -> Routes {
         .route("/runs/{run}", get(cases))
         .route("/runs/{run}/since/{before}", get(compare))
         .route("/runs/{run}/cases/{case}", get(case).post(open_case))
-        .route("/started", get(started).post(start).delete(async |State(studio): Shared| Json(studio.stop_run())))
+        .route("/started", get(started).post(start).delete(stop))
         .route("/cases", post(save_case))
         .route("/prompts", post(save_prompt))
         .route("/traces/{id}", get(tree))
@@ -53,6 +53,11 @@ async fn started(State(studio): Shared) -> Json<Option<Started>> {
 
 async fn start(State(studio): Shared, Body(order): Body<Order>) -> Answer<()> {
     studio.start_run(order).map(Json)
+}
+
+async fn stop(State(studio): Shared) -> Json<()> {
+    studio.stop_run();
+    Json(())
 }
 
 async fn save_case(State(studio): Shared, Body(case): Body<TypedCase>) -> Answer<Value> {

@@ -39,7 +39,7 @@ enum Change {
     ChooseModels { models: Vec<ModelName> },
     ChooseTools { tools: Vec<ToolName> },
     Activate { node: NodeId },
-    Edit { node: NodeId, content: String },
+    Edit { node: NodeId, was: String, content: String },
     Move { node: NodeId, position: [f64; 2] },
     Tidy,
     Remove { node: NodeId },
@@ -65,7 +65,10 @@ impl Change {
             Self::ChooseModels { models } => graph.thread.models = models,
             Self::ChooseTools { tools } => graph.thread.tools = tools,
             Self::Activate { node } => graph.activate(node)?,
-            Self::Edit { node, content } => graph.edit(node, content)?,
+            Self::Edit { node, was, content } if ![&was, &content].contains(&&graph.node(node)?.content) => {
+                return Err(Refusal::because("this message was changed meanwhile; copy your text, and open it again"));
+            }
+            Self::Edit { node, content, .. } => graph.edit(node, content)?,
             Self::Move { node, position } => graph.node_mut(node)?.position = Some(position),
             Self::Tidy => {
                 graph.changed.extend(graph.nodes.values_mut().filter_map(|node| node.position.take().map(|_| node.id)))

@@ -23,8 +23,11 @@ pub(super) fn read(text: &str) -> Reasoning {
         let cut = item.char_indices().nth(TITLE_LENGTH).map(|(end, _)| format!("{}...", &item[..end]));
         Step::new(format!("s{number}"), cut.as_deref().unwrap_or(item), categorize(item)).text(item)
     };
-    let lines: Vec<&str> = text.lines().map(str::trim).collect();
-    let closing = closing_words(&lines);
+    let lines: Vec<&str> = text.lines().flat_map(|line| line.split('\r')).map(str::trim).collect();
+    let text_has_braces = text.contains('{');
+    // In JSON that is broken or of another shape, the first verb need not be the decision.
+    let closing =
+        Some(closing_words(&lines)).filter(|words| !(text.contains('{') && words.contains("\":"))).unwrap_or_default();
     Reasoning {
         steps: (1..).zip(lines.iter().filter_map(|line| list_item(line))).map(step).collect(),
         decision: action(&closing).map(|action| Decision::new("", action).rationale(closing)),
@@ -33,7 +36,7 @@ pub(super) fn read(text: &str) -> Reasoning {
 }
 
 fn list_item(line: &str) -> Option<&str> {
-    let (marker, rest) = line.split_once([' ', '\t'])?;
+    let (marker, rest) = line.split_once(char::is_whitespace)?;
     let is_counter = |counter: &str| match counter.as_bytes() {
         [] => false,
         [letter] if letter.is_ascii_alphabetic() => true,
@@ -47,7 +50,8 @@ fn closing_words(lines: &[&str]) -> String {
     let is_plain = |c: char| c.is_alphabetic() || c == ':';
     let after_label = |line: &str| {
         let letters: String = list_item(line).unwrap_or(line).to_lowercase().chars().filter(|c| is_plain(*c)).collect();
-        letters.trim_start_matches("final").strip_prefix("decision:").map(str::len)
+        let rest = letters.trim_start_matches("final").strip_prefix("decision")?;
+        rest.strip_prefix(':').or(rest.is_empty().then_some("")).map(str::len)
     };
     let labelled = lines.iter().enumerate().rev().find_map(|(at, line)| Some((at, after_label(line)?)));
     match labelled {
@@ -68,7 +72,15 @@ fn action(text: &str) -> Option<&'static str> {
         let is_form = |stem: &str| matches!(word.strip_prefix(stem), Some("" | "e" | "s" | "es" | "ed" | "ing"));
         VERBS.into_iter().find(|(stem, _)| is_form(stem))
     };
-    let stands = |at: &usize| !words[at.saturating_sub(2)..*at].iter().any(negates);
-    let verbs = (0..words.len()).filter(stands).filter_map(|at| verb(words[at]));
-    verbs.min_by_key(|(stem, _)| *stem == "review").map(|(_, action)| action)
+    let (mut verbs, mut negated_at) = (Vec::new(), None);
+    for (at, found) in words.iter().enumerate().filter_map(|(at, word)| Some((at, verb(word)?))) {
+        let before = &words[at.saturating_sub(2)..at];
+        let shares_a_negation = negated_at == Some(at.saturating_sub(2)) && matches!(before, [_, "or" | "nor"]);
+        if before.iter().any(negates) || shares_a_negation {
+            negated_at = Some(at);
+        } else {
+            verbs.push(found);
+        }
+    }
+    verbs.into_iter().min_by_key(|(stem, _)| *stem == "review").map(|(_, action)| action)
 }

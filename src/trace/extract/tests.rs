@@ -27,6 +27,12 @@ fn replies_of_every_shape() {
         ),
         ("- Sky is blue\n\nWe cannot approve this, so it is denied.", "s1 other, reject, 0.35"),
         ("Hello", "0"),
+        (
+            "1.\u{a0}Risk\r2. Cost\r## Decision\rApprove\r\rAsk for a review.",
+            "s1 risk_assessment, s2 cost_benefit, approve, 0.45",
+        ),
+        ("I would not approve or accept this", "0"),
+        (r#"{"steps":[{"title":"We may accept"}],"decision":{"action":"reject""#, "0"),
         ("1.5 litres\n-3 degrees\n**Bold** words", "0"),
         ("After review we grant it.", "approve, 0.15"),
         ("It needs review.", "escalate, 0.15"),
