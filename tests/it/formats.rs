@@ -1,6 +1,6 @@
 //! What a release stored opens in every later one. The files in `tests/formats` are never edited.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Project, standings, steady, wrong};
 
@@ -46,4 +46,31 @@ fn a_report_in_promptmanagers_shape_serves_as_a_baseline() {
         .says("broken  b")
         .says("cannot be asked again")
         .says("baseline save");
+}
+
+#[tokio::test]
+async fn the_databases_a_thread_and_a_trace_file_of_format_1_open_whole() {
+    let project = format_1();
+    std::fs::rename(project.root.join("data"), project.root.join(".data")).unwrap();
+    let studio = project.serve("studio --no-open");
+    let (stored, whole) = (project.json("thread.json"), |old: &Value, new: &Value| assert!(holds(new, old), "{old:#}\n{new:#}"));
+    whole(&stored, &studio.get("/studio/threads/1/export").await);
+    let imported = studio.ok("POST /studio/import", stored.clone()).await;
+    whole(&stored, &studio.get(&format!("/studio/threads/{imported}/export")).await);
+    for (route, answer) in project.json("answers.json").as_object().unwrap() {
+        whole(answer, &studio.get(route).await);
+    }
+    let trace = project.json("trace.json");
+    whole(&trace, &project.call("trace show claim-17 --format json").json());
+    whole(&trace, &project.call("trace show claim-17 --format json --file events.jsonl").json());
+    whole(&trace, &json!(serde_json::from_value::<promptmgr::trace::Trace>(trace.clone()).unwrap()));
+}
+
+/// Whether the new value has all of the old. It may have more keys.
+fn holds(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => old.iter().all(|(key, old)| new.get(key).is_some_and(|new| holds(new, old))),
+        (Value::Array(new), Value::Array(old)) => new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old)),
+        _ => new == old,
+    }
 }

@@ -111,7 +111,7 @@ export function canvas({ label, describe, select, open, drop, controls }) {
   function reveal(id) {
     const [cx, cy] = places.get((current = id)) ?? [0, 0];
     x = Math.max(Math.min(x, surface.clientWidth - (cx + WIDTH) * zoom - 24), 24 - cx * zoom);
-    y = Math.max(Math.min(y, surface.clientHeight - (cy + HEIGHT) * zoom - 72), 24 - cy * zoom);
+    y = Math.max(Math.min(y, surface.clientHeight - (cy + HEIGHT) * zoom - 72), 64 - cy * zoom);
     drawSoon();
   }
 
@@ -128,10 +128,10 @@ export function canvas({ label, describe, select, open, drop, controls }) {
       Math.min(
         1,
         (surface.clientWidth - 48) / (right - left + WIDTH),
-        (surface.clientHeight - 112) / (bottom - top + HEIGHT),
+        (surface.clientHeight - 136) / (bottom - top + HEIGHT),
       ),
     );
-    [x, y] = [(surface.clientWidth - (left + right + WIDTH) * zoom) / 2, 40 - top * zoom];
+    [x, y] = [(surface.clientWidth - (left + right + WIDTH) * zoom) / 2, 64 - top * zoom];
     reveal(current);
   }
 

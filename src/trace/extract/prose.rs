@@ -26,8 +26,8 @@ pub(super) fn read(text: &str) -> Reasoning {
     let lines: Vec<&str> = text.lines().flat_map(|line| line.split('\r')).map(str::trim).collect();
     let text_has_braces = text.contains('{');
     // In JSON that is broken or of another shape, the first verb need not be the decision.
-    let closing =
-        Some(closing_words(&lines)).filter(|words| !(text.contains('{') && words.contains("\":"))).unwrap_or_default();
+    let is_json = |line: &&str| text_has_braces && line.contains("\":");
+    let closing = closing_words(&lines).lines().filter(|line| !is_json(line)).collect::<Vec<_>>().join("\n");
     Reasoning {
         steps: (1..).zip(lines.iter().filter_map(|line| list_item(line))).map(step).collect(),
         decision: action(&closing).map(|action| Decision::new("", action).rationale(closing)),
