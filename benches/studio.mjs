@@ -68,7 +68,7 @@ it.write(
     (_, at) => `${JSON.stringify({ caseId: `case-${at}`, input: sentence(at, 20), expected: "no" })}\n`,
   ).join(""),
 );
-await once(it.run("run", "--concurrency", "16"), "exit");
+await once(it.run("run", "--concurrency", "16").stdout.resume(), "end");
 const [{ id: run }] = await it.api("GET /studio/runs");
 
 const search = () => it.api(`GET /studio/memories?limit=10&query=${sentence(3, 12).replaceAll(" ", "+")}`);

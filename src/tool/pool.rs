@@ -1,4 +1,4 @@
-//! Keeps workers warm. The pool starts at the number of cores, and grows only while calls queue.
+//! Keeps workers warm. The pool starts at the number of cores, and grows only while slow calls queue.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -12,6 +12,9 @@ const MAX_WORKERS: usize = 64;
 
 /// A call that has waited about as long as a worker takes to start is worth another worker.
 const GROW_AFTER: Duration = Duration::from_millis(100);
+
+/// Calls that take less are waiting for a core, and another worker would only add its own start.
+const QUICK_CALL: Duration = Duration::from_millis(15);
 
 pub(super) struct Pool {
     launch: Launch,
@@ -27,11 +30,14 @@ struct State {
     /// Places that were taken, and whose worker is not up yet.
     starting: usize,
     grown_at: Instant,
+    /// When a worker last came back, and a running mean of how long they are away.
+    returns: Option<(Instant, Duration)>,
 }
 
 /// A worker, and its place in the pool.
 pub(super) struct Lease {
     pub(super) worker: Worker,
+    since: Instant,
     _place: OwnedSemaphorePermit,
 }
 
@@ -39,7 +45,8 @@ impl Pool {
     /// A pool that holds `first`. The others start when they are first needed.
     pub(super) fn new(launch: Launch, first: Worker) -> Self {
         let cores = std::thread::available_parallelism().map_or(2, usize::from).min(MAX_WORKERS);
-        let state = Mutex::new(State { idle: vec![first], size: cores, starting: 0, grown_at: Instant::now() });
+        let state =
+            Mutex::new(State { idle: vec![first], size: cores, starting: 0, grown_at: Instant::now(), returns: None });
         Self { launch, cores, places: Semaphore::new(cores).into(), state }
     }
 
@@ -63,7 +70,7 @@ impl Pool {
                 started?.0
             }
         };
-        Ok(Lease { worker, _place: place })
+        Ok(Lease { worker, since: Instant::now(), _place: place })
     }
 
     /// Adds a place, unless the queue may be due to workers that are still starting.
@@ -71,6 +78,7 @@ impl Pool {
         let mut state = self.state();
         // A whole queue reaches its deadline at once, and must not start a worker each.
         if state.size < MAX_WORKERS
+            && state.returns.is_none_or(|(last, mean)| mean >= QUICK_CALL || last.elapsed() >= QUICK_CALL * 4)
             && state.starting < self.cores
             && state.grown_at.elapsed() >= GROW_AFTER / self.cores as u32
         {
@@ -82,8 +90,10 @@ impl Pool {
 
     /// Takes a worker back. One that is not fit is dropped, which ends it.
     pub(super) fn give_back(&self, lease: Lease) {
+        let (mut state, away) = (self.state(), lease.since.elapsed());
+        state.returns = Some((Instant::now(), state.returns.map_or(away, |(_, mean)| (mean * 15 + away) / 16)));
         if lease.worker.health == Health::Fit {
-            self.state().idle.push(lease.worker);
+            state.idle.push(lease.worker);
         }
     }
 

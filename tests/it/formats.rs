@@ -53,7 +53,8 @@ async fn the_databases_a_thread_and_a_trace_file_of_format_1_open_whole() {
     let project = format_1();
     std::fs::rename(project.root.join("data"), project.root.join(".data")).unwrap();
     let studio = project.serve("studio --no-open");
-    let (stored, whole) = (project.json("thread.json"), |old: &Value, new: &Value| assert!(holds(new, old), "{old:#}\n{new:#}"));
+    let (stored, whole) =
+        (project.json("thread.json"), |old: &Value, new: &Value| assert!(holds(new, old), "{old:#}\n{new:#}"));
     whole(&stored, &studio.get("/studio/threads/1/export").await);
     let imported = studio.ok("POST /studio/import", stored.clone()).await;
     whole(&stored, &studio.get(&format!("/studio/threads/{imported}/export")).await);
@@ -69,8 +70,12 @@ async fn the_databases_a_thread_and_a_trace_file_of_format_1_open_whole() {
 /// Whether the new value has all of the old. It may have more keys.
 fn holds(new: &Value, old: &Value) -> bool {
     match (new, old) {
-        (Value::Object(new), Value::Object(old)) => old.iter().all(|(key, old)| new.get(key).is_some_and(|new| holds(new, old))),
-        (Value::Array(new), Value::Array(old)) => new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old)),
+        (Value::Object(new), Value::Object(old)) => {
+            old.iter().all(|(key, old)| new.get(key).is_some_and(|new| holds(new, old)))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
+        }
         _ => new == old,
     }
 }
