@@ -98,7 +98,7 @@ class Module:
         sys.modules[module.__name__] = module
         self.exports, self.touched = module.__dict__, False
         self.evaluations += 1
-        exec(self.code, self.exports)
+        exec(self.code, self.exports)  # noqa: S102 - running the module is the job
 
     def functions(self, group: str) -> dict[str, Any]:
         found = self.exports.get(group)
@@ -122,7 +122,7 @@ class Module:
         threads, had_children = threading.active_count(), has_children()
         try:
             answer = {"result": settle(function(order["args"], order["context"]))}
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - any fault of a handler is its answer
             answer = failure(error)
         left_work = threading.active_count() > threads or (has_children() and not had_children)
         return {**answer, "spent": left_work or self.evaluations >= MAX_EVALUATIONS}
@@ -150,7 +150,7 @@ def serve(channel: BinaryIO) -> None:
                 answer = module.describe()
             else:
                 answer = module.call(order)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - any fault of a handler is its answer
             answer = {**failure(error), "spent": True}
         rest = memoryview(encode(answer) + b"\n")
         os.write(1, END_OF_CALL)

@@ -76,6 +76,6 @@ fn holds(new: &Value, old: &Value) -> bool {
         (Value::Array(new), Value::Array(old)) => {
             new.len() == old.len() && new.iter().zip(old).all(|(new, old)| holds(new, old))
         }
-        _ => new == old,
+        _ => jsonschema::json::cmp::equal(new, old),
     }
 }
