@@ -56,11 +56,11 @@ async fn the_databases_a_thread_and_a_trace_file_of_format_1_open_whole() {
     let (stored, whole) =
         (project.json("thread.json"), |old: &Value, new: &Value| assert!(holds(new, old), "{old:#}\n{new:#}"));
     whole(&stored, &studio.get("/studio/threads/1/export").await);
-    let imported = studio.ok("POST /studio/import", stored.clone()).await;
-    whole(&stored, &studio.get(&format!("/studio/threads/{imported}/export")).await);
     for (route, answer) in project.json("answers.json").as_object().unwrap() {
         whole(answer, &studio.get(route).await);
     }
+    let imported = studio.ok("POST /studio/import", stored.clone()).await;
+    whole(&stored, &studio.get(&format!("/studio/threads/{imported}/export")).await);
     let trace = project.json("trace.json");
     whole(&trace, &project.call("trace show claim-17 --format json").json());
     whole(&trace, &project.call("trace show claim-17 --format json --file events.jsonl").json());
