@@ -27,6 +27,7 @@ mod files;
 #[cfg(feature = "git")]
 mod gate;
 mod json;
+mod lock;
 pub mod model;
 mod project;
 mod redact;

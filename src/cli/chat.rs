@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio_util::sync::CancellationToken;
 
@@ -10,6 +10,7 @@ use super::run_flags::Model;
 use super::{Context, Exit, context};
 use crate::engine::{Cause, Console, Session, Terminal};
 use crate::error::{Diagnostics, Problem, Result};
+use crate::lock::lock;
 use crate::project::Project;
 use crate::project::add_case::parse_value;
 use crate::render::chat::Transcript;
@@ -85,7 +86,7 @@ struct Person {
 
 impl Person {
     fn transcript(&self) -> MutexGuard<'_, Transcript> {
-        self.transcript.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.transcript)
     }
 
     /// Ends the whole talk, at whatever step it is.

@@ -1,12 +1,13 @@
 //! What one run of an agent carries from step to step, beside its session.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Map, Value};
 
 use super::event::Sink;
 use super::{AgentError, Cause, Console, Event, OnToolError, Session, Step};
+use crate::lock::lock;
 use crate::model::{Message, Model, ModelError, Part, Reply, Role, ToolChoice, Usage};
 use crate::tool::Toolbox;
 
@@ -87,10 +88,6 @@ struct State {
     bytes: usize,
     /// How often each `list` or `random` source has been drawn from.
     draws: HashMap<u64, usize>,
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Context {

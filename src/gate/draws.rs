@@ -1,13 +1,14 @@
 //! The runs behind one suite's gate, from which the procedure gets its samples.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::procedure::Draws;
 use crate::error::{Error, ErrorKind, Result};
+use crate::lock::lock;
 use crate::model::store::{Replies, Side};
 use crate::project::CaseKey;
 use crate::report::{Outcome, Row};
@@ -115,7 +116,7 @@ impl Draws for Sources<'_> {
                 let key = job.case.key();
                 let position = wanted[&key][(job.number - source.next_number(key)) as usize];
                 let outcome = this.sample(source, job).await?;
-                outcomes.lock().unwrap_or_else(PoisonError::into_inner)[position] = outcome;
+                lock(&outcomes)[position] = outcome;
                 Ok(())
             };
             streams.push(Box::new(source.run.jobs(numbers)?.map(move |job| draw(job).boxed())) as Jobs);
@@ -126,7 +127,7 @@ impl Draws for Sources<'_> {
         let result =
             schedule(jobs, || samplers.iter().map(|sampler| sampler.limit()).min().unwrap_or(1), self.control).await;
         (self.control.emit)(RunEvent::StageEnded);
-        let outcomes = std::mem::take(&mut *outcomes.lock().unwrap_or_else(PoisonError::into_inner));
+        let outcomes = std::mem::take(&mut *lock(&outcomes));
         for (source, wanted) in
             [Some(&mut self.candidate), self.baseline.as_mut(), self.removed.as_mut()].into_iter().zip(wanted)
         {

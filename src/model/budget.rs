@@ -1,8 +1,9 @@
 //! A limit on the calls and the dollars of one command.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::{Model, ModelError, Price, Reply, Request};
+use crate::lock::lock;
 
 #[derive(Debug, Default)]
 pub(crate) struct Budget {
@@ -28,7 +29,7 @@ impl Budget {
     }
 
     fn used(&self) -> MutexGuard<'_, Used> {
-        self.used.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.used)
     }
 
     /// Why no further sample may start. Those under way are finished, since half of one is money lost.

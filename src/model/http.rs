@@ -1,7 +1,7 @@
 //! Sends a request in one wire API's shape, and reads the response.
 
 use std::borrow::Cow;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
@@ -15,6 +15,7 @@ use sse_stream::SseByteStream;
 use super::wire::{self, Assembly, Turn, Wire};
 use super::{Api, Endpoint, Model, ModelError, Reply, Request, Stop};
 use crate::json::{self, ParseError};
+use crate::lock::lock;
 
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
 /// Each token comes in an envelope of its own, so a stream is far larger than its reply.
@@ -105,7 +106,7 @@ impl HttpModel {
     ) -> Result<Turn, ModelError> {
         let (status, headers) = (response.status(), response.headers().clone());
         let shared = &Mutex::new(Seen::default());
-        let seen = move || shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let seen = move || lock(shared);
         let chunks = stream::try_unfold(response, move |mut response: Response| async move {
             let chunk = response.chunk().await.map_err(|cause| self.transport_fault(cause))?;
             Ok::<_, ModelError>(chunk.filter(|chunk| seen().admit(chunk)).map(|chunk| (chunk, response)))

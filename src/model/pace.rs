@@ -1,12 +1,13 @@
 //! How fast a provider is asked: a fixed rate, and a concurrency that finds its own level.
 
 use std::num::NonZeroU32;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
 use super::{Model, ModelError, Reply, Request};
+use crate::lock::lock;
 
 const START: usize = 4;
 const CEILING: usize = 64;
@@ -57,7 +58,7 @@ impl Pace {
     }
 
     fn level(&self) -> MutexGuard<'_, Level> {
-        self.level.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.level)
     }
 
     fn answered(&self, began: Instant, latency: Duration) {

@@ -1,11 +1,12 @@
 //! A model for unit tests.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::Value;
 
 use super::{Message, Model, ModelError, Reply, Request, Role, ToolCall};
+use crate::lock::lock;
 
 /// Gives the replies that it was handed, in order, and keeps the requests. Clones share both.
 ///
@@ -37,7 +38,7 @@ impl ScriptedModel {
     }
 
     fn script(&self) -> MutexGuard<'_, Script> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Adds any reply or fault.

@@ -1,11 +1,12 @@
 //! A progress bar on standard error, where that is a terminal.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Screen;
+use crate::lock::lock;
 use crate::report::Outcome;
 use crate::run::RunEvent;
 
@@ -20,7 +21,7 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn follow(&self, event: RunEvent) {
-        let mut stage = self.stage.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stage = lock(&self.stage);
         match (event, stage.as_mut()) {
             (RunEvent::StageStarted { name, samples }, _) => *stage = start(name, samples, OF_A_STAGE),
             (RunEvent::SearchStarted { name }, _) => *stage = start(name, 0, OF_A_SEARCH),

@@ -1,7 +1,7 @@
 //! Draws the samples of experiments, which ask for a few at a time and leave no report.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use tokio::sync::Notify;
@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use super::sampler::Drawn;
 use super::{Control, RunEvent, Sampler};
 use crate::error::{Error, ErrorKind, Problem, Result};
+use crate::lock::lock;
 use crate::model::store::Replies;
 use crate::project::Case;
 use crate::report::{Outcome, Sample, Summary};
@@ -45,7 +46,7 @@ impl<'a> Lab<'a> {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Waits for its turn, and draws a sample that is evidence. After one error, every call gives that.

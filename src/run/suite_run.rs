@@ -14,6 +14,7 @@ use super::schedule::schedule;
 use super::{Control, Plan, Purpose, RunEvent};
 use crate::check::{Finding, FindingKind};
 use crate::error::{Error, ErrorKind, Problem, Result, shown};
+use crate::lock::lock;
 use crate::model::store::{Replies, Side};
 use crate::project::{Case, CaseKey, Project};
 use crate::report::{self, Brief, FirstPass, Head, Mask, Outcome, Paid, Report};
@@ -100,7 +101,7 @@ impl Run {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Draws the samples with these numbers for every selected case.

@@ -24,13 +24,14 @@ mod view;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use serde_json::Value;
 use tokio::sync::broadcast;
 
 use crate::error::{Diagnostics, Problem};
+use crate::lock::lock;
 use crate::project::{Project, config};
 use crate::server::{Database, Refusal, new_secret};
 use crate::tool::McpServer;
@@ -57,10 +58,6 @@ pub(crate) struct Studio {
     /// Each by its name, with the settings that it was started with.
     mcp: Mutex<HashMap<String, (Value, Arc<McpServer>)>>,
     runs: Mutex<runs::Runs>,
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// In milliseconds since 1970.

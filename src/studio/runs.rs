@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::view::SHIELD;
-use super::{Result, Studio, aside, lock};
+use super::{Result, Studio, aside};
 use crate::error::{Diagnostics, Problem};
 use crate::gate::{Depth, Review, Verdict};
+use crate::lock::lock;
 use crate::project::{CaseKey, Project};
 use crate::render::{prompt_diff, review};
 use crate::report::{Outcome, Report};

@@ -7,7 +7,8 @@ use super::graph::Graph;
 use super::models::ModelName;
 use super::reply::{Job, Live};
 use super::thread::{Kind, Node, NodeId, ReplyFacts, ThreadId, UNTITLED};
-use super::{Result, Studio, lock};
+use super::{Result, Studio};
+use crate::lock::lock;
 use crate::server::Refusal;
 
 const MAX_MODELS: usize = 16;

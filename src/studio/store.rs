@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 use super::blocks::Block;
 use super::graph::Graph;
 use super::thread::{Folder, FolderId, Listing, Node, NodeId, ThreadId};
-use super::{Result, Studio, lock};
+use super::{Result, Studio};
+use crate::lock::lock;
 use crate::server::{Database, Refusal, Stored, new_secret};
 
 pub(super) const MIGRATIONS: &[&str] = &["

@@ -1,7 +1,7 @@
 //! The tools of an MCP server, over stdio or HTTP.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::Url;
@@ -23,6 +23,7 @@ use super::process::Piped;
 use super::worker::{LOAD_TIMEOUT, MAX_RESULT_BYTES, scrub};
 use super::{Program, ToolError, ToolErrorKind, ToolOutput};
 use crate::error::Problem;
+use crate::lock::lock;
 use crate::model::{ToolCall, ToolSpec, client_for, root_cause};
 use crate::text::{choose_from, clip_words};
 
@@ -122,7 +123,7 @@ impl McpServer {
                     let (logs, mut chunk) = (Arc::clone(&self.logs), Vec::with_capacity(16 << 10));
                     let drain = tokio::spawn(async move {
                         while errors.read_buf(&mut chunk).await.is_ok_and(|length| length > 0) {
-                            logs.lock().unwrap_or_else(PoisonError::into_inner).push(&chunk);
+                            lock(&logs).push(&chunk);
                             chunk.clear();
                         }
                     });
@@ -210,7 +211,7 @@ impl McpServer {
     }
 
     fn take_logs(&self) -> String {
-        self.scrub(&std::mem::take(&mut *self.logs.lock().unwrap_or_else(PoisonError::into_inner)).into_text())
+        self.scrub(&std::mem::take(&mut *lock(&self.logs)).into_text())
     }
 
     fn scrub(&self, text: &str) -> String {

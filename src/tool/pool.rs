@@ -1,12 +1,13 @@
 //! Keeps workers warm. The pool starts at the number of cores, and grows only while slow calls queue.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::worker::{Health, Worker};
 use super::{Launch, ToolError};
+use crate::lock::lock;
 
 const MAX_WORKERS: usize = 64;
 
@@ -104,6 +105,6 @@ impl Pool {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }

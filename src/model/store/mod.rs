@@ -10,7 +10,7 @@ mod replayer;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub(crate) use cache::Cache;
@@ -20,6 +20,7 @@ pub(crate) use recorder::Recorder;
 pub(crate) use replayer::Replayer;
 
 use super::{Bill, Model, ModelError, Price, Reply, Request};
+use crate::lock::lock;
 
 /// Where replies come from, and whether they are kept.
 #[derive(Clone)]
@@ -67,10 +68,6 @@ pub(crate) struct Account {
     pub(crate) paid: Bill,
     /// How long the replies that came from the store took at first.
     pub(crate) time_saved: Duration,
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Asking {

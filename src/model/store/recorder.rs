@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::Draw;
 use super::entry::{self, Entry};
 use crate::error::Problem;
 use crate::files::{self, Extent};
+use crate::lock::lock;
 use crate::redact;
 
 pub(crate) struct Recorder {
@@ -33,7 +34,7 @@ impl Recorder {
     pub(super) fn append(&self, entry: &Entry) -> Result<(), Problem> {
         let unwritable = |cause: std::io::Error| Problem::io("write", &self.path, &cause);
         self.unfinished().insert(entry.draw.clone());
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = lock(&self.open);
         let (file, _) = match &mut *open {
             Some(open) => open,
             None => {
@@ -49,7 +50,7 @@ impl Recorder {
     }
 
     fn unfinished(&self) -> MutexGuard<'_, HashSet<Draw>> {
-        self.unfinished.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.unfinished)
     }
 
     /// Lets this sample's new replies take the place of its old ones.
@@ -59,7 +60,7 @@ impl Recorder {
 
     /// Drops what this run superseded. Gives the file's path if anything was recorded.
     pub(crate) fn finish(&self) -> Result<Option<&Path>, Problem> {
-        let open = self.open.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let open = lock(&self.open).take();
         let Some((_, old_length)) = open else { return Ok(None) };
         self.rewrite(old_length)?;
         Ok(Some(&self.path))

@@ -6,10 +6,11 @@ use std::sync::MutexGuard;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
+use crate::lock::lock;
 use crate::server::{Refusal, Stored};
 use crate::studio::models::ModelName;
 use crate::studio::thread::{FolderId, NodeId, ThreadId};
-use crate::studio::{Result, Studio, lock, now};
+use crate::studio::{Result, Studio, now};
 
 pub(in crate::studio) type MemoryId = i64;
 

@@ -21,8 +21,9 @@ use axum::routing::get;
 use cookie::{Cookie, SameSite};
 use futures_util::{Stream, StreamExt, stream};
 
-use super::{Studio, lock};
+use super::Studio;
 use crate::error::Problem;
+use crate::lock::lock;
 use crate::server::{DEFAULT_TENANT, Refusal, TraceStore, is_same_secret, trace_routes};
 use crate::trace::Prompts;
 
