@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::advice::Failures;
 use crate::error::Result;
-use crate::report::{Report, timestamp};
+use crate::report::Report;
+use crate::text::timestamp;
 
 /// How [`generate_suggestions`] works. Each method stands for the flag of the same name.
 ///

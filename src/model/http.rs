@@ -59,9 +59,14 @@ impl HttpModel {
         Ok(Self { client, api: endpoint.api, url, model: endpoint.model.clone(), timeout: endpoint.timeout, secrets })
     }
 
-    async fn exchange(&self, route: &str, body: &Map<String, Value>, request: &Request) -> Result<Turn, ModelError> {
-        let (mut url, mut body) = (self.url.clone(), Cow::Borrowed(body));
+    fn url_of(&self, route: &str) -> Url {
+        let mut url = self.url.clone();
         url.set_path(&format!("{}/{route}", self.url.path().trim_end_matches('/')));
+        url
+    }
+
+    async fn exchange(&self, route: &str, body: &Map<String, Value>, request: &Request) -> Result<Turn, ModelError> {
+        let (mut url, mut body) = (self.url_of(route), Cow::Borrowed(body));
         let assembly = request.is_streamed().then(|| self.api.wire().stream(&mut url, body.to_mut()));
         let body = serde_json::to_vec(&body).map_err(|cause| ModelError::Rejected(cause.to_string()))?;
         let sent = self.client.post(url).body(body).send();
@@ -83,8 +88,7 @@ impl HttpModel {
     }
 
     pub(super) async fn get(&self, route: &str, query: &[(&str, &str)]) -> Result<Value, ModelError> {
-        let mut url = self.url.clone();
-        url.set_path(&format!("{}/{route}", self.url.path().trim_end_matches('/')));
+        let mut url = self.url_of(route);
         for (key, value) in query {
             url.query_pairs_mut().append_pair(key, value);
         }

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::{EditedInput, Report, Row, Standing, Status, pair, timestamp};
+use super::{EditedInput, Report, Row, Standing, Status, pair};
 use crate::stats::{Rate, evidence_of_a_fall};
+use crate::text::timestamp;
 
 /// The share of comparisons that may name a regression where nothing has changed.
 pub(crate) const DEFAULT_ALPHA: f64 = 0.01;

@@ -243,8 +243,3 @@ pub(crate) struct Settings {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) trace: Option<crate::trace::Stage>,
 }
-
-/// The present, in UTC and to the millisecond.
-pub(crate) fn timestamp() -> String {
-    format!("{:.3}", jiff::Timestamp::now())
-}

@@ -20,7 +20,7 @@ pub(crate) use case::{CaseReport, Graded};
 pub use diff::{Change, Diff, diff_runs};
 pub(crate) use diff::{DEFAULT_ALPHA, weigh};
 pub use head::Summary;
-pub(crate) use head::{FirstPass, Head, Paid, Producer, PromptRecord, Settings, ShardRecord, timestamp};
+pub(crate) use head::{FirstPass, Head, Paid, Producer, PromptRecord, Settings, ShardRecord};
 pub(crate) use mask::Mask;
 pub(crate) use merge::merge;
 pub use read::Report;

@@ -7,7 +7,7 @@ use super::Status;
 use crate::check::Finding;
 use crate::model::{Bill, Message, Part, Role, ToolCall, Usage};
 use crate::stats::Rate;
-use crate::trace::{Reasoning, SUBMIT_DECISION, extract};
+use crate::trace::{Reasoning, extract, submitted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -166,9 +166,9 @@ impl Sample {
     /// What its last `submit_decision` call says, or else its answer.
     pub(crate) fn reasoning(&self) -> Reasoning {
         let kept = self.messages.iter().filter(|said| said.note.is_none());
-        let submitted = kept.flat_map(|said| &said.tool_calls).rfind(|call| call.name == SUBMIT_DECISION);
-        let said = submitted.map(|call| call.arguments.clone()).or_else(|| self.value_at("text", ""));
-        said.map(|said| extract(&crate::json::to_text(&said))).unwrap_or_default()
+        let answer = || self.value_at("text", "").map(|text| crate::json::to_text(&text));
+        let said = submitted(kept.flat_map(|said| &said.tool_calls)).or_else(answer);
+        said.map(|said| extract(&said)).unwrap_or_default()
     }
 
     /// What a check's path finds under this name.

@@ -5,7 +5,8 @@ use super::sampler::Sampler;
 use crate::error::Problem;
 use crate::model::store::Replies;
 use crate::project::Project;
-use crate::report::{Head, Mask, Producer, PromptRecord, Settings, ShardRecord, Summary, timestamp};
+use crate::report::{Head, Mask, Producer, PromptRecord, Settings, ShardRecord, Summary};
+use crate::text::timestamp;
 
 impl Plan {
     /// The head of its report, as it stands before the first sample.

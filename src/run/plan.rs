@@ -11,7 +11,7 @@ use crate::model::Pace;
 use crate::model::store::Side;
 use crate::project::config::SuiteConfig;
 use crate::project::{Project, Selection, Suite, file_name_for};
-use crate::report::timestamp;
+use crate::text::timestamp;
 
 /// A suite that is ready to run.
 #[derive(Clone)]

@@ -241,7 +241,7 @@ impl State {
         head.summary.count_cases(&briefs);
         head.summary.duration_ms = began.elapsed().as_millis() as u64;
         head.model_versions = model_versions.into_iter().collect();
-        head.ended_at = report::timestamp();
+        head.ended_at = crate::text::timestamp();
         Finished {
             report: Report { path, head, briefs },
             journal,

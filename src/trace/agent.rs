@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::prompts::with_context;
 use super::{
-    Abort, Change, Client, Decision, Prompts, Reasoning, SUBMIT_DECISION, Stage, Status, Subject, Trace, TraceError,
-    TraceHandle, extract, format_decision_prompt,
+    Abort, Change, Client, Decision, Prompts, Reasoning, Stage, Status, Subject, Trace, TraceError, TraceHandle,
+    extract, format_decision_prompt, submitted,
 };
 use crate::engine::source::verbatim;
 use crate::engine::{Agent, Llm};
@@ -120,9 +120,8 @@ impl TracedAgent {
         };
         let session = opening.assistant(llm.clone()).run().await?;
         let reply = session.last_text().to_string();
-        let submitted = session.messages().flat_map(|said| &said.tool_calls).rfind(|call| call.name == SUBMIT_DECISION);
-        let reasoning =
-            submitted.map_or_else(|| extract(&reply), |call| extract(&crate::json::to_text(&call.arguments)));
+        let calls = session.messages().flat_map(|said| &said.tool_calls);
+        let reasoning = extract(submitted(calls).as_ref().unwrap_or(&reply));
         self.chats += 1;
         let prefix = if self.chats == 1 { String::new() } else { format!("c{}_", self.chats) };
         self.decision = reasoning.decision.clone().or(self.decision.take());

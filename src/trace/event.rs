@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Decision, Discussion, EVENT_TYPES, Input, Policy, Relation, Step, Subject, TraceError};
 use crate::json;
-use crate::text::{choose_from, clip};
+use crate::text::{choose_from, clip, timestamp};
 
 /// The version of events and of traces as JSON. It rises when an older reader would misread them.
 pub(super) const FORMAT: u32 = 1;
@@ -35,10 +35,6 @@ pub struct Event {
 
 pub(super) fn first_format() -> u32 {
     1
-}
-
-fn now() -> String {
-    format!("{:.3}", jiff::Timestamp::now())
 }
 
 /// What an event means.
@@ -98,7 +94,7 @@ impl Event {
     /// One that is not checked yet.
     pub(crate) fn of_type(trace_id: &str, kind: &str, payload: Value) -> Self {
         let (trace_id, kind) = (trace_id.to_owned(), kind.to_owned());
-        Self { format: FORMAT, trace_id, kind, payload, event_key: String::new(), timestamp: now() }
+        Self { format: FORMAT, trace_id, kind, payload, event_key: String::new(), timestamp: timestamp() }
     }
 
     pub(crate) fn is_of_a_newer_format(&self) -> bool {

@@ -48,7 +48,7 @@ pub use reasoning::{Decision, Evidence, EvidenceKind, Input, Policy, PolicyOutco
 pub(crate) use reasons::{Reasons, Shift};
 pub use record::{Discussion, Stats, Status, Subject, Trace};
 pub use sink::{Buffered, ConsoleSink, FileSink, HttpSink, Sink};
-pub(crate) use tools::SUBMIT_DECISION;
+pub(crate) use tools::submitted;
 pub use tools::{TraceTools, anthropic_tool_schema, mcp_tools, openai_function_schema};
 pub use tree::{Argument, ArgumentTree};
 pub use validate::{Validation, ValidationStatus};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Client, SUBMIT_DECISION, Subject, TraceError, extract};
+use super::{Client, Subject, TraceError, extract, submitted};
 use crate::model::{Model, ModelError, Reply, Request};
 
 const ENTITY_ID: &str = "entity_id";
@@ -56,8 +56,7 @@ impl<M> Instrumented<M> {
     async fn record(&self, Reply { message, stop }: &Reply, entity_id: String) -> Result<(), TraceError> {
         let agent_id = message.origin.as_ref().and_then(|origin| origin.model.as_deref()).unwrap_or(&self.workflow_id);
         let mut trace = self.client.draft(Subject::new(agent_id, &self.workflow_id, "decision", entity_id));
-        let submitted = message.tool_calls.iter().rfind(|call| call.name == SUBMIT_DECISION);
-        let text = submitted.map_or_else(|| message.text().into(), |call| crate::json::to_text(&call.arguments));
+        let text = submitted(message.tool_calls.iter()).unwrap_or_else(|| message.text().into());
         let mut reasoning = extract(&text);
         let decision = reasoning.decision.take();
         trace.queue_reasoning(reasoning, "");

@@ -6,8 +6,13 @@ use super::{Client, Decision, RECOMMENDED_CATEGORIES, Subject, TraceError, Trace
 use crate::model::{ToolCall, ToolSpec};
 use crate::tool::{Catalog, ToolError, ToolErrorKind, ToolOutput, Toolbox};
 
-pub(crate) const SUBMIT_DECISION: &str = "submit_decision";
+const SUBMIT_DECISION: &str = "submit_decision";
 const SUBMIT_DESCRIPTION: &str = "Gives your decision, with the facts and the reasons that led to it.";
+
+/// The arguments of the last call of `submit_decision`. Where there is one, it speaks for the reply in place of its text.
+pub(crate) fn submitted<'a>(calls: impl DoubleEndedIterator<Item = &'a ToolCall>) -> Option<String> {
+    calls.rev().find(|call| call.name == SUBMIT_DECISION).map(|call| crate::json::to_text(&call.arguments))
+}
 
 fn text(description: &str) -> Value {
     json!({"type": "string", "description": description})

@@ -17,9 +17,10 @@ use crate::error::{Diagnostics, Error, ErrorKind, Problem, Result, shown};
 use crate::gate::{self, Against, Contest, Decision, GateOptions, Spent};
 use crate::model::store::{Asking, Draw, Replies, Side};
 use crate::project::{Case, CaseKey, Part, Project, PromptFolder, Target};
-use crate::report::{CaseReport, Outcome, Report, Row, first_pairs, timestamp};
+use crate::report::{CaseReport, Outcome, Report, Row, first_pairs};
 use crate::run::{self, Control, Lab, Plan, RunOptions};
 use crate::stats::Paired;
+use crate::text::timestamp;
 
 /// One in this many failing cases is kept from the model.
 const HELD_OUT: usize = 3;
