@@ -119,14 +119,14 @@ pub(super) async fn run(command: Command, context: &mut Context) -> Result<Exit>
                 State::Aborted => Status::Aborted,
             });
             let query = Query { status, page: page as usize, limit: limit.into(), ..filters.query() };
-            let page = source.reader(context)?.list_traces(&query).await?;
+            let page = source.list(&query, context).await?;
             match format {
                 Format::Json => context.json(&page),
                 Format::Text => render::trace::print_page(&mut context.out, &page),
             }
         }
         Command::Stats { source, format } => {
-            let stats = source.reader(context)?.get_validation_stats().await?;
+            let stats = source.stats(context).await?;
             match format {
                 Format::Json => context.json(&stats),
                 Format::Text => render::trace::print_stats(&mut context.out, &stats),

@@ -7,7 +7,7 @@ use crate::error::{Problem, Result};
 use crate::files;
 use crate::server::{DEFAULT_TENANT, TraceStore};
 use crate::text::{count, quoted_list};
-use crate::trace::{Client, FileSink, Query, Sink, Status, Trace, TraceError};
+use crate::trace::{Client, FileSink, Page, Query, Sink, Status, Trace, TraceError, ValidationStats};
 
 #[derive(clap::Args)]
 pub(super) struct Source {
@@ -59,20 +59,24 @@ impl Source {
         Ok(Some(traces))
     }
 
-    pub(super) fn reader(&self, context: &mut Context) -> Result<Client> {
-        self.in_file(context)?;
-        self.client()
-    }
-
     pub(super) fn writer(&self) -> Result<Client> {
-        self.file.as_deref().map(files::check_writable).transpose()?;
-        self.client()
+        Ok(match &self.file {
+            Some(path) => files::check_writable(path).map(|()| Client::with_sink(FileSink::new(path)))?,
+            None => Client::with_sink(self.store()?),
+        })
     }
 
-    fn client(&self) -> Result<Client> {
-        Ok(match &self.file {
-            Some(path) => Client::with_sink(FileSink::new(path)),
-            None => Client::with_sink(self.store()?),
+    pub(super) async fn list(&self, query: &Query, context: &mut Context) -> Result<Page> {
+        Ok(match self.in_file(context)? {
+            Some(traces) => query.select(traces),
+            None => self.store()?.list(query).await?,
+        })
+    }
+
+    pub(super) async fn stats(&self, context: &mut Context) -> Result<ValidationStats> {
+        Ok(match self.in_file(context)? {
+            Some(traces) => ValidationStats::of_traces(&traces),
+            None => self.store()?.stats().await?,
         })
     }
 
@@ -97,10 +101,13 @@ impl Source {
 
     /// Every sealed trace that passes the filters, the newest first.
     pub(super) async fn sealed(&self, filters: &Filters, context: &mut Context) -> Result<Vec<Trace>> {
-        let (client, query, mut all) =
-            (self.reader(context)?, filters.query().status(Status::Sealed).limit(1000), Vec::new());
+        let query = filters.query().status(Status::Sealed).limit(1000);
+        if let Some(traces) = self.in_file(context)? {
+            return Ok(traces.into_iter().rev().filter(|trace| query.admits(trace)).collect());
+        }
+        let (store, mut all) = (self.store()?, Vec::new());
         for page in 1.. {
-            let page = client.list_traces(&query.clone().page(page)).await?;
+            let page = store.list(&query.clone().page(page)).await?;
             if page.traces.is_empty() {
                 break;
             }

@@ -62,13 +62,15 @@ impl Query {
         (Page { traces: Vec::new(), total, page, limit }, (page - 1).saturating_mul(limit).min(total))
     }
 
+    pub(crate) fn admits(&self, Trace { status, subject, .. }: &Trace) -> bool {
+        self.status.is_none_or(|wanted| wanted == *status)
+            && self.agent_id.as_ref().is_none_or(|id| *id == subject.agent_id)
+            && self.workflow_id.as_ref().is_none_or(|id| *id == subject.workflow_id)
+    }
+
     /// Its page of these traces, which are in the order in which they began.
     pub fn select(&self, mut traces: Vec<Trace>) -> Page {
-        traces.retain(|Trace { status, subject, .. }| {
-            self.status.is_none_or(|wanted| wanted == *status)
-                && self.agent_id.as_ref().is_none_or(|id| *id == subject.agent_id)
-                && self.workflow_id.as_ref().is_none_or(|id| *id == subject.workflow_id)
-        });
+        traces.retain(|trace| self.admits(trace));
         let (page, before) = self.empty_page(traces.len());
         Page { traces: traces.into_iter().rev().skip(before).take(page.limit).collect(), ..page }
     }
@@ -109,6 +111,10 @@ pub struct ValidationStats {
 }
 
 impl ValidationStats {
+    pub(crate) fn of_traces(traces: &[Trace]) -> Self {
+        Self::of(traces.iter().map(|trace| (trace.status, trace.validation_status, trace.quality_score)))
+    }
+
     /// From each trace's status, validation and score.
     pub(crate) fn of(traces: impl IntoIterator<Item = (Status, Option<ValidationStatus>, Option<f64>)>) -> Self {
         let (mut stats, mut sum) = (Self::default(), 0.0);

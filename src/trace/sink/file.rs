@@ -67,7 +67,6 @@ impl Sink for FileSink {
     }
 
     async fn stats(&self) -> Result<ValidationStats, TraceError> {
-        let (traces, _) = self.replay(|_| true)?;
-        Ok(ValidationStats::of(traces.iter().map(|trace| (trace.status, trace.validation_status, trace.quality_score))))
+        Ok(ValidationStats::of_traces(&self.replay(|_| true)?.0))
     }
 }
