@@ -250,6 +250,29 @@ fn without_a_ref_it_takes_the_pull_requests_base_the_default_branch_or_the_paren
 }
 
 #[test]
+fn every_commit_of_a_push_is_gated_under_github_actions() {
+    let project = committed(&[breaking("a")]);
+    let head = || project.read(".git/refs/heads/main").trim().to_owned();
+    let before = head();
+    project.edit_prompt();
+    project.commit();
+    project.write("notes.txt", "the last commit reaches no suite");
+    project.commit();
+    project.git(&format!("clone -q --depth 2 file://{} shallow", project.root.display()));
+    let push = |folder: &str, before: &str, after: &str| {
+        project.write("event.json", json!({"before": before, "after": after}).to_string());
+        let (folder, event) = (project.root.join(folder), project.root.join("event.json"));
+        project.call_with("ci", |command| command.current_dir(folder).env("GITHUB_EVENT_PATH", event))
+    };
+    push("", &before, &head()).exits(1).says(&format!("({})", &before[..7]));
+    push("shallow", &before, &head()).exits(2).says("lacks the commit before the push").says("fetch-depth: 0");
+    // A new branch, a forced push, and a job that checked out something else.
+    for (before, after) in [("0".repeat(40), head()), ("1".repeat(40), head()), (before, "1".repeat(40))] {
+        push("", &before, &after).exits(0).says("HEAD~1");
+    }
+}
+
+#[test]
 fn it_works_in_a_subfolder_of_a_linked_worktree() {
     let project = Project::new(&[breaking("a")]);
     move_project(&project, "apps/mail");

@@ -29,6 +29,13 @@ pub(super) struct Change {
     pub(super) kind: Delta,
 }
 
+/// What GitHub's `push` event says of the branch's tip.
+#[derive(serde::Deserialize)]
+struct Push {
+    before: String,
+    after: String,
+}
+
 fn failed(error: git2::Error) -> Problem {
     Problem::new(format!("cannot read the git repository: {}", error.message()))
 }
@@ -54,6 +61,9 @@ impl Project {
         let is_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| self.environment.text(name).is_some());
         let is_work = |change: &Change| (change.kind != Delta::Untracked && !is_ci) || self.is_suite_file(&change.path);
         if reference.is_some() || commit != head.id() || base.changes.iter().any(is_work) {
+            return Ok(base);
+        }
+        if let Some(base) = self.before_push(&head, &repository)? {
             return Ok(base);
         }
         // Work on a first commit has nothing else to be held against.
@@ -82,6 +92,25 @@ impl Project {
             let hint = if repository.is_shallow() { FETCH_MORE } else { "name it, as in `--base trunk`" };
             Problem::new("cannot tell which branch is the default one").hint(hint)
         })
+    }
+
+    /// Where the branch stood before the push that GitHub Actions runs for, since a push can bring several commits.
+    fn before_push(&self, head: &Commit, repository: &Repository) -> Result<Option<Base>, Problem> {
+        let event = self.environment.get("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
+        let push = event.and_then(|event| serde_json::from_slice::<Push>(&event).ok());
+        // A new branch had no commit before, and the job may have checked out another than the one pushed.
+        let push = push.filter(|push| push.after == head.id().to_string());
+        let Some(before) = push.and_then(|push| Oid::from_str(&push.before).ok()).filter(|id| !id.is_zero()) else {
+            return Ok(None);
+        };
+        match repository.merge_base(before, head.id()) {
+            Ok(commit) if commit != head.id() => Base::at(self.repository()?, format!("{commit:.7}"), commit).map(Some),
+            Err(_) if repository.is_shallow() => {
+                Err(Problem::new("this clone is shallow, and lacks the commit before the push").hint(FETCH_MORE))
+            }
+            // A forced push can leave the old commit out of every clone.
+            _ => Ok(None),
+        }
     }
 
     fn parent_of(&self, head: &Commit, repository: &Repository) -> Result<Base, Problem> {
