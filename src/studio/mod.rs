@@ -78,7 +78,7 @@ impl Studio {
         let config = config::locate(config).map(Some).or_else(|problem| config.map_or(Ok(None), |_| Err(problem)))?;
         let database = Database::open("studio.db", store::MIGRATIONS)?;
         let token = store::token(&database).map_err(|cause| Problem::io("write", &database.path, &cause))?;
-        Ok(Arc::new(Self {
+        let studio = Arc::new(Self {
             database,
             token,
             ticket: Mutex::default(),
@@ -90,7 +90,10 @@ impl Studio {
             writer: tokio::sync::Mutex::default(),
             mcp: Mutex::default(),
             runs: Mutex::default(),
-        }))
+        });
+        // Read now, so that the first message does not wait for it. A search reports what is wrong with it.
+        drop(studio.bank());
+        Ok(studio)
     }
 
     pub(crate) fn new_ticket(&self) -> String {

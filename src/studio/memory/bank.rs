@@ -125,7 +125,7 @@ fn tidy_text(text: &str) -> Result<String> {
 }
 
 impl Studio {
-    pub(super) fn bank(&self) -> Result<MutexGuard<'_, Bank>> {
+    pub(in crate::studio) fn bank(&self) -> Result<MutexGuard<'_, Bank>> {
         let (mut bank, sql) = (lock(&self.bank), self.database.read());
         let version = Some(sql.pragma_query_value(None, "data_version", |row| row.get(0))?);
         if bank.read_at != version {
