@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorKind, Problem, Result, shown};
 use crate::lock::lock;
 use crate::model::store::{Replies, Side};
 use crate::project::{Case, CaseKey, Project};
-use crate::report::{self, Brief, FirstPass, Head, Mask, Outcome, Paid, Report};
+use crate::report::{Brief, FirstPass, Head, Mask, Outcome, Paid, Report};
 use crate::stats::Rate;
 use crate::{files, text};
 
@@ -241,7 +241,7 @@ impl State {
         head.summary.count_cases(&briefs);
         head.summary.duration_ms = began.elapsed().as_millis() as u64;
         head.model_versions = model_versions.into_iter().collect();
-        head.ended_at = crate::text::timestamp();
+        head.ended_at = text::timestamp();
         Finished {
             report: Report { path, head, briefs },
             journal,

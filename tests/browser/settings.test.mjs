@@ -137,9 +137,30 @@ test("MCP servers of each transport are listed and called, while they are enable
     assert.equal(await call(it, "mcp_call", { serverId, name: "shout", arguments: { word: "hi" } }), "HI");
     assert.equal(it.mock.last(route).headers.authorization, `Bearer ${KEY}`);
   }
+  const streams = it.mock.all("sse").length;
+  await it.mock.endEvents();
+  assert.equal(await call(it, "mcp_call", { serverId: "old", name: "shout", arguments: { word: "again" } }), "AGAIN");
+  assert.equal(it.mock.all("sse").length, streams + 1);
   assert.deepEqual(await call(it, "mcp_list_tools", { serverId: "local" }), {
     error: "no enabled server is named `local`",
   });
+});
+
+test("one Escape closes a dialog, unless that would discard typed text", async (t) => {
+  const it = await studio(t, browser, { settings: withoutMemory });
+  const escapeAndClose = async () => {
+    await it.page.keyboard.press("Escape");
+    await it.page.locator("dialog").waitFor({ state: "detached" });
+  };
+  await it.go("settings/tools");
+  await it.click("Add MCP servers");
+  await escapeAndClose();
+  await it.click("Add MCP servers");
+  await it.field("JSON").fill("{");
+  await it.page.keyboard.press("Escape");
+  await settles(() => it.texts("dialog .problem"), ["Press Escape again to discard your text."]);
+  assert.equal(await it.field("JSON").inputValue(), "{");
+  await escapeAndClose();
 });
 
 test("Python runs only after a warning, and within its limits", async (t) => {

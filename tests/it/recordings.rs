@@ -1,9 +1,11 @@
 //! `--record` and `--replay`.
 
+use std::time::Duration;
+
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Project, case, statuses};
+use crate::support::{Project, Provider, Reply, case, chat_reply, statuses, wait_until};
 
 const RECORDING: &str = "evals/recordings/s/local-v1.0.0.jsonl";
 
@@ -48,17 +50,35 @@ fn recording_again_replaces_only_what_was_run() {
 
 #[test]
 fn a_sample_that_is_cut_short_leaves_its_old_recording_whole() {
-    let provider = crate::support::Provider::new(|_, earlier| {
+    let provider = Provider::new(|_, earlier| {
         let function = json!({"name": "lookup", "arguments": json!({"label": earlier.len().to_string()}).to_string()});
         match earlier.len() {
-            0 | 2 => {
-                crate::support::chat_reply(json!({"tool_calls": [{"id": "c", "function": function}]}), "tool_calls")
-            }
-            1 => crate::support::chat_reply(json!({"content": r#"{"fare": "FLEX"}"#}), "stop"),
-            _ => crate::support::Reply::json(503, json!({})),
+            0 | 2 => chat_reply(json!({"tool_calls": [{"id": "c", "function": function}]}), "tool_calls"),
+            1 => chat_reply(json!({"content": r#"{"fare": "FLEX"}"#}), "stop"),
+            _ => Reply::json(503, json!({})),
         }
     });
     let project = Project::at(provider, &[case("a", json!({}))]).with_fare_tool();
     let passed = ["--record", "--record", "--replay"].map(|flags| project.run(flags)["summary"]["pass"].clone());
     assert_eq!(passed, [1, 0, 1]);
+}
+
+#[test]
+fn resume_completes_a_recording_that_a_kill_cut_short() {
+    let provider = Provider::new(|request, earlier| {
+        let function = json!({"name": "lookup", "arguments": json!({"label": earlier.len().to_string()}).to_string()});
+        let reply = match request.body["messages"].as_array().unwrap().len() {
+            2 => chat_reply(json!({"tool_calls": [{"id": "c", "function": function}]}), "tool_calls"),
+            _ => chat_reply(json!({"content": r#"{"fare": "FLEX"}"#}), "stop"),
+        };
+        Reply { delay: Duration::from_secs(if earlier.len() == 7 { 60 } else { 0 }), ..reply }
+    });
+    let project = Project::at(provider, &[case("a", json!({})), case("b", json!({}))]).with_fare_tool();
+    project.run("--record --concurrency 1");
+    let mut child = project.command("run --record --concurrency 1").spawn().unwrap();
+    wait_until("the last sample is half done", || project.provider.calls() == 8);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    project.run("--record --resume");
+    assert_eq!(statuses(&project.run("--replay")), ["pass", "pass"]);
+    assert_eq!(project.provider.calls(), 10);
 }

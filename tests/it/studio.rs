@@ -8,6 +8,17 @@ use crate::support::{KEY, Project, Provider, Reply, Served, case, steady};
 
 const STUDIO: &str = "studio --no-open";
 
+/// Runs the suite, and opens its first case as thread 1.
+async fn with_case_open(project: &Project) -> Served {
+    let key = project.run("")["cases"][0]["hashedCaseId"].take();
+    let studio = project.serve(STUDIO);
+    let run = studio.get("/studio/runs").await[0]["id"].take();
+    studio
+        .ok(&format!("POST /studio/runs/{}/cases/{}", run.as_str().unwrap(), key.as_str().unwrap()), Value::Null)
+        .await;
+    studio
+}
+
 /// Thread 1, once no reply is coming in.
 async fn settled(studio: &Served) -> Value {
     for _ in 0..3000 {
@@ -114,12 +125,7 @@ async fn a_cases_thread_asks_what_its_suite_does() {
     for (key, value) in [("interpolate", json!(true)), ("trace", json!("structured")), ("params", json!({"seed": 7}))] {
         project.set(&format!("/suites/0/{key}"), value);
     }
-    let key = project.run("")["cases"][0]["hashedCaseId"].take();
-    let studio = project.serve(STUDIO);
-    let run = studio.get("/studio/runs").await[0]["id"].take();
-    studio
-        .ok(&format!("POST /studio/runs/{}/cases/{}", run.as_str().unwrap(), key.as_str().unwrap()), Value::Null)
-        .await;
+    let studio = with_case_open(&project).await;
     studio.ok("POST /studio/threads/1/retry", json!({"question": 1})).await;
     let nodes = settled(&studio).await["nodes"].take();
     let bodies: Vec<_> = project
@@ -145,12 +151,7 @@ async fn an_edited_input_runs_as_the_case_and_a_follow_up_is_not_graded() {
     project.write("prompts/p/v1.0.0.md", "Fares from ${input.city}.");
     project.write("flow.yaml", "steps:\n  - system: ${prompt}\n  - user: To ${input.city}\n  - assistant: {llm: {}}\n  - user: Sure?\n  - assistant: {llm: {}}\n");
     project.set("/suites/0/flowPath", json!("flow.yaml"));
-    let key = project.run("")["cases"][0]["hashedCaseId"].take();
-    let studio = project.serve(STUDIO);
-    let run = studio.get("/studio/runs").await[0]["id"].take();
-    studio
-        .ok(&format!("POST /studio/runs/{}/cases/{}", run.as_str().unwrap(), key.as_str().unwrap()), Value::Null)
-        .await;
+    let studio = with_case_open(&project).await;
     let edit = |was: &str| json!({"do": "edit", "node": 1, "was": was, "content": r#"{"city":"Bern"}"#});
     assert_eq!(studio.ask("POST /studio/threads/1", edit("another tab's")).await.0, 422);
     studio.ok("POST /studio/threads/1", edit(r#"{"city":"Oslo"}"#)).await;

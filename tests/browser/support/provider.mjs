@@ -74,7 +74,7 @@ export async function provider() {
     else if (kind === "search")
       json({ results: [{ title: "A page", url: "https://example.com/", content: "From Tavily", text: "From Exa" }] });
     else if (kind === "sse")
-      (events = response.writeHead(200, { "content-type": "text/event-stream" })).write(
+      (events = response.writeHead(200, { "content-type": "text/event-stream", connection: "close" })).write(
         "event: endpoint\ndata: /inbox\n\n",
       );
     else if (kind === "inbox" || kind === "mcp") {
@@ -89,6 +89,7 @@ export async function provider() {
     url: `http://127.0.0.1:${server.address().port}/v1`,
     all: (kind) => mock.requests.filter((it) => it.kind === kind),
     last: (kind = "chat") => mock.all(kind).at(-1),
+    endEvents: () => Promise.all([once(events.socket, "close"), events.end()]),
     close: () => (server.closeAllConnections(), server.close()),
   });
 }
