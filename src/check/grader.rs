@@ -62,8 +62,10 @@ impl Grader {
             && self.keys.as_ref().is_none_or(|keys| keys.required_keys.is_empty())
     }
 
-    /// The case's `expected` once this output is accepted. What is there for other uses, such as a rubric, stays.
-    pub(crate) fn accepting(&self, case: &dyn CaseValues, output: Value, trace: Option<Value>) -> Value {
+    /// The case's `expected` once this output is accepted. What is there for other uses, such as a pattern or
+    /// a rubric, stays.
+    pub(crate) fn accepting(&self, subject: Subject) -> Value {
+        let (case, output, trace) = (subject.case, subject.output.value.clone(), (subject.root)("trace"));
         let readers = || self.leaves_on(case).filter(|leaf| !leaf.expected_paths().is_empty());
         let traced: Vec<_> =
             readers().filter_map(|leaf| Some((leaf.in_trace()?, leaf.expected_paths().pop()?))).collect();
@@ -75,6 +77,13 @@ impl Grader {
         for (in_trace, in_expected) in traced {
             if let Some(value) = trace.as_ref().and_then(|trace| in_trace.find(trace)) {
                 in_expected.set(&mut expected, value.clone());
+            }
+        }
+        let operands = self.checks_on(case).flat_map(|check| check.operands(subject, false));
+        let (answers, written): (Vec<_>, Vec<_>) = operands.partition(|(_, takes_answer)| *takes_answer);
+        for (path, _) in written.iter().filter(|(path, _)| answers.iter().all(|(other, _)| !path.overlaps(other))) {
+            if let Some(old) = case.expected().and_then(|old| path.find(old)) {
+                path.set(&mut expected, old.clone());
             }
         }
         expected

@@ -77,6 +77,11 @@ impl ValuePath {
         &self.0
     }
 
+    /// Whether one is the other or leads into it.
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        self.0.starts_with(&other.0) || other.0.starts_with(&self.0)
+    }
+
     pub(super) fn has_wildcard(&self) -> bool {
         self.0.iter().any(|step| step == "*")
     }

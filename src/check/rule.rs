@@ -117,6 +117,24 @@ impl Check {
         }
     }
 
+    /// Each place in `expected` that it reads, and whether an accepted answer belongs there.
+    pub(super) fn operands(&self, subject: Subject, is_negated: bool) -> Vec<(ValuePath, bool)> {
+        let leaf = match self {
+            Self::One(leaf) => leaf,
+            Self::Group { not, parts, .. } => {
+                return parts.iter().flat_map(|part| part.operands(subject, is_negated != *not)).collect();
+            }
+        };
+        let takes_answer = match leaf.op {
+            _ if is_negated != leaf.spec.not => false,
+            Op::Equals | Op::Approx | Op::SameSet | Op::Similar => true,
+            // A part that somebody chose is better than the whole, while it is there.
+            Op::Contains | Op::Subset => !leaf.evaluate(subject).is_ok_and(|found| found.truth == Truth::True),
+            _ => false,
+        };
+        leaf.expected_paths().into_iter().map(|path| (path, takes_answer)).collect()
+    }
+
     /// An error says why it could not be decided.
     pub(super) fn evaluate(&self, subject: Subject) -> Result<Evaluation, String> {
         let (is_any, not, parts) = match self {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::history::{self, keys_of};
 use super::journal::{self, Entry};
-use crate::check::{FindingKind, Grader, Output, Subject};
+use crate::check::{CaseValues, FindingKind, Grader, Output, Subject};
 use crate::error::{Diagnostics, Problem};
 use crate::project::config::SuiteConfig;
 use crate::project::{Case, CaseKey, Edit, Project};
@@ -110,8 +110,13 @@ fn offers<'a>(project: &'a Project, path: &Path, is_wanted: impl Fn(&Graded) -> 
     dataset.cases().into_iter().flatten().flatten().filter_map(offer).collect()
 }
 
-fn accepting(grader: Option<&Grader>, case: &Case, Graded { output, sample, .. }: &Graded) -> Value {
-    grader.map_or_else(|| output.clone(), |grader| grader.accepting(case, output.clone(), sample.value_at("trace", "")))
+fn with_subject<T>(case: &Case, Graded { output, sample, .. }: &Graded, work: impl FnOnce(Subject) -> T) -> T {
+    let (output, root) = (Output::of(output.clone()), |name: &str| sample.value_at(name, ""));
+    work(Subject { case, output: &output, root: &root, answers: &[] })
+}
+
+fn accepting(grader: Option<&Grader>, case: &Case, graded: &Graded) -> Value {
+    grader.map_or_else(|| graded.output.clone(), |grader| with_subject(case, graded, |it| grader.accepting(it)))
 }
 
 fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(String, &'static str)> {
@@ -131,6 +136,8 @@ fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(Str
         (finding.message.clone(), "mend the prompt first")
     } else if let Some(complaint) = misfit() {
         (format!("its output does not fit the schema: {complaint}"), "mend the prompt or the schema first")
+    } else if graded.sample.outcome == Outcome::Fail && accepted.expected_hash() == graded.expected_hash {
+        ("its `expected` is not what keeps it from passing".to_owned(), "change the prompt or the check")
     } else {
         (format!("with its output as `expected`, {}", grader?.unfit_for(&accepted).next()?), "edit `expected` by hand")
     })
@@ -141,26 +148,23 @@ pub(crate) fn accept(project: &Project, offers: &[&Offer], found: &mut Diagnosti
     let Some(suite) = offers.first().map(|offer| offer.suite) else { return Ok(Vec::new()) };
     let by_id: BTreeMap<_, _> = offers.iter().map(|offer| (offer.case.id.clone(), *offer)).collect();
     let grader = project.load_grader(suite, &mut Diagnostics::default());
-    let expected =
+    let wanted: BTreeMap<_, _> =
         by_id.iter().map(|(id, offer)| (id.clone(), accepting(grader.as_ref(), &offer.case, &offer.graded))).collect();
-    let cases = project.edit_cases(suite, Edit { expected, added: Vec::new() }, found)?;
+    let cases = project.edit_cases(suite, Edit { expected: wanted.clone(), added: Vec::new() }, found)?;
     for case in &cases {
-        let Some((grader, Offer { graded: Graded { output, sample, .. }, varies, .. })) =
-            grader.as_ref().zip(by_id.get(&case.id))
-        else {
-            continue;
-        };
-        let (output, root) = (Output::of(output.clone()), |name: &str| sample.value_at(name, ""));
-        let grade = grader.grade(Subject { case, output: &output, root: &root, answers: &[] }).unwrap_or_default();
+        let Some((grader, Offer { graded, varies, .. })) = grader.as_ref().zip(by_id.get(&case.id)) else { continue };
+        let grade = with_subject(case, graded, |subject| grader.grade(subject)).unwrap_or_default();
         let mut warn = |what: String, hint: &str| {
             let problem = Problem::new(format!("`{}` {what}", clip(&case.id, 80)));
             found.warn(problem.at(&project.resolve(&suite.dataset_path), case.line).hint(hint));
         };
         if let Some(finding) = grade.findings.first() {
-            warn(
-                format!("will still fail: {}", finding.sentence()),
-                "`expected` does not settle that; change the prompt or the check",
-            );
+            let mut keys = wanted.get(&case.id).and_then(Value::as_object).into_iter().flat_map(|fields| fields.keys());
+            let hint = match keys.find(|key| case.expected().is_none_or(|written| written.get(key).is_none())) {
+                Some(key) => format!("add the column `expected.{}`, and accept it again", clip(key, 80)),
+                None => "`expected` does not settle that; change the prompt or the check".to_owned(),
+            };
+            warn(format!("will still fail: {}", finding.sentence()), &hint);
         } else if *varies {
             warn("had other outputs in the same run".to_owned(), "it may pass only sometimes");
         }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Project, case, standings, statuses, steady, wrong};
+use crate::support::{Project, case, case_expecting, standings, statuses, steady, wrong};
 
 #[test]
 fn rows_are_added_once_and_reviewed_later() {
@@ -152,4 +152,44 @@ fn the_simplest_table_can_be_grown() {
     project.write("more.tsv", "input\texpected\towner\n{\"say\": 42}\t7\tBo\nnew\t8\tCy\n");
     project.call("add-case s --from-file more.tsv").exits(0).says("row 2 is skipped");
     assert!(project.read("c.tsv").ends_with("s-001\tnew\t8\tCy\n"));
+}
+
+#[test]
+fn accept_keeps_operands_that_are_no_copy_of_the_answer() {
+    let say =
+        json!({"n": 1, "code": "AB123", "word": "a refund", "gone": "new", "tone": "Done.", "kind": "a", "nor": 1});
+    let mut expected = json!({"n": 2, "code": "^[A-Z]{2}", "word": "refund", "gone": "old", "tone": "sorry", "kind": ["a", "b"], "nor": 2});
+    let project = Project::new(&[case_expecting("a", json!({ "say": say }), expected.clone())]);
+    let check = |key: &str, op: &str| json!({"path": format!("output.{key}"), "op": op});
+    let checks = json!([
+        check("n", "equals"),
+        check("code", "regex"),
+        check("word", "contains"),
+        check("gone", "contains"),
+        check("kind", "oneOf"),
+        {"path": "output.tone", "op": "contains", "not": true},
+        {"any": [check("nor", "equals")], "not": true},
+    ]);
+    project.set_checks("assertions", json!({ "checks": checks }));
+    project.run("");
+    project.call("accept --failed").exits(0);
+    (expected["n"], expected["gone"]) = (json!(1), json!("new"));
+    assert_eq!(project.json("evals/cases.jsonl")["expected"], expected);
+    assert_eq!(statuses(&project.run("")), ["pass"]);
+
+    expected["code"] = "^[0-9]".into();
+    project.set_cases(&[case_expecting("a", json!({ "say": say }), expected)]);
+    project.run("");
+    project.call("accept a").exits(2).says("its `expected` is not what keeps it from passing");
+}
+
+#[test]
+fn accept_names_what_a_file_lacks_for_the_answer() {
+    let project = Project::new(&[]);
+    project.set_dataset("c.tsv", "caseId\tinput\texpected.a\na\t{\"say\": {\"a\": \"1\", \"z\": \"5\"}}\t0\n");
+    project.run("");
+    project.call("accept a").exits(0).says("add the column `expected.z`");
+    project.set_dataset("c.yaml", "cases:\n  - {caseId: d, input: q}\n");
+    project.run("");
+    project.call("accept d").exits(2).says("c.yaml:2: a case that is written in braces");
 }

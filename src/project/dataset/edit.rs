@@ -55,7 +55,7 @@ impl Dataset {
         let mut changes: Changes = wanted.iter().enumerate().filter_map(change).collect();
         let mut splices = match format {
             Format::Json => in_json(&List::parse(file.clone(), format)?, &changes, &added),
-            Format::Yaml => in_yaml(&List::parse(file.clone(), format)?, &changes, &added),
+            Format::Yaml => in_yaml(&List::parse(file.clone(), format)?, &changes, &added)?,
             Format::Delimited => {
                 let delimited = Delimited::parse(&file, &self.fields)?;
                 let keys =
@@ -189,9 +189,14 @@ fn comment<'a>(line: &'a str, value: &str) -> Option<&'a str> {
 }
 
 /// Values are written as JSON, which is YAML too.
-fn in_yaml(list: &List, changes: &Changes, added: &[Map<String, Value>]) -> Splices {
+fn in_yaml(list: &List, changes: &Changes, added: &[Map<String, Value>]) -> Result<Splices, Problem> {
     let (file, items) = (&list.document.file, list.items());
     let (text, newline) = (&file.text, file.newline());
+    let is_in_braces = |index: usize| text.get(items[index].span.start..).is_some_and(|rest| rest.starts_with('{'));
+    if let Some((_, line, _)) = changes.iter().find(|(index, ..)| is_in_braces(*index)) {
+        let problem = Problem::new("a case that is written in braces cannot be edited in place");
+        return Err(problem.at(&file.path, *line).hint("write each of its keys on a line of its own"));
+    }
     let change = |(index, _, value): &(usize, usize, Value)| {
         let case = &items[*index];
         let key = case.child("expected").or(case.child("input"))?.span.start;
@@ -215,7 +220,7 @@ fn in_yaml(list: &List, changes: &Changes, added: &[Map<String, Value>]) -> Spli
         };
         format!("{:indent$}{} {key}: {value}", "", if index == 0 { '-' } else { ' ' })
     });
-    changes.iter().filter_map(change).chain(at_end(file, lines)).collect()
+    Ok(changes.iter().filter_map(change).chain(at_end(file, lines)).collect())
 }
 
 /// An output's fields that have no column are left out of its `expected`.
