@@ -66,6 +66,19 @@ fn cells_nest_and_hold_json() {
 }
 
 #[test]
+fn numbered_columns_make_a_list_or_are_refused() {
+    let project = Project::new(&[]);
+    project.set_checks("schema", json!({"properties": {"l": {"type": "array"}}}));
+    let header = "caseId,input,expected.l.2.s.0,expected.l.0,expected.l.1,expected.year.2026";
+    project.set_dataset("c.csv", format!("{header}\na,x,deep,,b,y\n"));
+    assert_eq!(read(&project)[0][1], json!({"l": ["b", {"s": ["deep"]}], "year": {"2026": "y"}}));
+    for header in ["expected.l.1,expected.l.2", "expected.l.0,expected.l.2"] {
+        project.set_dataset("c.csv", format!("caseId,input,{header}\na,x,p,q\n"));
+        project.call("run").exits(2).says("c.csv:1: the schema makes `expected.l` a list");
+    }
+}
+
+#[test]
 fn a_tables_mistakes_are_named_with_their_place() {
     let project = typed_project();
     let rows = [

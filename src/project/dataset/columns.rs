@@ -37,6 +37,8 @@ pub(super) struct Column {
     pub(super) kind: Kind,
     /// What an empty cell stands for, if not for a missing value.
     pub(super) blank: Option<Value>,
+    /// The lengths at which its path leads to what the schema calls a list.
+    pub(super) lists: Vec<usize>,
     /// The title that this one is nearly.
     pub(super) slip: Option<String>,
 }
@@ -57,7 +59,14 @@ impl Column {
     /// With `may_be_id`, a column `id` is taken for `caseId`.
     pub(super) fn new(title: &str, may_be_id: bool, fields: &Fields) -> Self {
         let title = title.trim();
-        let mut column = Self { title: title.to_owned(), path: Vec::new(), kind: Kind::Text, blank: None, slip: None };
+        let mut column = Self {
+            title: title.to_owned(),
+            path: Vec::new(),
+            kind: Kind::Text,
+            blank: None,
+            lists: Vec::new(),
+            slip: None,
+        };
         let mut steps = title.splitn(MAX_STEPS, '.').map(str::trim);
         let first = steps.next().unwrap_or_default();
         let Some(key) = key_of(title).or((may_be_id && plain(title) == "id").then_some("caseId")) else {
@@ -94,6 +103,8 @@ impl Column {
                 self.slip = Some(format!("{}.{meant}", self.path[..depth].join(".")));
             }
             let step = same.map_or(step.clone(), |name| (*name).to_owned());
+            let is = |name: &str| schemas.iter().any(|schema| types_of(schema).any(|found| found == name));
+            self.lists.extend((is("array") && !is("object")).then_some(depth));
             let requires =
                 |schema: &&Value| schema["required"].as_array().is_some_and(|keys| keys.iter().any(|key| *key == step));
             is_required = depth == 1 && schemas.iter().any(requires);

@@ -1,5 +1,6 @@
 //! Turns the cells of a CSV file or a sheet into rows.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
@@ -39,6 +40,8 @@ pub(super) struct Record {
 pub(super) struct Table {
     path: PathBuf,
     pub(super) columns: Vec<Column>,
+    /// The paths whose columns go on with 0, 1, 2…, each before those that lead to it.
+    lists: Vec<Vec<String>>,
     header_line: usize,
     /// Those that hold a case.
     pub(super) records: Vec<Record>,
@@ -90,6 +93,7 @@ impl Table {
             let message = format!("the columns `{}` and `{}` hold the same value", one.title, other.title);
             return Err(Problem::new(message).at(path, header.line).hint("keep one"));
         }
+        let lists = lists_among(&known).map_err(|problem| problem.at(path, header.line))?;
         let is_header = |record: &Record| record.cells.iter().map(|cell| cell.text.trim()).eq(titles());
         let is_comment =
             |record: &Record| record.width() == 1 && header.width() > 1 && record.cells[0].text.starts_with('#');
@@ -107,7 +111,7 @@ impl Table {
         let numbers = cells.filter(|(cell, column)| column.kind == Kind::Number && cell.number.is_none());
         let mut marks = numbers.filter_map(|(cell, _)| number::mark_of(&cell.text));
         let mark = marks.next().filter(|first| marks.all(|mark| mark == *first));
-        Ok(Self { path: path.to_owned(), columns, header_line: header.line, records: body, mark, has_commas })
+        Ok(Self { path: path.to_owned(), columns, lists, header_line: header.line, records: body, mark, has_commas })
     }
 
     pub(super) fn contents(&self) -> Contents {
@@ -143,9 +147,7 @@ impl Table {
         }
         // Empty cells stand for something only beside one that is filled.
         fields.retain(|key, _| filled.contains(&key.as_str()) || (key == "input" && filled.contains(&"attachments")));
-        for column in self.columns.iter().filter(|column| column.path.len() > 1) {
-            make_lists(fields.get_mut(&column.path[0]), &column.path[1..]);
-        }
+        self.lists.iter().for_each(|path| make_list(&mut fields, path));
         fields.extend(others);
         Ok(Row { line: record.line, fields })
     }
@@ -205,17 +207,32 @@ fn put(fields: &mut Map<String, Value>, path: &[String], value: Value) {
     }
 }
 
-/// Along a column's path, turns each object whose keys are 0, 1, 2… into a list.
-fn make_lists(value: Option<&mut Value>, path: &[String]) {
-    let (Some(value), Some((step, rest))) = (value, path.split_first()) else { return };
-    if let Value::Object(fields) = value
-        && (0..fields.len()).all(|index| fields.contains_key(&index.to_string()))
-    {
-        *value = (0..fields.len()).filter_map(|index| fields.remove(&index.to_string())).collect();
+/// Refuses a list of the schema's whose columns are numbered in any other way.
+fn lists_among(columns: &[&Column]) -> Result<Vec<Vec<String>>, Problem> {
+    let mut steps: BTreeMap<&[String], BTreeSet<&str>> = BTreeMap::new();
+    for Column { path, .. } in columns {
+        for depth in 1..path.len() {
+            steps.entry(&path[..depth]).or_default().insert(&path[depth]);
+        }
     }
-    let inner = match step.parse::<usize>() {
-        Ok(index) if value.is_array() => value.get_mut(index),
-        _ => value.get_mut(step),
-    };
-    make_lists(inner, rest);
+    steps.retain(|_, steps| (0..steps.len()).all(|index| steps.contains(index.to_string().as_str())));
+    let mut typed = columns.iter().flat_map(|column| column.lists.iter().map(|depth| &column.path[..*depth]));
+    if let Some(list) = typed.find(|list| !steps.contains_key(list)).map(|list| list.join(".")) {
+        let problem =
+            Problem::new(format!("the schema makes `{list}` a list, and its columns are not numbered as one"));
+        return Err(problem.hint(format!("count from `{list}.0`, and leave no number out")));
+    }
+    Ok(steps.into_keys().rev().map(<[String]>::to_vec).collect())
+}
+
+/// Turns the object at this path into a list, in which empty cells leave no gap.
+fn make_list(fields: &mut Map<String, Value>, path: &[String]) {
+    let Some((first, rest)) = path.split_first() else { return };
+    let place = fields.get_mut(first).and_then(|root| rest.iter().try_fold(root, |value, step| value.get_mut(step)));
+    if let Some(place) = place
+        && let Value::Object(items) = place
+    {
+        let by_number = std::mem::take(items).into_iter().map(|(step, item)| (step.parse::<usize>().ok(), item));
+        *place = by_number.collect::<BTreeMap<_, _>>().into_values().collect();
+    }
 }
