@@ -112,6 +112,12 @@ impl Test {
             (Op::Equals | Op::Contains, None) => Err(needs("a value")),
             (Op::OneOf, Some(Value::Array(items))) if !items.is_empty() => Ok(Self::OneOf(items.clone())),
             (Op::OneOf, _) => Err(needs("a list of one or more values")),
+            (Op::Regex, Some(Value::String(source)))
+                if spec.path.is_some()
+                    && let Some(slip) = Pattern::slip(source) =>
+            {
+                Err(slip.to_owned())
+            }
             (Op::Regex, Some(Value::String(source))) => Pattern::new(source, spec.ignore_case).map(Self::Regex),
             (Op::Regex, _) => Err(needs("a pattern in a string")),
             (Op::NumericRange, Some(bounds @ Value::Object(_))) => Range::new(op, bounds).map(Self::NumericRange),

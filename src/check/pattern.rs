@@ -31,6 +31,18 @@ impl Pattern {
         Ok(Self { regex: Arc::new(regex), overruns: AtomicUsize::new(0) })
     }
 
+    /// A way of typing a pattern that is valid, and never matches what was meant.
+    pub(super) fn slip(source: &str) -> Option<&'static str> {
+        let flags = source.strip_prefix('/').and_then(|rest| rest.rsplit_once('/')).map(|(_, flags)| flags);
+        if flags.is_some_and(|flags| flags.chars().all(|flag| "gimsu".contains(flag))) {
+            Some(
+                "a pattern has no slashes around it, and `ignoreCase` in place of `i`; write `[/]` to match a first slash",
+            )
+        } else {
+            source.contains('\u{8}').then_some(r"the pattern holds a backspace; in JSON, a word boundary is `\\b`")
+        }
+    }
+
     /// Whether the pattern matches somewhere in `text`, or why that is not known.
     pub(crate) fn is_match(&self, text: &str) -> Result<bool, String> {
         let too_slow =

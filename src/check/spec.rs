@@ -120,6 +120,12 @@ impl CheckSpec {
             Some(Op::Calls) if self.not && self.order.is_none() && self.value != Some(Value::Array(Vec::new())) => {
                 "`calls` under `not` needs an `order`: `any` forbids these calls, and `exact` only the very list"
             }
+            // PromptManager's matchers, which have no `path`, ignore it.
+            Some(Op::Exists | Op::Absent)
+                if self.path.is_some() && self.value.as_ref().is_some_and(|it| *it != true) =>
+            {
+                "`exists` and `absent` take no `value`; each is the other's opposite, and `equals` compares"
+            }
             Some(Op::Approx) if self.tolerance.is_none_or(|reach| reach < 0.0) => {
                 "`approx` needs a `tolerance` of 0 or more"
             }

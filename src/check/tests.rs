@@ -123,6 +123,11 @@ fn a_check_that_makes_no_sense_is_refused() {
         {"path": "text", "op": "oneOf", "value": "a"},
         {"path": "text", "op": "oneOf", "value": []},
         {"path": "text", "op": "regex", "value": "(a"},
+        {"path": "text", "op": "regex", "value": "/^x/i", "not": true},
+        {"path": "text", "op": "regex", "value": "/sorry/"},
+        {"path": "text", "op": "regex", "value": "\u{8}word\u{8}"},
+        {"path": "output.a", "op": "exists", "value": false},
+        {"path": "output.a", "op": "absent", "value": "x"},
         {"path": "text", "op": "numericRange", "value": {}},
         {"path": "text", "op": "numericRange", "value": {"minimum": 1}},
         {"path": "text", "op": "length", "value": {"min": 2, "max": 1}},
@@ -140,6 +145,9 @@ fn a_check_that_makes_no_sense_is_refused() {
         {},
     ]);
     specs.as_array().unwrap().iter().for_each(|spec| assert!(check(spec).is_err(), "{spec}"));
+    for pattern in ["/", "[/]api/", "/api/v2", r"\bword\b"] {
+        assert!(check(&json!({"path": "text", "op": "regex", "value": pattern})).is_ok(), "{pattern}");
+    }
 }
 
 #[test]
