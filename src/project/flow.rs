@@ -87,6 +87,12 @@ impl SuiteFlow {
         } else if !self.file.uses_prompt {
             found.warn(at_steps("this flow never uses the suite's prompt").hint("add `- system: \"${prompt}\"`"));
         }
+        if self.file.asks_a_model && !self.file.asks_the_suites_model {
+            let problem = at_steps("every answer names its own model, so the model that reports name is never asked");
+            found.warn(
+                problem.hint("leave `model` out of the step under test, so that `--model` and `compare` reach it"),
+            );
+        }
         self.check_expansion(prompt, found);
     }
 

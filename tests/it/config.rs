@@ -114,3 +114,20 @@ fn the_types_for_editors_have_every_key() {
         assert!(manual.contains(&format!("{key}`")), "docs/config.md lacks {key}");
     }
 }
+
+#[test]
+fn nothing_swaps_the_model_under_test_unseen() {
+    for (pointer, params) in
+        [("/suites/0/params", json!({"model": "x"})), ("/providers/local/params", json!({"stream": true}))]
+    {
+        let project = Project::new(&[case("a", json!({}))]);
+        project.set(pointer, params);
+        project.call("run").exits(2).says("`params` cannot set");
+        project.set(pointer, json!({"model": null, "stream": false}));
+        project.call("run").exits(0);
+    }
+    let project = Project::new(&[case("a", json!({}))]);
+    project.write("flow.yaml", "steps:\n  - system: ${prompt}\n  - user: ${input}\n  - assistant: {llm: {model: x}}\n");
+    project.set("/suites/0/flowPath", json!("flow.yaml"));
+    project.call("run").exits(0).says("the model that reports name is never asked");
+}

@@ -37,6 +37,7 @@ pub(crate) struct FlowFile {
     names: BTreeSet<String>,
     pub(crate) uses_prompt: bool,
     pub(crate) asks_a_model: bool,
+    pub(crate) asks_the_suites_model: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -77,6 +78,7 @@ struct Compiler<'a> {
     /// The items of each `random` source so far.
     lotteries: Vec<String>,
     asks_a_model: bool,
+    asks_the_suites_model: bool,
 }
 
 impl FlowSpec {
@@ -94,6 +96,7 @@ impl FlowSpec {
             used: Vec::new(),
             lotteries: Vec::new(),
             asks_a_model: false,
+            asks_the_suites_model: false,
         };
         for name in ["input", "prompt"].into_iter().filter(|name| self.vars.contains_key(*name)) {
             let message = format!("each case has its own `{name}`, which would replace this one");
@@ -101,7 +104,17 @@ impl FlowSpec {
         }
         let agent = compiler.steps("steps", &self.steps);
         let output = self.output.as_ref().map(|path| compiler.under("output", |this| this.single_path(path)));
-        let Compiler { mut mistakes, models, tools, defined, used, asks_a_model, surroundings, .. } = compiler;
+        let Compiler {
+            mut mistakes,
+            models,
+            tools,
+            defined,
+            used,
+            asks_a_model,
+            asks_the_suites_model,
+            surroundings,
+            ..
+        } = compiler;
         let uses_prompt = used.iter().any(|name| name.item == "prompt");
         for Placed { at, item } in
             used.into_iter().filter(|name| !defined.contains(&name.item) && !surroundings.is_damaged)
@@ -111,7 +124,21 @@ impl FlowSpec {
         let scene = || self.steps.iter().take_while(|step| step.system.is_some() || step.set.is_some());
         let preamble = scene().any(|step| step.system.is_some()).then(|| scene().count());
         let vars = self.vars.clone().into_iter().collect();
-        (FlowFile { agent, preamble, vars, output, models, tools, names: defined, uses_prompt, asks_a_model }, mistakes)
+        (
+            FlowFile {
+                agent,
+                preamble,
+                vars,
+                output,
+                models,
+                tools,
+                names: defined,
+                uses_prompt,
+                asks_a_model,
+                asks_the_suites_model,
+            },
+            mistakes,
+        )
     }
 }
 

@@ -110,6 +110,7 @@ impl Compiler<'_> {
 
     pub(super) fn llm(&mut self, spec: &LlmSpec, role: Role) -> Llm {
         self.asks_a_model |= role == Role::Assistant;
+        self.asks_the_suites_model |= role == Role::Assistant && spec.model.is_none();
         let choice = ModelChoice { provider: spec.provider.clone(), model: spec.model.clone() };
         let slot = match self.models.iter().position(|known| known.item == choice) {
             _ if choice.provider.is_none() && choice.model.is_none() => 0,

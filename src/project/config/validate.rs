@@ -2,6 +2,8 @@
 
 use std::path::{Component, Path};
 
+use serde_json::{Map, Value};
+
 use super::{Config, HelperModel};
 use crate::error::Diagnostics;
 use crate::model::{Vendor, parse_header, parse_url};
@@ -16,6 +18,18 @@ pub(in crate::project) fn stays_in_folder(id: &str) -> bool {
 
 fn is_variable_name(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// Those of these `params` that would undo what promptmgr sets, each with its remedy.
+fn reserved(params: &Map<String, Value>) -> impl Iterator<Item = (&'static str, String, &'static str)> {
+    let keys = [
+        ("model", "name the model beside its provider, so that reports and prices follow it"),
+        ("stream", "remove it; promptmgr streams where that is of use"),
+    ];
+    let is_set = |key: &str| params.get(key).is_some_and(|value| !value.is_null() && *value != false);
+    keys.into_iter()
+        .filter(move |(key, _)| is_set(key))
+        .map(|(key, hint)| (key, format!("`params` cannot set `{key}`"), hint))
 }
 
 impl Config {
@@ -41,6 +55,9 @@ impl Config {
             if provider.api_key_env.as_deref().is_some_and(|name| !is_variable_name(name)) {
                 let hint = "give the variable's name here, and put the key in that variable or in `.env`";
                 refuse(&["providers", id, "apiKeyEnv"], "`apiKeyEnv` is not the name of a variable".to_owned(), hint);
+            }
+            for (key, message, hint) in reserved(&provider.params) {
+                refuse(&["providers", id, "params", key], message, hint);
             }
             for (model, price) in &provider.prices {
                 if [price.input, price.output]
@@ -84,13 +101,17 @@ impl Config {
                 let message = "`structuredOutput` has no schema to send".to_owned();
                 refuse(&at("structuredOutput"), message, "add `schemaPath`");
             }
+            for (key, message, hint) in reserved(&suite.params) {
+                refuse(&["suites", &position, "params", key], message, hint);
+            }
             let models = &suite.model_by_provider;
             if (models.is_empty() && is_whole) || models.values().any(|model| model.trim().is_empty()) {
                 let hint = "name one for each provider, as in `{ openai: \"gpt-6-luna\" }`";
                 refuse(&at("modelByProvider"), format!("the suite `{id}` lacks a model"), hint);
             }
             for (key, helper) in [("judge", &suite.judge), ("embeddings", &suite.embeddings)] {
-                let Some(HelperModel { provider, model, .. }) = helper else { continue };
+                let Some(HelperModel { provider, model, params }) = helper else { continue };
+                reserved(params).for_each(|(_, message, hint)| refuse(&at(key), message, hint));
                 if is_unknown(&provider) {
                     refuse(&at(key), format!("there is no provider `{provider}`"), &choose_from(provider, known()));
                 } else if model.trim().is_empty() {
