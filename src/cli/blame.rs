@@ -72,7 +72,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         }
     }
     match (format, all.as_slice()) {
-        (Format::Text, []) => context.out.line("The last gate found no case that regressed."),
+        (Format::Text, []) => context.out.line("The last gate named no case as regressed."),
         (Format::Text, _) => {}
         (Format::Json, _) if options.suite.is_none() && project.config.suites.len() > 1 => {
             context.json(&json!({ "suites": all }))

@@ -70,6 +70,11 @@ impl Preparation<'_> {
     }
 
     async fn against_file(&mut self, path: &Path, review: &mut Review) -> Vec<Contest> {
+        if self.named.len() > 1 && path.is_file() {
+            let problem = Problem::new("one file cannot be the baseline of several suites").in_file(path);
+            self.found.error(problem.hint("choose its suite with `--suite`, or name a folder with a file for each"));
+            return Vec::new();
+        }
         if self.options.suite.is_none() {
             let own: Vec<_> = self.named.iter().map(|suite| report_in(path, &suite.id, true)).collect();
             let others = report::in_folder(path).into_iter().flatten().filter(|file| !own.contains(file));

@@ -238,7 +238,8 @@ impl Verdict {
         let shift = self.broad.map(|broad| broad.shift);
         let is_open =
             self.rows.iter().any(|row| row.standing == Standing::Undecided) || shift == Some(Shift::Undecided);
-        if !self.rows.is_empty() && self.rows.iter().all(|row| row.standing == Standing::Unreviewed) {
+        let mut present = self.rows.iter().filter(|row| !row.is_removed).peekable();
+        if present.peek().is_some() && present.all(|row| row.standing == Standing::Unreviewed) {
             let problem = Problem::new("no case has an `expected`, so nothing was tested");
             self.stopped.get_or_insert(problem.hint("review them with `promptmgr accept`").into());
         }

@@ -38,7 +38,7 @@ pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) ->
             Outcome::Unreviewed => screen.line(format!("    got {}", screen.shield().value(Some(&case.output)))),
             _ => findings::print(screen, &findings::lines(screen.shield(), &sample.findings)),
         }
-        first_failure.get_or_insert(id);
+        first_failure.get_or_insert(units::case_word(&id, case.hashed_case_id));
     })?;
     if first_failure.is_some() {
         screen.line("");
@@ -48,7 +48,7 @@ pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) ->
     screen.line(format!("{}   {}{partial}", paint(STRONG, screen.text(&units::subject(head))), totals(&head.summary)));
     footer(screen, finished);
     if let Some(id) = first_failure {
-        screen.hint(&format!("`promptmgr show {}` prints the conversation", units::shell_word(&id)));
+        screen.hint(&format!("`promptmgr show {id}` prints the conversation"));
     }
     if head.summary.samples.unreviewed > 0 {
         screen.hint("`promptmgr accept` goes through the cases that have no `expected`");

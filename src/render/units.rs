@@ -1,6 +1,7 @@
 //! Numbers and names as every view words them.
 
 use crate::gate::Spent;
+use crate::project::CaseKey;
 use crate::report::Head;
 use crate::text::count;
 
@@ -62,4 +63,9 @@ pub(super) fn replay_note(head: &Head) -> String {
 pub(super) fn shell_word(word: &str) -> String {
     let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./:@+=,".contains(c));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// What names a case in a command: its id as it is shown, or where that is masked or cut, its hash.
+pub(super) fn case_word(shown: &str, key: CaseKey) -> String {
+    if crate::redact::has_mask(shown) || shown.ends_with('…') { key.into() } else { shell_word(shown).into() }
 }

@@ -70,6 +70,12 @@ impl Row {
         }
     }
 
+    /// For a removed case whose id is still there, what it has that today's has not.
+    pub(crate) fn old_part(&self) -> Option<&'static str> {
+        let part = if self.has_edited_input { "input" } else { "expected" };
+        (self.is_removed && (self.has_edited_input || self.has_edited_expected)).then_some(part)
+    }
+
     pub(crate) fn is_known_failure(&self) -> bool {
         self.labels.known_failure.is_some()
     }
@@ -148,9 +154,12 @@ pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: Edited
         let contents = before.and_then(|before| before.content.zip(now.content));
         let mut row = Row::new(now, before.map(|before| before.seen), Some(now.seen));
         row.has_edited_input = contents.is_some_and(|(before, now)| before.input != now.input);
-        if row.has_edited_input && edited_input == EditedInput::RemovedAndAdded {
+        // Dropping its `expected` ends a case's testing just as deleting it does.
+        let was_tested = before.is_some_and(|before| matches!(before.seen.first, Outcome::Pass | Outcome::Fail));
+        if (row.has_edited_input && edited_input == EditedInput::RemovedAndAdded) || (was_tested && row.is_unreviewed())
+        {
             row.baseline = None;
-            replaced.insert(now.key, now);
+            replaced.insert(now.key, (now, row.has_edited_input));
         } else {
             row.has_edited_expected = contents.is_some_and(|(before, now)| before.expected != now.expected);
         }
@@ -159,9 +168,10 @@ pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: Edited
     for before in baseline.iter().filter(|brief| unpaired.contains_key(&brief.key) || replaced.contains_key(&brief.key))
     {
         // Today's labels count, so that `knownFailure` on the edited case covers its old input too.
-        let successor = replaced.get(&before.key).copied();
+        let (successor, has_edited_input) = replaced.get(&before.key).copied().unzip();
         let row = Row::new(successor.unwrap_or(before), Some(before.seen), None);
-        rows.push(Row { has_edited_input: successor.is_some(), ..row });
+        let has_edited_expected = has_edited_input == Some(false);
+        rows.push(Row { has_edited_input: has_edited_input == Some(true), has_edited_expected, ..row });
     }
     rows
 }

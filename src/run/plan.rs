@@ -98,6 +98,9 @@ pub(crate) async fn plan_some(
         }
         found.absorb(own);
     }
+    if let Some(provider) = options.provider.as_ref().filter(|_| wanted.is_empty()) {
+        found.take(project.target_at(provider, ""));
+    }
     if found.errors.is_empty() {
         let datasets: Vec<_> = named.iter().map(|config| project.dataset(config)).collect();
         options.selection.unmatched(&datasets).into_iter().for_each(|problem| found.error(problem));

@@ -147,7 +147,7 @@ fn edited_assertions_are_listed_but_a_new_layout_is_no_edit() {
     project.set_checks("schema", "{\r\n\"required\": [\"fare\"],\r\n\"type\": \"object\"}");
     project.call(&format!("{CI} --fail-on edited-checks")).exits(0);
     project.set_checks("schema", r#"{"type": "object"}"#);
-    project.call(CI).exits(0).says("the schema or the assertions were edited");
+    project.call(CI).exits(0).says("the schema, the assertions or the grading models were edited");
     project.call(&format!("{CI} --fail-on edited-checks")).exits(1);
 }
 
@@ -257,4 +257,12 @@ fn a_gate_that_is_stopped_after_its_first_pass_can_go_on_from_its_report() {
     project.edit_prompt();
     project.call("ci --baseline baselines --out out").exits(2).says("1 suite not run, because an earlier one stopped");
     project.call("ci --baseline baselines --suite s --candidate out").exits(1);
+}
+
+#[test]
+fn one_file_is_no_baseline_for_two_suites() {
+    let project = Project::new(&[steady("a")]);
+    project.call("baseline save --out base.json").exits(0);
+    project.add_suite("other", &[steady("a")]);
+    project.call(CI).exits(2).says("base.json: one file cannot be the baseline of several suites");
 }

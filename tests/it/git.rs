@@ -328,3 +328,36 @@ fn a_base_replays_from_what_a_plain_run_recorded() {
     project.call(&format!("{CI} --replay")).exits(0).says("replayed from recordings");
     assert_eq!(project.provider.calls(), 2);
 }
+
+#[test]
+fn dropping_an_expected_hides_no_regression() {
+    let mut cases = [steady("a"), breaking("b")];
+    let project = committed(&cases);
+    project.call("baseline save --out base.json").exits(0);
+    cases[1].as_object_mut().unwrap().remove("expected");
+    project.set_cases(&cases);
+    project.call(CI).exits(0).says("this is with the `expected` that it has lost");
+    for rule in ["removed", "edited-checks"] {
+        project.call(&format!("ci --baseline base.json --fail-on {rule}")).exits(1);
+    }
+    project.edit_prompt();
+    for rule in ["confirm", "strict"] {
+        let verdict = project.call(&format!("{CI} --gate {rule} --format json")).exits(1).json();
+        assert_eq!(crate::support::standings(&verdict), ["regressed b", "unreviewed b"]);
+    }
+    cases[0].as_object_mut().unwrap().remove("expected");
+    project.set_cases(&cases);
+    project.call("ci --baseline base.json").exits(2).says("nothing was tested");
+}
+
+#[test]
+fn slips_are_named_also_where_no_suite_is_affected() {
+    let project = Project::new(&[steady("a")]).with_fare_tool();
+    project.write("src/fares.txt", "FLEX");
+    project.set("/suites/0/dependsOn", json!(["Src/**", "tools", "*.txt"]));
+    project.commit();
+    project.write("src/fares.txt", "BASIC");
+    let said = project.call(CI).exits(0).says("`Src/**` matches no file").says("`*.txt` matches no file");
+    assert!(!said.stderr.contains("`tools` matches"));
+    project.call(&format!("{CI} --provider locl")).exits(2).says("did you mean `local`");
+}

@@ -76,3 +76,13 @@ fn the_tool_trace_can_be_left_out() {
     project.set("/reporting/includeToolTrace", json!(false));
     assert!(!project.run("").to_string().contains("internal"));
 }
+
+#[test]
+fn the_hinted_command_works_for_a_case_whose_id_is_masked() {
+    let project = Project::new(&[case("ann@mail.org", json!({"say": {"fare": "WRONG"}}))]);
+    project.set("/privacy/redactInReports", json!(true));
+    let run = project.call("run").exits(0).says("[EMAIL:");
+    let said = run.stdout + &run.stderr;
+    let command = said.split('`').find_map(|words| words.strip_prefix("promptmgr ")).unwrap();
+    project.call(command).exits(0).says("WRONG");
+}

@@ -26,6 +26,10 @@ fn overlap(one: &Path, other: &Path) -> bool {
     one.starts_with(other) || other.starts_with(one)
 }
 
+fn covers(glob: &GlobMatcher, path: &Path) -> bool {
+    path.ancestors().any(|part| glob.is_match(part))
+}
+
 impl Project {
     /// The files and folders that a suite's config names, both as written and where links lead.
     fn files_of(&self, suite: &SuiteConfig) -> Vec<PathBuf> {
@@ -72,14 +76,14 @@ impl Project {
         json::digest(&variables.chain(contents).flatten().collect::<Vec<String>>().join("\0"))
     }
 
-    fn globs_of(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Vec<GlobMatcher>> {
+    fn globs_of(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Vec<(String, GlobMatcher)>> {
         let glob = |pattern: &String| {
             let whole = real(Path::new(&globset::escape(&real(&self.root).to_string_lossy())).join(pattern).as_path());
             let built = GlobBuilder::new(&whole.to_string_lossy()).literal_separator(true).build().map_err(|error| {
                 self.problem_in(suite, "dependsOn", format!("`{pattern}` is no glob: {}", error.kind()))
                     .hint("write it as in `tools/**/*.mjs`")
             });
-            found.take(built).map(|glob| glob.compile_matcher())
+            found.take(built).map(|glob| (pattern.clone(), glob.compile_matcher()))
         };
         Some(suite.depends_on.as_ref()?.iter().filter_map(glob).collect())
     }
@@ -107,6 +111,13 @@ impl<'a> Impact<'a> {
         self.base.changes.iter().any(|change| overlap(&change.path, file))
     }
 
+    fn has_file_for(&self, glob: &GlobMatcher) -> bool {
+        let Base { repository, top, changes, .. } = self.base;
+        let is_covered = |entry: git2::IndexEntry| covers(glob, &top.join(&*String::from_utf8_lossy(&entry.path)));
+        changes.iter().any(|change| covers(glob, &change.path))
+            || repository.index().is_ok_and(|index| index.iter().any(is_covered))
+    }
+
     /// Whether the base's config can say anything else than today's.
     pub(crate) fn may_change_config(&self) -> bool {
         let file = &self.project.document.file;
@@ -124,14 +135,18 @@ impl<'a> Impact<'a> {
     pub(crate) fn reaches(&self, suite: &SuiteConfig, is_replayed: bool, found: &mut Diagnostics) -> bool {
         let project = self.project;
         let globs = project.globs_of(suite, found);
+        for (pattern, _) in globs.iter().flatten().filter(|(_, glob)| !self.has_file_for(glob)) {
+            let message =
+                format!("`{pattern}` matches no file that git sees, so no change sets the gate off through it");
+            found.warn(project.problem_in(suite, "dependsOn", message).hint("a glob starts at the config's folder"));
+        }
         for outside in project.files_of(suite).iter().filter(|file| !file.starts_with(&self.base.top)) {
             let problem = Problem::new("this lies outside the git repository, so the gate cannot see it change");
             found.warn(problem.in_file(outside).hint("move it in, or compare with a file through `--baseline`"));
         }
         let imports = project.tool_files(suite).into_iter();
         let recordings = is_replayed.then(|| real(&project.recordings(suite)));
-        let is_named =
-            |path: &Path| globs.iter().flatten().any(|glob| path.ancestors().any(|part| glob.is_match(part)));
+        let is_named = |path: &Path| globs.iter().flatten().any(|(_, glob)| covers(glob, path));
         project.files_of(suite).iter().any(|file| self.touches(file) || self.is_hidden(file))
             || imports.chain(recordings).any(|file| self.touches(&file))
             || self.base.changes.iter().any(|change| is_named(&change.path))

@@ -90,7 +90,7 @@ fn remarks(verdict: &Verdict, row: &Row) -> impl Iterator<Item = String> {
         (row.is_removed && row.has_edited_input, "this is its old input"),
         (!row.is_removed && row.has_edited_input, "its input was edited"),
         (
-            row.is_removed && !row.has_edited_input && row.standing != Standing::Removed,
+            row.is_removed && row.old_part().is_none() && row.standing != Standing::Removed,
             "it was removed from the dataset",
         ),
         (
@@ -102,7 +102,8 @@ fn remarks(verdict: &Verdict, row: &Row) -> impl Iterator<Item = String> {
             "it ended in an error, and now fails a check",
         ),
         (row.standing == Standing::Unreviewed, "it has no `expected`, and is not tested"),
-        (row.has_edited_expected, "`expected` was edited"),
+        (row.is_removed && row.has_edited_expected, "this is with the `expected` that it has lost"),
+        (!row.is_removed && row.has_edited_expected, "its `expected` or `checks` were edited"),
         (is_shared && has_other_checks, "the old prompt fails the edited checks too"),
         (
             is_shared && !has_other_checks,

@@ -54,8 +54,7 @@ fn test_suite(verdict: &Verdict, shield: Shield) -> TestSuite {
         let findings = case.plain_findings();
         let description = case.place.iter().chain([&findings]).map(String::as_str).collect::<Vec<_>>().join("\n");
         status.set_type(case.standing).set_description(description);
-        let name =
-            if row.is_removed && row.has_edited_input { format!("{} (old input)", case.name) } else { case.name };
+        let name = row.old_part().map_or_else(|| case.name.clone(), |part| format!("{} (old {part})", case.name));
         suite.add_test_case(test(&text.id, &name, status, &format!("{}: {}", case.standing, case.account)));
     }
     let blocking: Vec<&str> =

@@ -164,7 +164,10 @@ fn alerts(verdict: &Verdict) -> Vec<Alert> {
         }
     }
     if verdict.has_edited_checks() {
-        alert(verdict.fail_on.contains(&FailOn::EditedChecks), "the schema or the assertions were edited".to_owned());
+        alert(
+            verdict.fail_on.contains(&FailOn::EditedChecks),
+            "the schema, the assertions or the grading models were edited".to_owned(),
+        );
     }
     if verdict.baseline.as_ref().is_some_and(|origin| origin.head.flow != verdict.candidate.flow) {
         alert(false, "the flow was edited".to_owned());

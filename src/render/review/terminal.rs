@@ -125,7 +125,8 @@ fn show_command(verdict: &Verdict, review: &Review, screen: &Screen) -> Option<S
         let row = &verdict.rows[listed.row];
         verdict.blocks(row) && !row.is_removed
     };
-    let name = CaseText::new(verdict, verdict.listed.iter().find(can_be_shown)?, screen.shield()).name;
+    let listed = verdict.listed.iter().find(can_be_shown)?;
+    let name = CaseText::new(verdict, listed, screen.shield()).name;
     let source = match (verdict.decision, &verdict.report) {
         (None, Some(report)) => format!(" --run {}", units::shell_word(&screen.path(report))),
         _ if review.spans_suites => {
@@ -133,5 +134,5 @@ fn show_command(verdict: &Verdict, review: &Review, screen: &Screen) -> Option<S
         }
         _ => String::new(),
     };
-    Some(format!("promptmgr show {}{source}", units::shell_word(&name)))
+    Some(format!("promptmgr show {}{source}", units::case_word(&name, verdict.rows[listed.row].key)))
 }
