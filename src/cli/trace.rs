@@ -133,7 +133,7 @@ pub(super) async fn run(command: Command, context: &mut Context) -> Result<Exit>
             }
         }
         Command::Mcp { agent, workflow, source } => {
-            server::mcp::serve(TraceTools::new(source.writer()?, agent, workflow)).await?
+            server::mcp::serve(TraceTools::new(source.writer(context)?, agent, workflow)).await?
         }
         Command::Serve { port, decision_prompt, argument_prompt } => {
             let read = |path: Option<PathBuf>| path.map(|path| TextFile::read(&path).map(|file| file.text)).transpose();

@@ -59,7 +59,11 @@ impl Source {
         Ok(Some(traces))
     }
 
-    pub(super) fn writer(&self) -> Result<Client> {
+    pub(super) fn writer(&self, context: &mut Context) -> Result<Client> {
+        // Reading it refuses a file of another kind, which events would spoil.
+        if self.file.as_ref().is_some_and(|path| path.is_file()) {
+            self.in_file(context)?;
+        }
         Ok(match &self.file {
             Some(path) => files::check_writable(path).map(|()| Client::with_sink(FileSink::new(path)))?,
             None => Client::with_sink(self.store()?),

@@ -205,3 +205,9 @@ fn a_reply_is_extracted_however_it_was_saved() {
     assert_eq!(plain, wide);
     assert_snapshot!(plain);
 }
+
+#[test]
+fn events_are_not_added_to_a_file_of_another_kind() {
+    let project = Project::new(&[crate::support::steady("a")]);
+    project.call("trace mcp --file evals/cases.jsonl").exits(2).says("cases.jsonl:1: this is no whole event");
+}

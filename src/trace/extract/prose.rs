@@ -23,16 +23,38 @@ pub(super) fn read(text: &str) -> Reasoning {
         let cut = item.char_indices().nth(TITLE_LENGTH).map(|(end, _)| format!("{}...", &item[..end]));
         Step::new(format!("s{number}"), cut.as_deref().unwrap_or(item), categorize(item)).text(item)
     };
-    let lines: Vec<&str> = text.lines().flat_map(|line| line.split('\r')).map(str::trim).collect();
-    let text_has_braces = text.contains('{');
-    // In JSON that is broken or of another shape, the first verb need not be the decision.
-    let is_json = |line: &&str| text_has_braces && line.contains("\":");
-    let closing = closing_words(&lines).lines().filter(|line| !is_json(line)).collect::<Vec<_>>().join("\n");
+    let closing = closing_words(&lines(&without_json(text)));
     Reasoning {
-        steps: (1..).zip(lines.iter().filter_map(|line| list_item(line))).map(step).collect(),
+        steps: (1..).zip(lines(text).into_iter().filter_map(list_item)).map(step).collect(),
         decision: action(&closing).map(|action| Decision::new("", action).rationale(closing)),
         ..Reasoning::default()
     }
+}
+
+fn lines(text: &str) -> Vec<&str> {
+    text.lines().flat_map(|line| line.split('\r')).map(str::trim).collect()
+}
+
+/// In JSON that is broken or of another shape, the first verb need not be the decision. So each stretch from a
+/// bracket and a quote up to the matching bracket, or to the end, is left out.
+fn without_json(text: &str) -> String {
+    let (mut kept, mut depth, mut is_quoted, mut is_escaped) = (String::new(), 0_usize, false, false);
+    for (at, c) in text.char_indices() {
+        match c {
+            '{' | '[' if depth == 0 && text[at + 1..].trim_start().starts_with(['"', '\'']) => {
+                kept.push('…');
+                depth = 1;
+            }
+            _ if depth == 0 => kept.push(c),
+            _ if is_escaped => is_escaped = false,
+            '\\' => is_escaped = true,
+            '"' => is_quoted = !is_quoted,
+            '{' | '[' if !is_quoted => depth += 1,
+            '}' | ']' if !is_quoted => depth -= 1,
+            _ => {}
+        }
+    }
+    kept
 }
 
 fn list_item(line: &str) -> Option<&str> {
@@ -50,7 +72,8 @@ fn closing_words(lines: &[&str]) -> String {
     let is_plain = |c: char| c.is_alphabetic() || c == ':';
     let after_label = |line: &str| {
         let letters: String = list_item(line).unwrap_or(line).to_lowercase().chars().filter(|c| is_plain(*c)).collect();
-        let rest = letters.trim_start_matches("final").strip_prefix("decision")?;
+        let label = ["my", "our", "final"].iter().fold(letters.as_str(), |rest, word| rest.trim_start_matches(word));
+        let rest = label.strip_prefix("decision")?;
         rest.strip_prefix(':').or(rest.is_empty().then_some("")).map(str::len)
     };
     let labelled = lines.iter().enumerate().rev().find_map(|(at, line)| Some((at, after_label(line)?)));
@@ -67,7 +90,7 @@ fn action(text: &str) -> Option<&'static str> {
     let text = text.to_lowercase().replace('’', "'");
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '\'').map(|word| word.trim_matches('\''));
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
-    let negates = |word: &&str| matches!(*word, "not" | "cannot" | "never") || word.ends_with("n't");
+    let negates = |word: &&str| matches!(*word, "not" | "cannot" | "never" | "unable") || word.ends_with("n't");
     let verb = |word: &str| {
         let is_form = |stem: &str| matches!(word.strip_prefix(stem), Some("" | "e" | "s" | "es" | "ed" | "ing"));
         VERBS.into_iter().find(|(stem, _)| is_form(stem))
