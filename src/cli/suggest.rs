@@ -91,7 +91,14 @@ async fn verified(
     let project = context.project()?;
     let options = VerifyOptions { suggest, run: args.calls.options(), rounds: args.rounds };
     let report = path.map(Report::open).transpose()?;
-    let plan = verify::plan(&project, args.suite.as_deref(), report.as_ref(), &options.run, &mut context.found).await;
+    let plan = verify::plan(
+        &project,
+        args.suite.as_deref(),
+        (report.as_ref(), args.run.is_some()),
+        &options.run,
+        &mut context.found,
+    )
+    .await;
     let plan = context.found.finish(plan)?;
     context.checked(())?;
     let mut result =

@@ -54,7 +54,11 @@ pub(crate) fn print_verified(screen: &mut Screen, result: &Verification) {
     }
     if result.suggestions.is_empty() {
         let has_nothing_to_mend = result.failing_cases == 0 && result.warnings.is_empty();
-        screen.line(if has_nothing_to_mend { "There is nothing to mend." } else { "No edit proved to help." });
+        screen.line(match (result.is_finished, has_nothing_to_mend) {
+            (false, _) => "It did not finish, so whether an edit would help is not known.",
+            (true, true) => "There is nothing to mend.",
+            (true, false) => "No edit proved to help.",
+        });
     }
     let author = result.written_by.as_ref().map(|model| format!("   edits by {}", screen.short(model)));
     let replay = if result.replayed { "   replayed from recordings" } else { "" };

@@ -41,6 +41,16 @@ fn goes_on_from_the_last_gate_and_tells_causes_apart() {
 }
 
 #[test]
+fn the_last_gates_cases_come_with_its_version() {
+    let project = Project::new(&[crate::support::breaking("a")]);
+    project.commit();
+    project.edit_prompt();
+    project.write("prompts/p/v1.2.0.md", "Name the fare, please.");
+    project.call("ci --prompt-version 1.1.0").exits(1);
+    project.call("blame --from 1.0.0").exits(0).says("v1.0.0 -> v1.1.0");
+}
+
+#[test]
 fn says_why_it_is_not_sure() {
     let failing = case("failing", json!({"say": wrong()}));
     let project = edited(&[steady("steady"), failing], &[]);

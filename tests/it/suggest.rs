@@ -130,3 +130,15 @@ fn an_edit_of_a_pinned_version_does_not_replace_a_newer_one() {
     project.call(&format!("{VERIFY} --apply")).exits(0).says("MEND them.").says("nothing was written");
     assert!(!project.has("prompts/p/v2.0.1.md"));
 }
+
+#[test]
+fn verifying_names_another_version_and_an_early_end() {
+    let (project, adviser) = advised(&[]);
+    project.run("");
+    project.edit_prompt();
+    let calls = project.provider.calls();
+    project.call(&format!("{VERIFY} --run out.json")).exits(0).says("this run is of v1.0.0");
+    assert_eq!((project.provider.calls(), adviser.calls()), (calls, 0));
+    let stopped = project.call(&format!("{VERIFY} --max-calls 1")).exits(0).says("so that one is run first");
+    assert!(stopped.stdout.contains("It did not finish"), "{}", stopped.stdout);
+}

@@ -78,7 +78,7 @@ async fn sides(
 ) -> Option<Sides> {
     let mut run = RunOptions { is_experiment: true, ..options.run.clone() };
     // The last gate says how to run only where it also says what to run.
-    let last = last.filter(|_| options.since.is_none() && (run.prompt_version.is_none() || options.cases.is_empty()));
+    let last = last.filter(|_| options.cases.is_empty() || (options.since.is_none() && run.prompt_version.is_none()));
     if let Some(last) = last {
         run.prompt_version = run.prompt_version.or(last.prompt_version.clone());
         if run.provider.is_none() {
@@ -93,7 +93,8 @@ async fn sides(
                 let contest = contest.filter(|_| found.errors.is_empty())?;
                 let old = found
                     .take(contest.old_side().map_err(|problem| problem.hint("compare two versions with `--from`")))?;
-                let name = last.and_then(|last| last.base.clone()).unwrap_or(contest.name.clone());
+                let name = last.filter(|_| options.since.is_none()).and_then(|last| last.base.clone());
+                let name = name.unwrap_or(contest.name.clone());
                 (old.sampler.clone(), name, contest.plan.sampler.clone(), Some(contest))
             }
             since => {

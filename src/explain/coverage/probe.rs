@@ -85,6 +85,8 @@ mod tests {
         let (right, wrong, calls) = score(|out| if out.contains(&11) { 0.15 } else { 0.9 });
         assert!(right >= 0.9 && wrong <= 0.01 && calls < 60.0);
         assert!(score(|_| 0.6).1 <= 0.01);
+        // The manual's figure for a rule that only helps.
+        assert_eq!((100.0 * score(|out| if out.contains(&11) { 0.5 } else { 1.0 }).0).round(), 18.0);
         // Two samples of the whole prompt, and of each of three groups.
         assert_eq!(score(|_| 1.0).2.round(), 8.0);
     }

@@ -55,6 +55,8 @@ pub(crate) struct Verification {
     pub(crate) replayed: bool,
     #[serde(skip)]
     pub(crate) is_interrupted: bool,
+    #[serde(skip)]
+    pub(crate) is_finished: bool,
 }
 
 #[derive(Serialize)]
@@ -114,11 +116,11 @@ impl Verification {
     }
 }
 
-/// The suite's current version, at the model that the report is of.
+/// The suite's current version, at the model that the report is of. A report that `is_named` by the user must be of it.
 pub(crate) async fn plan(
     project: &Project,
     suite_id: Option<&str>,
-    report: Option<&Report>,
+    (report, is_named): (Option<&Report>, bool),
     options: &RunOptions,
     found: &mut Diagnostics,
 ) -> Option<Plan> {
@@ -128,7 +130,17 @@ pub(crate) async fn plan(
         return None;
     }
     let (provider, model) = report.map(|report| (report.head.provider.clone(), report.head.model.clone())).unzip();
-    run::plan(project, suite_id, &RunOptions { provider, model, ..options.clone() }, found).await.pop()
+    let plan = run::plan(project, suite_id, &RunOptions { provider, model, ..options.clone() }, found).await.pop()?;
+    let current = &plan.sampler.suite.prompt.version;
+    if let Some(Report { head, path, .. }) = report.filter(|report| report.head.prompt.version != *current) {
+        let message = format!("this run is of v{}, and edits are made to the current v{current}", head.prompt.version);
+        let problem = Problem::new(message).in_file(path);
+        match is_named {
+            true => found.error(problem.hint("leave `--run` out to have the current version run and mended")),
+            false => found.warn(problem.hint("so that one is run first")),
+        }
+    }
+    Some(plan)
 }
 
 /// `report` is used if it is of the suite as it stands. What stops the work ends up among the warnings.
@@ -153,6 +165,7 @@ pub(crate) async fn verify(
     let stopped = bench.work(report).await.err();
     let left = Lab::open("", &Control::default()).close(&[&plan.sampler]).await;
     let mut result = bench.result;
+    result.is_finished = stopped.is_none();
     result.is_interrupted = stopped.as_ref().is_some_and(|error| error.kind() == ErrorKind::Interrupted);
     result.warnings.extend(stopped.iter().map(|error| format!("the verification did not finish: {error}")));
     result.warnings.extend(left.warnings.iter().map(Problem::to_string));

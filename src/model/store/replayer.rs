@@ -73,6 +73,9 @@ impl Replayer {
             });
         }
         let Some(recorded) = nearest else {
+            if let Some(trial) = draw.trial.as_ref().filter(|_| draw.case.is_empty()) {
+                return format!("nothing is recorded for what `{trial}` asks its model");
+            }
             return format!("nothing is recorded for sample {} of case `{}`", draw.sample + 1, draw.case);
         };
         let (what, then, now) = first_difference(&recorded, request, shared(&recorded));
