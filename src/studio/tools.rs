@@ -17,6 +17,8 @@ use crate::model::{ToolCall, parse_header, parse_url};
 use crate::server::Refusal;
 use crate::tool::{Address, McpServer, Program, SearchService, Tool, WebSearch, run_python};
 
+pub(super) const SEARCH_MEMORY: &str = "search_memory";
+
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum ToolName {
@@ -174,7 +176,7 @@ impl ToolName {
         match self {
             Self::SearchMemory => vec![tool(
                 studio,
-                "search_memory",
+                SEARCH_MEMORY,
                 "Searches what is remembered of the user and their work.",
                 move |studio, args| search_memory(studio, args, id, folder),
             )],

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::graph::Graph;
 use super::models::ModelName;
 use super::thread::{CaseLink, FolderId, Kind, Node, NodeId, ROOT};
+use super::tools::SEARCH_MEMORY;
 use super::{Result, blocks::Block};
 use crate::server::Refusal;
 
@@ -30,6 +31,8 @@ impl Graph {
         let node = |node: &Node| {
             let mut node = node.clone();
             node.compression.iter_mut().for_each(|compression| compression.undo = None);
+            let logs = node.reply.iter_mut().flat_map(|reply| &mut reply.tool_logs);
+            logs.filter(|log| log.name == SEARCH_MEMORY).for_each(|log| log.result = "left out of the export".into());
             node
         };
         Export {

@@ -55,12 +55,18 @@ async fn the_databases_a_thread_and_a_trace_file_of_format_1_open_whole() {
     let studio = project.serve("studio --no-open");
     let (stored, whole) =
         (project.json("thread.json"), |old: &Value, new: &Value| assert!(holds(new, old), "{old:#}\n{new:#}"));
-    whole(&stored, &studio.get("/studio/threads/1/export").await);
     for (route, answer) in project.json("answers.json").as_object().unwrap() {
         whole(answer, &studio.get(route).await);
     }
     let imported = studio.ok("POST /studio/import", stored.clone()).await;
-    whole(&stored, &studio.get(&format!("/studio/threads/{imported}/export")).await);
+    // A thread keeps the memories that a search found, and an export leaves them out.
+    let (hits, mut exported) = ("/nodes/4/reply/toolLogs/0/result", stored.clone());
+    *exported.pointer_mut(hits).unwrap() = "left out of the export".into();
+    for thread in [json!(1), imported] {
+        let opened = studio.get(&format!("/studio/threads/{thread}")).await;
+        whole(stored.pointer(hits).unwrap(), opened.pointer(hits).unwrap());
+        whole(&exported, &studio.get(&format!("/studio/threads/{thread}/export")).await);
+    }
     let trace = project.json("trace.json");
     whole(&trace, &project.call("trace show claim-17 --format json").json());
     whole(&trace, &project.call("trace show claim-17 --format json --file events.jsonl").json());

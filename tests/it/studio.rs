@@ -253,4 +253,6 @@ async fn a_models_search_goes_by_scope_tags_and_time() {
         let hits = reply["reply"]["toolLogs"][0]["result"]["hits"].as_array().unwrap_or_else(|| panic!("{reply}"));
         assert_eq!(hits.iter().map(|hit| json!([hit["id"], hit["score"]])).collect::<Value>(), wanted, "{arguments}");
     }
+    let export = studio.get("/studio/threads/1/export").await.to_string();
+    assert!(export.contains("search_memory") && !export.contains("tea here"), "{export}");
 }

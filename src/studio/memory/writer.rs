@@ -122,7 +122,7 @@ impl Studio {
 /// No model has judged a forced memory, so what looks like a secret is taken out.
 fn without_secrets(text: &str) -> String {
     static PASSWORD: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"(?i)((?:password|passwd|secret|token|key)\s*(?:[:=]|is\b)\s*)\S+|(://[^\s:/]+:)[^\s@/]+(@)").ok()
+        Regex::new(r"(?i)((?:(?:password|passwd|passcode|passphrase|\bpin\b)(?:\s+[\w'.@-]+){0,5}?|secret|token|key)\s*(?:[:=]|is\b)\s*)\S+|(://[^\s:/]+:)[^\s@/]+(@)").ok()
     });
     let text = PASSWORD.as_ref().map_or(text.into(), |password| password.replace_all(text, "$1$2[HIDDEN]$3"));
     crate::redact::text(&text).into()
@@ -133,7 +133,7 @@ mod tests {
     #[test]
     fn a_forced_memory_has_no_password() {
         let stored = super::without_secrets(
-            "Password: Hunter2! at postgres://bob:Hunter2@localhost/x, see http://localhost:80/a",
+            "The password for my bank is Hunter2x! Password: Hunter2! at postgres://bob:Hunter2@localhost/x, see http://localhost:80/a",
         );
         assert!(!stored.contains("Hunter") && stored.ends_with("/x, see http://localhost:80/a"), "{stored}");
     }
