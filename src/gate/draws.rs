@@ -116,7 +116,7 @@ impl Draws for Sources<'_> {
                 let key = job.case.key();
                 let position = wanted[&key][(job.number - source.next_number(key)) as usize];
                 let outcome = this.sample(source, job).await?;
-                lock(&outcomes)[position] = outcome;
+                lock(outcomes)[position] = outcome;
                 Ok(())
             };
             streams.push(Box::new(source.run.jobs(numbers)?.map(move |job| draw(job).boxed())) as Jobs);
@@ -127,7 +127,7 @@ impl Draws for Sources<'_> {
         let result =
             schedule(jobs, || samplers.iter().map(|sampler| sampler.limit()).min().unwrap_or(1), self.control).await;
         (self.control.emit)(RunEvent::StageEnded);
-        let outcomes = std::mem::take(&mut *lock(&outcomes));
+        let outcomes = std::mem::take(&mut *lock(outcomes));
         for (source, wanted) in
             [Some(&mut self.candidate), self.baseline.as_mut(), self.removed.as_mut()].into_iter().zip(wanted)
         {

@@ -25,8 +25,8 @@ impl Progress {
         match (event, stage.as_mut()) {
             (RunEvent::StageStarted { name, samples }, _) => *stage = start(name, samples, OF_A_STAGE),
             (RunEvent::SearchStarted { name }, _) => *stage = start(name, 0, OF_A_SEARCH),
-            (RunEvent::SampleFinished { outcome, .. }, Some((bar, not_passing))) => {
-                if outcome != Outcome::Pass {
+            (RunEvent::SampleFinished { sample, .. }, Some((bar, not_passing))) => {
+                if sample.outcome != Outcome::Pass {
                     *not_passing += 1;
                     bar.set_message(format!("{not_passing} not passing"));
                 }

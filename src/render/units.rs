@@ -67,5 +67,5 @@ pub(super) fn shell_word(word: &str) -> String {
 
 /// What names a case in a command: its id as it is shown, or where that is masked or cut, its hash.
 pub(super) fn case_word(shown: &str, key: CaseKey) -> String {
-    if crate::redact::has_mask(shown) || shown.ends_with('…') { key.into() } else { shell_word(shown).into() }
+    if crate::redact::has_mask(shown) || shown.ends_with('…') { key.into() } else { shell_word(shown) }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::report::Outcome;
+use crate::report::Sample;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum RunEvent<'a> {
@@ -19,7 +19,7 @@ pub(crate) enum RunEvent<'a> {
     },
     SampleFinished {
         case: &'a str,
-        outcome: Outcome,
+        sample: &'a Sample,
     },
     StageEnded,
 }

@@ -87,7 +87,7 @@ impl<'a> Lab<'a> {
             }
             self.state().summary.charge(sample.bill(), sample.grading, paid);
             fatal.map_or(Ok(()), Err)?;
-            (self.control.emit)(RunEvent::SampleFinished { case: &case.id, outcome: sample.outcome });
+            (self.control.emit)(RunEvent::SampleFinished { case: &case.id, sample: &sample });
             // Replayed samples never wait, and would keep a signal from being noticed.
             tokio::task::coop::consume_budget().await;
             match (sample.outcome, sample.findings.first()) {

@@ -157,7 +157,7 @@ impl Run {
             state.count(&entry, paid);
         }
         fatal.map_or(Ok(()), Err)?;
-        (control.emit)(RunEvent::SampleFinished { case: &entry.graded.id, outcome: entry.graded.sample.outcome });
+        (control.emit)(RunEvent::SampleFinished { case: &entry.graded.id, sample: &entry.graded.sample });
         self.give_up_after(PATIENCE_AT_FIRST, PATIENCE_LATER).map(|()| entry.graded.sample.outcome)
     }
 

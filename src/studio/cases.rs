@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::graph::Graph;
 use super::models::ModelName;
-use super::thread::{CaseLink, Kind, Node, ROOT, ReplyFacts, ThreadId};
+use super::thread::{Answered, CaseLink, Kind, Node, ROOT, ReplyFacts, ThreadId};
 use super::{Result, Studio, view};
 use crate::error::{Diagnostics, Problem};
 use crate::model::Role;
@@ -104,7 +104,7 @@ impl Studio {
             reply.take_sample(
                 sample.clone(),
                 opening_of(sample, &case.input),
-                Some(format!("v{}", head.prompt.version)),
+                Some(Answered { label: format!("v{}", head.prompt.version), text: prompt.clone() }),
             );
             last = graph.add(last, reply)?;
         }

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::assemble::Piece;
 use super::graph::Graph;
 use super::models::ModelName;
-use super::thread::{CaseLink, Node, NodeId, ROOT, ThreadId};
+use super::thread::{Answered, CaseLink, Node, NodeId, ROOT, ThreadId};
 use super::{Result, Studio, aside, now, view};
 use crate::engine::{Event, Session, Vars};
 use crate::lock::lock;
@@ -47,7 +47,7 @@ pub(super) struct Job {
 enum Ending {
     Said,
     /// With how many of its messages were given to it, and if it was graded, which prompt it answered.
-    Rehearsed(Box<Sample>, usize, Option<String>),
+    Rehearsed(Box<Sample>, usize, Option<Answered>),
 }
 
 impl Job {
@@ -169,7 +169,7 @@ impl Job {
         let rehearsal = Rehearsal {
             suite_id: case.suite.clone(),
             case_id: case.case_id.clone(),
-            prompt,
+            prompt: prompt.clone(),
             input: input.clone(),
             follow_up,
             target: reached.target,
@@ -183,7 +183,7 @@ impl Job {
         let sample = graded.await?;
         let prompts = sample.messages.iter().take_while(|said| said.role == Role::System).count();
         let context = given.map_or_else(|| super::cases::opening_of(&sample, &input), |turns| prompts + turns);
-        Ok(Ending::Rehearsed(sample.into(), context, given.is_none().then_some(label)))
+        Ok(Ending::Rehearsed(sample.into(), context, given.is_none().then_some(Answered { label, text: prompt })))
     }
 }
 

@@ -9,16 +9,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::models::ModelName;
 use super::view::SHIELD;
 use super::{Result, Studio, aside};
-use crate::error::{Diagnostics, Problem};
+use crate::error::{Diagnostics, ErrorKind, Problem};
 use crate::gate::{Depth, Review, Verdict};
 use crate::lock::lock;
 use crate::project::{CaseKey, Project};
 use crate::render::{prompt_diff, review};
-use crate::report::{Outcome, Report};
+use crate::report::{Head, Outcome, Report};
 use crate::run::{self, Control, ReplySource, RunEvent, RunOptions, history};
 use crate::server::Refusal;
+use crate::text::clip;
 
 /// The newest reports that are listed.
 const MAX_REPORTS: usize = 300;
@@ -38,8 +40,13 @@ pub(super) struct Runs {
 pub(super) struct Started {
     suite: String,
     total: usize,
-    /// Each finished case's id and outcome.
-    done: Vec<(String, Outcome)>,
+    /// Known once the suite is checked.
+    version: Option<String>,
+    model: Option<ModelName>,
+    /// Each finished case's id, its outcome, and the first thing that is wrong with it.
+    done: Vec<(String, Outcome, Option<String>)>,
+    /// Of the samples whose price is known.
+    cost_usd: f64,
     is_running: bool,
     error: Option<String>,
     /// The id of its report.
@@ -79,6 +86,7 @@ fn outline(Report { path, head, .. }: &Report) -> Value {
         "startedAt": head.started_at,
         "passed": passed,
         "of": of,
+        "ungraded": first.samples.total() - first.samples.evidence(),
         "costUsd": first.cost_usd.and_then(|sum| first.mean(sum)),
         "latencyMs": first.mean(first.latency_ms as f64),
         "partial": head.partial,
@@ -125,7 +133,7 @@ impl Studio {
         let case = |brief: &crate::report::Brief| {
             let (id, rate) = (names.remove(&brief.key).map(|(id, _)| id), brief.seen.tally.rate());
             let outcome = if rate.is_mixed() { json!("flaky") } else { json!(brief.seen.first) };
-            json!({"key": brief.key, "id": id, "outcome": outcome, "passed": rate.passed, "of": rate.of, "tags": brief.labels.tags})
+            json!({"key": brief.key, "id": id, "outcome": outcome, "passed": rate.passed, "of": rate.of, "tags": brief.labels.tags, "knownFailure": brief.labels.known_failure})
         };
         Ok(json!({"run": outline(&report), "cases": report.briefs.iter().map(case).collect::<Vec<_>>()}))
     }
@@ -198,16 +206,27 @@ impl Studio {
             (RunOptions { provider, model, prompt_version, replies, ..RunOptions::new() }, Diagnostics::default());
         let plans = run::plan(project, Some(&suite), &options, &mut found).await;
         let plan = found.finish(Some(plans))?.pop().ok_or_else(|| Problem::new("there are no cases to run"))?;
+        let Head { provider, model, prompt, .. } = plan.head(project);
+        self.update_run(|started| {
+            (started.version, started.model) = (Some(prompt.version), Some(ModelName { provider, model }));
+        });
         let studio = Arc::clone(&self);
         let emit = move |event: RunEvent| match event {
             RunEvent::StageStarted { samples, .. } => studio.update_run(|started| started.total = samples),
-            RunEvent::SampleFinished { case, outcome } => {
-                studio.update_run(|started| started.done.push((case.to_owned(), outcome)))
-            }
+            RunEvent::SampleFinished { case, sample } => studio.update_run(|started| {
+                let reason = sample.findings.first().map(|finding| clip(&finding.sentence(), 160).into());
+                started.done.push((case.to_owned(), sample.outcome, reason));
+                started.cost_usd += [sample.cost_usd, sample.grading.cost_usd].into_iter().flatten().sum::<f64>();
+            }),
             RunEvent::SearchStarted { .. } | RunEvent::StageEnded => {}
         };
         let finished = plan.run(project, &Control { cancel, emit: Arc::new(emit) }).await?;
         self.update_run(|started| started.run = Some(id_of(&finished.report.path)));
-        finished.stopped.map_or(Ok(()), |error| Err(error.into()))
+        match finished.stopped {
+            Some(error) if error.kind() == ErrorKind::Interrupted => Err(Refusal::because(
+                "it was stopped; `promptmgr run --resume`, with the same suite, model and version, goes on from there",
+            )),
+            stopped => stopped.map_or(Ok(()), |error| Err(error.into())),
+        }
     }
 }

@@ -157,7 +157,16 @@ pub(super) struct Grade {
     pub(super) findings: Vec<Finding>,
     /// Which prompt it answered, as in `v1.2.0, edited`.
     pub(super) prompt: String,
+    /// That prompt's words, which outlast an edit of the root.
+    #[serde(default, rename = "promptText", skip_serializing_if = "Option::is_none")]
+    pub(super) prompt_text: Option<String>,
     pub(super) trace: Option<Reasoning>,
+}
+
+/// The prompt that a graded reply answered.
+pub(super) struct Answered {
+    pub(super) label: String,
+    pub(super) text: String,
 }
 
 impl Node {
@@ -170,7 +179,7 @@ impl Node {
     }
 
     /// Takes a sample's answer, and with a `prompt`, its grade. Its first `context` messages are those that it was given.
-    pub(super) fn take_sample(&mut self, sample: Sample, context: usize, prompt: Option<String>) {
+    pub(super) fn take_sample(&mut self, sample: Sample, context: usize, prompt: Option<Answered>) {
         let mut own: Vec<Said> = sample.messages.into_iter().skip(context).collect();
         let tool_logs = own.iter().filter_map(|said| said.tool.clone()).collect();
         own.retain(|said| said.content.as_ref().is_some_and(|text| !text.is_empty()));
@@ -190,10 +199,11 @@ impl Node {
             usage: sample.usage,
             cost_usd: sample.cost_usd,
             latency_ms: sample.latency_ms,
-            grade: prompt.map(|prompt| Grade {
+            grade: prompt.map(|Answered { label, text }| Grade {
                 outcome: sample.outcome,
                 findings: sample.findings,
-                prompt,
+                prompt: label,
+                prompt_text: Some(text),
                 trace: sample.trace,
             }),
         };

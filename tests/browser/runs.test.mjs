@@ -20,6 +20,7 @@ test("a failing case becomes a thread, an edit, the next version and a green run
   await it.click("Run the suite");
   await it.submit();
   await settles(() => it.texts(".list .row"), ["passflex"]);
+  await settles(() => it.texts(".bar"), /v1\.0\.0.*local\/alpha/);
   await settles(() => typeof release, "function");
   it.mock.answers.chat = fare;
   release();
@@ -44,6 +45,18 @@ test("a failing case becomes a thread, an edit, the next version and a green run
     [it.sent(), it.mock.last().body.tools],
     [["system: Name the cheapest fare.\n", "user: cheap"], undefined],
   );
+
+  await it.click("Edit", it.message("Name the cheapest fare."));
+  await it.submit({ Text: "Name any fare.\n" });
+  await settles(() => it.texts(".siblings .dot.fail").then((all) => all.length), 5);
+  assert.deepEqual(await it.texts(".earlier"), []);
+  await it.page.locator(".siblings button:has(.dot.pass)").first().click();
+  await settles(() => it.texts(".earlier"), /another system prompt/);
+  await it.click("Save as the next version");
+  await settles(() => it.texts("dialog .problem"), /answered another text/);
+  await it.click("Cancel");
+  await it.click("Use its prompt");
+  await settles(() => it.texts(".earlier"), []);
 
   await it.click("Save as the next version");
   await it.submit();
@@ -112,4 +125,24 @@ test("a stored trace and a case's own are drawn as graphs", async (t) => {
   await it.go("live");
   await it.click("Show the trace");
   await settles(() => it.texts(".card"), ["rejectRejected.", "Prorisk_assessmentLow risk"]);
+});
+
+test("a run under way shows why a case failed, and says so once it is stopped", async (t) => {
+  const it = await studio(t, browser);
+  it.mock.answers.chat = (body) => (body.messages[1].content === "cheap" ? fare(body) : new Promise(() => {}));
+  await it.api("POST /studio/started", { suite: "fares" });
+  await it.go("live");
+  await settles(() => it.texts(".list .row"), /^failbasic.*not the expected value/);
+  await settles(() => it.texts(".wraps"), /1 of 2 cases · \$0\.0002/);
+  await it.click("Stop");
+  await settles(() => it.texts(".empty p"), /promptmgr run --resume/);
+  await it.named("link", "See what was finished").click();
+  await settles(() => it.texts(".bar .badge"), /0 of 1 passed \(0%\), then stopped/);
+  await it.named("link", "All runs").click();
+  await settles(() => it.texts(".plots").then(([text]) => text?.split("No whole run yet.").length), 4);
+
+  it.write("cases.jsonl", "{");
+  await it.api("POST /studio/started", { suite: "fares" });
+  await it.go("live");
+  await settles(() => it.texts(".empty p"), /^cases\.jsonl:1/);
 });

@@ -1,6 +1,7 @@
 // Starts the studio, and shows the page that the address names.
 
-import { comparePage, livePage, runPage } from "./run.mjs";
+import { livePage } from "./live.mjs";
+import { comparePage, runPage } from "./run.mjs";
 import { bar, button, empty, h, remembered, worded } from "./dom.mjs";
 import { folderPage } from "./folder.mjs";
 import { toast } from "./overlay.mjs";

@@ -76,6 +76,19 @@ function message(talk, node) {
       h("span", "grow", worded(reply.error)),
       button("Try again", () => retry(talk, node)),
     );
+  const answered = talk.earlierPrompt(node);
+  const restore = () => {
+    const [root] = talk.children(null);
+    return talk.change("edit", { node: root.id, was: root.content, content: answered });
+  };
+  const caveat =
+    answered !== undefined &&
+    h(
+      "p",
+      "faint earlier",
+      "This answered another system prompt than the one above. ",
+      button("Use its prompt", restore, { class: "link" }),
+    );
   const attributes = { class: `message ${node.type}`, "aria-busy": reply?.isStreaming };
   return {
     element: h(
@@ -83,6 +96,7 @@ function message(talk, node) {
       attributes,
       siblings(talk, node),
       head,
+      caveat,
       logs,
       body,
       failure || (verdict && findings(verdict)),
@@ -116,6 +130,7 @@ export function chat(talk) {
         talk
           .children(node.parent)
           .map((it) => it.id + standing(it))
+          .concat(typeof talk.earlierPrompt(node))
           .join(),
       ];
       return old?.node === node && old.state === state ? old : { ...message(talk, node), node, state };

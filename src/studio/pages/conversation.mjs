@@ -98,6 +98,12 @@ export class Conversation extends EventTarget {
     return node;
   }
 
+  /** The system prompt that a reply was graded under, if that has been edited since. @param {Turn} node */
+  earlierPrompt({ reply }) {
+    const text = reply?.grade?.promptText;
+    return text === this.children(null)[0].content ? undefined : text;
+  }
+
   get leaves() {
     return [...this.nodes.values()].filter((node) => !this.children(node.id).length).sort((a, b) => a.id - b.id);
   }

@@ -115,10 +115,10 @@ export const prose = (html) => Object.assign(h("div", "prose"), { innerHTML: htm
 export const empty = (title, words, ...actions) =>
   h("div", "empty", h("h2", {}, title), h("p", {}, words), h("div", "row", actions));
 
-/** A message whose backticks mark code. @param {string} text */
+/** A message whose backticks mark code. A path at its start keeps its spelling. @param {string} text */
 export const worded = (text) =>
   text
-    .replace(/^./, (first) => first.toUpperCase())
+    .replace(/^.(?!\S*[./\\]\w)/, (first) => first.toUpperCase())
     .split("`")
     .map((part, at) => (at % 2 ? h("code", {}, part) : part));
 

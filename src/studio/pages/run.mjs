@@ -1,12 +1,10 @@
-// One run, two side by side, and one that is under way.
+// One run, and two side by side.
 
 import { caseBrowser, caseView } from "./cases.mjs";
-import { badge, bar, button, empty, h, icon, redraw, worded } from "./dom.mjs";
+import { badge, bar, h, icon, worded } from "./dom.mjs";
 import { marks } from "./runs.mjs";
-import { ask, follow } from "./server.mjs";
-import { count, modelLabel, percent, when } from "./words.mjs";
-
-const MAX_LIVE_ROWS = 60;
+import { ask } from "./server.mjs";
+import { modelLabel, percent, when } from "./words.mjs";
 
 /** @param {string} suite */
 const back = (suite) =>
@@ -20,20 +18,33 @@ const back = (suite) =>
 const outline = (run) => `${modelLabel(run.model)} · ${when(run.startedAt)}`;
 
 /** @param {Run} run */
-const score = ({ passed, of }) => (of ? `${passed} of ${of} passed (${percent(passed / of)})` : "nothing was graded");
+const score = ({ passed, of, ungraded, partial }) =>
+  [
+    of ? `${passed} of ${of} passed (${percent(passed / of)})` : "nothing was graded",
+    of && ungraded && `${ungraded} not graded`,
+    partial && "then stopped",
+  ]
+    .filter(Boolean)
+    .join(", ");
 
 /** @type {Page} */
 export async function runPage([id]) {
-  /** @type {{ run: Run, cases: (CaseRow & { tags: string[], passed: number, of: number })[] }} */
+  /** @type {{ run: Run, cases: (CaseRow & { tags: string[], passed: number, of: number, knownFailure: string | null })[] }} */
   const { run, cases } = await ask(`GET /studio/runs/${id}`);
   const rows = cases.map((it) => ({
     ...it,
-    note: [it.of > 1 ? `${it.passed}/${it.of}` : [], it.tags].flat().join(" · "),
+    note: [
+      it.of > 1 ? `${it.passed}/${it.of}` : [],
+      it.knownFailure ? `known failure: ${it.knownFailure}` : [],
+      it.tags,
+    ]
+      .flat()
+      .join(" · "),
   }));
   const head = bar(
     back(run.suite),
     h("h1", "clipped", `${run.suite} v${run.version}`),
-    badge(score(run), run.of && run.passed === run.of ? "pass" : "tag"),
+    badge(score(run), run.of && run.passed === run.of && !run.partial && !run.ungraded ? "pass" : "tag"),
     h("span", "faint clipped grow wide-only", outline(run)),
     h("span", "row wide-only", marks(run)),
   );
@@ -95,57 +106,4 @@ export async function comparePage([beforeId, nowId]) {
     rows.length ? undefined : "No case changed.",
   );
   return h("div", "page", bar(back(now.suite), h("h1", "clipped", `${now.suite}: two runs`)), summary, browser);
-}
-
-/** @type {Page} */
-export async function livePage(_, signal) {
-  const [title, meter, tally, list, ending] = [
-    h("h1", "clipped grow"),
-    h("progress", { "aria-label": "Progress" }),
-    h("div", "row wraps"),
-    h("div", "list"),
-    h("div"),
-  ];
-  const stop = button([icon("stop"), "Stop"], () => ask("DELETE /studio/started"));
-  const draw = async () => {
-    /** @type {Started | null} */
-    const started = await ask("GET /studio/started");
-    if (signal.aborted) return;
-    if (!started) return location.replace("#/runs");
-    const { suite, total, done, isRunning, error, run } = started;
-    if (!isRunning && run && !error) return location.replace(`#/run/${run}`);
-    [title.textContent, meter.max, meter.value, stop.hidden] = [
-      `${isRunning ? "Running " : ""}${suite}`,
-      total || 1,
-      done.length,
-      !isRunning,
-    ];
-    const outcomes = [...Map.groupBy(done, ([, outcome]) => outcome)].map(([outcome, group]) =>
-      badge(`${group.length} ${outcome}`, outcome),
-    );
-    redraw(
-      tally,
-      h(
-        "span",
-        "grow",
-        total ? `${done.length.toLocaleString("en")} of ${count(total, "case")}` : isRunning && "Checking the suite…",
-      ),
-      outcomes,
-    );
-    redraw(
-      list,
-      done
-        .slice(-MAX_LIVE_ROWS)
-        .reverse()
-        .map(([id, outcome]) => h("div", "row", badge(outcome), id)),
-    );
-    const onward = h(
-      "a",
-      { class: "button", href: run ? `#/run/${run}` : "#/runs" },
-      run ? "See what was finished" : "Back to the runs",
-    );
-    redraw(ending, error && empty("The run did not finish", worded(error), onward));
-  };
-  await follow(["progress"], draw, signal);
-  return h("div", "page", bar(title, stop), h("div", "scroller", h("div", "column", ending, meter, tally, list)));
 }

@@ -92,7 +92,13 @@ function history(runs) {
   const whole = runs.filter((run) => !run.partial && !run.filtered && run.of);
   const plots = [
     plot("Pass rate", whole, (run) => run.passed / run.of, percent, "No whole run yet.", 1),
-    plot("Cost a case", whole, (run) => run.costUsd, money, "Unknown. Add the model's prices to the config."),
+    plot(
+      "Cost a case",
+      whole,
+      (run) => run.costUsd,
+      money,
+      whole.length ? "Unknown. Add the model's prices to the config." : "No whole run yet.",
+    ),
     plot("Latency", whole, (run) => run.latencyMs, duration, "No whole run yet."),
   ];
   const table = h("div", "sideways", h("table", {}, h("thead", {}, head), h("tbody", {}, runs.map(row))));
@@ -128,7 +134,7 @@ export async function runsPage([wanted], signal) {
   const suites = await ask("GET /studio/suites");
   const { id } = suites.find((it) => it.id === (wanted ?? remembered("suite").get())) ?? suites[0];
   remembered("suite").set(id);
-  const [column, progress] = [h("div", "column wide"), h("a", { href: "#/live" })];
+  const [column, progress] = [h("div", "column wide"), h("a", { class: "clipped", href: "#/live" })];
   const start = () => button([icon("play"), "Run the suite"], () => runDialog(id), { class: "primary" });
   let drawn = "";
   const load = async () => {

@@ -74,6 +74,12 @@ export async function savePrompt(talk) {
         "problem",
         `This text comes from v${link.version}, so the new version will lack what has changed up to v${latest}.`,
       ),
+    talk.path().some((node) => talk.earlierPrompt(node) !== undefined) &&
+      h(
+        "p",
+        "problem",
+        "The reply that you see answered another text than this. To save that one, choose “Use its prompt” first.",
+      ),
     h("p", "faint", "This writes a new file beside the other versions, and runs then use it."),
     field("Prompt", prompts),
     field("Raise", select("part", plainly(["patch", "minor", "major"]), "minor")),

@@ -54,7 +54,7 @@ interface Reply {
   usage: { total_tokens: number };
   costUsd: number | null;
   latencyMs: number;
-  grade: { outcome: string; prompt: string } | null;
+  grade: { outcome: string; prompt: string; promptText?: string } | null;
 }
 
 interface Turn {
@@ -145,6 +145,7 @@ interface Run {
   of: number;
   costUsd: number | null;
   latencyMs: number | null;
+  ungraded: number;
   partial: boolean;
   filtered: boolean;
   replayed: boolean;
@@ -157,7 +158,10 @@ type CaseDetail = { prompt: string | null; expected: unknown; samples: Sample[];
 type Started = {
   suite: string;
   total: number;
-  done: [string, string][];
+  version: string | null;
+  model: Run["model"] | null;
+  done: [string, string, string | null][];
+  costUsd: number;
   isRunning: boolean;
   error: string | null;
   run: string | null;

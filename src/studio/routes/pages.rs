@@ -27,6 +27,7 @@ pub(super) fn routes() -> Routes {
         "graph.mjs",
         "icon.svg",
         "index.html",
+        "live.mjs",
         "memory.mjs",
         "overlay.mjs",
         "pages.css",
