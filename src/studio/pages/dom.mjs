@@ -61,7 +61,6 @@ const ICONS = {
   check: "M5 13l4 4L19 7",
   close: "M6 6l12 12M18 6L6 18",
   compress: "M8 4l4 4 4-4M8 20l4-4 4 4M5 12h14",
-  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   down: "M6 9l6 6 6-6",
   edit: "M4 20l1-5L16 4l4 4L9 19zM14 6l4 4",
   fit: "M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5",
@@ -127,6 +126,18 @@ export const breakable = (text) => text.split(/(?<=,)(?=")/).map((part, at) => [
 
 /** @param {string} word @param {string} [tone] */
 export const badge = (word, tone = word) => h("span", `badge ${tone}`, word);
+
+/** @param {string[]} names @param {Child[][]} rows */
+export function table(names, rows) {
+  const line = (/** @type {"th" | "td"} */ tag, /** @type {Child[]} */ cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h(tag, {}, cell)),
+    );
+  const body = rows.map((cells) => line("td", cells));
+  return h("div", "sideways", h("table", {}, h("thead", {}, line("th", names)), h("tbody", {}, body)));
+}
 
 /** The top of a page. @param {Child[]} children */
 export const bar = (...children) =>

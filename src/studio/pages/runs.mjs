@@ -1,6 +1,6 @@
 // A suite's history, and the way to start a run.
 
-import { badge, bar, button, empty, h, icon, redraw, remembered, worded } from "./dom.mjs";
+import { badge, bar, button, empty, h, icon, redraw, remembered, table, worded } from "./dom.mjs";
 import { field, input, onChange, plainly, select } from "./forms.mjs";
 import { dialog } from "./overlay.mjs";
 import { legend, plot } from "./plot.mjs";
@@ -67,7 +67,7 @@ function history(runs) {
       h("b", {}, run.of ? percent(run.passed / run.of) : "none"),
       h("span", "faint", ` ${run.passed}/${run.of}`),
     ];
-    const cells = [
+    return [
       pick(run),
       h("a", { href: `#/run/${run.id}` }, `v${run.version}`),
       rate,
@@ -77,17 +77,8 @@ function history(runs) {
       when(run.startedAt),
       marks(run),
     ];
-    return h(
-      "tr",
-      {},
-      cells.map((cell) => h("td", {}, cell)),
-    );
   };
-  const head = h(
-    "tr",
-    {},
-    ["", "Prompt", "Passed", "Model", "Cost a case", "Latency", "Started", ""].map((name) => h("th", {}, name)),
-  );
+  const names = ["", "Prompt", "Passed", "Model", "Cost a case", "Latency", "Started", ""];
   // A run of only some cases says little about the suite.
   const whole = runs.filter((run) => !run.partial && !run.filtered && run.of);
   const plots = [
@@ -101,7 +92,6 @@ function history(runs) {
     ),
     plot("Latency", whole, (run) => run.latencyMs, duration, "No whole run yet."),
   ];
-  const table = h("div", "sideways", h("table", {}, h("thead", {}, head), h("tbody", {}, runs.map(row))));
   return [
     h("div", "plots", plots),
     legend(whole),
@@ -112,7 +102,7 @@ function history(runs) {
       h("span", "faint grow", runs.length > 1 && "Tick two to see them side by side."),
       compare,
     ),
-    table,
+    table(names, runs.map(row)),
   ];
 }
 

@@ -1,6 +1,6 @@
 // The decision traces that programs have sent.
 
-import { badge, bar, empty, h, icon, worded } from "./dom.mjs";
+import { badge, bar, empty, h, icon, table, worded } from "./dom.mjs";
 import { traceGraph } from "./evidence.mjs";
 import { ask } from "./server.mjs";
 import { count, when } from "./words.mjs";
@@ -41,26 +41,17 @@ export async function tracesPage([kind, which]) {
   if (!total) return h("div", "page", head, empty("No traces yet", worded(words)));
   const row = (/** @type {Trace} */ trace) => {
     const link = h("a", { href: `#/traces/one/${encodeURIComponent(trace.trace_id)}` }, name(trace));
-    return h(
-      "tr",
-      {},
-      [
-        link,
-        trace.decision?.action,
-        badge(trace.validation_status ?? trace.status),
-        trace.workflow_id,
-        when(trace.started_at),
-      ].map((cell) => h("td", {}, cell)),
-    );
+    return [
+      link,
+      trace.decision?.action,
+      badge(trace.validation_status ?? trace.status),
+      trace.workflow_id,
+      when(trace.started_at),
+    ];
   };
-  const names = h(
-    "tr",
-    {},
-    ["About", "Decision", "Status", "Workflow", "Started"].map((it) => h("th", {}, it)),
-  );
+  const names = ["About", "Decision", "Status", "Workflow", "Started"];
   const turn = (/** @type {number} */ to, /** @type {string} */ label) =>
     h("a", { class: "button", href: `#/traces/page/${to}` }, label);
-  const table = h("div", "sideways", h("table", {}, h("thead", {}, names), h("tbody", {}, traces.map(row))));
   return h(
     "div",
     "page",
@@ -71,7 +62,7 @@ export async function tracesPage([kind, which]) {
       h(
         "div",
         "column wide",
-        table,
+        table(names, traces.map(row)),
         h("div", "row", page > 1 && turn(page - 1, "Newer"), page * LIMIT < total && turn(page + 1, "Older")),
       ),
     ),
