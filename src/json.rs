@@ -43,6 +43,11 @@ pub(crate) fn embedded_in(text: &str) -> impl Iterator<Item = Value> {
     [Some(text), fenced, braced].into_iter().flatten().filter_map(|candidate| parse_rounding(candidate.as_bytes()).ok())
 }
 
+/// A list's items, or any other value as the only item.
+pub(crate) fn one_or_more(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
 pub(crate) fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),

@@ -46,9 +46,14 @@ pub(crate) fn printable(text: &str) -> String {
     shown
 }
 
-/// The same, with each run of white space as one space.
+/// Text with each run of white space as one space, and none at its ends.
+pub(crate) fn single_spaced(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Text that is both printable and single-spaced.
 pub(crate) fn one_line(text: &str) -> String {
-    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+    printable(&single_spaced(text))
 }
 
 /// A line in which Markdown finds no markup.

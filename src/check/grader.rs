@@ -66,9 +66,8 @@ impl Grader {
     /// a rubric, stays.
     pub(crate) fn accepting(&self, subject: Subject) -> Value {
         let (case, output, trace) = (subject.case, subject.output.value.clone(), (subject.root)("trace"));
-        let readers = || self.leaves_on(case).filter(|leaf| !leaf.expected_paths().is_empty());
         let traced: Vec<_> =
-            readers().filter_map(|leaf| Some((leaf.in_trace()?, leaf.expected_paths().pop()?))).collect();
+            self.leaves_on(case).filter_map(|leaf| Some((leaf.in_trace()?, leaf.expected_paths().pop()?))).collect();
         // The wording of a model's reasoning is never what is expected.
         let mut expected = match self.expects_only_of_trace(case) {
             true => case.expected().cloned().unwrap_or_default(),

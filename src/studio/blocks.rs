@@ -67,9 +67,13 @@ pub(super) fn place(blocks: &mut Vec<Block>, block: Block, before: Option<&str>)
     }
 }
 
+fn after_root(blocks: &[Block]) -> usize {
+    blocks.iter().position(|block| block.node() == Some(ROOT)).map_or(0, |root| root + 1)
+}
+
 /// After the root, and after whatever was put there earlier.
 fn memory_place(blocks: &[Block]) -> usize {
-    let start = blocks.iter().position(|block| block.node() == Some(ROOT)).map_or(0, |root| root + 1);
+    let start = after_root(blocks);
     start + blocks[start..].iter().take_while(|block| block.node().is_none()).count()
 }
 
@@ -121,7 +125,7 @@ pub(super) struct Injection {
 impl Injection {
     pub(super) fn apply(&self, blocks: &mut Vec<Block>) {
         blocks.retain(|block| self.opening.iter().all(|new| new.key() != block.key()));
-        let start = blocks.iter().position(|block| block.node() == Some(ROOT)).map_or(0, |root| root + 1);
+        let start = after_root(blocks);
         blocks.splice(start..start, self.opening.iter().cloned());
         if let Some(hits) = &self.hits {
             blocks.retain(|block| block.age_if_auto().is_none());

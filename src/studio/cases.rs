@@ -79,7 +79,7 @@ impl Studio {
             shown
         };
         let telling =
-            case.samples.iter().position(|sample| case.telling_sample().is_some_and(|it| std::ptr::eq(it, sample)));
+            case.telling_sample().and_then(|it| case.samples.iter().position(|sample| std::ptr::eq(it, sample)));
         let samples: Vec<_> = case.samples.iter().map(sample).collect();
         Ok(json!({"prompt": head.prompt.text, "expected": case.expected, "samples": samples, "telling": telling}))
     }

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::models::{ModelName, OwnProvider};
 use super::{Result, Studio};
+use crate::lock::lock;
 use crate::model::{parse_header, parse_url};
 use crate::server::Refusal;
 use crate::tool::{SearchDepth, SearchService};
@@ -274,8 +275,7 @@ impl Studio {
         }
         settings.unmask(before, &self.token)?;
         settings.check()?;
-        super::lock(&self.mcp)
-            .retain(|_, (started_with, _)| settings.mcp.iter().any(|server| json!(server) == *started_with));
+        lock(&self.mcp).retain(|_, (started_with, _)| settings.mcp.iter().any(|server| json!(server) == *started_with));
         self.set_single("settings", &settings)
     }
 }

@@ -115,6 +115,9 @@ impl McpServer {
         client.client_info = Implementation::new("promptmgr", env!("CARGO_PKG_VERSION"));
         let lifecycle =
             ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
+        let http_client = |url: &Url, headers: &HeaderMap| {
+            client_for(url).default_headers(headers.clone()).build().map_err(|cause| root_cause(&cause))
+        };
         let connect = async {
             match &self.address {
                 Address::Stdio(program) => {
@@ -138,15 +141,13 @@ impl McpServer {
                     }
                 }
                 Address::Sse { url, headers } => {
-                    let http =
-                        client_for(url).default_headers(headers.clone()).build().map_err(|cause| root_cause(&cause))?;
+                    let http = http_client(url, headers)?;
                     let session = client
                         .serve_with_lifecycle(EventTransport::open(http, url).await?, ClientLifecycleMode::Initialize);
                     Ok(Link { client: session.await.map_err(|cause| root_cause(&cause))?, process: None })
                 }
                 Address::Http { url, headers, token } => {
-                    let http =
-                        client_for(url).default_headers(headers.clone()).build().map_err(|cause| root_cause(&cause))?;
+                    let http = http_client(url, headers)?;
                     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                     config.auth_header = token.as_ref().map(|token| token.expose_secret().to_owned());
                     let transport = StreamableHttpClientTransport::with_client(http, config);

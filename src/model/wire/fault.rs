@@ -26,7 +26,7 @@ pub(in crate::model) fn fault(status: StatusCode, headers: &HeaderMap, body: &Va
         _ if body.is_string() || is_named(&["server_error", "api_error", "overloaded_error"]) => 502,
         _ => 400,
     };
-    let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
+    let said = crate::text::single_spaced(&said);
     let message = format!("HTTP {}: {}", status.as_u16(), clip_words(&said, 500));
 
     let quota_is_spent = code == 402

@@ -45,8 +45,7 @@ pub(super) struct Note {
 
 impl Note {
     pub(super) fn new(problem: &Problem, shield: Shield) -> Self {
-        let on_one_line =
-            |text: &str| clip(&shield.text(&text.split_whitespace().collect::<Vec<_>>().join(" ")), 800).into();
+        let on_one_line = |text: &str| clip(&shield.text(&crate::text::single_spaced(text)), 800).into();
         Self { text: on_one_line(&problem.headline()), hint: problem.hint.as_deref().map(on_one_line) }
     }
 }

@@ -120,7 +120,7 @@ pub(super) fn tidy_tags(tags: impl IntoIterator<Item = String>) -> Vec<String> {
 }
 
 fn tidy_text(text: &str) -> Result<String> {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = crate::text::single_spaced(text);
     crate::studio::settings::within("a memory's length", text.chars().count(), 1..=MAX_TEXT).map(|()| text)
 }
 

@@ -97,7 +97,7 @@ impl Studio {
 
     /// It is embedded if a model is chosen, has embedded any memory, and answers in time.
     pub(in crate::studio) async fn query(&self, text: &str) -> Query {
-        let text: String = text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_QUERY).collect();
+        let text: String = crate::text::single_spaced(text).chars().take(MAX_QUERY).collect();
         let whole = text.to_lowercase();
         let words = whole.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let words = words.collect::<indexmap::IndexSet<_>>().into_iter().take(MAX_WORDS).map(str::to_owned).collect();

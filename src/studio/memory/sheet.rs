@@ -99,8 +99,7 @@ impl Sheet {
 
     /// Applies a writer's patches, and drops the malformed ones. Gives how many were sound.
     pub(super) fn patch(&mut self, patches: &Value) -> usize {
-        let (before, all) =
-            (self.data.clone(), patches.as_array().map_or(std::slice::from_ref(patches), Vec::as_slice));
+        let (before, all) = (self.data.clone(), json::one_or_more(patches));
         let sound = all.iter().filter_map(|patch| self.apply(Patch::deserialize(patch).ok()?)).count();
         self.version += u64::from(self.data != before);
         sound
@@ -129,7 +128,7 @@ impl Sheet {
             (Op::Merge, Value::Null, _) => *place = value.as_object()?.clone().into(),
             (Op::AppendUnique, Value::Array(_) | Value::Null, _) => {
                 let mut items = place.as_array().cloned().unwrap_or_default();
-                for item in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
+                for item in json::one_or_more(&value) {
                     items.extend((!items.contains(item)).then(|| item.clone()));
                 }
                 *place = items.into();

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Routes, Shared};
+use crate::lock::lock;
 use crate::server::{Answer, Body, Refusal};
 use crate::studio::models::ModelName;
 
@@ -68,6 +69,6 @@ async fn test_provider(State(studio): Shared, Body(Named { name }): Body<Named>)
 }
 
 async fn test_server(State(studio): Shared, Body(Named { name }): Body<Named>) -> Answer<Vec<String>> {
-    crate::studio::lock(&studio.mcp).remove(&name);
+    lock(&studio.mcp).remove(&name);
     Ok(Json(studio.mcp_server(&name).await?.specs.iter().map(|spec| spec.name.clone()).collect()))
 }
