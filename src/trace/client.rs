@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::sink::Both;
+use super::sink::{Both, send_held};
 use super::{
     Abort, ArgumentTree, Change, ConsoleSink, Decision, Discussion, Event, FileSink, HttpSink, Input, Page, Policy,
     Prompts, Query, Reasoning, Relation, Seal, Sink, Status, Step, Subject, Trace, TraceError, Validation,
@@ -259,12 +259,7 @@ impl TraceHandle {
     }
 
     pub(super) async fn send(&mut self) -> Result<(), TraceError> {
-        let sent = if self.unsent.is_empty() { Ok(()) } else { self.sink.write(&self.unsent).await };
-        // What was refused would be again.
-        if !matches!(sent, Err(TraceError::Sink(_))) {
-            self.unsent.clear();
-        }
-        sent
+        send_held(&*self.sink, &mut self.unsent).await
     }
 
     pub(super) async fn write(&mut self, change: Change) -> Result<(), TraceError> {

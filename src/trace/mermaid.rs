@@ -6,15 +6,13 @@ use crate::text::{clip, one_line};
 
 impl Reasoning {
     pub(crate) fn to_mermaid(&self) -> String {
-        let (mut lines, positions) = (vec!["graph TD".to_owned()], self.positions());
+        let mut lines = vec!["graph TD".to_owned()];
         // Nodes are numbered, since an id may be a keyword.
         for (at, step) in self.steps.iter().enumerate() {
             lines.push(format!("    n{at}[\"{}\"]", label(&step.title)));
         }
-        for relation in &self.relations {
-            if let Some((parent, child)) = positions.get(&*relation.parent_id).zip(positions.get(&*relation.child_id)) {
-                lines.push(format!("    n{child} -->|{}| n{parent}", verb(relation.is_pro)));
-            }
+        for (parent, child, relation) in self.links() {
+            lines.push(format!("    n{child} -->|{}| n{parent}", verb(relation.is_pro)));
         }
         if let Some(decision) = &self.decision {
             lines.push(format!("    decision([\"{}\"])", label(&decision.action)));

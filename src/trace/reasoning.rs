@@ -180,15 +180,16 @@ pub struct Relation {
     pub strength: f64,
 }
 
+/// A relation as a program or a model gives it, with parts left out.
 #[derive(Deserialize)]
-struct WrittenRelation {
+pub(super) struct WrittenRelation {
     #[serde(alias = "parent")]
-    parent_id: String,
+    pub(super) parent_id: String,
     #[serde(alias = "child")]
-    child_id: String,
-    is_pro: Option<bool>,
-    relation_type: Option<String>,
-    strength: Option<f64>,
+    pub(super) child_id: String,
+    pub(super) is_pro: Option<bool>,
+    pub(super) relation_type: Option<String>,
+    pub(super) strength: Option<f64>,
 }
 
 impl From<WrittenRelation> for Relation {

@@ -36,14 +36,11 @@ pub struct Argument {
 impl Reasoning {
     /// Every step once, even where the reasoning is invalid: a cycle is cut open, and unknown steps are passed over.
     pub(crate) fn arguments(&self) -> Vec<Argument> {
-        let (positions, count) = (self.positions(), self.steps.len());
+        let count = self.steps.len();
         let (mut links, mut children) = (vec![Vec::new(); count], vec![Vec::new(); count]);
-        for relation in &self.relations {
-            if let Some((&parent, &child)) = positions.get(&*relation.parent_id).zip(positions.get(&*relation.child_id))
-            {
-                children[parent].extend(links[child].is_empty().then_some(child));
-                links[child].push(relation);
-            }
+        for (parent, child, relation) in self.links() {
+            children[parent].extend(links[child].is_empty().then_some(child));
+            links[child].push(relation);
         }
         let (mut arguments, mut is_placed) = (Vec::<Argument>::with_capacity(count), vec![false; count]);
         for root in (0..count).filter(|at| links[*at].is_empty()).chain(0..count) {

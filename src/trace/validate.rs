@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Reasoning;
 use super::constants::OTHER;
+use super::{Reasoning, Relation};
 use crate::text::clip;
 
 /// What is wrong with a trace or missing from it. [`TraceHandle`](super::TraceHandle) has an example.
@@ -86,7 +86,7 @@ impl Reasoning {
         for id in named.filter(|id| !positions.contains_key(id)).collect::<indexmap::IndexSet<_>>() {
             findings.push(format!("a relation names `{}`, which is no step", clip(id, 60)));
         }
-        findings.extend(when(self.has_cycle(&positions), "the relations form a cycle"));
+        findings.extend(when(self.has_cycle(), "the relations form a cycle"));
         let is_invalid = !findings.is_empty();
         findings.extend(when(self.inputs.is_empty(), "there are no inputs"));
         findings.extend(when(!self.has_rationale(), "there is no rationale"));
@@ -102,15 +102,20 @@ impl Reasoning {
         self.steps.iter().enumerate().map(|(at, step)| (step.id.as_str(), at)).collect()
     }
 
+    /// The positions of each relation's parent and child. One that names an unknown step is left out.
+    pub(super) fn links(&self) -> impl Iterator<Item = (usize, usize, &Relation)> {
+        let positions = self.positions();
+        self.relations.iter().filter_map(move |relation| {
+            Some((*positions.get(&*relation.parent_id)?, *positions.get(&*relation.child_id)?, relation))
+        })
+    }
+
     /// Takes steps without a parent away until none is left, or only cycles.
-    fn has_cycle(&self, positions: &HashMap<&str, usize>) -> bool {
+    fn has_cycle(&self) -> bool {
         let (mut children, mut parents) = (vec![Vec::new(); self.steps.len()], vec![0_usize; self.steps.len()]);
-        for relation in &self.relations {
-            if let Some((&parent, &child)) = positions.get(&*relation.parent_id).zip(positions.get(&*relation.child_id))
-            {
-                children[parent].push(child);
-                parents[child] += 1;
-            }
+        for (parent, child, _) in self.links() {
+            children[parent].push(child);
+            parents[child] += 1;
         }
         let mut free: Vec<usize> = (0..parents.len()).filter(|at| parents[*at] == 0).collect();
         while let Some(at) = free.pop() {

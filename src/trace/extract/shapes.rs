@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::json;
+use crate::json::{self, one_or_more};
 use crate::trace::constants::{categorize, usual_spelling};
+use crate::trace::reasoning::WrittenRelation;
 use crate::trace::{Decision, Evidence, EvidenceKind, Input, Policy, PolicyOutcome, Reasoning, Relation, Step};
 
 const KNOWN_KEYS: [&str; 8] = [
@@ -58,10 +59,6 @@ fn list<'a>(object: &'a Value, keys: &[&str]) -> &'a [Value] {
     keys.iter().filter_map(|key| object[key].as_array()).find(|items| !items.is_empty()).map_or(&[], Vec::as_slice)
 }
 
-fn one_or_more(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
-}
-
 /// A string with something in it, or a number.
 fn word(value: &Value) -> Option<String> {
     let text = (value.is_string() || value.is_number()).then(|| json::to_text(value))?;
@@ -102,11 +99,13 @@ fn step(item: &Value, position: usize) -> Step {
 }
 
 fn relation(item: &Value) -> Option<Relation> {
-    let kind = field(item, &["relation_type"]);
-    let is_pro = flag(&item["is_pro"]).unwrap_or(kind.as_deref() != Some("opposes"));
-    let plain = Relation::new(field(item, &["parent_id"])?, field(item, &["child_id"])?, is_pro);
-    let strength = number(&item["strength"]).unwrap_or(plain.strength);
-    Some(Relation { relation_type: kind.unwrap_or(plain.relation_type), strength, ..plain })
+    Some(Relation::from(WrittenRelation {
+        parent_id: field(item, &["parent_id"])?,
+        child_id: field(item, &["child_id"])?,
+        is_pro: flag(&item["is_pro"]),
+        relation_type: field(item, &["relation_type"]),
+        strength: number(&item["strength"]),
+    }))
 }
 
 fn input(item: &Value) -> Option<Input> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Sink;
+use super::{Sink, send_held};
 use crate::trace::{Event, Page, Prompts, Query, Trace, TraceError, ValidationStats};
 
 const BATCH: usize = 10;
@@ -34,17 +34,8 @@ struct Shared<S> {
 }
 
 impl<S: Sink> Shared<S> {
-    async fn send(&self, held: &mut Vec<Event>) -> Result<(), TraceError> {
-        let sent = if held.is_empty() { Ok(()) } else { self.sink.write(held).await };
-        // An event that was refused would be again, and would hold up all after it.
-        if !matches!(sent, Err(TraceError::Sink(_))) {
-            held.clear();
-        }
-        sent
-    }
-
     async fn flush(&self) -> Result<(), TraceError> {
-        self.send(&mut *self.held.lock().await).await?;
+        send_held(&self.sink, &mut *self.held.lock().await).await?;
         self.sink.flush().await
     }
 }
@@ -80,14 +71,14 @@ impl<S: Sink + 'static> Sink for Buffered<S> {
         self.timer.get_or_init(|| self.start_timer());
         let mut held = self.shared.held.lock().await;
         if held.len() >= MAX_HELD {
-            self.shared.send(&mut held).await?;
+            send_held(&self.shared.sink, &mut held).await?;
         }
         let (batches, ends) = (held.len() / BATCH, events.iter().any(Event::closes));
         held.extend_from_slice(events);
         if !ends && held.len() / BATCH == batches {
             return Ok(());
         }
-        match self.shared.send(&mut held).await {
+        match send_held(&self.shared.sink, &mut held).await {
             // They are kept, so only the end of a trace has to hear of it.
             Err(TraceError::Sink(_)) if !ends => Ok(()),
             sent => sent,

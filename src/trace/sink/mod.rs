@@ -60,6 +60,16 @@ pub trait Sink: Send + Sync {
     }
 }
 
+/// Sends these events, and keeps them only where another try may succeed: one that was refused would be again, and
+/// would hold up all after it.
+pub(super) async fn send_held(sink: &(impl Sink + ?Sized), held: &mut Vec<Event>) -> Result<(), TraceError> {
+    let sent = if held.is_empty() { Ok(()) } else { sink.write(held).await };
+    if !matches!(sent, Err(TraceError::Sink(_))) {
+        held.clear();
+    }
+    sent
+}
+
 fn write_only() -> TraceError {
     TraceError::Invalid("this sink keeps nothing that could be read".to_owned())
 }
