@@ -20,12 +20,16 @@
 mod check;
 #[cfg(feature = "cli")]
 mod cli;
+mod config;
+mod dataset;
 pub mod engine;
 mod error;
 mod explain;
 mod files;
 #[cfg(feature = "git")]
 mod gate;
+#[cfg(feature = "git")]
+mod git;
 mod json;
 mod lock;
 pub mod model;
@@ -35,6 +39,7 @@ mod redact;
 mod render;
 mod report;
 mod run;
+mod scaffold;
 #[cfg(feature = "cli")]
 mod server;
 mod stats;

@@ -6,7 +6,7 @@ use super::trace_source::{Filters, Source};
 use super::{Context, Exit};
 use crate::check::CaseValues;
 use crate::error::Result;
-use crate::project::add_case::{Imported, NewCase, parse_value, read_value};
+use crate::scaffold::add_case::{Imported, NewCase, parse_value, read_value};
 use crate::text::count;
 
 #[derive(clap::Args)]

@@ -2,7 +2,7 @@
 
 use super::{Context, Exit};
 use crate::error::Result;
-use crate::project::add_suite::NewSuite;
+use crate::scaffold::add_suite::NewSuite;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -12,9 +12,9 @@ use crate::engine::{Cause, Console, Session, Terminal};
 use crate::error::{Diagnostics, Problem, Result};
 use crate::lock::lock;
 use crate::project::Project;
-use crate::project::add_case::parse_value;
 use crate::render::chat::Transcript;
 use crate::run::{Chat, RunOptions};
+use crate::scaffold::add_case::parse_value;
 use crate::text::choose_from;
 
 const COMMANDS: &str = "`/save [ID]` keeps the exchange as a case; `/exit` or Ctrl-D ends";

@@ -9,11 +9,11 @@ use super::Exit;
 use crate::error::{Diagnostics, Error, Problem, Result};
 use crate::gate::Verdict;
 use crate::project::Project;
-use crate::project::init::Written;
 use crate::render::progress::Progress;
 use crate::render::style::{FAINT, GOOD, paint};
 use crate::render::{JsonForLogs, Screen};
 use crate::run::{Control, Forecast};
+use crate::scaffold::init::Written;
 
 pub(super) struct Context {
     pub(super) config: Option<PathBuf>,

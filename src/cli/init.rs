@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Context, Exit};
 use crate::error::Result;
-use crate::project::init::{ConfigFormat, init};
+use crate::scaffold::init::{ConfigFormat, init};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

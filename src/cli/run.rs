@@ -3,10 +3,11 @@
 use super::run_flags::RunFlags;
 use super::views::{Layout, Views};
 use super::{Context, Exit, context};
+use crate::dataset::Shard;
 use crate::error::{Error, Problem, Result};
 use crate::gate::{Decision, Review, Verdict};
+use crate::project::Project;
 use crate::project::watch::Watch;
-use crate::project::{Project, Shard};
 use crate::render;
 use crate::run::{self, Control, Finished, ReplySource, RunOptions};
 

@@ -4,9 +4,10 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use super::Context;
+use crate::dataset::Selection;
 use crate::error::{Problem, Result};
 use crate::model::Budget;
-use crate::project::{Project, Selection};
+use crate::project::Project;
 use crate::run::{ReplySource, RunOptions};
 
 #[derive(clap::Args)]

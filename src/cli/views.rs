@@ -8,7 +8,7 @@ use super::Context;
 use crate::error::Problem;
 use crate::files;
 use crate::gate::{Depth, Review};
-use crate::project::git;
+use crate::git;
 use crate::render::review::{github, html, json, junit, markdown};
 
 /// GitHub drops a step's whole summary above this size.

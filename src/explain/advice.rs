@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::Suggestion;
 use crate::check::{Finding, FindingKind};
+use crate::dataset::CaseKey;
 use crate::error::Problem;
-use crate::project::CaseKey;
 use crate::report::{CaseReport, Cases, Outcome, Report};
 use crate::text::{clip, count};
 

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::config::SuiteConfig;
+use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Error, ErrorKind, Problem};
 use crate::gate::Spent;
-use crate::project::config::SuiteConfig;
-use crate::project::{CaseKey, Project};
+use crate::project::Project;
 use crate::run::{self, Control, Finished, Plan, RunOptions};
 use crate::stats::{Interval, Paired, Rate};
 
@@ -170,7 +171,7 @@ fn outage(lost: u32, answered: u32) -> Option<Error> {
     (lost * 9 > answered).then(|| Error::new(ErrorKind::Inconclusive, problem.hint("`--resume` asks for those again")))
 }
 
-fn differences(columns: &[Column], dataset: &crate::project::Dataset) -> Vec<Difference> {
+fn differences(columns: &[Column], dataset: &crate::dataset::Dataset) -> Vec<Difference> {
     let mut rates: HashMap<CaseKey, Vec<Rate>> = HashMap::new();
     for (at, column) in columns.iter().enumerate() {
         for (key, _, passed) in &column.samples {

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use futures_util::future::{join, join_all};
 
+use crate::dataset::Case;
 use crate::error::{Problem, Result};
-use crate::project::Case;
 use crate::run::{Lab, Sampler};
 use crate::stats::{BEST_PAIR, Rate, evidence_of_a_fall};
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::project::CaseKey;
+use crate::dataset::CaseKey;
 use crate::report::Mask;
 use crate::stats::Rate;
 

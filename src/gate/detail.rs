@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::Verdict;
 use super::shifts;
+use crate::dataset::{CaseKey, Dataset};
 use crate::error::Problem;
-use crate::project::{CaseKey, Dataset};
 use crate::report::{CaseReport, Cases, Outcome, Row, Sample, Standing};
 
 /// The cases that come with their findings, and of those, with their conversations.

@@ -7,10 +7,11 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::procedure::Draws;
+use crate::dataset::CaseKey;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lock::lock;
-use crate::model::store::{Replies, Side};
-use crate::project::CaseKey;
+use crate::model::store::Replies;
+use crate::report::Side;
 use crate::report::{Outcome, Row};
 use crate::run::{Control, Job, Run, RunEvent, schedule};
 

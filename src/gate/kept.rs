@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::error::Problem;
+use crate::git::Base;
 use crate::model::store::Replies;
 use crate::project::Project;
-use crate::project::git::Base;
 use crate::report::Report;
 use crate::run::{Finished, Plan};
 use crate::{files, json};

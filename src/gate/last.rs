@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Against, GateOptions, Review};
+use crate::dataset::CaseKey;
 use crate::error::Problem;
 use crate::files;
-use crate::project::{CaseKey, Project};
+use crate::project::Project;
 
 const FORMAT: u32 = 1;
 const FOLDER: &str = "gate";

@@ -8,10 +8,11 @@ use super::contest::{BaseSide, Rival};
 use super::kept::Kept;
 use super::stored::{open_baseline, open_candidate};
 use super::{Against, Contest, FailOn, GateOptions, Review};
+use crate::config::SuiteConfig;
+use crate::dataset::{CaseKey, Selection};
 use crate::error::{Diagnostics, Problem, shown};
-use crate::project::config::SuiteConfig;
-use crate::project::git::{Base, Checkout, Impact};
-use crate::project::{CaseKey, Project, Selection};
+use crate::git::{Base, Checkout, Impact};
+use crate::project::Project;
 use crate::report::{self, Report};
 use crate::run::{self, Plan, Purpose, ReplySource, report_in};
 

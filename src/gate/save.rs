@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::shifts;
+use crate::dataset::{CaseKey, Dataset};
 use crate::error::{Error, ErrorKind, Problem, Result};
-use crate::project::{CaseKey, Dataset};
 use crate::report::{self, Brief, Cases, Head, Mask, Outcome, Report, Seen, Status};
 use crate::run::{Finished, Plan};
 use crate::trace::Reasons;

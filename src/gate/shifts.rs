@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::dataset::CaseKey;
 use crate::error::Problem;
-use crate::project::CaseKey;
 use crate::report::{Cases, Head};
 use crate::trace::{Reasons, Shift};
 

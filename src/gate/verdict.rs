@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::detail::Evidence;
 use super::{Blamed, Broad, Depth, FailOn, Listed, Provenance, Shift};
+use crate::dataset::{CaseKey, Dataset};
 use crate::error::{Error, Problem};
 use crate::model::Bill;
-use crate::project::{CaseKey, Dataset, Project};
+use crate::project::Project;
 use crate::report::{DEFAULT_ALPHA, Head, Report, Row, Standing, Summary, weigh};
 use crate::run::{Finished, Plan};
 use crate::stats::Paired;

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Project, Selection};
+use super::Project;
+use crate::dataset::Selection;
 use crate::error::{Diagnostics, Problem};
 use crate::tool::sandbox;
 

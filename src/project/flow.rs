@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::config::SuiteConfig;
-use super::document::{Document, Node};
 use super::{Project, Prompt, Target};
+use crate::config::SuiteConfig;
+use crate::config::document::{Document, Node};
 use crate::engine::flow_file::{FlowFile, FlowSpec, Mistake, Placed, Surroundings};
 use crate::error::{Diagnostics, Problem};
 use crate::files::{TextFile, line_of};
@@ -72,7 +72,7 @@ impl SuiteFlow {
     }
 
     /// Its own file, and those of the schemas that it names.
-    pub(super) fn files(&self) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
         let path = &self.document.file.path;
         self.stored.schemas.keys().map(|name| path.with_file_name(name)).chain([path.clone()])
     }
@@ -124,6 +124,6 @@ impl SuiteFlow {
 }
 
 /// The JSON Schema of flow files, for editors.
-pub(super) fn json_schema() -> Value {
+pub(crate) fn flow_json_schema() -> Value {
     schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<FlowSpec>().to_value()
 }

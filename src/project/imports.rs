@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::config::SuiteConfig;
-use super::{CaseKey, Project};
+use super::Project;
+use crate::config::SuiteConfig;
+use crate::dataset::CaseKey;
 use crate::files::{TextFile, real};
 use crate::json;
 
@@ -25,7 +26,7 @@ impl Project {
     }
 
     /// A suite's tools module, the scripts that its servers are started with, and what those lead to.
-    pub(super) fn tool_files(&self, suite: &SuiteConfig) -> BTreeSet<PathBuf> {
+    pub(crate) fn tool_files(&self, suite: &SuiteConfig) -> BTreeSet<PathBuf> {
         let scripts = suite.mcp_servers.values().flat_map(|server| &server.args).map(|word| self.resolve(word));
         let starts = scripts.filter(|path| is_script(path) && path.is_file());
         let starts = starts.chain(suite.tools_module.iter().map(|module| self.resolve(module)));

@@ -1,42 +1,27 @@
-//! What is on disk or in git: the config, prompts, datasets and scaffolding. Never calls a model.
+//! A config with the folder that it stands in, and the suites that are read from there. Never calls a model.
 //!
-//! A [`Project`] is a config and the folder that it stands in. A [`Suite`] is one of its suites with
-//! every file read and checked.
+//! A [`Project`] is a config and its folder. A [`Suite`] is one of its suites with every file read and checked.
 
-pub(crate) mod add_case;
-pub(crate) mod add_suite;
-pub(crate) mod config;
-mod dataset;
 pub(crate) mod doctor;
-mod document;
-mod environment;
 mod flow;
-mod from_traces;
-#[cfg(feature = "git")]
-pub(crate) mod git;
 mod imports;
-pub(crate) mod init;
 mod prompt;
-mod selection;
 mod suite;
 mod target;
 mod tools;
-mod typed;
 pub(crate) mod watch;
-mod yaml;
 
 use std::path::{Path, PathBuf};
 
-use config::{Config, SuiteConfig};
-pub(crate) use dataset::{Case, CaseKey, Dataset, Edit, Needs};
-use document::Document;
-use environment::Environment;
-pub(crate) use flow::{StoredFlow, SuiteFlow};
+pub(crate) use flow::{StoredFlow, SuiteFlow, flow_json_schema};
 pub(crate) use prompt::{Part, Prompt, PromptFolder};
-pub(crate) use selection::{Selection, Shard};
 pub(crate) use suite::Suite;
 pub(crate) use target::Target;
 
+use crate::config::document::Document;
+use crate::config::environment::Environment;
+use crate::config::{self, Config, SuiteConfig};
+use crate::dataset::{self, Dataset};
 use crate::error::{Diagnostics, Problem};
 use crate::text::choose_from;
 use crate::{files, json};
@@ -45,10 +30,10 @@ pub(crate) struct Project {
     /// The config's folder, which its paths are relative to.
     pub(crate) root: PathBuf,
     pub(crate) config: Config,
-    document: Document,
-    environment: Environment,
+    pub(crate) document: Document,
+    pub(crate) environment: Environment,
     /// For a copy from git, today's folder, which has the private state and the programs that git ignores.
-    lender: Option<PathBuf>,
+    pub(crate) lender: Option<PathBuf>,
 }
 
 impl Project {
@@ -61,7 +46,7 @@ impl Project {
         Self::read(&path, environment, found)
     }
 
-    fn read(path: &Path, environment: Environment, found: &mut Diagnostics) -> Option<Self> {
+    pub(crate) fn read(path: &Path, environment: Environment, found: &mut Diagnostics) -> Option<Self> {
         let root = path.parent().unwrap_or(path).to_owned();
         let mut document = found.take(config::read(path, &environment))?;
         let config: Config = document.typed(found)?;
@@ -138,7 +123,7 @@ impl Project {
     }
 
     /// Any file of cases, read as this suite would read it.
-    fn cases_in(&self, path: PathBuf, suite: &SuiteConfig) -> Dataset {
+    pub(crate) fn cases_in(&self, path: PathBuf, suite: &SuiteConfig) -> Dataset {
         Dataset::new(path, &self.root, || {
             let Some(grader) = self.load_grader(suite, &mut Diagnostics::default()) else { return Default::default() };
             let read = grader.leaves().flat_map(crate::check::Leaf::expected_paths).collect();
@@ -167,7 +152,7 @@ impl Project {
     }
 
     /// A problem at the line of one of a suite's keys.
-    fn problem_in(&self, suite: &SuiteConfig, key: &str, message: String) -> Problem {
+    pub(crate) fn problem_in(&self, suite: &SuiteConfig, key: &str, message: String) -> Problem {
         let index = self.config.suites.iter().position(|other| std::ptr::eq(other, suite)).unwrap_or_default();
         self.document.problem(&["suites", &index.to_string(), key], message)
     }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use semver::Version;
 
 use super::Project;
-use super::config::stays_in_folder;
-use super::document::{Document, Shape};
+use crate::config::document::{Document, Shape};
+use crate::config::stays_in_folder;
 use crate::error::{Diagnostics, Problem, shown};
 use crate::files::TextFile;
 use crate::text::{choose_from, quoted_list};

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::config::SuiteConfig;
-use super::dataset::Rules;
-use super::document::{Document, Node};
-use super::{CaseKey, Dataset, Needs, Project, Prompt, Selection, SuiteFlow, Target, file_name_for};
+use super::{Project, Prompt, SuiteFlow, Target, file_name_for};
 use crate::check::{Assertions, Check, Grader, Schema, Template};
+use crate::config::SuiteConfig;
+use crate::config::document::{Document, Node};
+use crate::dataset::Rules;
+use crate::dataset::{CaseKey, Dataset, Needs, Selection};
 use crate::error::{Diagnostics, Problem};
 use crate::json;
 
@@ -118,7 +119,7 @@ impl Project {
     }
 
     /// `Some(None)` is a suite without one.
-    pub(super) fn load_flow(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Option<SuiteFlow>> {
+    pub(crate) fn load_flow(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Option<SuiteFlow>> {
         let Some(path) = &suite.flow_path else { return Some(None) };
         SuiteFlow::read(&found.take(self.existing(suite, "flowPath", path))?, false, found).map(Some)
     }
@@ -166,7 +167,7 @@ impl Project {
         self.recordings(&suite.config).join(name)
     }
 
-    pub(super) fn recordings(&self, suite: &SuiteConfig) -> PathBuf {
+    pub(crate) fn recordings(&self, suite: &SuiteConfig) -> PathBuf {
         self.resolve(&suite.dataset_path).with_file_name("recordings").join(file_name_for(&suite.id))
     }
 

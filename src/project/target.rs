@@ -6,15 +6,13 @@ use std::time::Duration;
 use reqwest::Url;
 use serde_json::{Map, Value};
 
-use super::config::{HelperModel, ProviderConfig, SuiteConfig};
 use super::{Project, Suite};
+use crate::config::{HelperModel, ProviderConfig, SuiteConfig, URL_HINT};
 use crate::error::{Diagnostics, Problem};
 use crate::json;
 use crate::model::store::ModelIdentity;
 use crate::model::{Api, DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, Price, Vendor, parse_header, parse_url};
 use crate::text::{choose_from, quoted_list};
-
-pub(super) const URL_HINT: &str = "give the API's address with its version, as in `http://127.0.0.1:8080/v1`";
 
 /// A model at a provider, with the parameters that it is asked with.
 #[derive(Clone, Debug)]

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use super::config::{McpServerConfig, SuiteConfig};
 use super::{Project, Suite};
+use crate::config::{McpServerConfig, SuiteConfig};
 use crate::error::{Diagnostics, Problem};
 use crate::model::{parse_header, parse_url};
 use crate::text::choose_from;

@@ -5,7 +5,7 @@ use super::style::{BAD, FAINT, NOTE, STRONG, UNSURE, paint};
 use super::{Screen, findings, units};
 use crate::json;
 use crate::model::Role;
-use crate::report::{Judged, Outcome, Said, Sample};
+use crate::report::{Judged, Outcome, Sample, StoredMessage};
 use crate::run::history::PastCase;
 use crate::text::count;
 
@@ -20,7 +20,7 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
             screen.line(format!("\n{}", paint(STRONG, format!("sample {} of {}", index + 1, case.samples.len()))));
         }
         // Samples mostly open in the same way.
-        let is_same = |(said, first): &(&Said, &Said)| {
+        let is_same = |(said, first): &(&StoredMessage, &StoredMessage)| {
             index > 0
                 && matches!(said.role, Role::System | Role::User)
                 && (said.role, &said.content) == (first.role, &first.content)
@@ -38,7 +38,7 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
     }
 }
 
-fn message(screen: &mut Screen, said: &Said, prompt: Option<&str>) {
+fn message(screen: &mut Screen, said: &StoredMessage, prompt: Option<&str>) {
     screen.line("");
     let note = said.note.as_ref().map(|note| paint(FAINT, format!("   ({})", screen.short(note)))).unwrap_or_default();
     if let Some(tool) = &said.tool {

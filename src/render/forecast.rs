@@ -3,7 +3,7 @@
 use super::style::{STRONG, UNSURE, paint};
 use super::{Screen, units};
 use crate::model::add_dollars;
-use crate::model::store::Side;
+use crate::report::Side;
 use crate::run::Forecast;
 use crate::text::count;
 

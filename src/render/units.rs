@@ -1,7 +1,7 @@
 //! Numbers and names as every view words them.
 
+use crate::dataset::CaseKey;
 use crate::gate::Spent;
-use crate::project::CaseKey;
 use crate::report::Head;
 use crate::text::count;
 

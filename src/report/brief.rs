@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::{Outcome, Status, Tally};
-use crate::project::CaseKey;
+use crate::dataset::CaseKey;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Brief {

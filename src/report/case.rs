@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::sample::ToolRecord;
-use super::{Head, Outcome, Said, Sample, Tally};
+use super::{Head, Outcome, Sample, StoredMessage, Tally};
 use crate::check::{AssertionResult, Finding, FindingKind};
+use crate::dataset::CaseKey;
 use crate::json;
 use crate::model::Role;
-use crate::project::CaseKey;
 
 /// How a case ended. A better status is a greater one.
 ///
@@ -157,10 +157,14 @@ impl CaseReport {
         let says_more = |error: &&String| self.status == Status::Error || error.starts_with(['/', '(']);
         let mut findings = if self.status == Status::Fail { self.assertion_result.findings() } else { Vec::new() };
         findings.extend(self.errors.iter().filter(says_more).map(finding));
-        let result = |tool: &ToolRecord| Said { tool: Some(tool.clone()), ..Said::text(Role::ToolResult, None) };
-        let mut messages: Vec<Said> = self.tool_trace.iter().flatten().map(result).collect();
-        messages
-            .extend((!self.output.is_null()).then(|| Said::text(Role::Assistant, Some(json::to_text(&self.output)))));
+        let result = |tool: &ToolRecord| StoredMessage {
+            tool: Some(tool.clone()),
+            ..StoredMessage::text(Role::ToolResult, None)
+        };
+        let mut messages: Vec<StoredMessage> = self.tool_trace.iter().flatten().map(result).collect();
+        messages.extend(
+            (!self.output.is_null()).then(|| StoredMessage::text(Role::Assistant, Some(json::to_text(&self.output)))),
+        );
         self.samples.push(Sample {
             findings,
             latency_ms: self.latency_ms,

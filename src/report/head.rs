@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Brief, Status, Tally};
+use crate::dataset::{CaseKey, Shard};
 use crate::model::{Api, Bill, Price, ToolChoice, ToolMode, Usage, add_dollars};
-use crate::project::{CaseKey, Shard, StoredFlow};
+use crate::project::StoredFlow;
 
 /// The version of the keys that promptmgr adds. It rises when an older reader would misread them.
 pub(super) const FORMAT: u32 = 1;

@@ -1,7 +1,7 @@
 //! Redaction of all that a case brings into a report.
 
 use super::sample::ToolRecord;
-use super::{Graded, Judged, Said, Sample};
+use super::{Graded, Judged, Sample, StoredMessage};
 use crate::check::{AssertionResult, CheckResult, Finding};
 use crate::model::ToolCall;
 use crate::redact;
@@ -120,7 +120,7 @@ impl Mask for Judged {
     }
 }
 
-impl Mask for Said {
+impl Mask for StoredMessage {
     fn mask(&mut self) {
         let Self { content, attachments, tool_calls, tool, role: _, note: _ } = self;
         all([content, attachments, tool_calls, tool]);

@@ -9,9 +9,9 @@ use serde_json::{Map, Value};
 
 use super::read::scan;
 use super::{Head, Report, ShardRecord};
+use crate::dataset::Shard;
 use crate::error::{Diagnostics, Problem, Result, shown};
 use crate::files::{self, Extent};
-use crate::project::Shard;
 
 /// The most missing shards that are named.
 const MAX_NAMED: usize = 20;

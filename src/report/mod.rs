@@ -12,7 +12,10 @@ mod merge;
 mod read;
 mod row;
 mod sample;
+mod side;
 mod write;
+
+pub(crate) use side::Side;
 
 pub(crate) use brief::{Brief, Content, LabelPool, Labels, Seen};
 pub use case::Status;
@@ -26,5 +29,5 @@ pub(crate) use merge::merge;
 pub use read::Report;
 pub(crate) use read::{Cases, in_folder};
 pub(crate) use row::{EditedInput, Row, Standing, first_pairs, pair};
-pub(crate) use sample::{Judged, Outcome, Said, Sample, Tally, ToolRecord};
+pub(crate) use sample::{Judged, Outcome, Sample, StoredMessage, Tally, ToolRecord};
 pub(crate) use write::write;

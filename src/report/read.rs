@@ -13,8 +13,8 @@ use serde_json::{Map, Value};
 use super::brief::Outline;
 use super::head::FORMAT;
 use super::{Brief, CaseReport, Head, LabelPool, Status, Summary};
+use crate::dataset::CaseKey;
 use crate::error::{Problem, Result};
-use crate::project::CaseKey;
 use crate::{files, json};
 
 /// The results of one run of one suite, which promptmgr or PromptManager wrote to a file.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{Brief, Labels, Outcome, Seen, Tally};
-use crate::project::CaseKey;
+use crate::dataset::CaseKey;
 use crate::stats::{Paired, Rate};
 
 /// What became of a case, in the order in which views list them.

@@ -130,7 +130,7 @@ pub(crate) struct Sample {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) trace: Option<Reasoning>,
     #[serde(default)]
-    pub(crate) messages: Vec<Said>,
+    pub(crate) messages: Vec<StoredMessage>,
 }
 
 /// What the judge said.
@@ -174,7 +174,7 @@ impl Sample {
     /// What a check's path finds under this name.
     pub(crate) fn value_at(&self, root: &str, prompt: &str) -> Option<Value> {
         let kept = || self.messages.iter().filter(|said| said.note.is_none());
-        let message = |said: &Said| {
+        let message = |said: &StoredMessage| {
             let result = said.tool.as_ref().map(|tool| crate::json::to_text(&tool.result));
             json!({"role": said.role, "content": result.as_deref().or(said.content.as_deref()).unwrap_or(prompt)})
         };
@@ -213,7 +213,7 @@ pub(super) fn is_zero(number: &u32) -> bool {
 /// A message as reports keep it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Said {
+pub(crate) struct StoredMessage {
     pub(crate) role: Role,
     /// Missing from a system message that is the report's `prompt.text`, and from a tool's result.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -257,7 +257,7 @@ pub(crate) enum ToolStatus {
     Error,
 }
 
-impl Said {
+impl StoredMessage {
     pub(super) fn text(role: Role, content: Option<String>) -> Self {
         Self { role, content, attachments: Vec::new(), tool_calls: Vec::new(), tool: None, note: None }
     }

@@ -8,14 +8,15 @@ use serde_json::{Value, json};
 use super::RunOptions;
 use super::sampler::Sampler;
 use crate::check::{CaseValues, Check};
+use crate::config::SuiteConfig;
 use crate::engine::source::{cli, verbatim};
 use crate::engine::{Agent, AgentError, Cause, Console, Context, Event, Llm, OnToolError, Session, Setting, Step};
 use crate::error::{Diagnostics, Problem};
 use crate::model::Role;
-use crate::model::store::{Replies, Side};
-use crate::project::add_case::NewCase;
-use crate::project::config::SuiteConfig;
+use crate::model::store::Replies;
 use crate::project::{Project, SuiteFlow};
+use crate::report::Side;
+use crate::scaffold::add_case::NewCase;
 
 pub(crate) struct Chat {
     pub(crate) sampler: Sampler,

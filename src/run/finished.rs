@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::journal::{Journal, Place};
+use crate::dataset::CaseKey;
 use crate::error::{Error, Problem};
-use crate::project::CaseKey;
 use crate::report::{self, CaseReport, Cases, Mask, Outcome, Report};
 
 /// What the config says that a report may show.

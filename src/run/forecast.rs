@@ -6,8 +6,9 @@ use super::Plan;
 use super::resume::Earlier;
 use crate::error::Problem;
 use crate::model::Usage;
-use crate::model::store::{Replies, Side};
+use crate::model::store::Replies;
 use crate::project::Project;
+use crate::report::Side;
 use crate::text::estimated_tokens;
 
 #[derive(Serialize)]

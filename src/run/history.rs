@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::journal::{self, Entry, Opening, open};
+use crate::dataset::CaseKey;
 use crate::error::Problem;
-use crate::project::{CaseKey, Project};
+use crate::project::Project;
 use crate::report::{CaseReport, Cases, Head, Report};
 use crate::text::nearest;
 

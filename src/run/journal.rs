@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::dataset::{CaseKey, Selection};
 use crate::error::Problem;
 use crate::files::{self, Extent};
-use crate::project::{CaseKey, Project, Selection, file_name_for};
+use crate::project::{Project, file_name_for};
 use crate::report::{Brief, Content, Graded, Head, LabelPool, Labels, Outcome};
 
 pub(super) const FORMAT: u32 = 1;

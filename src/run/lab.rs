@@ -8,10 +8,10 @@ use tokio::sync::Notify;
 
 use super::sampler::Drawn;
 use super::{Control, RunEvent, Sampler};
+use crate::dataset::Case;
 use crate::error::{Error, ErrorKind, Problem, Result};
 use crate::lock::lock;
 use crate::model::store::Replies;
-use crate::project::Case;
 use crate::report::{Outcome, Sample, Summary};
 
 /// How often a sample is tried before an outage ends the experiment.

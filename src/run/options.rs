@@ -4,9 +4,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use crate::dataset::Selection;
 use crate::engine::{Agent, Step};
 use crate::model::Budget;
-use crate::project::Selection;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ReplySource {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use super::sampler::Sampler;
 use super::{ReplySource, RunOptions, journal, resume};
+use crate::config::SuiteConfig;
+use crate::dataset::Selection;
 use crate::error::{Diagnostics, Problem};
 use crate::model::Pace;
-use crate::model::store::Side;
-use crate::project::config::SuiteConfig;
-use crate::project::{Project, Selection, Suite, file_name_for};
+use crate::project::{Project, Suite, file_name_for};
+use crate::report::Side;
 use crate::text::timestamp;
 
 /// A suite that is ready to run.

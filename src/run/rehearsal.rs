@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use super::{RunOptions, Sampler};
 use crate::check::CaseValues;
+use crate::dataset::{Case, Selection};
 use crate::engine::source::verbatim;
 use crate::engine::{Agent, Event, Llm};
 use crate::error::{Diagnostics, Problem, Result};
-use crate::model::store::{Replies, Side};
+use crate::model::store::Replies;
 use crate::model::{Model, Role};
-use crate::project::{Case, Project, Selection, Target};
+use crate::project::{Project, Target};
+use crate::report::Side;
 use crate::report::{Outcome, Sample};
 
 pub(crate) struct Rehearsal {

@@ -10,11 +10,12 @@ use std::path::PathBuf;
 use super::Plan;
 use super::journal::{self, Entry, Opening};
 use crate::check::FindingKind;
+use crate::config::SuiteConfig;
+use crate::dataset::{Case, CaseKey, Selection};
 use crate::error::Problem;
 use crate::files::Extent;
 use crate::model::store::Replies;
-use crate::project::config::SuiteConfig;
-use crate::project::{Case, CaseKey, Project, Selection};
+use crate::project::Project;
 use crate::report::{Graded, Outcome};
 
 #[derive(Default)]

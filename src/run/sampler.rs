@@ -8,15 +8,17 @@ use serde_json::{Map, Value};
 
 use super::grading::{Grading, Ungraded};
 use crate::check::{CaseValues, Finding, FindingKind, Grade, Output, Template};
+use crate::dataset::{Case, CaseKey};
 use crate::engine::source::verbatim;
 use crate::engine::{
     Agent, AgentError, Cause, Console, Context, Limits, Llm, Logged, OnToolError, Session, Setting, SuiteModel,
 };
 use crate::error::Problem;
-use crate::model::store::{Asking, Draw, Replies, Side};
+use crate::model::store::{Asking, Draw, Replies};
 use crate::model::{Bill, Budget, ModelError, Pace, Stop};
-use crate::project::{Case, CaseKey, Project, Suite, Target};
-use crate::report::{Graded, Outcome, Paid, Said, Sample};
+use crate::project::{Project, Suite, Target};
+use crate::report::Side;
+use crate::report::{Graded, Outcome, Paid, Sample, StoredMessage};
 use crate::tool::{CaseContext, CaseTools, ToolSet};
 
 /// What one sample may take.
@@ -235,8 +237,10 @@ impl Sampler {
         };
         let outage = spending.outage.map(|cause| Finding::new(FindingKind::Outage, cause));
         let prompt = self.suite.instructed(&self.suite.prompt.text);
-        let said =
-            |logged: Logged| Said { note: logged.note.map(str::to_owned), ..Said::new(&logged.message, &prompt) };
+        let said = |logged: Logged| StoredMessage {
+            note: logged.note.map(str::to_owned),
+            ..StoredMessage::new(&logged.message, &prompt)
+        };
         let sample = Sample {
             findings: outage.or(finding).into_iter().collect(),
             warnings: session.warnings().to_vec(),
@@ -266,7 +270,15 @@ impl Sampler {
     }
 
     pub(super) fn asking(&self, case_id: &str, number: u32) -> Arc<Asking> {
-        Asking::new(Draw { case: case_id.to_owned(), side: self.side, sample: number, trial: self.trial.clone() })
+        let draw = |side: Side| Draw {
+            case: case_id.to_owned(),
+            series: side.name().to_owned(),
+            sample: number,
+            trial: self.trial.clone(),
+        };
+        // A base's first pass is what a plain run recorded when that base was the candidate.
+        let stand_in = (self.side == Side::Baseline && number == 0).then(|| draw(Side::Candidate));
+        Asking::new(draw(self.side), stand_in)
     }
 
     /// The models, the tools and the rules that one sample's agent finds around it.

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use super::sampler::Sampler;
 use super::{Plan, Purpose, RunOptions};
+use crate::config::SuiteConfig;
+use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Problem};
 use crate::model::Pace;
-use crate::model::store::{Replies, Side};
-use crate::project::config::SuiteConfig;
-use crate::project::{CaseKey, Project, Suite, SuiteFlow, Target};
+use crate::model::store::Replies;
+use crate::project::{Project, Suite, SuiteFlow, Target};
 use crate::report::Head;
+use crate::report::Side;
 
 impl Plan {
     /// The suite as another commit has it: that commit's prompt, model, tools, cases and checks.

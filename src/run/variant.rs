@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Plan, Purpose, Sampler};
 use crate::error::Problem;
 use crate::json;
-use crate::model::store::Side;
+use crate::report::Side;
 use crate::trace::Stage;
 
 /// Something besides the prompt in which two sides can differ.

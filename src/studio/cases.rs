@@ -9,12 +9,13 @@ use super::graph::Graph;
 use super::models::ModelName;
 use super::thread::{Answered, CaseLink, Kind, Node, ROOT, ReplyFacts, ThreadId};
 use super::{Result, Studio, view};
+use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Problem};
 use crate::model::Role;
-use crate::project::add_case::{NewCase, parse_value};
-use crate::project::{CaseKey, Part, Project};
+use crate::project::{Part, Project};
 use crate::report::{Report, Sample};
 use crate::run::history::{self, PastCase};
+use crate::scaffold::add_case::{NewCase, parse_value};
 use crate::server::Refusal;
 
 #[derive(Deserialize)]
@@ -55,7 +56,7 @@ impl Studio {
 
     pub(super) fn suites(&self) -> Result<Value> {
         let project = self.project()?;
-        let suite = |suite: &crate::project::config::SuiteConfig| {
+        let suite = |suite: &crate::config::SuiteConfig| {
             let folder = project.prompt_folder(&suite.prompt_id, &mut Diagnostics::default()).ok();
             json!({
                 "id": suite.id,

@@ -6,7 +6,7 @@ use super::blocks::Block;
 use super::thread::{FolderId, Kind, Listing, Node, NodeId, ROOT, Removal, Thread, UNTITLED, Undo};
 use super::tools::ToolName;
 use super::{Result, now};
-use crate::project::CaseKey;
+use crate::dataset::CaseKey;
 use crate::server::Refusal;
 
 const MAX_REMOVALS: usize = 20;

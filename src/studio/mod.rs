@@ -30,9 +30,10 @@ use std::time::SystemTime;
 use serde_json::Value;
 use tokio::sync::broadcast;
 
+use crate::config;
 use crate::error::{Diagnostics, Problem};
 use crate::lock::lock;
-use crate::project::{Project, config};
+use crate::project::Project;
 use crate::server::{Database, Refusal, new_secret};
 use crate::tool::McpServer;
 use thread::{NodeId, ThreadId};

@@ -10,12 +10,12 @@ use serde_json::Value;
 use super::graph::Graph;
 use super::settings::Settings;
 use super::{Result, Studio};
+use crate::config::ProviderConfig;
 use crate::engine::source::verbatim;
 use crate::engine::{Agent, Llm};
 use crate::model::store::ModelIdentity;
 use crate::model::{Api, DEFAULT_RETRIES, Endpoint, Model, Pace, ToolMode, parse_header, parse_url};
 use crate::project::Target;
-use crate::project::config::ProviderConfig;
 use crate::server::Refusal;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

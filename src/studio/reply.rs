@@ -15,7 +15,7 @@ use super::{Result, Studio, aside, now, view};
 use crate::engine::{Event, Session, Vars};
 use crate::lock::lock;
 use crate::model::{Message, Role, Sampling, Usage};
-use crate::report::{Said, Sample, ToolRecord};
+use crate::report::{Sample, StoredMessage, ToolRecord};
 use crate::run::Rehearsal;
 use crate::server::Refusal;
 
@@ -119,7 +119,8 @@ impl Job {
                 }
                 Event::Text(words) => live.text.push_str(words),
                 Event::Message(message) => {
-                    live.tool_logs.extend(message.tool_result.as_ref().and_then(|_| Said::new(message, "").tool));
+                    live.tool_logs
+                        .extend(message.tool_result.as_ref().and_then(|_| StoredMessage::new(message, "").tool));
                     message.origin.iter().for_each(|origin| live.usage += origin.usage);
                     live.has_ended_turn = true;
                 }

@@ -9,7 +9,7 @@ use super::models::ModelName;
 use super::tools::ToolName;
 use crate::check::Finding;
 use crate::model::{Role, Usage};
-use crate::report::{Outcome, Said, Sample, ToolRecord};
+use crate::report::{Outcome, Sample, StoredMessage, ToolRecord};
 use crate::trace::Reasoning;
 
 pub(super) type FolderId = i64;
@@ -88,7 +88,7 @@ pub(super) struct Removal {
 pub(super) struct Undo {
     pub(super) active: NodeId,
     pub(super) blocks: Vec<Block>,
-    pub(super) after: crate::project::CaseKey,
+    pub(super) after: crate::dataset::CaseKey,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,7 +144,7 @@ pub(super) struct ReplyFacts {
     pub(super) error: Option<String>,
     pub(super) tool_logs: Vec<ToolRecord>,
     /// The turns of a flow that led up to it.
-    pub(super) transcript: Vec<Said>,
+    pub(super) transcript: Vec<StoredMessage>,
     pub(super) usage: Usage,
     pub(super) cost_usd: Option<f64>,
     pub(super) latency_ms: u64,
@@ -180,7 +180,7 @@ impl Node {
 
     /// Takes a sample's answer, and with a `prompt`, its grade. Its first `context` messages are those that it was given.
     pub(super) fn take_sample(&mut self, sample: Sample, context: usize, prompt: Option<Answered>) {
-        let mut own: Vec<Said> = sample.messages.into_iter().skip(context).collect();
+        let mut own: Vec<StoredMessage> = sample.messages.into_iter().skip(context).collect();
         let tool_logs = own.iter().filter_map(|said| said.tool.clone()).collect();
         own.retain(|said| said.content.as_ref().is_some_and(|text| !text.is_empty()));
         let answer = own

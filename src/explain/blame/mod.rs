@@ -15,11 +15,11 @@ use serde::Serialize;
 pub(crate) use sides::{BlameOptions, Since, prepare};
 
 use super::inquiry::OnCase;
+use crate::dataset::{Case, CaseKey};
 use crate::error::{Error, Problem};
 use crate::gate::{Blamed, Cause, Contest, SettingChange, Spent, Verdict};
 use crate::json;
 use crate::model::store::Replies;
-use crate::project::{Case, CaseKey};
 use crate::run::{Alteration, Control, Lab, Leavings, Sampler};
 use crate::text::count;
 

@@ -1,10 +1,11 @@
 //! Works out which cases to blame, and between which two sides, before the first paid call.
 
 use super::{Blame, blame, cases_of, first_regressions};
+use crate::config::SuiteConfig;
+use crate::dataset::{Case, CaseKey, Selection};
 use crate::error::{Diagnostics, Problem};
 use crate::gate::{self, Against, Contest, GateOptions, LastGate};
-use crate::project::config::SuiteConfig;
-use crate::project::{Case, CaseKey, Project, Selection};
+use crate::project::Project;
 use crate::run::{self, Control, RunOptions, Sampler};
 
 pub(crate) struct BlameOptions {

@@ -10,13 +10,13 @@ use futures_util::future::join_all;
 use serde::Serialize;
 
 use super::inquiry::{Finding, Inquiry, OnCase};
+use crate::dataset::Case;
 use crate::error::{Error, Problem, Result};
 use crate::files::line_of;
 use crate::gate::Spent;
 use crate::json;
 use crate::model::Usage;
 use crate::model::store::Replies;
-use crate::project::Case;
 use crate::report::Mask;
 use crate::run::{Control, Lab, Leavings, Plan, Sampler};
 use crate::text::estimated_tokens;

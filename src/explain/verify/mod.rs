@@ -13,10 +13,12 @@ use super::SuggestOptions;
 use super::advice::Failures;
 use super::ask::{self, Proposal, Question};
 use super::inquiry::{Finding, Inquiry, OnCase};
+use crate::dataset::{Case, CaseKey};
 use crate::error::{Diagnostics, Error, ErrorKind, Problem, Result, shown};
 use crate::gate::{self, Against, Contest, Decision, GateOptions, Spent};
-use crate::model::store::{Asking, Draw, Replies, Side};
-use crate::project::{Case, CaseKey, Part, Project, PromptFolder, Target};
+use crate::model::store::{Asking, Draw, Replies};
+use crate::project::{Part, Project, PromptFolder, Target};
+use crate::report::Side;
 use crate::report::{CaseReport, Outcome, Report, Row, first_pairs};
 use crate::run::{self, Control, Lab, Plan, RunOptions};
 use crate::stats::Paired;
@@ -251,12 +253,15 @@ impl Bench<'_> {
         let prompt = Some(self.plan.sampler.suite.prompt.text.as_str());
         let question =
             Question { prompt, failures, tried: tried.collect(), max: self.options.suggest.max.min(MAX_A_ROUND) };
-        let asking = Asking::new(Draw {
-            case: String::new(),
-            side: Side::Candidate,
-            sample: round,
-            trial: Some("suggest".to_owned()),
-        });
+        let asking = Asking::new(
+            Draw {
+                case: String::new(),
+                series: Side::Candidate.name().to_owned(),
+                sample: round,
+                trial: Some("suggest".to_owned()),
+            },
+            None,
+        );
         let asked = question.ask(self.project, writer, replies.for_draw(&writer.identity, writer.price(), &asking));
         let answer = self.control.cancel.run_until_cancelled(asked).await;
         replies.end_sample(&asking);

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Draws, Provenance, draw_into, draw_pairs};
 use crate::error::Result;
-use crate::model::store::Side;
+use crate::report::Side;
 use crate::report::{Row, first_pairs};
 use crate::stats::Paired;
 

@@ -11,7 +11,7 @@ mod suspects;
 pub(crate) use broad::{Broad, Shift};
 
 use crate::error::Result;
-use crate::model::store::Side;
+use crate::report::Side;
 use crate::report::{Outcome, Row, Standing};
 
 /// Where fresh samples come from.

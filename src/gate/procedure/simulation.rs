@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 
 use super::*;
-use crate::project::CaseKey;
+use crate::dataset::CaseKey;
 use crate::report::{Brief, Seen, Status};
 
 /// The rate at which each case passes, on the baseline and on the candidate.

@@ -4,7 +4,7 @@ use std::iter::repeat_n;
 
 use super::{Draws, Provenance, draw_into, draw_pairs};
 use crate::error::Result;
-use crate::model::store::Side;
+use crate::report::Side;
 use crate::report::{Row, Standing};
 use crate::stats::{BEST_PAIR, Rate, evidence_of_a_fall};
 

@@ -3,6 +3,7 @@
 //! Requests are kept in a form that belongs to no API, so that a recording outlives changes to how
 //! they are put on the wire.
 
+use std::cmp::Ordering;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -22,23 +23,33 @@ use crate::model::{
 
 const FORMAT: u32 = 1;
 
-/// Which side of a gate a sample is drawn for. A plain run is the candidate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Side {
-    Candidate,
-    Baseline,
-}
-
 /// Which sample a reply belongs to.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Draw {
     pub(crate) case: String,
-    pub(crate) side: Side,
+    /// Names one of several series of samples that the caller draws of the same case.
+    #[serde(rename = "side")]
+    pub(crate) series: String,
     pub(crate) sample: u32,
     /// Sets an experiment's samples apart from a run's, and from each other's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) trial: Option<String>,
+}
+
+/// The order of a recording's lines. Released recordings have their series in descending order, and keeping to
+/// that keeps a new recording's diff small.
+impl Ord for Draw {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let by_case = self.case.cmp(&other.case);
+        let by_series = other.series.cmp(&self.series);
+        by_case.then(by_series).then(self.sample.cmp(&other.sample)).then(self.trial.cmp(&other.trial))
+    }
+}
+
+impl PartialOrd for Draw {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 /// What tells one model from another, short of its address.
@@ -52,7 +63,7 @@ pub(crate) struct ModelIdentity {
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct StoredMessage {
+pub(super) struct RecordedMessage {
     pub(super) role: Role,
     pub(super) content: Vec<Part>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -64,7 +75,7 @@ pub(super) struct StoredMessage {
 pub(super) struct StoredRequest {
     #[serde(flatten)]
     pub(super) identity: ModelIdentity,
-    pub(super) messages: Vec<StoredMessage>,
+    pub(super) messages: Vec<RecordedMessage>,
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
     pub(super) tools: Arc<[ToolSpec]>,
     pub(super) tool_choice: ToolChoice,
@@ -93,7 +104,7 @@ impl StoredRequest {
                 base64: format!("hash:{:016x}", json::digest(base64)),
             },
         };
-        let message = |message: &Arc<Message>| StoredMessage {
+        let message = |message: &Arc<Message>| RecordedMessage {
             role: message.role,
             content: message.parts.iter().map(part).collect(),
             tool_calls: message.tool_calls.clone(),

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub(crate) use cache::Cache;
-pub(crate) use entry::{Draw, ModelIdentity, Side};
+pub(crate) use entry::{Draw, ModelIdentity};
 use entry::{Entry, StoredRequest};
 pub(crate) use recorder::Recorder;
 pub(crate) use replayer::Replayer;
@@ -53,6 +53,8 @@ impl Replies {
 /// One sample's requests, to however many models.
 pub(crate) struct Asking {
     pub(crate) draw: Draw,
+    /// Another draw, whose recorded replies a replay may take where this one has none.
+    stand_in: Option<Draw>,
     /// How often it has made each request.
     asked: Mutex<HashMap<u64, u32>>,
     account: Mutex<Account>,
@@ -71,8 +73,8 @@ pub(crate) struct Account {
 }
 
 impl Asking {
-    pub(crate) fn new(draw: Draw) -> Arc<Self> {
-        Arc::new(Self { draw, asked: Mutex::default(), account: Mutex::default(), cached: Mutex::default() })
+    pub(crate) fn new(draw: Draw, stand_in: Option<Draw>) -> Arc<Self> {
+        Arc::new(Self { draw, stand_in, asked: Mutex::default(), account: Mutex::default(), cached: Mutex::default() })
     }
 
     /// Says that its latest reply was of no use, so that the next run asks again.
@@ -116,7 +118,7 @@ impl Model for Drawn {
             Replies::Live(model) => model.complete(request).await?,
             Replies::Replay(replayer) => {
                 let (stored, occurrence) = self.key(request);
-                self.reuse(replayer.find(draw, occurrence, &stored)?)?
+                self.reuse(replayer.find(draw, self.sample.stand_in.as_ref(), occurrence, &stored)?)?
             }
             Replies::Record(model, recorder) => {
                 let (stored, occurrence) = self.key(request);

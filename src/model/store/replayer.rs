@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use super::entry::{self, Entry, StoredMessage, StoredRequest};
-use super::{Draw, Side};
+use super::Draw;
+use super::entry::{self, Entry, RecordedMessage, StoredRequest};
 use crate::error::Problem;
 use crate::files::Extent;
 use crate::model::{ModelError, Part};
@@ -42,11 +42,15 @@ impl Replayer {
         Ok(Self { files, hasher, index })
     }
 
-    pub(super) fn find(&self, draw: &Draw, occurrence: u32, request: &StoredRequest) -> Result<Entry, ModelError> {
+    pub(super) fn find(
+        &self,
+        draw: &Draw,
+        stand_in: Option<&Draw>,
+        occurrence: u32,
+        request: &StoredRequest,
+    ) -> Result<Entry, ModelError> {
         let find = |draw: &Draw| self.index.get(&self.hasher.hash_one((draw, occurrence, request.digest())));
-        // A base's first pass is what a plain run recorded when that base was the candidate.
-        let as_candidate = || find(&Draw { side: Side::Candidate, ..draw.clone() }).filter(|_| draw.sample == 0);
-        let Some(&(file, extent)) = find(draw).or_else(as_candidate) else {
+        let Some(&(file, extent)) = find(draw).or_else(|| stand_in.and_then(find)) else {
             return Err(ModelError::NotRecorded(self.explain_miss(draw, request)));
         };
         let path = &self.files[file];
@@ -124,7 +128,7 @@ fn first_difference(
     }
 }
 
-fn describe(message: &StoredMessage) -> String {
+fn describe(message: &RecordedMessage) -> String {
     match (message.content.as_slice(), message.tool_calls.as_slice()) {
         ([Part::Text(text)], []) => text.clone(),
         whole => serde_json::to_string(&whole).unwrap_or_default(),

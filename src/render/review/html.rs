@@ -11,7 +11,7 @@ use crate::gate::{Listed, MAX_WITH_CONVERSATIONS, Review, Verdict};
 use crate::json;
 use crate::render::trace::Tree;
 use crate::render::{Shield, page};
-use crate::report::{Judged, Outcome, Said, Sample};
+use crate::report::{Judged, Outcome, Sample, StoredMessage};
 
 /// These keep the page quick to open.
 const MAX_CASES: usize = 5000;
@@ -162,7 +162,7 @@ fn case(verdict: &Verdict, listed: &Listed, shield: Shield) -> Case {
 }
 
 /// The prompt, which the page shows once, is left out.
-fn turns(said: &Said, shield: Shield) -> impl Iterator<Item = (String, String)> {
+fn turns(said: &StoredMessage, shield: Shield) -> impl Iterator<Item = (String, String)> {
     let words =
         said.content.iter().filter(|text| !text.is_empty()).map(|text| (said.role.name().to_owned(), text.clone()));
     let note = said.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Routes, Shared};
-use crate::project::{CaseKey, Part};
+use crate::dataset::CaseKey;
+use crate::project::Part;
 use crate::server::{Answer, Body, TraceStore};
 use crate::studio::cases::TypedCase;
 use crate::studio::runs::{Order, Started};

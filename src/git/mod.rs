@@ -10,11 +10,11 @@ pub(crate) use checkout::Checkout;
 use git2::Repository;
 pub(crate) use impact::Impact;
 
-use super::Project;
+use crate::project::Project;
 
 impl Project {
     /// Whether `git add` would pick up the `.env`, with its keys.
-    pub(super) fn exposes_keys(&self) -> bool {
+    pub(crate) fn exposes_keys(&self) -> bool {
         let path = crate::files::real(&self.root).join(".env");
         let is_ignored = |repository: Repository| {
             let top = crate::files::real(repository.workdir()?);

@@ -12,7 +12,7 @@ const MAX_MISTAKES: usize = 50;
 impl Document {
     /// Serde stops at a mistake, so each one is noted and cut out of the tree, and the rest is read
     /// again. What is given back is whatever was sound.
-    pub(super) fn typed<T: DeserializeOwned>(&mut self, found: &mut Diagnostics) -> Option<T> {
+    pub(crate) fn typed<T: DeserializeOwned>(&mut self, found: &mut Diagnostics) -> Option<T> {
         self.note_repeated_keys(&self.root, found);
         // Keys whose absence follows from a mistake that is already noted.
         let mut explained: Vec<Vec<String>> = Vec::new();
@@ -78,7 +78,7 @@ impl Document {
     }
 
     /// A key that is given twice would lose its first value without a word.
-    pub(super) fn note_repeated_keys(&self, node: &Node, found: &mut Diagnostics) {
+    pub(crate) fn note_repeated_keys(&self, node: &Node, found: &mut Diagnostics) {
         match &node.shape {
             Shape::List(items) => items.iter().for_each(|item| self.note_repeated_keys(item, found)),
             Shape::Object(fields) => {

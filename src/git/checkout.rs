@@ -8,10 +8,10 @@ use git2::{Delta, FileMode, Index, Oid, Repository};
 use tempfile::TempDir;
 
 use super::Base;
+use crate::config::{JSON_NAME, TYPESCRIPT_NAME};
 use crate::error::{Diagnostics, Problem, shown};
 use crate::files;
 use crate::project::Project;
-use crate::project::config::{JSON_NAME, TYPESCRIPT_NAME};
 
 /// A copy this old was left by a gate that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(2 * 24 * 3600);

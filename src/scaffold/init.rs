@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::config::{self, Config, JSON_NAME, TYPESCRIPT_NAME};
+use crate::config::{self, Config, JSON_NAME, TYPESCRIPT_NAME};
 use crate::error::Problem;
 use crate::files::{self, TextFile};
 
@@ -90,7 +90,7 @@ pub(crate) fn init(folder: &Path, format: ConfigFormat, force: bool) -> Result<V
         configs.clear();
         written.push((Written::Kept, folder.join(rival)));
     }
-    configs.push((FLOW_SCHEMA_NAME, format!("{:#}\n", super::flow::json_schema())));
+    configs.push((FLOW_SCHEMA_NAME, format!("{:#}\n", crate::project::flow_json_schema())));
     let configs = configs.iter().map(|(name, text)| (*name, text.as_str()));
     for (name, text) in configs.chain(FILES.iter().copied()) {
         let path = folder.join(name);

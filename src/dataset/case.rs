@@ -42,14 +42,14 @@ impl TryFrom<String> for CaseKey {
 
 /// A case's keys, as its file has them.
 #[derive(Clone, Debug)]
-pub(in crate::project) struct Row {
-    pub(in crate::project) line: usize,
-    pub(in crate::project) fields: Map<String, Value>,
+pub(crate) struct Row {
+    pub(crate) line: usize,
+    pub(crate) fields: Map<String, Value>,
 }
 
 impl Row {
     /// The keys that are ignored, each with the one that it is nearly.
-    pub(in crate::project) fn slips(&self) -> impl Iterator<Item = (&str, &'static str)> {
+    pub(crate) fn slips(&self) -> impl Iterator<Item = (&str, &'static str)> {
         let unknown = self.fields.keys().filter(|key| !KEYS.contains(&key.as_str()));
         unknown.filter_map(|key| Some((key.as_str(), nearest(key, KEYS)?)))
     }

@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use super::add_case::Imported;
-use super::{Edit, Project};
 use crate::check::CaseValues;
+use crate::dataset::Edit;
 use crate::error::{Diagnostics, Problem};
+use crate::project::Project;
 use crate::text::count;
 use crate::trace::Trace;
 use crate::{json, redact};

@@ -15,11 +15,11 @@ const MAX_TEXT_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 64;
 
 impl Document {
-    pub(super) fn parse_yaml(file: TextFile) -> Result<Self, Problem> {
+    pub(crate) fn parse_yaml(file: TextFile) -> Result<Self, Problem> {
         Self::parse_yaml_up_to(file, MAX_NODES)
     }
 
-    pub(super) fn parse_yaml_up_to(file: TextFile, max_nodes: usize) -> Result<Self, Problem> {
+    pub(crate) fn parse_yaml_up_to(file: TextFile, max_nodes: usize) -> Result<Self, Problem> {
         let options = serde_saphyr::options! {
             // Otherwise `no` and `on` in a list of a user's replies would be booleans.
             strict_booleans: true,

@@ -13,14 +13,14 @@ use crate::files::{TextFile, line_of};
 use crate::json;
 
 #[derive(Clone, Debug)]
-pub(super) struct Node {
+pub(crate) struct Node {
     /// The value's bytes in the file. Empty where a program computed it.
-    pub(super) span: Range<usize>,
-    pub(super) shape: Shape,
+    pub(crate) span: Range<usize>,
+    pub(crate) shape: Shape,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Scalar(Value),
     List(Vec<Node>),
     Object(Vec<(String, Node)>),
@@ -30,7 +30,7 @@ pub(super) enum Shape {
 
 impl Node {
     /// The tree of a computed value, with the places of the parts that `written` spells out.
-    pub(super) fn of(value: Value, written: Option<&Node>) -> Self {
+    pub(crate) fn of(value: Value, written: Option<&Node>) -> Self {
         let below = |step: &str| written.and_then(|node| node.child(step));
         let shape = match value {
             Value::Array(items) => {
@@ -50,7 +50,7 @@ impl Node {
     }
 
     /// The value, unless a part of it is computed.
-    pub(super) fn value(&self) -> Option<Value> {
+    pub(crate) fn value(&self) -> Option<Value> {
         match &self.shape {
             Shape::Scalar(value) => Some(value.clone()),
             Shape::List(items) => items.iter().map(Self::value).collect(),
@@ -59,7 +59,7 @@ impl Node {
         }
     }
 
-    pub(super) fn child(&self, step: &str) -> Option<&Self> {
+    pub(crate) fn child(&self, step: &str) -> Option<&Self> {
         match &self.shape {
             Shape::List(items) => items.get(step.parse::<usize>().ok()?),
             Shape::Object(fields) => fields.iter().rfind(|(key, _)| key == step).map(|(_, node)| node),
@@ -68,7 +68,7 @@ impl Node {
     }
 
     /// The value at `path`, to be changed.
-    pub(super) fn descend(&mut self, path: &[String]) -> Option<&mut Self> {
+    pub(crate) fn descend(&mut self, path: &[String]) -> Option<&mut Self> {
         path.iter().try_fold(self, |node, step| match &mut node.shape {
             Shape::List(items) => items.get_mut(step.parse::<usize>().ok()?),
             Shape::Object(fields) => fields.iter_mut().rfind(|(key, _)| key == step).map(|(_, node)| node),
@@ -77,7 +77,7 @@ impl Node {
     }
 
     /// Takes out the value at `path`.
-    pub(super) fn remove(&mut self, path: &[String]) -> Option<Self> {
+    pub(crate) fn remove(&mut self, path: &[String]) -> Option<Self> {
         let (step, parent) = path.split_last()?;
         match &mut self.descend(parent)?.shape {
             Shape::List(items) => {
@@ -91,18 +91,18 @@ impl Node {
     }
 }
 
-pub(super) struct Document {
-    pub(super) file: TextFile,
-    pub(super) root: Node,
+pub(crate) struct Document {
+    pub(crate) file: TextFile,
+    pub(crate) root: Node,
 }
 
 impl Document {
-    pub(super) fn read_json(path: &Path) -> Result<Self, Problem> {
+    pub(crate) fn read_json(path: &Path) -> Result<Self, Problem> {
         Self::parse_json(TextFile::read(path)?)
     }
 
     /// Parses JSON, which may have comments and trailing commas.
-    pub(super) fn parse_json(file: TextFile) -> Result<Self, Problem> {
+    pub(crate) fn parse_json(file: TextFile) -> Result<Self, Problem> {
         let invalid = |line: usize, cause: &dyn std::fmt::Display| {
             Problem::new(format!("this is not valid JSON: {cause}")).at(&file.path, line)
         };
@@ -123,7 +123,7 @@ impl Document {
     }
 
     /// A problem at the line of `path`, or of as much of it as the file spells out.
-    pub(super) fn problem(&self, path: &[impl AsRef<str>], message: impl Into<String>) -> Problem {
+    pub(crate) fn problem(&self, path: &[impl AsRef<str>], message: impl Into<String>) -> Problem {
         let mut steps = path.iter();
         let nodes = std::iter::successors(Some(&self.root), |node| node.child(steps.next()?.as_ref()));
         match nodes.filter(|node| !node.span.is_empty()).last() {
@@ -132,13 +132,13 @@ impl Document {
         }
     }
 
-    pub(super) fn problem_at(&self, node: &Node, message: impl Into<String>) -> Problem {
+    pub(crate) fn problem_at(&self, node: &Node, message: impl Into<String>) -> Problem {
         Problem::new(message).at(&self.file.path, line_of(&self.file.text, node.span.start))
     }
 
     /// The file's text with one more item in the list at a top-level key, laid out like the others.
     /// `None` where the file does not spell that list out.
-    pub(super) fn with_item(&self, key: &str, item: &str) -> Option<String> {
+    pub(crate) fn with_item(&self, key: &str, item: &str) -> Option<String> {
         let Node { span, shape: Shape::List(items) } = self.root.child(key)? else { return None };
         let (text, newline) = (&self.file.text, self.file.newline());
         let line_start = |offset: usize| text[..offset].rfind('\n').map_or(0, |end| end + 1);

@@ -10,10 +10,10 @@ use oxc_parser::Parser;
 use oxc_span::{GetSpan, SourceType, Span};
 use serde_json::Value;
 
+use super::document::{Node, Shape};
 use crate::error::Problem;
 use crate::files::{TextFile, line_of};
 use crate::json;
-use crate::project::document::{Node, Shape};
 
 /// Constants that repeat each other could otherwise make a small file a huge tree.
 const MAX_NODES: usize = 1_000_000;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
+use super::Selection;
 use super::{Case, CaseKey, Dataset, Row};
 use crate::check::{CaseValues, Grader, Leaf, Op, Template};
 use crate::error::{Diagnostics, Problem};
-use crate::project::Selection;
 use crate::text::{clip, count, nearest};
 use crate::{json, redact};
 
@@ -16,10 +16,10 @@ const MAX_LISTED: usize = 50;
 
 /// What the rest of a suite asks of its cases.
 #[derive(Clone, Copy, Default)]
-pub(in crate::project) struct Rules<'a> {
-    pub(in crate::project) grader: Option<&'a Grader>,
+pub(crate) struct Rules<'a> {
+    pub(crate) grader: Option<&'a Grader>,
     /// The prompt, where it is expanded.
-    pub(in crate::project) prompt: Option<&'a Template>,
+    pub(crate) prompt: Option<&'a Template>,
 }
 
 /// What the selected cases need of the rest of their suite.
@@ -29,14 +29,14 @@ pub(crate) struct Needs {
     pub(crate) judged: usize,
     pub(crate) embedded: usize,
     pub(crate) reads_cost: bool,
-    pub(in crate::project) reads_trace: bool,
+    pub(crate) reads_trace: bool,
     /// The custom checks, and the tools that are stubbed, each with the line of a case that names it.
     pub(crate) functions: BTreeMap<String, usize>,
     pub(crate) stubs: BTreeMap<String, usize>,
     /// The same of the tools that `calls` checks name.
     pub(crate) called: BTreeMap<String, usize>,
     /// Whether a case would pass with any reply.
-    pub(in crate::project) has_unchecked: bool,
+    pub(crate) has_unchecked: bool,
 }
 
 impl Needs {
@@ -95,12 +95,7 @@ impl Reading {
 
 impl Dataset {
     /// Checks every case, and gives the keys of the selected ones, in order.
-    pub(in crate::project) fn survey(
-        &self,
-        rules: Rules,
-        selection: &Selection,
-        found: &mut Diagnostics,
-    ) -> (Vec<CaseKey>, Needs) {
+    pub(crate) fn survey(&self, rules: Rules, selection: &Selection, found: &mut Diagnostics) -> (Vec<CaseKey>, Needs) {
         let Some(rows) = found.take(self.rows()) else { return Default::default() };
         self.warnings().into_iter().for_each(|warning| found.warn(warning));
         let (mut lines, mut selected, mut mistakes) = (HashMap::new(), Vec::new(), 0);
@@ -145,7 +140,7 @@ impl Dataset {
         (selected, needs)
     }
 
-    pub(in crate::project) fn slips(&self, row: &Row) -> impl Iterator<Item = Problem> {
+    pub(crate) fn slips(&self, row: &Row) -> impl Iterator<Item = Problem> {
         row.slips().map(|(key, meant)| {
             let problem = Problem::new(format!("the key `{}` is ignored", clip(key, 80)));
             problem.at(&self.path, row.line).hint(format!("did you mean `{meant}`?"))
@@ -193,7 +188,7 @@ impl Dataset {
 
 impl Case {
     /// What keeps it from being run.
-    pub(in crate::project) fn faults(&self, Rules { grader, prompt }: Rules) -> Vec<Problem> {
+    pub(crate) fn faults(&self, Rules { grader, prompt }: Rules) -> Vec<Problem> {
         let unfit = grader.into_iter().flat_map(|grader| grader.unfit_for(self));
         let unfit = unfit.map(|cause| Problem::new(cause).hint("add it to the case, or change the check"));
         let unfilled = prompt.and_then(|prompt| prompt.fill(self).err()).map(|path| {
@@ -203,13 +198,13 @@ impl Case {
         unfit.chain(unfilled).chain(self.attachments().iter().filter_map(|file| file.check().err())).collect()
     }
 
-    pub(in crate::project) fn personal_data(&self) -> Option<redact::Kind> {
+    pub(crate) fn personal_data(&self) -> Option<redact::Kind> {
         let expected = self.expected.as_ref().map(json::to_text).unwrap_or_default();
         [&self.id, &self.input, &expected].into_iter().find_map(|text| redact::personal_data(text))
     }
 }
 
-pub(in crate::project) fn personal_data_warning(kind: redact::Kind, addition: &str) -> Problem {
+pub(crate) fn personal_data_warning(kind: redact::Kind, addition: &str) -> Problem {
     Problem::new(format!("this case holds what looks like {}{addition}", kind.describe()))
         .hint("use made-up values, or set `privacy.allowRawProductionFixtures`")
 }

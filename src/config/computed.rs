@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::environment::Environment;
 use super::erase::erase;
 use crate::error::Problem;
 use crate::files::TextFile;
-use crate::project::environment::Environment;
 use crate::text::clip;
 
 const SCRIPT: &str = include_str!("evaluate.mjs");

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 
-use super::config::{self, SuiteConfig};
-use super::document::Document;
 use super::init::Written;
-use super::{Project, PromptFolder};
+use crate::config::document::Document;
+use crate::config::{self, SuiteConfig};
 use crate::error::{Diagnostics, Problem};
 use crate::files::{self, TextFile};
+use crate::project::{Project, PromptFolder};
 
 const NEW_PROMPT: &str = "Describe the task here. This file is the system prompt, and is sent as it is.\n";
 

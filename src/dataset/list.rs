@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{Contents, Format, Row};
+use crate::config::document::{Document, Node, Shape};
 use crate::error::{Diagnostics, Problem};
 use crate::files::TextFile;
 use crate::json;
-use crate::project::document::{Document, Node, Shape};
 
 /// Counted with every alias expanded.
 const MAX_YAML_NODES: usize = 2_000_000;

@@ -1,18 +1,22 @@
 //! Finds the config and reads it, whether it is JSON or TypeScript.
 
 mod computed;
+pub(crate) mod document;
+pub(crate) mod environment;
 mod erase;
 mod settings;
+mod typed;
 mod typescript;
 mod validate;
+mod yaml;
 
 use std::path::{Path, PathBuf};
 
 pub(crate) use settings::{Config, HelperModel, McpServerConfig, ProviderConfig, SuiteConfig};
-pub(super) use validate::stays_in_folder;
+pub(crate) use validate::{URL_HINT, stays_in_folder};
 
-use super::document::{Document, Node};
-use super::environment::Environment;
+use self::document::{Document, Node};
+use self::environment::Environment;
 use crate::error::{Diagnostics, Problem};
 use crate::files::TextFile;
 
@@ -34,7 +38,7 @@ pub(crate) fn locate(given: Option<&Path>) -> Result<PathBuf, Problem> {
     }
 }
 
-pub(super) fn warn_of_rival(path: &Path, was_chosen: bool, found: &mut Diagnostics) {
+pub(crate) fn warn_of_rival(path: &Path, was_chosen: bool, found: &mut Diagnostics) {
     let rival = path.with_file_name(JSON_NAME);
     if !was_chosen && rival != path && rival.exists() {
         let problem = Problem::new(format!("this config is ignored, because `{TYPESCRIPT_NAME}` stands beside it"));
@@ -42,22 +46,22 @@ pub(super) fn warn_of_rival(path: &Path, was_chosen: bool, found: &mut Diagnosti
     }
 }
 
-pub(super) fn is_json(path: &Path) -> bool {
+pub(crate) fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json") || end.eq_ignore_ascii_case("jsonc"))
 }
 
 /// Whether a config's value follows from its own text alone.
 #[cfg(feature = "git")]
-pub(super) fn is_literal(file: &TextFile) -> bool {
+pub(crate) fn is_literal(file: &TextFile) -> bool {
     is_json(&file.path) || typescript::outline(file).is_ok_and(|outline| outline.is_whole)
 }
 
-pub(super) fn read(path: &Path, environment: &Environment) -> Result<Document, Problem> {
+pub(crate) fn read(path: &Path, environment: &Environment) -> Result<Document, Problem> {
     evaluate(TextFile::read(path)?, environment)
 }
 
 /// The config as it is written, with the parts that only Node could tell left open.
-pub(super) fn outline(file: TextFile) -> Result<Document, Problem> {
+pub(crate) fn outline(file: TextFile) -> Result<Document, Problem> {
     if is_json(&file.path) {
         return Document::parse_json(file);
     }
@@ -66,7 +70,7 @@ pub(super) fn outline(file: TextFile) -> Result<Document, Problem> {
 }
 
 /// The config's value. Node is started only for a program that is more than literals.
-pub(super) fn evaluate(file: TextFile, environment: &Environment) -> Result<Document, Problem> {
+pub(crate) fn evaluate(file: TextFile, environment: &Environment) -> Result<Document, Problem> {
     if is_json(&file.path) {
         return Document::parse_json(file);
     }

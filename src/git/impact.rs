@@ -7,10 +7,10 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::Base;
 use super::base::LOCKFILES;
+use crate::config::{self, SuiteConfig};
 use crate::error::{Diagnostics, Problem};
 use crate::files::real;
 use crate::json;
-use crate::project::config::{self, SuiteConfig};
 use crate::project::{Project, Target};
 
 /// The files that differ from a base, sorted by whom they concern.

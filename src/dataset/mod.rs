@@ -11,6 +11,7 @@ mod edit;
 mod lines;
 mod list;
 mod number;
+mod selection;
 mod sheet;
 mod survey;
 mod table;
@@ -20,12 +21,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-pub(super) use case::Row;
-pub(crate) use case::{Case, CaseKey};
-pub(super) use columns::Fields;
+pub(crate) use case::{Case, CaseKey, Row};
+pub(crate) use columns::Fields;
 pub(crate) use edit::Edit;
-pub(crate) use survey::Needs;
-pub(super) use survey::{Rules, personal_data_warning};
+pub(crate) use selection::{Selection, Shard};
+pub(crate) use survey::{Needs, Rules, personal_data_warning};
 
 use crate::error::Problem;
 use crate::files::{TextFile, open_text};
@@ -85,7 +85,7 @@ impl Format {
 
 impl Dataset {
     /// `fields` is called only for a table, whose cells have no types of their own.
-    pub(super) fn new(path: PathBuf, root: &Path, fields: impl FnOnce() -> Fields) -> Self {
+    pub(crate) fn new(path: PathBuf, root: &Path, fields: impl FnOnce() -> Fields) -> Self {
         let is_table = matches!(Format::of(&path), Ok(Format::Delimited | Format::Sheet));
         let fields = is_table.then(fields).unwrap_or_default().into();
         Self { path, root: root.to_owned(), fields, whole: Arc::default() }
@@ -97,12 +97,12 @@ impl Dataset {
         Ok(self.rows()?.map(move |row| this.case(row?)))
     }
 
-    pub(super) fn case(&self, row: Row) -> Result<Case, Problem> {
+    pub(crate) fn case(&self, row: Row) -> Result<Case, Problem> {
         let line = row.line;
         Case::new(row, &self.root).map_err(|problem| problem.at(&self.path, line))
     }
 
-    pub(super) fn rows(&self) -> Result<Rows, Problem> {
+    pub(crate) fn rows(&self) -> Result<Rows, Problem> {
         Ok(match self.contents()? {
             Some(contents) => Box::new((0..contents.rows.len()).map(move |index| contents.rows[index].clone())),
             None => Box::new(lines::rows(open_text(&self.path)?, &self.path)),
@@ -110,7 +110,7 @@ impl Dataset {
     }
 
     /// What looks wrong with the file as a whole.
-    pub(super) fn warnings(&self) -> Vec<Problem> {
+    pub(crate) fn warnings(&self) -> Vec<Problem> {
         self.contents().ok().flatten().map(|contents| contents.warnings.clone()).unwrap_or_default()
     }
 

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::config::SuiteConfig;
-use super::dataset::{Edit, Row, Rules, personal_data_warning};
-use super::{Case, CaseKey, Dataset, Project};
+use crate::config::SuiteConfig;
+use crate::dataset::{Case, CaseKey, Dataset};
+use crate::dataset::{Edit, Row, Rules, personal_data_warning};
 use crate::error::{Diagnostics, Problem, Result};
 use crate::files::TextFile;
 use crate::json::{self, ParseError};
+use crate::project::Project;
 use crate::text::clip;
 
 /// The most warnings, and the most mistakes, that are listed of one file.

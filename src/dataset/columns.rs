@@ -10,10 +10,10 @@ const MAX_STEPS: usize = 20;
 
 /// What a suite knows of its output's fields.
 #[derive(Debug, Default)]
-pub(in crate::project) struct Fields {
-    pub(in crate::project) schema: Option<Value>,
+pub(crate) struct Fields {
+    pub(crate) schema: Option<Value>,
     /// The places in `expected` that its checks read.
-    pub(in crate::project) read: Vec<ValuePath>,
+    pub(crate) read: Vec<ValuePath>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

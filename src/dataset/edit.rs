@@ -11,10 +11,10 @@ use super::delimited::{Delimited, FORMULA_STARTS};
 use super::list::List;
 use super::{Case, Dataset, Format, Row, lines};
 use crate::check::ValuePath;
+use crate::config::document::{Document, Node, Shape};
 use crate::error::Problem;
 use crate::files::TextFile;
 use crate::json;
-use crate::project::document::{Document, Node, Shape};
 use crate::text::clip;
 
 /// The whole file is rewritten, so that it is replaced in one step.
@@ -34,7 +34,7 @@ type Changes = Vec<(usize, usize, Value)>;
 
 impl Dataset {
     /// Makes the edit only if the file then reads back as it should. Gives the cases that are changed or new.
-    pub(in crate::project) fn edit(&self, Edit { mut expected, added }: Edit) -> Result<Vec<Case>, Problem> {
+    pub(crate) fn edit(&self, Edit { mut expected, added }: Edit) -> Result<Vec<Case>, Problem> {
         let format = Format::of(&self.path)?;
         let by_hand = |why: String, hint: &str| Problem::new(why).in_file(&self.path).hint(hint);
         let mut file = match (format, self.path.exists()) {

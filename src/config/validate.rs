@@ -4,15 +4,16 @@ use std::path::{Component, Path};
 
 use serde_json::{Map, Value};
 
+use super::document::Document;
 use super::{Config, HelperModel};
 use crate::error::Diagnostics;
 use crate::model::{Vendor, parse_header, parse_url};
-use crate::project::document::Document;
-use crate::project::target;
 use crate::text::choose_from;
 
+pub(crate) const URL_HINT: &str = "give the API's address with its version, as in `http://127.0.0.1:8080/v1`";
+
 /// Whether an id, used as a path, names something inside the folder that it is joined to.
-pub(in crate::project) fn stays_in_folder(id: &str) -> bool {
+pub(crate) fn stays_in_folder(id: &str) -> bool {
     !id.is_empty() && !id.contains('\\') && Path::new(id).components().all(|part| matches!(part, Component::Normal(_)))
 }
 
@@ -33,7 +34,7 @@ fn reserved(params: &Map<String, Value>) -> impl Iterator<Item = (&'static str, 
 }
 
 impl Config {
-    pub(in crate::project) fn validate(&self, document: &Document, found: &mut Diagnostics) {
+    pub(crate) fn validate(&self, document: &Document, found: &mut Diagnostics) {
         // A part that was cut out for its own mistake must not be missed as well.
         let is_whole = found.errors.is_empty();
         let mut refuse = |path: &[&str], message: String, hint: &str| {
@@ -46,11 +47,11 @@ impl Config {
                     refuse(&["providers", id], format!("the provider `{id}` has no `api`"), hint);
                 }
                 if provider.base_url.is_none() {
-                    refuse(&["providers", id], format!("the provider `{id}` has no `baseUrl`"), target::URL_HINT);
+                    refuse(&["providers", id], format!("the provider `{id}` has no `baseUrl`"), URL_HINT);
                 }
             }
             if provider.base_url.as_deref().is_some_and(|url| parse_url(url).is_none()) {
-                refuse(&["providers", id, "baseUrl"], "`baseUrl` is not an HTTP address".to_owned(), target::URL_HINT);
+                refuse(&["providers", id, "baseUrl"], "`baseUrl` is not an HTTP address".to_owned(), URL_HINT);
             }
             if provider.api_key_env.as_deref().is_some_and(|name| !is_variable_name(name)) {
                 let hint = "give the variable's name here, and put the key in that variable or in `.env`";

@@ -8,12 +8,12 @@ use crate::error::{Diagnostics, Problem};
 use crate::files::TextFile;
 
 #[derive(Clone, Default)]
-pub(super) struct Environment {
+pub(crate) struct Environment {
     from_file: BTreeMap<String, String>,
 }
 
 impl Environment {
-    pub(super) fn load(root: &Path, found: &mut Diagnostics) -> Self {
+    pub(crate) fn load(root: &Path, found: &mut Diagnostics) -> Self {
         let path = root.join(".env");
         // A folder of this name is somebody's Python environment.
         let Some(file) = path.is_file().then(|| found.take(TextFile::read(&path))).flatten() else {
@@ -38,17 +38,17 @@ impl Environment {
     }
 
     /// A variable. An empty one, which is what CI gives for a missing secret, counts as unset.
-    pub(super) fn get(&self, name: &str) -> Option<OsString> {
+    pub(crate) fn get(&self, name: &str) -> Option<OsString> {
         let from_file = || self.from_file.get(name).map(OsString::from).filter(|value| !value.is_empty());
         std::env::var_os(name).filter(|value| !value.is_empty()).or_else(from_file)
     }
 
-    pub(super) fn text(&self, name: &str) -> Option<String> {
+    pub(crate) fn text(&self, name: &str) -> Option<String> {
         Some(self.get(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
     }
 
     /// The file's variables that a child process would not inherit.
-    pub(super) fn additions(&self) -> impl Iterator<Item = (&String, OsString)> {
+    pub(crate) fn additions(&self) -> impl Iterator<Item = (&String, OsString)> {
         self.from_file.keys().filter_map(|name| Some((name, self.get(name)?)))
     }
 }

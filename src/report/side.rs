@@ -1,0 +1,21 @@
+//! The two sides of a comparison.
+
+use serde::{Deserialize, Serialize};
+
+/// Which side of a gate a sample is drawn for. A plain run is the candidate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Side {
+    Candidate,
+    Baseline,
+}
+
+impl Side {
+    /// The word that recordings file its replies under.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Candidate => "candidate",
+            Self::Baseline => "baseline",
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Writes a project's files for its users: the example, new suites and new cases. Never calls a model.
+
+pub(crate) mod add_case;
+pub(crate) mod add_suite;
+mod from_traces;
+pub(crate) mod init;
