@@ -152,6 +152,18 @@ fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
     Ok(draft)
 }
 
+/// What a folder holds, sorted by name. A folder that does not exist holds nothing.
+pub(crate) fn paths_in(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let list = || fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>();
+    let mut paths = match list() {
+        Ok(paths) => paths,
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
+        Err(cause) => return Err(Problem::io("read", folder, &cause)),
+    };
+    paths.sort();
+    Ok(paths)
+}
+
 /// Tidies a folder of private state. What cannot be removed now is left for the next time.
 pub(crate) fn remove_older_than(folder: &Path, age: Duration) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

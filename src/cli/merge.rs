@@ -28,7 +28,15 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
     let has_folders = args.shards.iter().any(|path| path.is_dir());
     let mut suites: BTreeMap<String, Vec<Report>> = BTreeMap::new();
-    for path in args.shards.iter().flat_map(|path| report::in_folder(path).unwrap_or_else(|| vec![path.clone()])) {
+    let mut paths = Vec::new();
+    for given in &args.shards {
+        if given.is_dir() {
+            paths.extend(report::in_folder(given)?);
+        } else {
+            paths.push(given.clone());
+        }
+    }
+    for path in paths {
         if files::is_same(&path, &args.out) {
             context.found.error(
                 Problem::new("the whole report would replace this shard")

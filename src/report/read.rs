@@ -94,12 +94,11 @@ impl Report {
     }
 }
 
-/// The files in a folder that may be reports, unless it is no folder.
-pub(crate) fn in_folder(folder: &Path) -> Option<Vec<PathBuf>> {
-    let mut paths: Vec<_> = folder.read_dir().ok()?.flatten().map(|entry| entry.path()).collect();
+/// The files in a folder that may be reports.
+pub(crate) fn in_folder(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let mut paths = files::paths_in(folder)?;
     paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
-    paths.sort();
-    Some(paths)
+    Ok(paths)
 }
 
 /// Where the cases of a run can be read in full.
