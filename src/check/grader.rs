@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    AssertionResult, Assertions, CaseValues, Check, Finding, FindingKind, Leaf, Op, Question, Schema, Subject,
+    AssertionResult, Assertions, CaseValues, Check, CheckInput, Finding, FindingKind, Leaf, Op, Question, Schema,
     ValuePath,
 };
 
@@ -64,8 +64,8 @@ impl Grader {
 
     /// The case's `expected` once this output is accepted. What is there for other uses, such as a pattern or
     /// a rubric, stays.
-    pub(crate) fn accepting(&self, subject: Subject) -> Value {
-        let (case, output, trace) = (subject.case, subject.output.value.clone(), (subject.root)("trace"));
+    pub(crate) fn accepting(&self, input: CheckInput) -> Value {
+        let (case, output, trace) = (input.case, input.output.value.clone(), (input.root)("trace"));
         let traced: Vec<_> =
             self.leaves_on(case).filter_map(|leaf| Some((leaf.in_trace()?, leaf.expected_paths().pop()?))).collect();
         // The wording of a model's reasoning is never what is expected.
@@ -78,7 +78,7 @@ impl Grader {
                 in_expected.set(&mut expected, value.clone());
             }
         }
-        let operands = self.checks_on(case).flat_map(|check| check.operands(subject, false));
+        let operands = self.checks_on(case).flat_map(|check| check.operands(input, false));
         let (answers, written): (Vec<_>, Vec<_>) = operands.partition(|(_, takes_answer)| *takes_answer);
         for (path, _) in written.iter().filter(|(path, _)| answers.iter().all(|(other, _)| !path.overlaps(other))) {
             if let Some(old) = case.expected().and_then(|old| path.find(old)) {
@@ -120,18 +120,18 @@ impl Grader {
     }
 
     /// Grades a sample as far as the answers at hand allow. An error says why a check could not be decided.
-    pub(crate) fn grade(&self, subject: Subject) -> Result<Grade, String> {
-        let Subject { case, output, .. } = subject;
+    pub(crate) fn grade(&self, input: CheckInput) -> Result<Grade, String> {
+        let CheckInput { case, output, .. } = input;
         let (mut assertions, mut open) = (AssertionResult::default(), Vec::new());
         for check in self.checks_on(case) {
-            let evaluation = check.evaluate(subject)?;
+            let evaluation = check.evaluate(input)?;
             assertions.checks.extend(evaluation.results);
             open.extend(evaluation.open);
         }
         if let Some(expected) = case.expected().filter(|_| self.keys.is_none() && reads_expected(case.checks())) {
             let read: Vec<_> = self.leaves_on(case).flat_map(Leaf::expected_paths).collect();
             for path in unread(expected, ValuePath::default(), &read) {
-                assertions.checks.extend(Check::equality(path).evaluate(subject)?.results);
+                assertions.checks.extend(Check::equality(path).evaluate(input)?.results);
             }
         }
         let fields = || self.leaves_on(case).filter_map(|leaf| leaf.field()?.first());

@@ -29,7 +29,7 @@ pub(crate) use output::Output;
 pub(crate) use path::ValuePath;
 pub(crate) use pattern::Pattern;
 pub(crate) use question::{Answer, Answers, Question};
-pub(crate) use rule::{CaseValues, Check, Leaf, Subject};
+pub(crate) use rule::{CaseValues, Check, CheckInput, Leaf};
 pub(crate) use schema::Schema;
 pub(crate) use spec::{CheckSpec, Op, Order};
 pub(crate) use template::{Piece, Template};

@@ -29,9 +29,9 @@ pub(crate) trait CaseValues {
     }
 }
 
-/// A sample under test.
+/// The values of one sample that checks look at.
 #[derive(Clone, Copy)]
-pub(crate) struct Subject<'a> {
+pub(crate) struct CheckInput<'a> {
     pub(crate) case: &'a dyn CaseValues,
     pub(crate) output: &'a super::Output,
     /// Gives any other value that a path can start at.
@@ -118,33 +118,33 @@ impl Check {
     }
 
     /// Each place in `expected` that it reads, and whether an accepted answer belongs there.
-    pub(super) fn operands(&self, subject: Subject, is_negated: bool) -> Vec<(ValuePath, bool)> {
+    pub(super) fn operands(&self, input: CheckInput, is_negated: bool) -> Vec<(ValuePath, bool)> {
         let leaf = match self {
             Self::One(leaf) => leaf,
             Self::Group { not, parts, .. } => {
-                return parts.iter().flat_map(|part| part.operands(subject, is_negated != *not)).collect();
+                return parts.iter().flat_map(|part| part.operands(input, is_negated != *not)).collect();
             }
         };
         let takes_answer = match leaf.op {
             _ if is_negated != leaf.spec.not => false,
             Op::Equals | Op::Approx | Op::SameSet | Op::Similar => true,
             // A part that somebody chose is better than the whole, while it is there.
-            Op::Contains | Op::Subset => !leaf.evaluate(subject).is_ok_and(|found| found.truth == Truth::True),
+            Op::Contains | Op::Subset => !leaf.evaluate(input).is_ok_and(|found| found.truth == Truth::True),
             _ => false,
         };
         leaf.expected_paths().into_iter().map(|path| (path, takes_answer)).collect()
     }
 
     /// An error says why it could not be decided.
-    pub(super) fn evaluate(&self, subject: Subject) -> Result<Evaluation, String> {
+    pub(super) fn evaluate(&self, input: CheckInput) -> Result<Evaluation, String> {
         let (is_any, not, parts) = match self {
             Self::One(leaf) => {
                 let given_up = |cause| format!("the check on `{}` was given up: {cause}", leaf.name(&leaf.path));
-                return leaf.evaluate(subject).map_err(given_up);
+                return leaf.evaluate(input).map_err(given_up);
             }
             Self::Group { is_any, not, parts } => (*is_any, *not, parts),
         };
-        let parts = parts.iter().map(|part| part.evaluate(subject)).collect::<Result<Vec<_>, _>>()?;
+        let parts = parts.iter().map(|part| part.evaluate(input)).collect::<Result<Vec<_>, _>>()?;
         let truths = parts.iter().map(|part| part.truth);
         let mut truth = if is_any { truths.max() } else { truths.min() }.unwrap_or(Truth::Void);
         // An answer could still make `all` false, which is what its opposite waits for.
@@ -280,14 +280,14 @@ impl Leaf {
         if self.is_matcher { path.to_string() } else { format!("{}{}", self.root, path.as_suffix()) }
     }
 
-    fn evaluate(&self, subject: Subject) -> Result<Evaluation, String> {
+    fn evaluate(&self, input: CheckInput) -> Result<Evaluation, String> {
         let root = match self.root {
-            "output" => Some(Cow::Borrowed(&subject.output.value)),
-            other => (subject.root)(other).map(Cow::Owned),
+            "output" => Some(Cow::Borrowed(&input.output.value)),
+            other => (input.root)(other).map(Cow::Owned),
         };
         let operand = match &self.operand {
-            _ if self.op.asks_outside() => Some(Cow::Owned(self.text(subject.case)?.into())),
-            Operand::Expected(path) => subject.case.expected().and_then(|whole| path.find(whole)).map(Cow::Borrowed),
+            _ if self.op.asks_outside() => Some(Cow::Owned(self.text(input.case)?.into())),
+            Operand::Expected(path) => input.case.expected().and_then(|whole| path.find(whole)).map(Cow::Borrowed),
             _ => self.spec.value.as_ref().map(Cow::Borrowed),
         };
         let result = |path: &ValuePath, passed: bool, actual: Option<&Value>, message: String| CheckResult {
@@ -304,7 +304,7 @@ impl Leaf {
         for (path, actual) in found {
             let (truth, message) = match self.op.asks_outside() {
                 _ if actual.is_none() && path.has_wildcard() => (Truth::Void, "has no items".to_owned()),
-                true => self.ask(actual, operand.as_deref(), subject.answers, &mut whole.open),
+                true => self.ask(actual, operand.as_deref(), input.answers, &mut whole.open),
                 false => self.compare(actual, operand.as_deref())?,
             };
             whole.truth = whole.truth.min(truth);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::history::{self, keys_of};
 use super::journal::{self, Entry};
-use crate::check::{CaseValues, FindingKind, Grader, Output, Subject};
+use crate::check::{CaseValues, CheckInput, FindingKind, Grader, Output};
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, Edit};
 use crate::error::{Diagnostics, Problem};
@@ -111,13 +111,13 @@ fn offers<'a>(project: &'a Project, path: &Path, is_wanted: impl Fn(&Graded) -> 
     dataset.cases().into_iter().flatten().flatten().filter_map(offer).collect()
 }
 
-fn with_subject<T>(case: &Case, Graded { output, sample, .. }: &Graded, work: impl FnOnce(Subject) -> T) -> T {
+fn with_input<T>(case: &Case, Graded { output, sample, .. }: &Graded, work: impl FnOnce(CheckInput) -> T) -> T {
     let (output, root) = (Output::of(output.clone()), |name: &str| sample.value_at(name, ""));
-    work(Subject { case, output: &output, root: &root, answers: &[] })
+    work(CheckInput { case, output: &output, root: &root, answers: &[] })
 }
 
 fn accepting(grader: Option<&Grader>, case: &Case, graded: &Graded) -> Value {
-    grader.map_or_else(|| graded.output.clone(), |grader| with_subject(case, graded, |it| grader.accepting(it)))
+    grader.map_or_else(|| graded.output.clone(), |grader| with_input(case, graded, |it| grader.accepting(it)))
 }
 
 fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(String, &'static str)> {
@@ -154,7 +154,7 @@ pub(crate) fn accept(project: &Project, offers: &[&Offer], found: &mut Diagnosti
     let cases = project.edit_cases(suite, Edit { expected: wanted.clone(), added: Vec::new() }, found)?;
     for case in &cases {
         let Some((grader, Offer { graded, varies, .. })) = grader.as_ref().zip(by_id.get(&case.id)) else { continue };
-        let grade = with_subject(case, graded, |subject| grader.grade(subject)).unwrap_or_default();
+        let grade = with_input(case, graded, |input| grader.grade(input)).unwrap_or_default();
         let mut warn = |what: String, hint: &str| {
             let problem = Problem::new(format!("`{}` {what}", clip(&case.id, 80)));
             found.warn(problem.at(&project.resolve(&suite.dataset_path), case.line).hint(hint));

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::judge;
 use super::sampler::{Sampler, fatal};
-use crate::check::{Answer, CaseValues, Finding, FindingKind, Grade, Op, Output, Question, Subject};
+use crate::check::{Answer, CaseValues, CheckInput, Finding, FindingKind, Grade, Op, Output, Question};
 use crate::dataset::Case;
 use crate::error::Problem;
 use crate::model::store::Asking;
@@ -44,7 +44,7 @@ impl Grading<'_> {
             let graded = {
                 let root =
                     |name: &str| sample.value_at(name, &self.sampler.suite.instructed(&self.sampler.suite.prompt.text));
-                self.sampler.suite.grader.grade(Subject {
+                self.sampler.suite.grader.grade(CheckInput {
                     case: self.case,
                     output: self.output,
                     root: &root,
