@@ -112,6 +112,59 @@ pub(crate) fn write_with<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io
     attempt().map_err(|cause: io::Error| Problem::io("write", path, &cause))
 }
 
+/// The turn of one process to edit a file. It ends when this is dropped, or when the process does.
+#[must_use = "the lock is released as soon as this is dropped"]
+pub(crate) struct EditLock {
+    handle: File,
+}
+
+impl Drop for EditLock {
+    fn drop(&mut self) {
+        // A child process that is just starting shares the handle for a moment, so closing it is not enough.
+        // If this fails, closing the handle still releases the lock soon after.
+        let _ = self.handle.unlock();
+    }
+}
+
+/// Waits until no other process or thread is editing `path`, which need not exist yet.
+///
+/// Take the lock before reading the file, and keep it until the file is replaced. It is a lock on the file's
+/// folder, which is created if need be: a lock on the file would stay with the old copy when that is replaced, and
+/// a lock file would litter the user's repository. Files of one folder therefore share a lock, so a caller that
+/// holds one must not ask for a second.
+pub(crate) fn lock_for_edit(path: &Path) -> Result<EditLock, Problem> {
+    let attempt = || {
+        // A link is written through, so the folder that counts is that of its target.
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let folder = folder_of(&target);
+        fs::create_dir_all(folder)?;
+        let handle = open_lock_of(folder)?;
+        match handle.lock() {
+            // On a file system without locks, an edit that is alone must still work.
+            Err(cause) if cause.kind() != io::ErrorKind::Unsupported => Err(cause),
+            _ => Ok(EditLock { handle }),
+        }
+    };
+    attempt().map_err(|cause| Problem::io("write", path, &cause))
+}
+
+#[cfg(unix)]
+fn open_lock_of(folder: &Path) -> io::Result<File> {
+    File::open(folder)
+}
+
+/// Windows cannot lock a folder, so an empty file among the user's temporary files stands for it.
+#[cfg(not(unix))]
+fn open_lock_of(folder: &Path) -> io::Result<File> {
+    let digest = crate::json::digest(&folder.canonicalize()?.to_string_lossy());
+    let path = std::env::temp_dir().join(format!("promptmgr-{digest:016x}.lock"));
+    File::options().write(true).create(true).truncate(false).open(path)
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 /// Whether two paths lead to one file that exists.
 pub(crate) fn is_same(left: &Path, right: &Path) -> bool {
     matches!((left.canonicalize(), right.canonicalize()), (Ok(left), Ok(right)) if left == right)
@@ -143,7 +196,7 @@ pub(crate) fn check_writable(path: &Path) -> Result<(), Problem> {
 
 /// A temporary file beside `path`, with the permissions that `path` has or a new file would get.
 fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = folder_of(path);
     fs::create_dir_all(folder)?;
     let draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
     if let Ok(existing) = path.metadata() {

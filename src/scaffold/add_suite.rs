@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::init::Written;
 use crate::config::document::Document;
 use crate::config::{self, SuiteConfig};
-use crate::error::{Diagnostics, Problem};
+use crate::error::{Diagnostics, Error, Problem};
 use crate::files::{self, TextFile};
 use crate::project::{Project, PromptFolder};
 
@@ -33,7 +33,18 @@ fn check_id(id: &str) -> Result<(), Problem> {
 }
 
 impl Project {
-    pub(crate) fn add_suite(&self, new: &NewSuite) -> Result<Vec<(Written, PathBuf)>, Problem> {
+    pub(crate) fn add_suite(&self, new: &NewSuite) -> Result<Vec<(Written, PathBuf)>, Error> {
+        let _lock = files::lock_for_edit(self.config_path())?;
+        if TextFile::read(self.config_path())?.text == self.document.file.text {
+            return Ok(self.add_suite_under_lock(new)?);
+        }
+        // Another command changed the config after this one had loaded it.
+        let mut found = Diagnostics::default();
+        let current = Self::read(self.config_path(), self.environment.clone(), &mut found);
+        Ok(found.finish(current)?.add_suite_under_lock(new)?)
+    }
+
+    fn add_suite_under_lock(&self, new: &NewSuite) -> Result<Vec<(Written, PathBuf)>, Problem> {
         let (id, prompt_id) = (new.id, new.prompt_id.unwrap_or(new.id));
         check_id(id)?;
         check_id(prompt_id)?;

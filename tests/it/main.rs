@@ -11,6 +11,7 @@ mod blame;
 mod chat;
 mod checks;
 mod compare;
+mod concurrent_edits;
 mod config;
 mod coverage;
 mod datasets;
