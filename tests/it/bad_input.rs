@@ -69,16 +69,16 @@ fn a_missing_key_is_named_once() {
 fn checks_that_cannot_fail_are_refused_or_warned_of() {
     let project = Project::new(&[case("a", json!({}))]);
     project.set_checks("assertions", json!({"allowAdditionalKeys": true}));
-    project.call("run").exits(2).says("checks nothing");
+    project.call("run").exits(2).complains("checks nothing");
     project.set_checks("assertions", json!({"requiredKeys": ["fare"]}));
-    project.call("run").exits(0).says("no check reads `expected`");
+    project.call("run").exits(0).complains("no check reads `expected`");
     project
         .set_checks("assertions", json!({"variableFields": ["fare"], "fieldMatchers": {"fares": [{"op": "equals"}]}}));
-    project.call("doctor").exits(0).says("did you mean `fare`?");
+    project.call("doctor").exits(0).complains("did you mean `fare`?");
     project.set_checks("assertions", json!({"fieldMatchers": {"code": [{"op": "oneOf"}]}}));
-    project.call("run").exits(2).says("cases.jsonl:1");
+    project.call("run").exits(2).complains("cases.jsonl:1");
     project.set_checks("assertions", r#"{"fieldMatchers": {"fare": [{"op": "equals"}], "fare": []}}"#);
-    project.call("run").exits(2).says("`fare` is given twice");
+    project.call("run").exits(2).complains("`fare` is given twice");
 }
 
 #[test]
@@ -130,12 +130,12 @@ fn input_past_a_limit_is_refused() {
     ];
     for (content, words) in rows {
         project.write("evals/cases.jsonl", content);
-        project.call("run").exits(2).says(words);
+        project.call("run").exits(2).complains(words);
     }
     project.write("promptmanager.config.json", &deep);
     project.call("run").exits(2);
     project.write("promptmanager.config.ts", format!("export default {deep}"));
-    project.call("run").exits(2).says("limit of 100 levels");
+    project.call("run").exits(2).complains("limit of 100 levels");
 }
 
 #[test]
@@ -151,8 +151,8 @@ fn a_runaway_pattern_spoils_its_case_alone() {
 #[test]
 fn a_report_that_cannot_be_written_is_found_out_first() {
     let project = Project::new(&[case("a", json!({}))]);
-    project.call("run --out evals/cases.jsonl/out.json").exits(2).says("cannot write");
-    project.call("run --out evals/cases.jsonl").exits(2).says("would replace");
+    project.call("run --out evals/cases.jsonl/out.json").exits(2).complains("cannot write");
+    project.call("run --out evals/cases.jsonl").exits(2).complains("would replace");
     assert_eq!(project.provider.calls(), 0);
 }
 
@@ -161,7 +161,7 @@ fn a_case_or_an_answer_with_nothing_to_check_does_not_pass_in_silence() {
     let hollow = |id: &str, say| crate::support::case_expecting(id, json!({"say": say}), json!({"Fare": "FLEX"}));
     let project = Project::new(&[case("sound", json!({})), hollow("number", "42"), hollow("list", "[]")]);
     project.set_checks("assertions", json!({"fieldMatchers": {"fare": [{"op": "equals"}]}}));
-    project.call("run").says("evals/cases.jsonl:2: this `expected` has none of the fields").says("1 of 3 passed");
+    project.call("run").complains("evals/cases.jsonl:2: this `expected` has none of the fields").says("1 of 3 passed");
 }
 
 #[test]
@@ -178,9 +178,9 @@ fn no_output_replaces_a_file_that_people_wrote() {
         "suggest --out evals/cases.jsonl",
         "run --suite s --out evals/cases/dataset.jsonl",
     ] {
-        project.call(line).exits(2).says("replace");
+        project.call(line).exits(2).complains("replace");
     }
-    project.call("add-suite cases --force").exits(2).says("belongs to the suite `other`");
+    project.call("add-suite cases --force").exits(2).complains("belongs to the suite `other`");
     assert_eq!(project.everything_in("evals"), before);
 }
 

@@ -30,7 +30,7 @@ fn lines(case: &Value) -> Vec<u64> {
 fn goes_on_from_the_last_gate_and_tells_causes_apart() {
     let either = case("either", json!({"when": {"EDIT": {"say": wrong()}, "OTHER": {"say": wrong()}}}));
     let project = edited(&[breaking("a"), steady("s"), either], &[(6, "EDIT the fare."), (9, "Do OTHER things.")]);
-    project.call("blame").exits(2).says("no case to blame");
+    project.call("blame").exits(2).complains("no case to blame");
     project.call("ci").exits(1).says("`promptmgr blame` finds the lines");
     assert_snapshot!(project.call("blame").exits(0));
     let found = project.call("blame --case a --format json").exits(0).json();
@@ -57,8 +57,8 @@ fn says_why_it_is_not_sure() {
     assert_snapshot!(project.call("blame --case steady --case failing").exits(0));
     let so_far = project.provider.calls();
     project.call("blame --case failing --from 1.1.0").exits(0).says("nothing differs");
-    project.call("blame --case failng").exits(2).says("did you mean `failing`?");
-    project.call("blame --case failing --to 1.0.0").exits(2).says("no version before");
+    project.call("blame --case failng").exits(2).complains("did you mean `failing`?");
+    project.call("blame --case failing --to 1.0.0").exits(2).complains("no version before");
     assert_eq!(project.provider.calls(), so_far);
     assert!(!project.has("promptmanager-reports"));
 }
@@ -97,7 +97,8 @@ fn a_model_a_parameter_a_description_and_a_handler_are_suspects() {
 #[test]
 fn honours_a_budget_and_the_cache_and_can_be_replayed() {
     let project = edited(&[breaking("a")], &[(6, "EDIT the fare.")]);
-    let stopped = project.call("blame --case a --cache --max-calls 10 --format json").exits(3).says("is spent").json();
+    let stopped =
+        project.call("blame --case a --cache --max-calls 10 --format json").exits(3).complains("is spent").json();
     assert_eq!((lines(&stopped["cases"][0]), project.provider.calls()), (vec![], 10));
     let found = project.call("blame --case a --cache --format json").exits(0).json();
     assert_eq!((lines(&found["cases"][0]), &found["spent"]["reusedCalls"]), (vec![6], &json!(10)));
@@ -113,7 +114,7 @@ fn honours_a_budget_and_the_cache_and_can_be_replayed() {
 #[test]
 fn an_outage_blames_nothing() {
     let project = edited(&[case("a", json!({"when": {"EDIT": {"status": 503}}}))], &[(6, "EDIT the fare.")]);
-    project.call("blame --case a").exits(3).says("not sure").says("is up");
+    project.call("blame --case a").exits(3).says("not sure").complains("is up");
 }
 
 #[test]

@@ -34,9 +34,9 @@ fn a_failed_turn_is_forgotten_and_a_models_words_cannot_steer_the_terminal() {
     let project = Project::new(&[]);
     let output = typing(&project, "", "{\"status\": 503}\n{\"say\": \"a\\u001b[2Jb\\nc\"}\n")
         .exits(0)
-        .says("this exchange is forgotten");
+        .complains("this exchange is forgotten");
     assert_eq!(output.stdout, "a\\u{1b}[2Jb\nc\n");
-    typing(&project, "", "{\"status\": 401}\nmore\n").exits(2).says("refused the key");
+    typing(&project, "", "{\"status\": 401}\nmore\n").exits(2).complains("refused the key");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_flow_leads_and_a_person_is_asked_again() {
     assert_snapshot!(typing(&project, r#"--flow ask.yaml --input {"name":"Ada"}"#, "x\n42\n\n").exits(0));
     let messages = &project.provider.requests()[0].body["messages"];
     assert_eq!(json!([messages[2]["content"], messages[3]["content"]]), json!(["42", "Go on."]));
-    typing(&project, "--flow ask.yaml", "").exits(2).says("give one with `--input`");
+    typing(&project, "--flow ask.yaml", "").exits(2).complains("give one with `--input`");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn a_failed_check_says_what_it_wanted() {
     ]);
     let project = Project::new(&[checked("a", say, checks)]).with_fare_tool();
     project.set_checks("assertions", json!({"checks": [{"path": "output.fare", "op": "equals"}]}));
-    project.call("run").exits(2).says("the price of `local/m` is not known");
+    project.call("run").exits(2).complains("the price of `local/m` is not known");
     project.set_price("m", 1.0);
     insta::assert_snapshot!(project.call("run --out out.json").exits(0));
 }
@@ -195,7 +195,7 @@ fn no_check_passes_what_it_never_tested() {
     ];
     for (check, words) in refusals {
         project.set_cases(&[with("a", json!({}), json!({"word": ""}), check)]);
-        project.call("run").exits(2).says(words);
+        project.call("run").exits(2).complains(words);
     }
     project.set_cases(&[with(
         "a",
@@ -203,7 +203,7 @@ fn no_check_passes_what_it_never_tested() {
         json!({}),
         json!({"op": "calls", "value": [{"name": "lokup"}], "not": true, "order": "any"}),
     )]);
-    project.with_fare_tool().call("run").says("did you mean `lookup`?");
+    project.with_fare_tool().call("run").complains("did you mean `lookup`?");
 }
 
 #[test]

@@ -46,10 +46,14 @@ fn versions_are_compared_and_a_retired_model_leaves_the_rest() {
     let project =
         Project::new(&[breaking("eu-date"), steady("b"), case("c", json!({"when": {"old": {"status": 404}}}))]);
     project.edit_prompt();
-    project.call("compare").exits(2).says("nothing to compare");
+    project.call("compare").exits(2).complains("nothing to compare");
     project.call("compare --prompt-version 1.0.0,1.1.0").exits(0).says("eu-date").says("cannot be told");
-    project.call("compare --target local:old --target local:m").exits(2).says("local:old v1.1.0: ").says("66.6% (2/3)");
-    project.call("accept --failed").exits(2).says("nothing has been run");
+    project
+        .call("compare --target local:old --target local:m")
+        .exits(2)
+        .complains("local:old v1.1.0: ")
+        .says("66.6% (2/3)");
+    project.call("accept --failed").exits(2).complains("nothing has been run");
 }
 
 #[test]
@@ -67,6 +71,6 @@ fn a_model_that_was_mostly_down_is_not_the_best() {
     project
         .call("compare --target local:m --target local:small")
         .exits(3)
-        .says("an outage took 2 of its 3")
+        .complains("an outage took 2 of its 3")
         .says("no verdict");
 }

@@ -58,7 +58,7 @@ fn a_mistake_in_typescript_has_its_line() {
         ),
     ];
     for (source, words) in rows {
-        in_typescript(source).call("doctor").exits(2).says(words);
+        in_typescript(source).call("doctor").exits(2).complains(words);
     }
 }
 
@@ -85,7 +85,7 @@ fn keys_come_from_the_environment_before_dot_env() {
     };
     assert_snapshot!(run(&[("GEMINI_API_KEY", "")]));
     project.write(".env", format!("GEMINI_API_KEY=from-file\nBROKEN={KEY} 'x\n"));
-    let output = run(&[("GOOGLE_API_KEY", "second")]).exits(0).says(".env:2");
+    let output = run(&[("GOOGLE_API_KEY", "second")]).exits(0).complains(".env:2");
     assert!(!output.stderr.contains("0123456789"));
     run(&[("GEMINI_API_KEY", "from-process")]).exits(0);
     let requests = project.provider.requests();
@@ -122,12 +122,12 @@ fn nothing_swaps_the_model_under_test_unseen() {
     {
         let project = Project::new(&[case("a", json!({}))]);
         project.set(pointer, params);
-        project.call("run").exits(2).says("`params` cannot set");
+        project.call("run").exits(2).complains("`params` cannot set");
         project.set(pointer, json!({"model": null, "stream": false}));
         project.call("run").exits(0);
     }
     let project = Project::new(&[case("a", json!({}))]);
     project.write("flow.yaml", "steps:\n  - system: ${prompt}\n  - user: ${input}\n  - assistant: {llm: {model: x}}\n");
     project.set("/suites/0/flowPath", json!("flow.yaml"));
-    project.call("run").exits(0).says("the model that reports name is never asked");
+    project.call("run").exits(0).complains("the model that reports name is never asked");
 }

@@ -59,11 +59,12 @@ fn a_rule_that_enough_cases_notice_is_left_alone() {
 fn nothing_is_called_unnoticed_without_evidence() {
     let project = project(&[steady("a"), needing("never", &[])]);
     let stopped = project.call("coverage --max-calls 5 --format json").exits(3).json();
-    let hopeless = project.call("coverage --case never --format json").exits(2).says("no case passes").json();
+    let hopeless = project.call("coverage --case never --format json").exits(2).complains("no case passes").json();
     for found in [stopped, hopeless] {
-        assert!(found["rules"].as_array().unwrap().iter().all(|rule| rule["status"] == "not-sure"));
+        let rules = found["rules"].as_array().unwrap();
+        assert!(!rules.is_empty() && rules.iter().all(|rule| rule["status"] == "not-sure"), "{found:#}");
         assert_eq!(found["unnoticedTokens"], 0);
     }
     project.write("prompts/p/v1.0.0.md", "# Nothing\n");
-    project.call("coverage").exits(2).says("no rules");
+    project.call("coverage").exits(2).complains("no rules");
 }

@@ -74,7 +74,7 @@ fn numbered_columns_make_a_list_or_are_refused() {
     assert_eq!(read(&project)[0][1], json!({"l": ["b", {"s": ["deep"]}], "year": {"2026": "y"}}));
     for header in ["expected.l.1,expected.l.2", "expected.l.0,expected.l.2"] {
         project.set_dataset("c.csv", format!("caseId,input,{header}\na,x,p,q\n"));
-        project.call("run").exits(2).says("c.csv:1: the schema makes `expected.l` a list");
+        project.call("run").exits(2).complains("c.csv:1: the schema makes `expected.l` a list");
     }
 }
 
@@ -104,7 +104,7 @@ fn a_tables_mistakes_are_named_with_their_place() {
     ];
     for (name, content, words) in others {
         project.set_dataset(name, content);
-        project.call("run").exits(2).says(words);
+        project.call("run").exits(2).complains(words);
     }
     assert_eq!(project.provider.calls(), 0);
 }
@@ -123,7 +123,7 @@ fn an_attachment_goes_with_the_input_and_stays_inside_the_project() {
     project.call("show a").says("attaches ticket.png");
     project.commit();
     project.write("ticket.png", b"\x89PNG two");
-    project.call("run --replay").exits(2).says("no recorded reply fits");
+    project.call("run --replay").exits(2).complains("no recorded reply fits");
     project.call("ci").exits(0).says("its input was edited");
 
     let outside = tempfile::NamedTempFile::new().unwrap();
@@ -137,7 +137,7 @@ fn an_attachment_goes_with_the_input_and_stays_inside_the_project() {
         (".env", "is no PNG"),
     ] {
         project.set_cases(&attaching(path));
-        project.call("run").exits(2).says("cases.jsonl:1").says(words);
+        project.call("run").exits(2).complains("cases.jsonl:1").complains(words);
     }
 }
 
@@ -147,14 +147,14 @@ fn a_prompt_is_expanded_once() {
         json!({"caseId": "a", "input": {"name": "${input.secret}", "secret": 1}, "expected": {"fare": "FLEX"}}),
     ]);
     project.write("prompts/p/v1.0.0.md", "Greet ${input.name}, $${not this}.");
-    project.call("run").exits(0).says("set `interpolate`");
+    project.call("run").exits(0).complains("set `interpolate`");
     project.set("/suites/0/interpolate", json!(true));
     project.run("");
     assert_eq!(project.provider.requests()[1].body["messages"][0]["content"], "Greet ${input.secret}, ${not this}.");
     project.write("prompts/p/v1.0.0.md", "Greet\n${input.nmae}.");
-    project.call("run").exits(2).says("cases.jsonl:1: the prompt uses `input.nmae`");
+    project.call("run").exits(2).complains("cases.jsonl:1: the prompt uses `input.nmae`");
     project.write("prompts/p/v1.0.0.md", "Say\n${expected}.");
-    project.call("run").exits(2).says("v1.0.0.md:2: `${expected` is not known here");
+    project.call("run").exits(2).complains("v1.0.0.md:2: `${expected` is not known here");
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn a_sheet_is_read_as_it_is_shown() {
         json!([["00420", expected(0.15), []], ["12.50", expected(12.567), []], ["15%", expected(1.5), []]])
     );
     project.set_dataset("c.xlsx", include_bytes!("fixtures/formula.xlsx"));
-    project.call("run").exits(2).says("c.xlsx:2: cell 2 of this row is a formula without a value");
+    project.call("run").exits(2).complains("c.xlsx:2: cell 2 of this row is a formula without a value");
     project.set_dataset("c.csv", "caseId,input,expected.total\na,x,\"1,250\"\n");
-    project.call("run").exits(2).says("may be a fraction or thousands");
+    project.call("run").exits(2).complains("may be a fraction or thousands");
 }

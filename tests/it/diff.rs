@@ -60,5 +60,9 @@ fn an_outage_is_no_regression() {
 fn both_unreadable_reports_are_named() {
     let project = Project::new(&[steady("a")]);
     project.write("a.json", "[]");
-    project.call(DIFF).exits(2).says("a.json:1: this is not a whole run report").says("b.json: cannot read it");
+    project
+        .call(DIFF)
+        .exits(2)
+        .complains("a.json:1: this is not a whole run report")
+        .complains("b.json: cannot read it");
 }

@@ -38,7 +38,7 @@ fn add_suite_copies_the_checks_and_replaces_only_when_forced() {
     assert_eq!(project.read("evals/t/schema.json"), project.read("evals/schema.json"));
     project.call("add-case t --input x --expected {}").exits(0);
     project.call("doctor").exits(0);
-    project.call("add-suite t").exits(2).says("--force");
+    project.call("add-suite t").exits(2).complains("--force");
     project.call("add-suite t --force --prompt-id p").exits(0);
     let config = project.json("promptmanager.config.json");
     assert_eq!((config["suites"].as_array().unwrap().len(), &config["suites"][1]["promptId"]), (2, &json!("p")));

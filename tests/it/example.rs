@@ -10,6 +10,15 @@ fn example(flags: &str) -> Project {
     project
 }
 
+/// The output has every line of an excerpt in the manual.
+#[track_caller]
+fn assert_prints(output: &Output, excerpt: &str) {
+    assert!(!excerpt.trim().is_empty(), "the manual shows no output");
+    for line in excerpt.lines().map(|line| line.trim_end_matches('…').trim()) {
+        assert!(output.stdout.contains(line), "no `{line}` in:\n{output}");
+    }
+}
+
 #[test]
 fn the_readmes_commands_gate_the_better_prompt_and_catch_the_worse() {
     let project = example("");
@@ -17,9 +26,7 @@ fn the_readmes_commands_gate_the_better_prompt_and_catch_the_worse() {
     let outputs: Vec<Output> = lines.map(|line| project.call(line)).collect();
     assert_eq!(outputs.iter().map(|output| output.code).collect::<Vec<_>>(), [0, 1]);
     let shown = README.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
-    for line in shown.lines().map(|line| line.trim_end_matches('…').trim()) {
-        assert!(outputs[1].stdout.contains(line), "no `{line}` in:\n{}", outputs[1]);
-    }
+    assert_prints(&outputs[1], shown);
 }
 
 #[test]
@@ -57,7 +64,5 @@ fn the_guide_replays_from_a_red_gate_to_the_lines() {
     let outputs: Vec<Output> =
         block("```sh\n").lines().map(|line| project.call(&line.replace("promptmgr ", ""))).collect();
     assert_eq!(outputs.iter().map(|output| output.code).collect::<Vec<_>>(), [1, 0]);
-    for line in block("```text\n").lines().map(|line| line.trim_end_matches('…').trim()) {
-        assert!(outputs[1].stdout.contains(line), "no `{line}` in:\n{}", outputs[1]);
-    }
+    assert_prints(&outputs[1], block("```text\n"));
 }

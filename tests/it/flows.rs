@@ -94,7 +94,7 @@ fn the_prompt_is_expanded_once_and_checked_before_any_call() {
     project.run("");
     assert_eq!(project.provider.requests()[0].body["messages"][0]["content"], "Acme serves ${input}; ${x}");
     project.write("prompts/p/v1.0.0.md", "Hello.\nYou work for ${shpo}.");
-    project.call("run").exits(2).says("prompts/p/v1.0.0.md:2: there is no variable `shpo`");
+    project.call("run").exits(2).complains("prompts/p/v1.0.0.md:2: there is no variable `shpo`");
     assert_eq!(project.provider.calls(), 1);
 }
 
@@ -127,7 +127,7 @@ output: last.text
     ]
     .map(|steps| {
         let project = flow(&[steady("a")], steps).with_fare_tool();
-        project.call("doctor").exits(2).says("evals/flow.yaml:");
+        project.call("doctor").exits(2).complains("evals/flow.yaml:");
         let output = project.call("run").exits(2);
         assert_eq!(project.provider.calls(), 0);
         output.stderr
@@ -146,7 +146,7 @@ fn a_flow_as_people_save_it_reads_the_same() {
         assert_eq!(project.run("")["summary"]["calls"], 2);
     }
     project.write("evals/flow.yaml", text.replace("user: again", "usr: again"));
-    project.call("run").exits(2).says("evals/flow.yaml:7: `usr`");
+    project.call("run").exits(2).complains("evals/flow.yaml:7: `usr`");
 }
 
 #[test]
@@ -154,11 +154,11 @@ fn nothing_in_a_flow_is_without_a_bound() {
     let levels =
         (1..12).map(|level| format!("  l{level}: &l{level} [{}]\n", vec![format!("*l{}", level - 1); 9].join(", ")));
     let bomb = format!("  - assistant:\nvars:\n  l0: &l0 [x]\n{}", levels.collect::<String>());
-    flow(&[steady("a")], &bomb).call("run").exits(2).says("evals/flow.yaml").says("limit");
+    flow(&[steady("a")], &bomb).call("run").exits(2).complains("evals/flow.yaml").complains("limit");
     flow(&[steady("a")], &format!("  - set: {{a: {}{}}}", "[".repeat(500), "]".repeat(500)))
         .call("run")
         .exits(2)
-        .says("limit");
+        .complains("limit");
     let nested = |step: &str| {
         format!(
             "  - assistant:\n  - set: {{x: a}}\n  - loop: {{maxIterations: 1000, steps: [{{loop: {{steps: [{step}]}}}}]}}"
@@ -310,7 +310,7 @@ fn slips_that_would_only_show_after_a_call_are_refused() {
         flow(&[steady("a")], &format!("  - assistant:\n  - {step}"))
             .call("run")
             .exits(2)
-            .says("flow.yaml:5")
-            .says(cause);
+            .complains("flow.yaml:5")
+            .complains(cause);
     }
 }

@@ -17,6 +17,7 @@ fn a_report_of_format_1_opens_whole() {
     let project = format_1();
     let case = project.call("show paris --run report.json --format json").exits(0).json();
     let stored = &project.json("report.json")["cases"][0];
+    assert!(stored["samples"].is_array());
     for (key, value) in stored.as_object().unwrap() {
         assert_eq!(&case[key], value, "{key}");
     }
@@ -55,7 +56,9 @@ async fn the_databases_a_thread_and_a_trace_file_of_format_1_open_whole() {
     let studio = project.serve("studio --no-open");
     let (stored, whole) =
         (project.json("thread.json"), |old: &Value, new: &Value| assert!(holds(new, old), "{old:#}\n{new:#}"));
-    for (route, answer) in project.json("answers.json").as_object().unwrap() {
+    let answers = project.json("answers.json");
+    assert_ne!(answers, json!({}));
+    for (route, answer) in answers.as_object().unwrap() {
         whole(answer, &studio.get(route).await);
     }
     let imported = studio.ok("POST /studio/import", stored.clone()).await;

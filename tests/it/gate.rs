@@ -1,5 +1,7 @@
 //! What the gate decides, and how it treats a stored baseline.
 
+use std::collections::BTreeSet;
+
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
@@ -40,12 +42,15 @@ fn the_old_prompt_is_asked_with_its_own_model_and_parameters() {
     project.call("baseline save --out base.json").exits(0);
     project.edit_prompt();
     project.set("/suites/0/params", json!({"temperature": 1}));
+    let calls_for_the_baseline = project.provider.calls();
     project.call(&format!("{CI} --model newer")).exits(1).says("local/m -> local/newer");
-    for request in &project.provider.requests()[3..] {
+    let mut setups = BTreeSet::new();
+    for request in &project.provider.requests()[calls_for_the_baseline..] {
         let is_new = request.body["messages"][0]["content"].as_str().unwrap().contains("EDIT");
-        let wanted = if is_new { json!(["newer", 1]) } else { json!(["m", 0.2]) };
-        assert_eq!(json!([request.body["model"], request.body["temperature"]]), wanted);
+        let prompt = if is_new { "new" } else { "old" };
+        setups.insert(format!("{prompt} prompt, {} at {}", request.body["model"], request.body["temperature"]));
     }
+    assert_eq!(Vec::from_iter(setups), [r#"new prompt, "newer" at 1"#, r#"old prompt, "m" at 0.2"#]);
 }
 
 #[test]
@@ -177,13 +182,13 @@ fn a_baseline_that_could_test_nothing_is_refused_before_any_call() {
         (good.replace(r#""inputHash":""#, r#""inputHash":"0000000000000000","was":""#), "none of today's cases"),
     ] {
         project.write("base.json", text);
-        project.call(CI).exits(2).says(cause);
+        project.call(CI).exits(2).complains(cause);
     }
     project.write("base.json", good);
-    project.call("ci --baseline nowhere.json").exits(2).says("promptmgr baseline save");
-    project.call(&format!("{CI} --out base.json")).exits(2).says("would replace the baseline");
-    project.call(&format!("{CI} --html base.json")).exits(2).says("would be replaced");
-    project.call(&format!("{CI} --junit evals/cases.jsonl")).exits(2).says("would be replaced");
+    project.call("ci --baseline nowhere.json").exits(2).complains("promptmgr baseline save");
+    project.call(&format!("{CI} --out base.json")).exits(2).complains("would replace the baseline");
+    project.call(&format!("{CI} --html base.json")).exits(2).complains("would be replaced");
+    project.call(&format!("{CI} --junit evals/cases.jsonl")).exits(2).complains("would be replaced");
     assert_eq!(project.provider.calls(), calls);
 }
 
@@ -199,7 +204,7 @@ fn a_saved_baseline_is_small_and_is_left_alone_when_nothing_changed() {
 
     project.call("baseline save --out prompts/p/v1.0.0.md").exits(2);
     project.set_cases(&[steady("a"), case("b", json!({"status": 503}))]);
-    project.call("baseline save").exits(3).says("nothing was saved");
+    project.call("baseline save").exits(3).complains("nothing was saved");
     assert_eq!(project.read("baselines/s.json"), first);
 }
 
@@ -240,9 +245,9 @@ fn a_suite_that_only_the_folder_has_is_removed() {
 #[test]
 fn a_baseline_that_could_catch_little_is_not_saved_or_used_in_silence() {
     let project = Project::new(&[case("a", json!({"say": wrong()})), case("b", json!({"say": wrong()}))]);
-    project.call("baseline save --out base.json").exits(0).says("no case passes in this baseline");
+    project.call("baseline save --out base.json").exits(0).complains("no case passes in this baseline");
     project.call(CI).exits(0).says("none could get worse");
-    project.call("baseline save --out base.json --case a").exits(2).says("would be left with only some");
+    project.call("baseline save --out base.json --case a").exits(2).complains("would be left with only some");
 }
 
 #[test]
@@ -264,5 +269,5 @@ fn one_file_is_no_baseline_for_two_suites() {
     let project = Project::new(&[steady("a")]);
     project.call("baseline save --out base.json").exits(0);
     project.add_suite("other", &[steady("a")]);
-    project.call(CI).exits(2).says("base.json: one file cannot be the baseline of several suites");
+    project.call(CI).exits(2).complains("base.json: one file cannot be the baseline of several suites");
 }

@@ -94,7 +94,7 @@ fn a_suite_runs_only_for_what_it_depends_on() {
     project.set("/providers/local/params", json!({"seed": 1}));
     assert_eq!(suites_run(&project, ""), ["s", "plain"]);
     project.set("/suites/0/dependsOn", json!(["a[b"]));
-    project.call(CI).exits(2).says("is no glob");
+    project.call(CI).exits(2).complains("is no glob");
 }
 
 #[test]
@@ -102,7 +102,11 @@ fn a_dataset_that_git_ignores_is_never_taken_as_unchanged() {
     let project = Project::new(&[steady("a")]);
     project.write(".gitignore", "evals\n");
     project.commit();
-    project.call(CI).exits(3).says("main:promptmanager.config.json").says("there is no file `evals/cases.jsonl`");
+    project
+        .call(CI)
+        .exits(3)
+        .complains("main:promptmanager.config.json")
+        .complains("there is no file `evals/cases.jsonl`");
 }
 
 #[test]
@@ -119,14 +123,14 @@ fn the_base_runs_its_own_tools_with_todays_packages() {
 
     project.write("package-lock.json", "{}");
     project.write("node_modules/words/index.js", "exports.up = undefined;");
-    project.call(CI).exits(3).says("every call of its tools fails").says("`package-lock.json` has changed");
+    project.call(CI).exits(3).complains("every call of its tools fails").complains("`package-lock.json` has changed");
 }
 
 #[test]
 fn a_base_on_which_nothing_passes_is_inconclusive() {
     let project = committed(&[case("a", json!({"say": wrong()}))]);
     project.edit_prompt();
-    project.call(CI).exits(3).says("no case passes on it");
+    project.call(CI).exits(3).complains("no case passes on it");
 }
 
 #[test]
@@ -230,7 +234,7 @@ fn a_case_that_the_provider_always_rejects_can_be_deleted() {
 fn a_version_that_is_edited_in_place_draws_a_warning() {
     let project = committed(&[steady("a")]);
     project.write("prompts/p/v1.0.0.md", "Name the fare, please.\n");
-    project.call(CI).exits(0).says("warning: prompts/p/v1.0.0.md: this version was released on `main`");
+    project.call(CI).exits(0).complains("warning: prompts/p/v1.0.0.md: this version was released on `main`");
 }
 
 #[test]
@@ -265,7 +269,10 @@ fn every_commit_of_a_push_is_gated_under_github_actions() {
         project.call_with("ci", |command| command.current_dir(folder).env("GITHUB_EVENT_PATH", event))
     };
     push("", &before, &head()).exits(1).says(&format!("({})", &before[..7]));
-    push("shallow", &before, &head()).exits(2).says("lacks the commit before the push").says("fetch-depth: 0");
+    push("shallow", &before, &head())
+        .exits(2)
+        .complains("lacks the commit before the push")
+        .complains("fetch-depth: 0");
     // A new branch, a forced push, and a job that checked out something else.
     for (before, after) in [("0".repeat(40), head()), ("1".repeat(40), head()), (before, "1".repeat(40))] {
         push("", &before, &after).exits(0).says("HEAD~1");
@@ -287,9 +294,9 @@ fn it_works_in_a_subfolder_of_a_linked_worktree() {
 #[test]
 fn what_git_lacks_is_named_with_its_remedy_before_any_call() {
     let project = Project::new(&[steady("a")]);
-    project.call("ci").exits(2).says("in no git repository").says("baseline save");
+    project.call("ci").exits(2).complains("in no git repository").complains("baseline save");
     project.commit();
-    project.call("ci --base mian").exits(2).says("there is no branch, tag or commit `mian`");
+    project.call("ci --base mian").exits(2).complains("there is no branch, tag or commit `mian`");
     project.git("checkout -q -b topic");
     project.edit_prompt();
     project.commit();
@@ -299,7 +306,7 @@ fn what_git_lacks_is_named_with_its_remedy_before_any_call() {
             project
                 .call_with(line, |command| command.current_dir(project.root.join(name)))
                 .exits(2)
-                .says("fetch-depth: 0");
+                .complains("fetch-depth: 0");
         }
     }
     assert_eq!(project.provider.calls(), 0);
@@ -347,7 +354,7 @@ fn dropping_an_expected_hides_no_regression() {
     }
     cases[0].as_object_mut().unwrap().remove("expected");
     project.set_cases(&cases);
-    project.call("ci --baseline base.json").exits(2).says("nothing was tested");
+    project.call("ci --baseline base.json").exits(2).complains("nothing was tested");
 }
 
 #[test]
@@ -357,7 +364,7 @@ fn slips_are_named_also_where_no_suite_is_affected() {
     project.set("/suites/0/dependsOn", json!(["Src/**", "tools", "*.txt"]));
     project.commit();
     project.write("src/fares.txt", "BASIC");
-    let said = project.call(CI).exits(0).says("`Src/**` matches no file").says("`*.txt` matches no file");
+    let said = project.call(CI).exits(0).complains("`Src/**` matches no file").complains("`*.txt` matches no file");
     assert!(!said.stderr.contains("`tools` matches"));
-    project.call(&format!("{CI} --provider locl")).exits(2).says("did you mean `local`");
+    project.call(&format!("{CI} --provider locl")).exits(2).complains("did you mean `local`");
 }

@@ -23,7 +23,7 @@ fn rows_are_added_once_and_reviewed_later() {
     assert_eq!(standings(&project.call("ci --format json").exits(0).json()), ["unreviewed s-001", "unreviewed s-002"]);
     project.call("ci --fail-on added-failure").exits(1);
     project.call("accept --failed").exits(0).says("nothing to accept");
-    project.call("accept").exits(2).says("no terminal");
+    project.call("accept").exits(2).complains("no terminal");
     project.call("accept --unreviewed").exits(0).says("accepted s-002 at evals/cases.jsonl:3");
     assert_eq!(statuses(&project.run("")), ["pass"; 3]);
 }
@@ -33,7 +33,7 @@ fn a_gate_with_nothing_reviewed_does_not_pass() {
     let project = Project::new(&[steady("a")]);
     project.commit();
     project.set_cases(&[json!({"caseId": "a", "input": steady("a")["input"]})]);
-    project.call("ci").exits(2).says("nothing was tested");
+    project.call("ci").exits(2).complains("nothing was tested");
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn one_bad_row_adds_none() {
     let project = Project::new(&[steady("a")]);
     let before = project.read("evals/cases.jsonl");
     project.write("new.yaml", "- input: fine\n- caseId: b\n");
-    project.call("add-case s --from-file new.yaml").exits(2).says("new.yaml:2: the case has no `input`");
+    project.call("add-case s --from-file new.yaml").exits(2).complains("new.yaml:2: the case has no `input`");
     assert_eq!(project.read("evals/cases.jsonl"), before);
 }
 
@@ -85,11 +85,11 @@ fn what_a_table_cannot_hold_is_not_written() {
         (Project::new(&[]), "caseId,input,expected.fare\na,\"{\"\"say\"\":{\"\"fare\"\":5}}\",OLD\n");
     project.set_dataset("c.csv", table);
     project.run("");
-    project.call("accept a").exits(2).says("would not read back");
-    project.call("add-case s --input x --tags eu").exits(2).says("no column for `tags`");
+    project.call("accept a").exits(2).complains("would not read back");
+    project.call("add-case s --input x --tags eu").exits(2).complains("no column for `tags`");
     assert_eq!(project.read("c.csv"), table);
     project.set_dataset("c.xlsx", include_bytes!("fixtures/cases.xlsx"));
-    project.call("add-case s --input x").exits(2).says("only read");
+    project.call("add-case s --input x").exits(2).complains("only read");
 }
 
 #[test]
@@ -98,10 +98,10 @@ fn accept_writes_real_values_and_never_a_mask() {
     let project = Project::new(&cases);
     project.set("/privacy/encryptionAtRest", json!(true));
     project.run("");
-    project.call("accept a").exits(2).says("redacted");
+    project.call("accept a").exits(2).complains("redacted");
     project.set("/privacy/encryptionAtRest", json!(false));
     project.run("");
-    project.call("accept a").exits(0).says("looks like an email address");
+    project.call("accept a").exits(0).complains("looks like an email address");
     assert_eq!(project.json("evals/cases.jsonl")["expected"]["fare"], "ada@mail.org");
 }
 
@@ -119,8 +119,8 @@ fn accept_refuses_what_is_no_answer_or_out_of_date() {
     cases[2]["input"]["more"] = true.into();
     project.set_cases(&cases);
     let before = project.read("evals/cases.jsonl");
-    project.call("accept changed refused").exits(2).says("ended in an error");
-    project.call("accept chnaged").exits(2).says("did you mean `changed`");
+    project.call("accept changed refused").exits(2).complains("ended in an error");
+    project.call("accept chnaged").exits(2).complains("did you mean `changed`");
     assert_eq!(project.read("evals/cases.jsonl"), before);
     insta::assert_snapshot!(project.call("accept --failed").exits(2));
 }
@@ -145,12 +145,12 @@ fn the_simplest_table_can_be_grown() {
     let project = Project::new(&[]);
     project.set_dataset("c.tsv", "caseId\tinput\na\t{\"say\": 42}\n");
     project.run("");
-    project.call("accept a").exits(2).says("no column for `expected`");
+    project.call("accept a").exits(2).complains("no column for `expected`");
     project.set_dataset("c.tsv", "caseId\tinput\texpected\towner\na\t{\"say\": 42}\t\t\n");
     project.call("accept a").exits(0);
     assert_eq!(project.run("")["summary"]["pass"], 1);
     project.write("more.tsv", "input\texpected\towner\n{\"say\": 42}\t7\tBo\nnew\t8\tCy\n");
-    project.call("add-case s --from-file more.tsv").exits(0).says("row 2 is skipped");
+    project.call("add-case s --from-file more.tsv").exits(0).complains("row 2 is skipped");
     assert!(project.read("c.tsv").ends_with("s-001\tnew\t8\tCy\n"));
 }
 
@@ -180,7 +180,7 @@ fn accept_keeps_operands_that_are_no_copy_of_the_answer() {
     expected["code"] = "^[0-9]".into();
     project.set_cases(&[case_expecting("a", json!({ "say": say }), expected)]);
     project.run("");
-    project.call("accept a").exits(2).says("its `expected` is not what keeps it from passing");
+    project.call("accept a").exits(2).complains("its `expected` is not what keeps it from passing");
 }
 
 #[test]
@@ -188,8 +188,8 @@ fn accept_names_what_a_file_lacks_for_the_answer() {
     let project = Project::new(&[]);
     project.set_dataset("c.tsv", "caseId\tinput\texpected.a\na\t{\"say\": {\"a\": \"1\", \"z\": \"5\"}}\t0\n");
     project.run("");
-    project.call("accept a").exits(0).says("add the column `expected.z`");
+    project.call("accept a").exits(0).complains("add the column `expected.z`");
     project.set_dataset("c.yaml", "cases:\n  - {caseId: d, input: q}\n");
     project.run("");
-    project.call("accept d").exits(2).says("c.yaml:2: a case that is written in braces");
+    project.call("accept d").exits(2).complains("c.yaml:2: a case that is written in braces");
 }

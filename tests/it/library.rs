@@ -63,7 +63,7 @@ async fn an_agent_with_tools_in_this_process_is_recorded_and_gated() {
     project
         .call("ci --baseline base.json --candidate base.json --prompt-version 1.0.0")
         .exits(2)
-        .says("another flow or agent");
+        .complains("another flow or agent");
 }
 
 #[tokio::test]

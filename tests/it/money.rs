@@ -15,7 +15,7 @@ fn a_cost_is_known_or_said_to_be_unknown() {
     let project = Project::new(&steadies(2));
     project.call("run --out out.json").exits(0).says("cost unknown");
     assert_eq!(project.json("out.json")["summary"]["costUsd"], Value::Null);
-    project.call("run --max-cost 1").exits(2).says("needs the price of `local/m`");
+    project.call("run --max-cost 1").exits(2).complains("needs the price of `local/m`");
 
     project.add_provider("openai", "openai-chat", &project.provider);
     project.write(".env", format!("OPENAI_API_KEY={KEY}"));
@@ -29,7 +29,7 @@ fn a_cost_is_known_or_said_to_be_unknown() {
 fn a_budget_stops_a_run_and_resume_ends_it() {
     let project = Project::new(&steadies(30));
     project.set_price("m", 0.1);
-    project.call("run --resume").exits(2).says("no run to resume");
+    project.call("run --resume").exits(2).complains("no run to resume");
     insta::assert_snapshot!(project.call("run --out out.json --max-cost 1 --concurrency 64").exits(3));
     assert_eq!((project.provider.calls(), &project.json("out.json")["partial"]), (10, &json!(true)));
     project.call("run --resume --max-calls 5").exits(3);
@@ -42,7 +42,7 @@ fn a_budget_stops_a_run_and_resume_ends_it() {
         (31, &json!(30), &json!(3.0))
     );
     project.edit_prompt();
-    project.call("run --resume").exits(2).says("the prompt changed");
+    project.call("run --resume").exits(2).complains("the prompt changed");
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_gate_out_of_money_is_inconclusive_and_can_be_resumed() {
     project.edit_prompt();
     project.call("ci --dry-run").exits(0).says("start with 12 calls");
     assert_eq!(project.provider.calls(), 0);
-    project.call("ci --max-calls 3").exits(3).says("`--max-calls 3` is spent");
+    project.call("ci --max-calls 3").exits(3).complains("`--max-calls 3` is spent");
     project.call("ci --resume --max-calls 12").exits(3).says("`--max-calls 12` is spent");
     project.call("ci --resume").exits(1).says("regressed");
     let in_parts = project.provider.calls();

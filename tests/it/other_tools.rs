@@ -53,9 +53,9 @@ fn python_handlers_run_in_the_same_sandbox() {
     assert!(!project.has("tools/__pycache__"));
 
     project.write("tools/fares.py", "NAMES = ['BASIC']\n");
-    project.call("run --resume").exits(2).says("the tools changed");
+    project.call("run --resume").exits(2).complains("the tools changed");
     project.write("tools/fares.py", "import nowhere\n");
-    project.call("run").exits(2).says("No module named 'nowhere'").says("toolRunner.python");
+    project.call("run").exits(2).complains("No module named 'nowhere'").complains("toolRunner.python");
 }
 
 #[test]
@@ -80,12 +80,12 @@ fn a_fault_of_an_mcp_server_spoils_one_case() {
     assert_eq!(project.provider.requests()[0].body["tools"].as_array().unwrap().len(), 1);
 
     project.set("/suites/0/mcpServers/fares/tools", json!(["lokup"]));
-    project.call("run").exits(2).says("did you mean `lookup`");
+    project.call("run").exits(2).complains("did you mean `lookup`");
     project.set("/suites/0/mcpServers/fares/tools", json!(["lookup"]));
     let project = project.with_fare_tool();
-    project.call("run").exits(2).says("two tools are named `lookup`");
+    project.call("run").exits(2).complains("two tools are named `lookup`");
     project.write("server.mjs", "throw new Error('no database');");
-    project.call("doctor").exits(2).says("no database");
+    project.call("doctor").exits(2).complains("no database");
 }
 
 #[test]
@@ -106,8 +106,9 @@ fn an_mcp_server_is_reached_over_http() {
     });
     let project = Project::new(&[calling("FLEX")]);
     project.set("/suites/0/mcpServers", json!({"fares": {"url": server.url, "apiKeyEnv": "TOKEN"}}));
-    project.call("run").exits(2).says("set `TOKEN`");
+    project.call("run").exits(2).complains("set `TOKEN`");
     project.write(".env", format!("TOKEN={KEY}"));
     assert_eq!(statuses(&project.run("")), ["pass"]);
+    assert!(server.requests().iter().any(|request| request.body["method"] == "tools/call"));
     assert!(server.requests().iter().all(|request| request.headers["authorization"] == format!("Bearer {KEY}")));
 }

@@ -55,15 +55,15 @@ fn encryption_at_rest_keeps_real_values_off_the_disk() {
         [""; 0]
     );
     project.call("show thrown").exits(0).says("[EMAIL:");
-    project.call("run --record").exits(2).says("turns off `--record`");
-    project.call("run --cache").exits(2).says("turns off `--cache`");
+    project.call("run --record").exits(2).complains("turns off `--record`");
+    project.call("run --cache").exits(2).complains("turns off `--cache`");
 }
 
 #[test]
 fn personal_data_draws_warnings() {
     let project = leaky();
-    project.call("doctor").exits(0).says("cases.jsonl:1: this case holds what looks like");
-    project.call("run --record").exits(0).says("this recording is not masked");
+    project.call("doctor").exits(0).complains("cases.jsonl:1: this case holds what looks like");
+    project.call("run --record").exits(0).complains("this recording is not masked");
     project.set("/privacy/allowRawProductionFixtures", json!(true));
     assert_eq!(project.call("doctor").stderr, "");
 }

@@ -19,13 +19,13 @@ fn a_replay_needs_no_key_and_keeps_repeats_apart() {
         |report: &serde_json::Value| [0, 1, 2].map(|index| report["cases"][0]["samples"][index]["messages"].clone());
     assert_eq!(messages(&project.json("out.json")), messages(&recorded));
     assert_eq!(project.provider.calls(), 3);
-    project.call("run --replay --repeat 4").exits(2).says("nothing is recorded for sample 4");
+    project.call("run --replay --repeat 4").exits(2).complains("nothing is recorded for sample 4");
 }
 
 #[test]
 fn a_miss_shows_the_first_message_that_differs() {
     let project = Project::new(&[case("a", json!({"call": ["flex"]}))]).with_fare_tool();
-    project.call("run --replay").exits(2).says("--record");
+    project.call("run --replay").exits(2).complains("--record");
     project.run("--record");
     project.write("prompts/p/v1.1.0.md", "Name the fare.\nReply with YAML.\n");
     assert_snapshot!(project.call("run --replay"));
@@ -45,7 +45,7 @@ fn recording_again_replaces_only_what_was_run() {
     assert_eq!(statuses(&project.run("--replay")), ["pass", "pass"]);
 
     project.write(RECORDING, "<<<<<<< HEAD\n");
-    project.call("run --replay").exits(2).says("local-v1.0.0.jsonl:1");
+    project.call("run --replay").exits(2).complains("local-v1.0.0.jsonl:1");
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn the_pinned_version_wins_over_the_highest_and_the_flag_over_both() {
     assert_eq!(report["prompt"]["text"], "nine");
     assert!(report["warnings"][0].as_str().unwrap().contains("newer v1.10.0"));
     assert_eq!(project.run("--prompt-version v1.10.0")["prompt"]["text"], "ten");
-    project.call("run --prompt-version 2.0.0").exits(2).says("`1.10.0`, `1.9.0`");
+    project.call("run --prompt-version 2.0.0").exits(2).complains("`1.10.0`, `1.9.0`");
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn fail_under_counts_every_sample() {
     project.call("run --repeat 2 --concurrency 1 --fail-under 75").exits(0);
     assert_snapshot!(project.call("run --repeat 2 --concurrency 1 --fail-under 75.1 --out out.json"));
     assert_eq!(statuses(&project.json("out.json")), ["pass", "pass"]);
-    project.call("run --fail-under 0.9").says("`--fail-under 90`");
+    project.call("run --fail-under 0.9").complains("`--fail-under 90`");
 
     project.set_cases(&[case("down", json!({"status": 503})), case("steady", json!({}))]);
     project.call("run --fail-under 100").exits(3);
@@ -116,7 +116,7 @@ fn an_id_stays_in_its_folder() {
     project.set("/suites/0/id", json!("../../up"));
     project.call("run --record").exits(0).says("evals/recordings/______up-").says("promptmanager-reports/");
     project.set("/suites/0/promptId", json!("../prompts/p"));
-    project.call("run").exits(2).says("leads out of");
+    project.call("run").exits(2).complains("leads out of");
     project.call("prompt bump ../prompts/p").exits(2);
 }
 
@@ -124,7 +124,7 @@ fn an_id_stays_in_its_folder() {
 fn show_prints_the_conversation_with_the_handlers_logs() {
     let project = Project::new(&[case("a", json!({"call": ["basic"]})), case("b", json!({}))])
         .with_tool("", "console.log('looking up', label); return { fare: label.toUpperCase() };");
-    project.call("show a").exits(2).says("nothing has been run");
+    project.call("show a").exits(2).complains("nothing has been run");
     project.run("");
     let from_report = project.call("show a --run out.json").to_string();
     project.run("--case b");

@@ -61,7 +61,7 @@ fn a_missing_repeated_or_mismatched_shard_is_named() {
     assert_snapshot!(project.call("merge 1.json 2.json 3.json 3.json out.json --out all.json").exits(2));
     assert!(!project.has("all.json"));
     for text in ["0/3", "4/3", "1/0", "2"] {
-        project.call(&format!("run --shard {text}")).exits(2).says("give I/N");
+        project.call(&format!("run --shard {text}")).exits(2).complains("give I/N");
     }
 }
 
@@ -71,7 +71,7 @@ fn a_candidate_that_does_not_test_todays_suite_is_refused() {
     project.call("baseline save --out base.json").exits(0);
     let refused = |flags: &str, cause: &str| {
         project.run(flags);
-        project.call("ci --baseline base.json --candidate out.json").exits(2).says(cause);
+        project.call("ci --baseline base.json --candidate out.json").exits(2).complains(cause);
     };
     refused("--shard 1/2", "only shard 1/2");
     refused("--case c1", "other cases");
@@ -85,5 +85,5 @@ fn a_candidate_that_does_not_test_todays_suite_is_refused() {
     project.write("tools/table.mjs", "");
     project.run("");
     project.write("tools/table.mjs", "export const edited = true;");
-    project.call("ci --baseline base.json --candidate out.json").exits(2).says("other tools");
+    project.call("ci --baseline base.json --candidate out.json").exits(2).complains("other tools");
 }

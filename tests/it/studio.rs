@@ -59,8 +59,8 @@ async fn only_its_owner_gets_in() {
     }
     assert_eq!(project.root.join(".data/studio.db").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let port = studio.origin.rsplit(':').next().unwrap();
-    project.call(&format!("{STUDIO} --port {port}")).exits(2).says(port);
-    project.call("studio --port 70000").exits(2).says("70000");
+    project.call(&format!("{STUDIO} --port {port}")).exits(2).complains(port);
+    project.call("studio --port 70000").exits(2).complains("70000");
     project.call("studio --version").exits(0).says("promptmgr");
     assert_eq!(project.serve(STUDIO).secret, studio.secret);
 }
@@ -69,8 +69,10 @@ async fn only_its_owner_gets_in() {
 async fn every_page_file_is_served() {
     let project = Project::empty();
     let studio = project.serve(STUDIO);
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/studio/pages")).unwrap().flatten();
-    for name in files.map(|file| file.file_name().into_string().unwrap()).filter(|name| !name.ends_with(".d.ts")) {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/studio/pages")).unwrap();
+    let names: Vec<String> = files.map(|file| file.unwrap().file_name().into_string().unwrap()).collect();
+    assert!(names.iter().any(|name| name == "index.html"));
+    for name in names.iter().filter(|name| !name.ends_with(".d.ts")) {
         let response = studio.request(&format!("GET /{}", name.replace("index.html", ""))).send().await.unwrap();
         assert_eq!(response.status(), 200, "{name}");
     }

@@ -42,7 +42,7 @@ fn a_model_may_write_them_and_never_fails_the_build() {
     let sent = adviser.requests()[0].body.to_string();
     assert!(sent.contains("Name the fare.") && sent.contains("BASIC") && !sent.contains("mira@"));
 
-    let fallback = project.call(line).exits(0).says("refused the key").json();
+    let fallback = project.call(line).exits(0).says("refused the key").complains("refused the key").json();
     assert_eq!(
         (&fallback["writtenBy"], &fallback["suggestions"][0]["impactedFields"]),
         (&json!(null), &json!(["fare"]))
@@ -97,10 +97,10 @@ fn verifying_never_fails_the_build() {
     assert_eq!((&result["suggestions"], &result["applied"]), (&json!([]), &json!(null)));
     // The run is reused, and an edit that comes twice is tested once.
     assert_eq!((adviser.calls(), project.provider.calls()), (2, 4 + 2));
-    project.call(&format!("{VERIFY} --max-calls 1")).exits(0).says("is spent");
-    project.call(&format!("{VERIFY} --max-cost 1")).exits(0).says("needs the price");
+    project.call(&format!("{VERIFY} --max-calls 1")).exits(0).complains("is spent");
+    project.call(&format!("{VERIFY} --max-cost 1")).exits(0).complains("needs the price");
     project.add_provider("adviser", "openai-chat", &Provider::replying(vec![Reply::json(401, json!({}))]));
-    project.call(VERIFY).exits(0).says("did not finish");
+    project.call(VERIFY).exits(0).says("did not finish").complains("did not finish");
     assert!(!project.has("prompts/p/v1.0.1.md"));
     project.call("suggest --max-calls 1").exits(2);
 }
@@ -117,7 +117,12 @@ fn a_table_of_cases_and_a_net_harm_are_turned_down_and_an_empty_round_is_only_on
         thinly_harmed("b"),
         thinly_harmed("c"),
     ]);
-    let result = project.call(&format!("{VERIFY} --rounds 2 --apply --format json")).exits(0).says("in round 1").json();
+    let result = project
+        .call(&format!("{VERIFY} --rounds 2 --apply --format json"))
+        .exits(0)
+        .says("in round 1")
+        .complains("in round 1")
+        .json();
     let reasons: Vec<_> = result["rejected"].as_array().unwrap().iter().map(|edit| &edit["reason"]).collect();
     assert_eq!(reasons, ["it pastes in a case's input", "no more cases got better with it than worse"]);
 }
@@ -127,7 +132,7 @@ fn an_edit_of_a_pinned_version_does_not_replace_a_newer_one() {
     let (project, _adviser) = advised(&[&[("", "MEND them.")]]);
     project.write("prompts/p/v2.0.0.md", "A draft.");
     project.write("prompts/p/meta.json", r#"{"currentVersion": "1.0.0"}"#);
-    project.call(&format!("{VERIFY} --apply")).exits(0).says("MEND them.").says("nothing was written");
+    project.call(&format!("{VERIFY} --apply")).exits(0).says("MEND them.").complains("nothing was written");
     assert!(!project.has("prompts/p/v2.0.1.md"));
 }
 
@@ -137,8 +142,8 @@ fn verifying_names_another_version_and_an_early_end() {
     project.run("");
     project.edit_prompt();
     let calls = project.provider.calls();
-    project.call(&format!("{VERIFY} --run out.json")).exits(0).says("this run is of v1.0.0");
+    project.call(&format!("{VERIFY} --run out.json")).exits(0).complains("this run is of v1.0.0");
     assert_eq!((project.provider.calls(), adviser.calls()), (calls, 0));
-    let stopped = project.call(&format!("{VERIFY} --max-calls 1")).exits(0).says("so that one is run first");
+    let stopped = project.call(&format!("{VERIFY} --max-calls 1")).exits(0).complains("so that one is run first");
     assert!(stopped.stdout.contains("It did not finish"), "{}", stopped.stdout);
 }

@@ -138,13 +138,13 @@ fn a_module_that_does_not_load_stops_the_run_before_any_call() {
         ("export default { tools: [{ name: 'a' }, { name: 'a' }], handlers: { a() {} } };", "two tools are named `a`"),
     ] {
         project.write("tools/t.mjs", source);
-        project.call("run").exits(2).says("tools/t.mjs").says(words);
+        project.call("run").exits(2).complains("tools/t.mjs").complains(words);
     }
     project.write("tools/t.ts", "enum A { B }\nexport const tools = [A.B];");
     project.set("/suites/0/toolsModule", json!("tools/t.ts"));
-    project.call("run").exits(2).says("tools/t.ts");
+    project.call("run").exits(2).complains("tools/t.ts");
     project.set("/toolRunner/command", json!("no-such-runtime"));
-    project.call("run").exits(2).says("install `no-such-runtime`");
+    project.call("run").exits(2).complains("install `no-such-runtime`");
     assert_eq!(project.provider.calls(), 0);
 }
 

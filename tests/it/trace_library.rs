@@ -94,7 +94,7 @@ async fn a_half_written_line_loses_only_itself() {
     project.write("t.jsonl", &text.as_bytes()[..=text.find('é').unwrap()]);
     trace.add_step(step(2)).await.unwrap();
     assert_eq!(client.get_trace(trace.id()).await.unwrap().reasoning.steps, [step(2)]);
-    project.call("trace list --file t.jsonl").exits(0).says("t.jsonl:2: this is no whole event").says("claim C-1");
+    project.call("trace list --file t.jsonl").exits(0).complains("t.jsonl:2: this is no whole event").says("claim C-1");
 }
 
 #[tokio::test]
@@ -174,6 +174,7 @@ async fn a_wrapped_model_is_asked_the_same_and_answers_though_tracing_fails() {
     for llm in llms {
         assert_eq!(Agent::new().user("Pay?").assistant(llm).run().await.unwrap().last_text(), REPLY);
     }
+    assert_eq!(provider.calls(), 4);
     assert!(provider.requests().iter().all(|request| request.body == provider.requests()[0].body));
     let traces = client.list_traces(&Query::default()).await.unwrap().traces;
     assert_eq!(traces.iter().map(|trace| &trace.subject.entity_id).collect::<Vec<_>>(), ["C-7", "auto_claims"]);

@@ -59,7 +59,7 @@ async fn what_is_acknowledged_outlasts_a_kill_and_is_not_doubled_when_resent() {
     assert_eq!(project.call("trace show t-1 --format jsonl").json(), stored);
     project.call("trace list --workflow claims").exits(0).says("t-1").says("approve");
     project.call("trace list --status active").exits(0).says("no traces");
-    project.call("trace show t-2").exits(2).says("there is no trace `t-2`");
+    project.call("trace show t-2").exits(2).complains("there is no trace `t-2`");
 }
 
 #[tokio::test]
@@ -86,7 +86,7 @@ async fn only_the_key_gets_in_and_tenants_stay_apart() {
     }
     project.call("trace show t-1 --tenant b").exits(2);
     let port = server.origin.rsplit(':').next().unwrap();
-    project.call(&format!("trace serve --port {port}")).exits(2).says(port);
+    project.call(&format!("trace serve --port {port}")).exits(2).complains(port);
 }
 
 #[tokio::test]
@@ -146,7 +146,7 @@ fn the_manuals_curl_example_records_a_decision() {
 async fn traces_become_masked_cases_once() {
     let project = Project::new(&[steady("a")]);
     project.set("/suites/0/trace", json!("passive"));
-    project.call("add-case s --from-traces").exits(2).says("no sealed trace");
+    project.call("add-case s --from-traces").exits(2).complains("no sealed trace");
     let server = project.serve("trace serve");
     let events = [
         whole_trace("t-1", "ann@example.com"),
@@ -209,5 +209,5 @@ fn a_reply_is_extracted_however_it_was_saved() {
 #[test]
 fn events_are_not_added_to_a_file_of_another_kind() {
     let project = Project::new(&[crate::support::steady("a")]);
-    project.call("trace mcp --file evals/cases.jsonl").exits(2).says("cases.jsonl:1: this is no whole event");
+    project.call("trace mcp --file evals/cases.jsonl").exits(2).complains("cases.jsonl:1: this is no whole event");
 }

@@ -58,9 +58,9 @@ fn checks_reach_the_reasoning_and_show_draws_it() {
     project.call("run --format markdown").exits(0).says("```mermaid\ngraph TD").says("n1 -->|opposes| n0");
 
     project.set("/suites/0/trace", Value::Null);
-    project.call("run").exits(2).says("a check reads `trace`");
+    project.call("run").exits(2).complains("a check reads `trace`");
     project.set_checks("assertions", json!({"checks": [{"path": "trace.step", "op": "absent"}]}));
-    project.call("run").exits(2).says("did you mean `steps`?");
+    project.call("run").exits(2).complains("did you mean `steps`?");
 }
 
 #[test]

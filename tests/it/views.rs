@@ -54,7 +54,7 @@ fn run_and_diff_have_the_views_too() {
     for (line, word) in [("run --out b.json", "failing"), ("diff --baseline a.json --candidate b.json", "regressed")] {
         let output =
             on_github(&project, &format!("{line} --format markdown --junit junit.xml --html page.html")).exits(0);
-        output.says(&format!("**{word}** `eu-date`")).says("::warning file=evals/cases.jsonl,line=2,");
+        output.says(&format!("**{word}** `eu-date`")).complains("::warning file=evals/cases.jsonl,line=2,");
         let junit = project.read("junit.xml");
         assert_eq!((junit.matches("<testcase ").count(), junit.matches("<failure ").count()), (2, 1));
         assert!(project.read("page.html").contains(&format!(r#"data-standing="{word}""#)));
@@ -106,6 +106,6 @@ fn a_large_failure_keeps_within_githubs_limits() {
     );
 
     project.write("summary.md", "x".repeat((1 << 20) - 100));
-    on_github(&project, "ci --base main --gate strict").exits(1).says("limit of 1 MiB");
+    on_github(&project, "ci --base main --gate strict").exits(1).complains("limit of 1 MiB");
     assert!(project.read("summary.md").len() < 1 << 20);
 }

@@ -253,9 +253,17 @@ impl Output {
         self
     }
 
+    /// Standard output, which is for results, has these words.
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.stdout.contains(words) || self.stderr.contains(words), "no `{words}` in:\n{self}");
+        assert!(self.stdout.contains(words), "no `{words}` on stdout in:\n{self}");
+        self
+    }
+
+    /// Standard error, which is for errors, warnings and progress, has these words.
+    #[track_caller]
+    pub fn complains(self, words: &str) -> Self {
+        assert!(self.stderr.contains(words), "no `{words}` on stderr in:\n{self}");
         self
     }
 
