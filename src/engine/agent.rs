@@ -8,41 +8,9 @@ use futures_util::Stream;
 use super::control::{Branch, Transform, predicate};
 use super::error::InSession;
 use super::event::stream_of;
-use super::{AgentError, Attrs, Context, Event, Loop, Session, Setting, Source, Subroutine, Typed, Vars};
+use super::{AgentError, Attrs, Context, Event, Loop, Session, Setting, Source, Step, Subroutine, Typed, Vars};
 use crate::error::BoxError;
 use crate::model::Role;
-
-/// Takes a session further. Agents, loops, subroutines, parallel sources and scenarios are all steps.
-///
-/// ```
-/// use promptmgr::engine::{Agent, AgentError, Context, Session, Step};
-///
-/// /// Runs the second agent if the first fails.
-/// struct Fallback(Agent, Agent);
-///
-/// #[promptmgr::async_trait]
-/// impl Step for Fallback {
-///     async fn apply(&self, session: Session, context: &Context) -> Result<Session, AgentError> {
-///         match self.0.apply(session.clone(), context).await {
-///             Ok(session) => Ok(session),
-///             Err(error) => {
-///                 context.warn(error.to_string());
-///                 self.1.apply(session, context).await
-///             }
-///         }
-///     }
-/// }
-///
-/// # #[tokio::main] async fn main() -> Result<(), AgentError> {
-/// let session = Agent::new().add(Fallback(Agent::new().user("${missing}"), Agent::new().user("Hi"))).run().await?;
-/// assert_eq!((session.last_text().as_ref(), session.warnings().len()), ("Hi", 1));
-/// # Ok(()) }
-/// ```
-#[async_trait::async_trait]
-pub trait Step: Send + Sync {
-    /// The session after this step.
-    async fn apply(&self, session: Session, context: &Context) -> Result<Session, AgentError>;
-}
 
 /// Steps that run in order. `V` and `A` are the types of the sessions that its closures see.
 ///

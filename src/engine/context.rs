@@ -3,17 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Map, Value};
-
 use super::event::Sink;
-use super::{AgentError, Cause, Console, Event, OnToolError, Session, Step};
+use super::{Cause, Event, Limits, Session, Setting};
 use crate::lock::lock;
-use crate::model::{Message, Model, ModelError, Part, Reply, Role, ToolChoice, Usage};
-use crate::tool::Toolbox;
+use crate::model::{Message, ModelError, Reply, Role, Usage};
 
-/// One run of an agent. Your own [`Step`] or [`Source`](super::Source) passes it on to those that it calls.
+/// One run of an agent. Your own [`Step`](super::Step) or [`Source`](super::Source) passes it on to those that it calls.
 ///
-/// [`Step`] has an example.
+/// [`Step`](super::Step) has an example.
 #[derive(Clone)]
 pub struct Context {
     pub(super) setting: Arc<Setting>,
@@ -25,41 +22,6 @@ pub struct Context {
     pub(super) iteration: usize,
     /// Which source this is, of each parallel step that it is inside.
     pub(super) branch: Vec<usize>,
-}
-
-/// What a suite or a chat sets up around an agent.
-#[derive(Default)]
-pub(crate) struct Setting {
-    /// The suite's own, and then those that its flow names.
-    pub(crate) models: Vec<SuiteModel>,
-    pub(crate) tools: Option<Arc<dyn Toolbox>>,
-    pub(crate) output_schema: Option<Arc<Value>>,
-    pub(crate) max_tool_calls: Option<usize>,
-    pub(crate) on_tool_error: Option<OnToolError>,
-    pub(crate) unwrap_json: bool,
-    /// For `random` sources that have none of their own.
-    pub(crate) seed: Option<u64>,
-    pub(crate) limits: Option<Limits>,
-    pub(crate) console: Option<Arc<dyn Console>>,
-    /// The files that go with the user's first message.
-    pub(crate) attachments: Vec<Part>,
-}
-
-pub(crate) struct SuiteModel {
-    pub(crate) model: Arc<dyn Model>,
-    pub(crate) params: Arc<Map<String, Value>>,
-    pub(crate) tool_choice: ToolChoice,
-    pub(crate) parallel_tool_calls: Option<bool>,
-}
-
-/// Bounds on a whole run, since those of nested loops multiply.
-#[derive(Clone, Copy)]
-pub(crate) struct Limits {
-    pub(crate) steps: usize,
-    pub(crate) calls: usize,
-    pub(crate) tool_calls: usize,
-    /// Of all expanded text together.
-    pub(crate) bytes: usize,
 }
 
 #[derive(Clone, Default)]
@@ -103,12 +65,10 @@ impl Context {
         Self { sink: Some(sink), ..self }
     }
 
-    /// Runs a step as the whole of this run, and puts what that took in the session.
-    pub(crate) async fn execute(&self, step: &dyn Step, start: Session) -> Result<Session, AgentError> {
-        let result = step.apply(start.clone(), self).await;
+    /// The session at the end of this run, with what the run took and warned of.
+    pub(super) fn settle(&self, start: &Session, end: &Session) -> Session {
         let state = lock(&self.state);
-        let settle = |end: &Session| end.after_run(&start, state.spending.usage, state.warnings.clone());
-        result.map(|end| settle(&end)).map_err(|error| AgentError { session: settle(&error.session), ..error })
+        end.after_run(start, state.spending.usage, state.warnings.clone())
     }
 
     /// Adds a message to a session, and tells whoever follows the run.

@@ -1,39 +1,17 @@
-//! A model as a source of messages: what it is asked, and in which role it speaks.
+//! How a model is to be asked: with which tools, instructions and parameters.
 
 use std::sync::Arc;
 
-use futures_util::Stream;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::source::{Literal, Wanted, literal, verbatim};
-use super::{Agent, AgentError, Context, Event, Session, Source, Typed};
+use super::OnToolError;
+use super::source::{Literal, literal};
 use crate::error::BoxError;
-use crate::model::{Message, Model, Role, Sampling, ToolChoice};
+use crate::model::{Model, Sampling, ToolChoice};
 use crate::tool::{Tool, Toolbox};
-
-/// What follows a failed tool call. [`Llm::on_tool_error`] chooses.
-///
-/// ```
-/// use promptmgr::engine::{Agent, Cause, Llm, OnToolError};
-/// use promptmgr::model::ScriptedModel;
-///
-/// # #[tokio::main] async fn main() -> Result<(), promptmgr::BoxError> {
-/// let llm = Llm::new(ScriptedModel::new().call("unknown", serde_json::json!({}))).on_tool_error(OnToolError::Fail);
-/// assert!(matches!(Agent::new().assistant(llm).run().await.unwrap_err().cause, Cause::Tool(_)));
-/// # Ok(()) }
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum OnToolError {
-    /// The step fails.
-    Fail,
-    /// The model gets `{"error": …}` as the result, and goes on.
-    TellModel,
-}
 
 /// Asks a model, runs the tools that it calls, and asks again until it answers.
 ///
@@ -188,57 +166,5 @@ impl Llm {
     /// Has the provider hold the answer to a schema, without checking that it did.
     pub(crate) fn output_schema(self, schema: impl Into<Arc<Value>>) -> Self {
         Self { output_schema: Some(schema.into()), ..self }
-    }
-
-    /// The assistant's next answer as it arrives. [`Agent::stream`] has an example.
-    pub fn stream<V: Typed, A: Typed>(
-        &self,
-        session: Session<V, A>,
-    ) -> impl Stream<Item = Result<Event<V, A>, AgentError>> + Send + Unpin + use<V, A> {
-        Agent::typed().assistant(self.clone()).stream(session)
-    }
-
-    /// Speaks in another role than the assistant's, without leaving its own turns in the conversation.
-    async fn stand_in(&self, session: Session, wanted: &Wanted, context: &Context) -> Result<Session, AgentError> {
-        let turned = |message: &Message| {
-            let role = if message.role == Role::User { Role::Assistant } else { Role::User };
-            Message::new(role, message.text())
-        };
-        let is_spoken =
-            |message: &&Message| matches!(message.role, Role::User | Role::Assistant) && !message.text().is_empty();
-        let mut seen = session.clone();
-        if wanted.role == Role::User {
-            let mut turns: Vec<Message> = session.messages().filter(is_spoken).map(turned).collect();
-            turns.extend(wanted.question.iter().map(|question| Message::new(Role::User, question)));
-            // Some APIs insist that the user speaks first.
-            if turns.first().is_none_or(|first| first.role == Role::Assistant) {
-                turns.insert(0, Message::new(Role::User, "Start the conversation."));
-            }
-            seen = Session::create(session.vars().clone(), turns);
-        }
-        let mut speaker =
-            Self { shuns_suite_tools: true, shuns_suite_schema: true, nudge: Some("Go on."), ..self.clone() };
-        // They are expanded from the conversation as it is, and not as the speaker sees it.
-        let instructions = self.instructions.as_ref().map(|words| words.text(&session, context)).transpose()?;
-        speaker.instructions =
-            instructions.or_else(|| (wanted.role == Role::User).then(|| DEFAULT_USER.to_owned())).map(verbatim);
-        let rejected =
-            wanted.rejected.as_ref().map(|(said, why)| (Message::new(Role::Assistant, said.text()), why.clone()));
-        let answered = speaker.answer(seen, rejected.as_ref(), &context.aside()).await;
-        let answered = answered.map_err(|error| AgentError::new(error.cause, session.clone()))?;
-        let origin = answered.last_message().and_then(|message| message.origin.clone());
-        Ok(context.append(&session, Message { origin, ..Message::new(wanted.role, answered.last_text()) }))
-    }
-}
-
-const DEFAULT_USER: &str = "You are a person who is talking to an assistant. Write only your next message to it.";
-
-#[async_trait::async_trait]
-impl Source for Llm {
-    async fn supply(&self, session: Session, wanted: &Wanted, context: &Context) -> Result<Session, AgentError> {
-        match wanted.role {
-            Role::Assistant => self.answer(session, wanted.rejected.as_ref(), context).await,
-            _ => self.stand_in(session, wanted, context).await,
-        }
     }
 }

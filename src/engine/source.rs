@@ -12,71 +12,12 @@ use serde_json::Value;
 
 use super::error::InSession;
 use super::scope::Scope;
+pub use super::supply::{Source, Wanted};
 use super::template::{Template, ValueTemplate};
-use super::{AgentError, Cause, Console, Context, Session, Terminal, Typed, Validated, Validator};
+use super::{AgentError, Cause, Console, Context, Session, Terminal, Typed};
 use crate::error::BoxError;
 use crate::json;
 use crate::model::{Message, Role};
-
-/// Supplies the next message of a conversation.
-///
-/// ```
-/// use promptmgr::engine::source::{Source, Wanted};
-/// use promptmgr::engine::{Agent, AgentError, Context, Session};
-/// use promptmgr::model::Message;
-///
-/// struct Count;
-///
-/// #[promptmgr::async_trait]
-/// impl Source for Count {
-///     async fn supply(&self, session: Session, wanted: &Wanted, context: &Context) -> Result<Session, AgentError> {
-///         let text = format!("{} so far", session.messages().len());
-///         Ok(context.append(&session, Message::new(wanted.role, text)))
-///     }
-/// }
-///
-/// # #[tokio::main] async fn main() -> Result<(), AgentError> {
-/// assert_eq!(Agent::new().user("Hi").assistant(Count).run().await?.last_text(), "1 so far");
-/// # Ok(()) }
-/// ```
-#[async_trait::async_trait]
-pub trait Source: Send + Sync {
-    /// The session with the wanted message at its end, after any turns that it took to get one.
-    async fn supply(&self, session: Session, wanted: &Wanted, context: &Context) -> Result<Session, AgentError>;
-
-    /// Whether another try could give anything else.
-    fn can_vary(&self) -> bool {
-        true
-    }
-
-    /// This source, with each message held against a validator.
-    fn validate(self, validator: impl Into<Validator>) -> Validated
-    where
-        Self: Sized + 'static,
-    {
-        Validated::new(Arc::new(self)).validate(validator)
-    }
-}
-
-/// What a [`Source`] is asked for.
-///
-/// [`Source`] has an example.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Wanted {
-    /// The message's role.
-    pub role: Role,
-    /// On a later try: the message that was rejected, and the validator's instruction.
-    pub rejected: Option<(Message, String)>,
-    /// What a model has asked the user through `ask_user`.
-    pub question: Option<String>,
-}
-
-impl From<Role> for Wanted {
-    fn from(role: Role) -> Self {
-        Self { role, rejected: None, question: None }
-    }
-}
 
 /// Fixed text, from [`literal`] or [`verbatim`].
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Compiler;
+use super::compiler::Compiler;
 use super::spec::{KeywordMode, ValidatorSpec};
 use crate::check::{CheckSpec, Comparison, Op, Truth, ValuePath};
 use crate::engine::control::Computed;
@@ -27,24 +27,6 @@ impl Compiler<'_> {
             _ => {}
         }
         path
-    }
-
-    /// Checks what follows one of the roots.
-    pub(super) fn check_parts(&mut self, path: &ValuePath) {
-        const OF_MESSAGE: [&str; 3] = ["content", "json", "role"];
-        let text = path.to_string();
-        let (part, known) = match text.split('.').collect::<Vec<_>>()[..] {
-            ["vars", name, ..] => return self.used.push(self.placed(name.to_owned())),
-            ["last", part, ..] | ["messages", _, part, ..] => (part, OF_MESSAGE),
-            ["toolCalls", _, part, ..] => (part, ["name", "args", "result"]),
-            _ => return,
-        };
-        if !known.contains(&part) {
-            self.refuse(
-                format!("there is no `{part}` in `{}`", path.first().unwrap_or_default()),
-                &choose_from(part, known),
-            );
-        }
     }
 
     /// A path that has to lead to one value.

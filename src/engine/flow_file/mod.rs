@@ -1,5 +1,6 @@
 //! An agent that is described by data. Does no I/O: `project` reads the file and finds the lines.
 
+mod compiler;
 mod conditions;
 mod sources;
 mod spec;
@@ -7,6 +8,8 @@ mod steps;
 
 use std::collections::BTreeSet;
 
+use compiler::Compiler;
+pub(crate) use compiler::{Mistake, ModelChoice, Placed, Surroundings};
 use serde_json::Value;
 pub(crate) use spec::FlowSpec;
 
@@ -16,11 +19,6 @@ use super::template::Template;
 use super::{Agent, Cause, Context, Session, Vars};
 use crate::check::ValuePath;
 use crate::text::choose_from;
-
-/// The most that a number in a flow file may be. A suite also bounds each case as a whole.
-const MAX_ITERATIONS: usize = 1000;
-const MAX_ATTEMPTS: usize = 100;
-const MAX_REPETITIONS: usize = 32;
 
 /// A flow that is ready to run.
 pub(crate) struct FlowFile {
@@ -38,47 +36,6 @@ pub(crate) struct FlowFile {
     pub(crate) uses_prompt: bool,
     pub(crate) asks_a_model: bool,
     pub(crate) asks_the_suites_model: bool,
-}
-
-#[derive(Clone, PartialEq)]
-pub(crate) struct ModelChoice {
-    pub(crate) provider: Option<String>,
-    pub(crate) model: Option<String>,
-}
-
-/// Something, and the keys that lead to it in the file.
-pub(crate) struct Placed<T> {
-    pub(crate) at: Vec<String>,
-    pub(crate) item: T,
-}
-
-pub(crate) struct Mistake {
-    pub(crate) message: String,
-    pub(crate) hint: String,
-}
-
-/// What a flow is compiled for.
-pub(crate) struct Surroundings<'a> {
-    pub(crate) has_terminal: bool,
-    /// Whether keys were cut out for their own mistakes, and so must not be missed as well.
-    pub(crate) is_damaged: bool,
-    pub(crate) read_schema: &'a mut dyn FnMut(&str) -> Result<Value, String>,
-}
-
-struct Compiler<'a> {
-    surroundings: Surroundings<'a>,
-    at: Vec<String>,
-    mistakes: Vec<Placed<Mistake>>,
-    models: Vec<Placed<ModelChoice>>,
-    tools: Vec<Placed<String>>,
-    defined: BTreeSet<String>,
-    /// The file's own `vars`, which may shadow `last` and the like.
-    own: BTreeSet<String>,
-    used: Vec<Placed<String>>,
-    /// The items of each `random` source so far.
-    lotteries: Vec<String>,
-    asks_a_model: bool,
-    asks_the_suites_model: bool,
 }
 
 impl FlowSpec {
@@ -142,13 +99,6 @@ impl FlowSpec {
     }
 }
 
-fn unknown_name(name: &str, known: &BTreeSet<String>) -> Mistake {
-    Mistake {
-        message: format!("there is no variable `{name}`"),
-        hint: choose_from(name, known.iter().map(String::as_str)),
-    }
-}
-
 impl FlowFile {
     /// The offset of the first mistake in a prompt that this flow is to expand.
     pub(crate) fn check_prompt(&self, text: &str) -> Option<(usize, Mistake)> {
@@ -193,76 +143,9 @@ impl FlowFile {
     }
 }
 
-impl Compiler<'_> {
-    /// Compiles what stands under one more key.
-    fn under<T>(&mut self, key: impl ToString, compile: impl FnOnce(&mut Self) -> T) -> T {
-        self.at.push(key.to_string());
-        let compiled = compile(self);
-        self.at.pop();
-        compiled
-    }
-
-    fn placed<T>(&self, item: T) -> Placed<T> {
-        Placed { at: self.at.clone(), item }
-    }
-
-    fn refuse(&mut self, message: impl Into<String>, hint: &str) {
-        self.mistakes.push(self.placed(Mistake { message: message.into(), hint: hint.to_owned() }));
-    }
-
-    fn miss(&mut self, message: &str, hint: &str) {
-        if !self.surroundings.is_damaged {
-            self.refuse(message, hint);
-        }
-    }
-
-    fn template(&mut self, text: &str) -> Template {
-        let template = Template::parse(text).unwrap_or_else(|(_, mistake)| {
-            self.refuse(mistake, "correct the `${…}`");
-            Template::verbatim(String::new())
-        });
-        for path in template.paths() {
-            if path.first().is_some_and(|root| ROOTS.contains(&root) && !self.own.contains(root)) {
-                self.check_parts(path);
-            }
-            self.used.extend(path.first().map(|name| self.placed(name.to_owned())));
-        }
-        template
-    }
-
-    /// Compiles steps that start with no variables.
-    fn isolated<T>(&mut self, compile: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = std::mem::replace(&mut self.defined, ROOTS.into_iter().map(str::to_owned).collect());
-        let used_before = self.used.len();
-        let compiled = compile(self);
-        let inner = std::mem::replace(&mut self.defined, outer);
-        for Placed { at, item } in
-            self.used.split_off(used_before).into_iter().filter(|name| !inner.contains(&name.item))
-        {
-            let message = format!("there is no variable `{item}` in an isolated subroutine");
-            let item = Mistake { message, hint: "`set` it there, or drop `isolatedContext`".to_owned() };
-            self.mistakes.extend((!self.surroundings.is_damaged).then_some(Placed { at, item }));
-        }
-        compiled
-    }
-
-    fn bounded(&mut self, key: &str, number: Option<usize>, limit: usize) -> Option<usize> {
-        if number.is_some_and(|number| !(1..=limit).contains(&number)) {
-            self.under(key, |this| {
-                this.refuse(format!("`{key}` is out of range"), &format!("give a number from 1 to {limit}"))
-            });
-        }
-        number.map(|number| number.min(limit))
-    }
-
-    /// A schema that is given in place, or by the path of its file.
-    fn schema(&mut self, given: &Value) -> Value {
-        let read = given.as_str().map_or(Ok(given.clone()), |path| (self.surroundings.read_schema)(path));
-        read.and_then(|schema| super::validate::fitting(schema.clone()).map(|_| schema)).unwrap_or_else(|mistake| {
-            self.under("schema", |this| {
-                this.refuse(mistake, "give a JSON Schema, or the path of one from the flow's folder")
-            });
-            true.into()
-        })
+fn unknown_name(name: &str, known: &BTreeSet<String>) -> Mistake {
+    Mistake {
+        message: format!("there is no variable `{name}`"),
+        hint: choose_from(name, known.iter().map(String::as_str)),
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::compiler::{Compiler, MAX_ATTEMPTS, ModelChoice};
 use super::spec::{ItemsSpec, LlmSpec, Short, SourceSpec, ValidatorSpec};
-use super::{Compiler, MAX_ATTEMPTS, ModelChoice};
 use crate::engine::source::{Items, List, Literal, Random, cli};
 use crate::engine::template::ValueTemplate;
 use crate::engine::{Llm, Source, Validated};

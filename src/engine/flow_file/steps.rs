@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use super::compiler::{Compiler, MAX_ATTEMPTS, MAX_ITERATIONS, MAX_REPETITIONS};
 use super::spec::{
     GoalSpec, IfSpec, LoopSpec, ParallelSpec, ScenarioSpec, Short, SourceSpec, StepSpec, StrategySpec, StructuredMode,
     StructuredSpec, SubroutineSpec,
 };
-use super::{Compiler, MAX_ATTEMPTS, MAX_ITERATIONS, MAX_REPETITIONS};
 use crate::engine::control::{Branch, Transform};
 use crate::engine::parallel::Strategy;
 use crate::engine::scope::Scope;
