@@ -3,40 +3,119 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::SecretString;
-use serde::{Deserialize, Serialize};
+use reqwest::Url;
+use reqwest::header::HeaderMap;
+use secrecy::{ExposeSecret, SecretString};
 
+use super::credentials::Credentials;
 use super::http::HttpModel;
 use super::json_tools::JsonTools;
 use super::pace::Paced;
 use super::retry::Retrying;
-use super::{Api, Model, Pace};
+use super::transport::Transport;
+use super::{Model, ModelIdentity, Pace, ToolMode, Vendor, parse_header, parse_url};
 
-pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-pub(crate) const DEFAULT_RETRIES: usize = 3;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+const DEFAULT_RETRIES: usize = 3;
 
-/// How a model is given its tools.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum ToolMode {
-    /// Through the API's own tool calling.
-    #[default]
-    Native,
-    /// Each turn is asked for as JSON that is either a call or the answer.
-    Json,
+/// How to reach a model, as a config, the studio or a library user gives it. Nothing in it is checked yet.
+#[derive(Clone)]
+pub(crate) struct EndpointBuilder {
+    pub(crate) identity: ModelIdentity,
+    /// Supplies the address and the key's variables, where they are not given.
+    pub(crate) vendor: Option<Vendor>,
+    pub(crate) base_url: Option<String>,
+    pub(crate) key: Option<SecretString>,
+    /// The variable that holds the key, in place of the vendor's.
+    pub(crate) key_variable: Option<String>,
+    pub(crate) headers: Vec<(String, SecretString)>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) max_retries: Option<usize>,
 }
 
+/// Why an [`EndpointBuilder`] reaches no model. The caller knows where the setting came from, and adds the remedy.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum EndpointError {
+    /// None of these variables is set.
+    #[error("there is no key")]
+    NoKey(Vec<String>),
+    #[error("the provider has no HTTP address")]
+    BadAddress,
+    #[error("`{0}` is not an HTTP address")]
+    BadAddressVariable(&'static str),
+    #[error("the header `{0}` cannot be sent")]
+    BadHeader(String),
+}
+
+impl EndpointBuilder {
+    pub(crate) fn new(identity: ModelIdentity) -> Self {
+        Self {
+            identity,
+            vendor: None,
+            base_url: None,
+            key: None,
+            key_variable: None,
+            headers: Vec::new(),
+            timeout: None,
+            max_retries: None,
+        }
+    }
+
+    pub(crate) fn add_headers<'a>(&mut self, headers: impl IntoIterator<Item = (&'a String, &'a String)>) {
+        self.headers.extend(headers.into_iter().map(|(name, value)| (name.clone(), value.as_str().into())));
+    }
+
+    /// Checks the settings, and fills in the rest from `environment`, which gives a variable's value.
+    pub(crate) fn build(&self, environment: impl Fn(&str) -> Option<String>) -> Result<Endpoint, EndpointError> {
+        let key = self.find_key(&environment)?;
+        let base_url = match (&self.base_url, self.vendor) {
+            (None, Some(vendor)) => {
+                vendor.address(&environment).ok_or(EndpointError::BadAddressVariable(vendor.address_variable()))?
+            }
+            (given, _) => given.as_deref().and_then(parse_url).ok_or(EndpointError::BadAddress)?,
+        };
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let header = parse_header(name, value.expose_secret());
+            let (name, value) = header.ok_or_else(|| EndpointError::BadHeader(name.clone()))?;
+            headers.append(name, value);
+        }
+        Ok(Endpoint {
+            identity: self.identity.clone(),
+            base_url,
+            key,
+            headers,
+            timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            max_retries: self.max_retries.unwrap_or(DEFAULT_RETRIES),
+        })
+    }
+
+    /// A server for which no variable is named needs no key.
+    fn find_key(&self, environment: impl Fn(&str) -> Option<String>) -> Result<Option<SecretString>, EndpointError> {
+        let variables: Vec<&str> = match (&self.key_variable, self.vendor) {
+            (Some(name), _) => vec![name],
+            (None, Some(vendor)) => vendor.key_variables.to_vec(),
+            (None, None) => Vec::new(),
+        };
+        let from_environment = || variables.iter().find_map(|name| environment(name)).map(SecretString::from);
+        let key = self.key.clone().or_else(from_environment);
+        if key.is_none() && !variables.is_empty() {
+            return Err(EndpointError::NoKey(variables.into_iter().map(str::to_owned).collect()));
+        }
+        Ok(key)
+    }
+}
+
+/// A model's checked settings, from [`EndpointBuilder::build`].
 #[derive(Clone, Debug)]
 pub(crate) struct Endpoint {
-    pub(crate) api: Api,
+    pub(super) identity: ModelIdentity,
     /// Includes the API's version, as in `…/v1`.
-    pub(crate) base_url: reqwest::Url,
-    pub(crate) key: Option<SecretString>,
-    pub(crate) headers: reqwest::header::HeaderMap,
-    pub(crate) model: String,
-    pub(crate) timeout: Duration,
-    pub(crate) max_retries: usize,
-    pub(crate) tool_mode: ToolMode,
+    pub(crate) base_url: Url,
+    key: Option<SecretString>,
+    headers: HeaderMap,
+    pub(super) timeout: Duration,
+    max_retries: usize,
 }
 
 impl Endpoint {
@@ -48,11 +127,18 @@ impl Endpoint {
         format!("{} {}", self.base_url, headers.join("\n"))
     }
 
+    pub(super) fn transport(&self, timeout: Duration) -> Result<Transport, String> {
+        let api = self.identity.api;
+        let credentials = Credentials::new(api, &self.base_url, self.key.as_ref(), &self.headers)?;
+        Transport::new(api, self.base_url.clone(), credentials, timeout)
+    }
+
     /// The model at this endpoint, which tells `pace` how its calls fare. Nothing is sent yet.
     pub(crate) fn connect(&self, pace: Arc<Pace>) -> Result<Arc<dyn Model>, String> {
-        let paced = Paced { inner: HttpModel::new(self)?, pace };
-        let model = Retrying { inner: paced, max_retries: self.max_retries };
-        Ok(match self.tool_mode {
+        let ModelIdentity { api, model, tool_mode } = self.identity.clone();
+        let http = HttpModel { transport: self.transport(self.timeout)?, api, model };
+        let model = Retrying { inner: Paced { inner: http, pace }, max_retries: self.max_retries };
+        Ok(match tool_mode {
             ToolMode::Native => Arc::new(model),
             ToolMode::Json => Arc::new(JsonTools(model)),
         })

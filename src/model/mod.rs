@@ -4,10 +4,12 @@
 //! calling, and the reply store are wrappers that are models themselves.
 
 mod budget;
+mod credentials;
 mod embedding;
 mod endpoint;
 mod error;
 mod http;
+mod identity;
 mod json_tools;
 mod listing;
 mod message;
@@ -18,6 +20,8 @@ mod request;
 mod retry;
 mod scripted;
 pub(crate) mod store;
+mod transport;
+mod usage;
 mod vendor;
 mod wire;
 
@@ -25,18 +29,20 @@ use std::sync::Arc;
 
 pub(crate) use budget::Budget;
 pub(crate) use embedding::cosine;
-pub(crate) use endpoint::{DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, ToolMode};
+pub(crate) use endpoint::{Endpoint, EndpointBuilder, EndpointError};
 pub use error::ModelError;
-pub(crate) use http::{client_for, read_body, root_cause};
+pub use identity::Api;
+pub(crate) use identity::{ModelIdentity, ToolMode};
 pub use message::{Message, Origin, Part, RawTurn, Role, ToolCall, ToolResult};
 pub(crate) use pace::Pace;
 pub(crate) use price::{Bill, Price, add_dollars};
 pub use provider::Provider;
 pub(crate) use request::Listener;
-pub use request::{Reply, Request, Sampling, Stop, ToolChoice, ToolSpec, Usage};
+pub use request::{Reply, Request, Sampling, Stop, ToolChoice, ToolSpec};
 pub use scripted::ScriptedModel;
+pub(crate) use transport::{client_for, read_body, root_cause};
+pub use usage::Usage;
 pub(crate) use vendor::{Vendor, parse_header, parse_url};
-pub use wire::Api;
 pub(crate) use wire::retry_after;
 
 /// Something that answers a conversation: a [`Provider`], a [`ScriptedModel`], or your own.

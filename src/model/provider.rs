@@ -3,11 +3,8 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use secrecy::SecretString;
-
 use super::{
-    Api, DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, Model, ModelError, Pace, Reply, Request, ToolMode, Vendor,
-    parse_header, parse_url,
+    Api, EndpointBuilder, EndpointError, Model, ModelError, ModelIdentity, Pace, Reply, Request, ToolMode, Vendor,
 };
 
 /// A model at a provider, with timeouts and retries.
@@ -25,15 +22,7 @@ use super::{
 #[derive(Clone)]
 #[must_use]
 pub struct Provider {
-    api: Api,
-    vendor: Option<Vendor>,
-    base_url: Option<String>,
-    model: String,
-    key: Option<SecretString>,
-    headers: Vec<(String, SecretString)>,
-    timeout: Duration,
-    max_retries: usize,
-    tool_mode: ToolMode,
+    settings: EndpointBuilder,
     /// Shared by clones, so that they share their connections.
     connected: Arc<OnceLock<Result<Arc<dyn Model>, String>>>,
 }
@@ -41,22 +30,16 @@ pub struct Provider {
 impl Provider {
     /// A model at any server. `base_url` includes the API's version, as in `http://127.0.0.1:8080/v1`.
     pub fn new(api: Api, base_url: impl Into<String>, model: impl Into<String>) -> Self {
-        Self {
-            api,
-            vendor: None,
-            base_url: Some(base_url.into()),
-            model: model.into(),
-            key: None,
-            headers: Vec::new(),
-            timeout: DEFAULT_TIMEOUT,
-            max_retries: DEFAULT_RETRIES,
-            tool_mode: ToolMode::Native,
-            connected: Arc::default(),
-        }
+        let identity = ModelIdentity { api, model: model.into(), tool_mode: ToolMode::Native };
+        let settings = EndpointBuilder { base_url: Some(base_url.into()), ..EndpointBuilder::new(identity) };
+        Self { settings, connected: Arc::default() }
     }
 
     fn of(vendor: Vendor) -> Self {
-        Self { vendor: Some(vendor), base_url: None, ..Self::new(vendor.api, "", vendor.model) }
+        Self::new(vendor.api, "", vendor.model).with(|settings| {
+            settings.vendor = Some(vendor);
+            settings.base_url = None;
+        })
     }
 
     /// A cheap, current model of OpenAI's, with the key in `OPENAI_API_KEY`.
@@ -74,65 +57,56 @@ impl Provider {
         Self::of(Vendor::GOOGLE)
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
-        change(&mut self);
+    fn with(mut self, change: impl FnOnce(&mut EndpointBuilder)) -> Self {
+        change(&mut self.settings);
         Self { connected: Arc::default(), ..self }
     }
 
     /// Asks this model. Name one where results have to stay comparable, since the defaults move on.
     pub fn model(self, name: impl Into<String>) -> Self {
-        self.with(|this| this.model = name.into())
+        self.with(|settings| settings.identity.model = name.into())
     }
 
     /// Uses this key instead of the environment's.
     pub fn api_key(self, key: impl Into<String>) -> Self {
-        self.with(|this| this.key = Some(key.into().into()))
+        self.with(|settings| settings.key = Some(key.into().into()))
     }
 
     /// Uses this address, which includes the API's version.
     pub fn base_url(self, url: impl Into<String>) -> Self {
-        self.with(|this| this.base_url = Some(url.into()))
+        self.with(|settings| settings.base_url = Some(url.into()))
     }
 
     /// Sends this header with every request.
     pub fn header(self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.with(|this| this.headers.push((name.into(), value.into().into())))
+        self.with(|settings| settings.headers.push((name.into(), value.into().into())))
     }
 
     /// Limits the time of one request, to the end of its stream. The default is five minutes.
     pub fn timeout(self, limit: Duration) -> Self {
-        self.with(|this| this.timeout = limit)
+        self.with(|settings| settings.timeout = Some(limit))
     }
 
     /// Limits how often a request is repeated after a passing fault. The default is 3.
     pub fn max_retries(self, limit: usize) -> Self {
-        self.with(|this| this.max_retries = limit)
+        self.with(|settings| settings.max_retries = Some(limit))
     }
 
     /// Gives tools to a model that has no tool calling of its own, by asking for each turn as JSON.
     pub fn json_tools(self) -> Self {
-        self.with(|this| this.tool_mode = ToolMode::Json)
+        self.with(|settings| settings.identity.tool_mode = ToolMode::Json)
     }
 
     fn connect(&self) -> Result<Arc<dyn Model>, String> {
         let variable = |name: &str| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty());
-        let key_variables = self.vendor.map(|vendor| vendor.key_variables).unwrap_or_default();
-        let key = self.key.clone().or_else(|| key_variables.iter().find_map(|name| variable(name)).map(Into::into));
-        if let (None, Some(name)) = (&key, key_variables.first()) {
-            return Err(format!("there is no key: set `{name}`, or give one with `api_key`"));
-        }
-        let base_url = match (&self.base_url, self.vendor) {
-            (None, Some(vendor)) => vendor.address(variable)?,
-            (url, _) => url.as_deref().and_then(parse_url).ok_or("`base_url` is not an HTTP address")?,
-        };
-        let header = |(name, value): &(String, SecretString)| {
-            let value = secrecy::ExposeSecret::expose_secret(value);
-            parse_header(name, value).ok_or_else(|| format!("the header `{name}` cannot be sent"))
-        };
-        let headers = self.headers.iter().map(header).collect::<Result<_, _>>()?;
-        let Self { api, timeout, max_retries, tool_mode, .. } = *self;
-        let endpoint =
-            Endpoint { api, base_url, key, headers, model: self.model.clone(), timeout, max_retries, tool_mode };
+        let endpoint = self.settings.build(variable).map_err(|error| match &error {
+            EndpointError::NoKey(variables) => {
+                let name = variables.first().map(String::as_str).unwrap_or_default();
+                format!("{error}: set `{name}`, or give one with `api_key`")
+            }
+            EndpointError::BadAddress => "`base_url` is not an HTTP address".to_owned(),
+            EndpointError::BadAddressVariable(_) | EndpointError::BadHeader(_) => error.to_string(),
+        })?;
         endpoint.connect(Pace::new(Some(1), None).into())
     }
 }
@@ -140,7 +114,8 @@ impl Provider {
 /// Neither the key nor the address, which may hold one, is shown.
 impl std::fmt::Debug for Provider {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.debug_struct("Provider").field("api", &self.api).field("model", &self.model).finish_non_exhaustive()
+        let ModelIdentity { api, model, .. } = &self.settings.identity;
+        out.debug_struct("Provider").field("api", api).field("model", model).finish_non_exhaustive()
     }
 }
 

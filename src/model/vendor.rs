@@ -54,11 +54,14 @@ impl Vendor {
     }
 
     /// Its own address, unless the environment gives another.
-    pub(crate) fn address(self, environment: impl Fn(&str) -> Option<String>) -> Result<Url, String> {
+    pub(super) fn address(self, environment: impl Fn(&str) -> Option<String>) -> Option<Url> {
         let (variable, version) = self.base_url_variable;
         let with_version = |url: String| format!("{}{version}", url.trim_end_matches('/').trim_end_matches(version));
         parse_url(&environment(variable).map_or(self.base_url.to_owned(), with_version))
-            .ok_or_else(|| format!("`{variable}` is not an HTTP address"))
+    }
+
+    pub(super) fn address_variable(self) -> &'static str {
+        self.base_url_variable.0
     }
 }
 

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::Url;
 use serde_json::{Map, Value};
 
 use super::{Project, Suite};
 use crate::config::{HelperModel, ProviderConfig, SuiteConfig, URL_HINT};
 use crate::error::{Diagnostics, Problem};
 use crate::json;
-use crate::model::store::ModelIdentity;
-use crate::model::{Api, DEFAULT_RETRIES, DEFAULT_TIMEOUT, Endpoint, Price, Vendor, parse_header, parse_url};
+use crate::model::{Api, Endpoint, EndpointBuilder, EndpointError, ModelIdentity, Price, Vendor};
 use crate::text::{choose_from, quoted_list};
 
 /// A model at a provider, with the parameters that it is asked with.
@@ -108,39 +106,30 @@ impl Project {
     /// The address and the key, which only a live run needs.
     pub(crate) fn endpoint(&self, target: &Target) -> Result<Endpoint, Problem> {
         let Target { provider, identity, settings, .. } = target;
-        let vendor = Vendor::of(provider);
-        let key_variables: Vec<&str> = match (&settings.api_key_env, &vendor) {
-            (Some(name), _) => vec![name],
-            (None, Some(vendor)) => vendor.key_variables.to_vec(),
-            (None, None) => Vec::new(),
+        let mut builder = EndpointBuilder {
+            vendor: Vendor::of(provider),
+            base_url: settings.base_url.clone(),
+            key_variable: settings.api_key_env.clone(),
+            timeout: settings.timeout_ms.map(|limit| Duration::from_millis(limit.get())),
+            max_retries: settings.max_retries,
+            ..EndpointBuilder::new(identity.clone())
         };
-        let key = key_variables.iter().find_map(|name| self.environment.text(name));
-        if key.is_none() && !key_variables.is_empty() {
-            let names = quoted_list(&key_variables).replace(", ", " or ");
-            return Err(Problem::new(format!("the provider `{provider}` has no key"))
-                .hint(format!("set {names}, in the environment or in `.env` beside the config")));
-        }
-        Ok(Endpoint {
-            api: identity.api,
-            base_url: self.base_url(target, vendor)?,
-            key: key.map(Into::into),
-            headers: settings.headers.iter().filter_map(|(name, value)| parse_header(name, value)).collect(),
-            model: identity.model.clone(),
-            timeout: settings.timeout_ms.map_or(DEFAULT_TIMEOUT, |limit| Duration::from_millis(limit.get())),
-            max_retries: settings.max_retries.unwrap_or(DEFAULT_RETRIES),
-            tool_mode: identity.tool_mode,
-        })
-    }
-
-    fn base_url(&self, target: &Target, vendor: Option<Vendor>) -> Result<Url, Problem> {
-        let (None, Some(vendor)) = (&target.settings.base_url, vendor) else {
-            return target.settings.base_url.as_deref().and_then(parse_url).ok_or_else(|| {
-                let path = ["providers", &target.provider, "baseUrl"];
+        builder.add_headers(&settings.headers);
+        builder.build(|name| self.environment.text(name)).map_err(|error| match &error {
+            EndpointError::NoKey(variables) => {
+                let names = quoted_list(variables).replace(", ", " or ");
+                Problem::new(format!("the provider `{provider}` has no key"))
+                    .hint(format!("set {names}, in the environment or in `.env` beside the config"))
+            }
+            EndpointError::BadAddress => {
+                let path = ["providers", provider, "baseUrl"];
                 self.document.problem(&path, "`baseUrl` is not an HTTP address").hint(URL_HINT)
-            });
-        };
-        vendor
-            .address(|name| self.environment.text(name))
-            .map_err(|cause| Problem::new(cause).hint("correct it or unset it"))
+            }
+            EndpointError::BadAddressVariable(_) => Problem::new(error.to_string()).hint("correct it or unset it"),
+            EndpointError::BadHeader(name) => self
+                .document
+                .problem(&["providers", provider, "headers", name], error.to_string())
+                .hint("a name has no spaces, and a value has no line breaks"),
+        })
     }
 }

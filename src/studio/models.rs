@@ -13,8 +13,7 @@ use super::{Result, Studio};
 use crate::config::ProviderConfig;
 use crate::engine::source::verbatim;
 use crate::engine::{Agent, Llm};
-use crate::model::store::ModelIdentity;
-use crate::model::{Api, DEFAULT_RETRIES, Endpoint, Model, Pace, ToolMode, parse_header, parse_url};
+use crate::model::{Api, Endpoint, EndpointBuilder, Model, ModelIdentity, Pace, ToolMode};
 use crate::project::Target;
 use crate::server::Refusal;
 
@@ -72,17 +71,20 @@ impl Reached {
 }
 
 impl OwnProvider {
+    fn identity(&self, model: &str) -> ModelIdentity {
+        ModelIdentity { api: self.api, model: model.to_owned(), tool_mode: self.tool_mode }
+    }
+
     fn endpoint(&self, model: &str, key: Option<&Key>) -> Result<Endpoint> {
-        Ok(Endpoint {
-            api: self.api,
-            base_url: parse_url(&self.base_url).ok_or_else(|| Refusal::because("the provider has no HTTP address"))?,
+        let mut builder = EndpointBuilder {
+            base_url: Some(self.base_url.clone()),
             key: key.map(|key| key.secret.as_str().into()),
-            headers: self.headers.iter().filter_map(|(name, value)| parse_header(name, value)).collect(),
-            model: model.to_owned(),
-            timeout: Duration::from_secs(self.timeout_seconds as u64),
-            max_retries: DEFAULT_RETRIES,
-            tool_mode: self.tool_mode,
-        })
+            timeout: Some(Duration::from_secs(self.timeout_seconds as u64)),
+            ..EndpointBuilder::new(self.identity(model))
+        };
+        builder.add_headers(&self.headers);
+        // The studio's own providers take nothing from the environment.
+        builder.build(|_| None).map_err(|error| Refusal::because(error.to_string()))
     }
 }
 
@@ -150,10 +152,9 @@ impl Studio {
     /// With the primary key, or else the first.
     pub(super) fn locate(&self, ModelName { provider, model }: &ModelName) -> Result<(Target, Endpoint)> {
         if let Some(own) = self.settings()?.providers.iter().find(|own| own.name == *provider) {
-            let identity = ModelIdentity { api: own.api, model: model.clone(), tool_mode: own.tool_mode };
             let target = Target {
                 provider: provider.clone(),
-                identity,
+                identity: own.identity(model),
                 params: Arc::default(),
                 settings: ProviderConfig::default(),
             };

@@ -2,10 +2,9 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::Draw;
-use super::entry::{Entry, StoredRequest};
+use super::entry::{self, Entry, Key};
 use crate::json;
 
 pub(crate) struct Cache {
@@ -19,23 +18,24 @@ impl Cache {
         Self { folder, endpoint }
     }
 
-    pub(super) fn path(&self, draw: &Draw, occurrence: u32, request: &StoredRequest) -> PathBuf {
-        let key = serde_json::json!([self.endpoint, draw, occurrence, request.digest()]);
-        self.folder.join(format!("{:016x}.json", json::digest(&key.to_string())))
+    pub(super) fn path(&self, key: &Key) -> PathBuf {
+        let name = serde_json::json!([self.endpoint, key.draw, key.occurrence, key.digest]);
+        self.folder.join(format!("{:016x}.json", json::digest(&name.to_string())))
     }
 
     /// One that cannot be read is a miss.
-    pub(super) fn find(&self, draw: &Draw, occurrence: u32, request: &StoredRequest) -> Option<Entry> {
-        let entry: Entry = serde_json::from_slice(&fs::read(self.path(draw, occurrence, request)).ok()?).ok()?;
-        (entry.is_current() && entry.draw == *draw && entry.request.digest() == request.digest()).then_some(entry)
+    pub(super) fn find(&self, key: &Key) -> Option<Entry> {
+        let entry: Entry = serde_json::from_slice(&fs::read(self.path(key)).ok()?).ok()?;
+        let fits = entry.is_current() && entry.draw == *key.draw && entry::digest(&entry.request) == key.digest;
+        fits.then_some(entry)
     }
 
     /// A reply that cannot be kept is still a reply, so a fault here only costs a later call.
-    pub(super) fn keep(&self, entry: &Entry) {
+    pub(super) fn keep(&self, path: &Path, entry: &Entry) {
         let write = || {
             let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
             draft.write_all(&serde_json::to_vec(entry)?)?;
-            draft.persist(self.path(&entry.draw, entry.occurrence, &entry.request))?;
+            draft.persist(path)?;
             std::io::Result::Ok(())
         };
         let _ = write();

@@ -1,215 +1,139 @@
-//! One line of a recording.
-//!
-//! Requests are kept in a form that belongs to no API, so that a recording outlives changes to how
-//! they are put on the wire.
+//! One line of a recording, or one file of the cache.
 
-use std::cmp::Ordering;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::Draw;
+use super::exchange::Exchange;
 use crate::error::Problem;
 use crate::files::Extent;
 use crate::json;
-use crate::model::{
-    Api, Message, ModelError, Origin, Part, RawTurn, Reply, Request, Role, Sampling, Stop, ToolCall, ToolChoice,
-    ToolMode, ToolSpec,
-};
+use crate::model::ModelError;
 
 const FORMAT: u32 = 1;
 
-/// Which sample a reply belongs to.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Draw {
-    pub(crate) case: String,
-    /// Names one of several series of samples that the caller draws of the same case.
-    #[serde(rename = "side")]
-    pub(crate) series: String,
-    pub(crate) sample: u32,
-    /// Sets an experiment's samples apart from a run's, and from each other's.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) trial: Option<String>,
+/// What a reply is kept under.
+pub(super) struct Key<'a> {
+    pub(super) draw: &'a Draw,
+    /// How often the sample had made this very request before.
+    pub(super) occurrence: u32,
+    pub(super) request: Value,
+    /// The [`digest`] of the request.
+    pub(super) digest: u64,
 }
 
-/// The order of a recording's lines. Released recordings have their series in descending order, and keeping to
-/// that keeps a new recording's diff small.
-impl Ord for Draw {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let by_case = self.case.cmp(&other.case);
-        let by_series = other.series.cmp(&self.series);
-        by_case.then(by_series).then(self.sample.cmp(&other.sample)).then(self.trial.cmp(&other.trial))
-    }
+pub(super) fn digest(request: &Value) -> u64 {
+    json::digest(&request.to_string())
 }
 
-impl PartialOrd for Draw {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-/// What tells one model from another, short of its address.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct ModelIdentity {
-    pub(crate) api: Api,
-    pub(crate) model: String,
-    pub(crate) tool_mode: ToolMode,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct RecordedMessage {
-    pub(super) role: Role,
-    pub(super) content: Vec<Part>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) tool_calls: Vec<ToolCall>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct StoredRequest {
-    #[serde(flatten)]
-    pub(super) identity: ModelIdentity,
-    pub(super) messages: Vec<RecordedMessage>,
-    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
-    pub(super) tools: Arc<[ToolSpec]>,
-    pub(super) tool_choice: ToolChoice,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) parallel_tool_calls: Option<bool>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) output_schema: Option<Arc<Value>>,
-    pub(super) params: Arc<Map<String, Value>>,
-    #[serde(default, skip_serializing_if = "Sampling::is_unset")]
-    pub(super) sampling: Sampling,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    branch: Vec<usize>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    embeds: bool,
-}
-
-impl StoredRequest {
-    pub(super) fn new(identity: &ModelIdentity, request: &Request) -> Self {
-        // Git rewrites line endings on Windows, which must not make a prompt a different one.
-        let part = |part: &Part| match part {
-            Part::Text(text) => Part::Text(text.replace("\r\n", "\n")),
-            // A hash tells files apart as well, and keeps a recording readable.
-            Part::File { name, media_type, base64 } => Part::File {
-                name: name.clone(),
-                media_type: media_type.clone(),
-                base64: format!("hash:{:016x}", json::digest(base64)),
-            },
-        };
-        let message = |message: &Arc<Message>| RecordedMessage {
-            role: message.role,
-            content: message.parts.iter().map(part).collect(),
-            tool_calls: message.tool_calls.clone(),
-        };
-        let mut params = Map::clone(&request.params);
-        params.sort_keys();
-        Self {
-            identity: identity.clone(),
-            messages: request.messages.iter().map(message).collect(),
-            tools: Arc::clone(&request.tools),
-            tool_choice: request.tool_choice,
-            parallel_tool_calls: request.parallel_tool_calls,
-            output_schema: request.output_schema.clone(),
-            params: Arc::new(params),
-            sampling: request.sampling,
-            branch: request.branch.clone(),
-            embeds: request.embeds,
-        }
-    }
-
-    pub(super) fn digest(&self) -> u64 {
-        json::digest(&serde_json::to_string(self).unwrap_or_default())
-    }
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Response {
-    Reply(StoredReply),
+enum Response<R> {
+    Reply(R),
     Rejected(String),
-    /// Kept only of a parallel source, which its sample goes on without.
     Unavailable(String),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct StoredReply {
-    content: Vec<Part>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    tool_calls: Vec<ToolCall>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    stop: Option<Stop>,
-    origin: Option<Origin>,
-    raw: Option<RawTurn>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Entry {
     format: u32,
     pub(super) draw: Draw,
-    /// How often the sample had made this very request before.
     pub(super) occurrence: u32,
     #[serde(default, rename = "latencyMs")]
     pub(super) latency_ms: u64,
-    response: Response,
-    pub(super) request: StoredRequest,
+    /// A [`Response`], which is read only when it is asked for.
+    response: Box<RawValue>,
+    pub(super) request: Value,
 }
 
 impl Entry {
     /// The entry for a result, unless it is a fault that says nothing about the request.
-    pub(super) fn new(
-        draw: &Draw,
-        occurrence: u32,
-        request: StoredRequest,
-        result: &Result<Reply, ModelError>,
+    pub(super) fn new<E: Exchange>(
+        key: Key,
+        request: &E,
+        result: &Result<E::Reply, ModelError>,
         latency: Duration,
-    ) -> Option<Self> {
-        let response = match result.clone() {
-            Ok(Reply { message: Message { parts, tool_calls, origin, raw, .. }, stop }) => {
-                Response::Reply(StoredReply { content: parts, tool_calls, stop, origin, raw })
+    ) -> serde_json::Result<Option<Self>> {
+        let response = match result {
+            Ok(reply) => Response::Reply(reply),
+            Err(ModelError::Rejected(cause)) => Response::Rejected(cause.clone()),
+            Err(ModelError::Unavailable { message, .. }) if request.outlives_an_outage() => {
+                Response::Unavailable(message.clone())
             }
-            Err(ModelError::Rejected(cause)) => Response::Rejected(cause),
-            Err(ModelError::Unavailable { message, .. }) if !request.branch.is_empty() => {
-                Response::Unavailable(message)
-            }
-            Err(_) => return None,
+            Err(_) => return Ok(None),
         };
-        Some(Self {
+        Ok(Some(Self {
             format: FORMAT,
-            draw: draw.clone(),
-            occurrence,
+            draw: key.draw.clone(),
+            occurrence: key.occurrence,
             latency_ms: latency.as_millis() as u64,
-            response,
-            request,
-        })
+            response: serde_json::value::to_raw_value(&response)?,
+            request: key.request,
+        }))
     }
 
     pub(super) fn is_current(&self) -> bool {
         self.format == FORMAT
     }
 
-    pub(super) fn into_result(self) -> Result<Reply, ModelError> {
-        match self.response {
+    pub(super) fn model(&self) -> &str {
+        self.request["model"].as_str().unwrap_or_default()
+    }
+
+    /// What the model gave at the time. The outer error says that the entry is damaged.
+    pub(super) fn result<R: DeserializeOwned>(&self) -> serde_json::Result<Result<R, ModelError>> {
+        Ok(match serde_json::from_str(self.response.get())? {
+            Response::Reply(reply) => Ok(reply),
             Response::Rejected(cause) => Err(ModelError::Rejected(cause)),
             Response::Unavailable(cause) => Err(ModelError::unavailable(cause)),
-            Response::Reply(StoredReply { content, tool_calls, stop, origin, raw }) => {
-                let message = Message { tool_calls, raw, origin, ..Message::of_parts(Role::Assistant, content) };
-                Ok(Reply { message, stop })
+        })
+    }
+}
+
+/// Why recordings cannot be used. Where the remedy is to record, the caller knows how that is asked for.
+#[derive(Debug)]
+pub(crate) enum RecordingError {
+    NoneIn(PathBuf),
+    DamagedLine { path: PathBuf, line: usize },
+    Other(Problem),
+}
+
+impl RecordingError {
+    /// What is wrong and where.
+    pub(crate) fn problem(&self) -> Problem {
+        match self {
+            Self::NoneIn(folder) => Problem::new("there are no recordings to replay").in_file(folder),
+            Self::DamagedLine { path, line } => Problem::new("this line is not a recorded reply").at(path, *line),
+            Self::Other(problem) => problem.clone(),
+        }
+    }
+
+    pub(super) fn with_remedy(self) -> Problem {
+        match self {
+            Self::NoneIn(_) => self.problem().hint("make them with `--record`"),
+            Self::DamagedLine { .. } => {
+                self.problem().hint("restore the file from git, or delete the line and run with `--record`")
             }
+            Self::Other(problem) => problem,
         }
     }
 }
 
+impl From<Problem> for RecordingError {
+    fn from(problem: Problem) -> Self {
+        Self::Other(problem)
+    }
+}
+
 /// Calls `each` on every entry of a file. A last line that a kill cut off is passed over.
-pub(super) fn scan(path: &Path, mut each: impl FnMut(Entry, Extent)) -> Result<(), Problem> {
+pub(super) fn scan(path: &Path, mut each: impl FnMut(Entry, Extent)) -> Result<(), RecordingError> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,
@@ -227,14 +151,10 @@ pub(super) fn scan(path: &Path, mut each: impl FnMut(Entry, Extent)) -> Result<(
             Ok(entry) if entry.is_current() => each(entry, Extent { offset, length }),
             Err(cause) if line.trim_ascii().is_empty() || (cause.is_eof() && !line.ends_with(b"\n")) => {}
             _ if serde_json::from_slice::<Versioned>(&line).is_ok_and(|line| line.format > FORMAT) => {
-                return Err(Problem::new("this recording has a newer format")
-                    .at(path, number)
-                    .hint("upgrade promptmgr"));
+                let problem = Problem::new("this recording has a newer format").at(path, number);
+                return Err(problem.hint("upgrade promptmgr").into());
             }
-            _ => {
-                let remedy = "restore the file from git, or delete the line and run with `--record`";
-                return Err(Problem::new("this line is not a recorded reply").at(path, number).hint(remedy));
-            }
+            _ => return Err(RecordingError::DamagedLine { path: path.to_owned(), line: number }),
         }
         offset += length as u64;
     }

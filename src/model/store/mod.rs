@@ -1,26 +1,29 @@
-//! The store of replies behind `--record`, `--replay` and `--cache`.
+//! The store of replies, which records, replays and caches them.
 //!
 //! A reply is kept under the model, the whole request, and the [`Draw`] that it belongs to, so that
 //! repeats of a case are never copies of each other. Only an index is held in memory.
+//!
+//! Only this file and `conversation` know a [`Request`]. The rest serves any kind of `Exchange`.
 
+mod asking;
 mod cache;
+mod conversation;
+mod draw;
 mod entry;
+mod exchange;
 mod recorder;
 mod replayer;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
+pub(crate) use asking::Asking;
 pub(crate) use cache::Cache;
-pub(crate) use entry::{Draw, ModelIdentity};
-use entry::{Entry, StoredRequest};
+use conversation::{StoredReply, StoredRequest};
+pub(crate) use draw::Draw;
 pub(crate) use recorder::Recorder;
 pub(crate) use replayer::Replayer;
 
-use super::{Bill, Model, ModelError, Price, Reply, Request};
-use crate::lock::lock;
+use super::{Bill, Model, ModelError, ModelIdentity, Price, Reply, Request};
 
 /// Where replies come from, and whether they are kept.
 #[derive(Clone)]
@@ -39,7 +42,7 @@ impl Replies {
         price: Option<Price>,
         sample: &Arc<Asking>,
     ) -> Arc<dyn Model> {
-        Arc::new(Drawn { replies: self.clone(), identity: identity.clone(), price, sample: Arc::clone(sample) })
+        Arc::new(SampleModel { replies: self.clone(), identity: identity.clone(), price, sample: Arc::clone(sample) })
     }
 
     /// Says that a sample has had all the replies that it wanted.
@@ -50,104 +53,36 @@ impl Replies {
     }
 }
 
-/// One sample's requests, to however many models.
-pub(crate) struct Asking {
-    pub(crate) draw: Draw,
-    /// Another draw, whose recorded replies a replay may take where this one has none.
-    stand_in: Option<Draw>,
-    /// How often it has made each request.
-    asked: Mutex<HashMap<u64, u32>>,
-    account: Mutex<Account>,
-    /// Where the cache has its latest reply.
-    cached: Mutex<Option<PathBuf>>,
-}
-
-/// What some requests took.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Account {
-    pub(crate) all: Bill,
-    /// The part that did not come from the cache.
-    pub(crate) paid: Bill,
-    /// How long the replies that came from the store took at first.
-    pub(crate) time_saved: Duration,
-}
-
-impl Asking {
-    pub(crate) fn new(draw: Draw, stand_in: Option<Draw>) -> Arc<Self> {
-        Arc::new(Self { draw, stand_in, asked: Mutex::default(), account: Mutex::default(), cached: Mutex::default() })
-    }
-
-    /// Says that its latest reply was of no use, so that the next run asks again.
-    pub(crate) fn uncache_last(&self) {
-        // One that stays only gives the same error again.
-        let _ = lock(&self.cached).take().map(std::fs::remove_file);
-    }
-
-    /// What it has taken since this was last called.
-    pub(crate) fn settle(&self) -> Account {
-        std::mem::take(&mut lock(&self.account))
-    }
-}
-
-struct Drawn {
+/// A model as one sample sees it: behind the store, and charged to the sample's account.
+struct SampleModel {
     replies: Replies,
     identity: ModelIdentity,
     price: Option<Price>,
     sample: Arc<Asking>,
 }
 
-impl Drawn {
-    /// The request as the store keeps it, and how often the sample has made it before.
-    fn key(&self, request: &Request) -> (StoredRequest, u32) {
-        let stored = StoredRequest::new(&self.identity, request);
-        let occurrence = *lock(&self.sample.asked).entry(stored.digest()).and_modify(|times| *times += 1).or_default();
-        (stored, occurrence)
-    }
-
-    fn reuse(&self, entry: Entry) -> Result<Reply, ModelError> {
-        lock(&self.sample.account).time_saved += Duration::from_millis(entry.latency_ms);
-        entry.into_result()
+#[async_trait::async_trait]
+impl Model for SampleModel {
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        let stored = || StoredRequest::new(&self.identity, request);
+        let mut is_cached = false;
+        let reply: Reply = match &self.replies {
+            Replies::Live(model) => model.complete(request).await?,
+            Replies::Replay(replayer) => self.sample.replay(replayer, &stored())?.into(),
+            Replies::Record(model, recorder) => {
+                self.sample.record(recorder, &stored(), ask(model, request)).await?.into()
+            }
+            Replies::Cache(model, cache) => {
+                let reply;
+                (reply, is_cached) = self.sample.through_cache(cache, &stored(), ask(model, request)).await?;
+                reply.into()
+            }
+        };
+        self.sample.charge(Bill::of_call(reply.usage(), self.price), is_cached);
+        Ok(reply)
     }
 }
 
-#[async_trait::async_trait]
-impl Model for Drawn {
-    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        let (draw, began, mut is_cached) = (&self.sample.draw, Instant::now(), false);
-        let reply = match &self.replies {
-            Replies::Live(model) => model.complete(request).await?,
-            Replies::Replay(replayer) => {
-                let (stored, occurrence) = self.key(request);
-                self.reuse(replayer.find(draw, self.sample.stand_in.as_ref(), occurrence, &stored)?)?
-            }
-            Replies::Record(model, recorder) => {
-                let (stored, occurrence) = self.key(request);
-                let result = model.complete(request).await;
-                if let Some(entry) = Entry::new(draw, occurrence, stored, &result, began.elapsed()) {
-                    recorder.append(&entry).map_err(|problem| ModelError::Setup(problem.headline()))?;
-                }
-                result?
-            }
-            Replies::Cache(model, cache) => {
-                let (stored, occurrence) = self.key(request);
-                *lock(&self.sample.cached) = Some(cache.path(draw, occurrence, &stored));
-                if let Some(entry) = cache.find(draw, occurrence, &stored) {
-                    is_cached = true;
-                    self.reuse(entry)?
-                } else {
-                    let result = Ok(model.complete(request).await?);
-                    Entry::new(draw, occurrence, stored, &result, began.elapsed())
-                        .iter()
-                        .for_each(|entry| cache.keep(entry));
-                    result?
-                }
-            }
-        };
-        let (bill, mut account) = (Bill::of_call(reply.usage(), self.price), lock(&self.sample.account));
-        account.all += bill;
-        if !is_cached {
-            account.paid += bill;
-        }
-        Ok(reply)
-    }
+async fn ask(model: &Arc<dyn Model>, request: &Request) -> Result<StoredReply, ModelError> {
+    model.complete(request).await.map(StoredReply::from)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use super::Draw;
-use super::entry::{self, Entry};
+use super::entry::{self, Entry, RecordingError};
 use crate::error::Problem;
 use crate::files::{self, Extent};
 use crate::lock::lock;
@@ -26,7 +26,7 @@ impl Recorder {
     pub(crate) fn new(path: &Path) -> Result<Self, Problem> {
         files::check_writable(path)?;
         if path.exists() {
-            entry::scan(path, |_, _| ())?;
+            entry::scan(path, |_, _| ()).map_err(RecordingError::with_remedy)?;
         }
         Ok(Self { path: path.to_owned(), open: Mutex::default(), unfinished: Mutex::default() })
     }
@@ -68,11 +68,25 @@ impl Recorder {
 
     /// A warning where the recording, which is never masked, holds what looks like personal data.
     pub(crate) fn personal_data(&self) -> Option<Problem> {
-        let lines = BufReader::new(File::open(&self.path).ok()?).lines().map_while(Result::ok);
-        let (number, kind) =
-            (1..).zip(lines).find_map(|(number, line)| Some((number, redact::personal_data(&line)?)))?;
+        let (number, kind) = match self.first_personal_data() {
+            Ok(found) => found?,
+            Err(cause) => return Some(Problem::io("read", &self.path, &cause)),
+        };
         let message = format!("this recording is not masked, and holds what looks like {}", kind.describe());
         Some(Problem::new(message).at(&self.path, number).hint("look it over before you commit it"))
+    }
+
+    fn first_personal_data(&self) -> std::io::Result<Option<(usize, redact::Kind)>> {
+        let file = match File::open(&self.path) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            file => file?,
+        };
+        for (number, line) in (1..).zip(BufReader::new(file).split(b'\n')) {
+            if let Some(kind) = redact::personal_data(&String::from_utf8_lossy(&line?)) {
+                return Ok(Some((number, kind)));
+            }
+        }
+        Ok(None)
     }
 
     /// Sorts the file by sample, so that it diffs well whatever order replies came in. A sample with
@@ -81,7 +95,7 @@ impl Recorder {
         let mut samples: BTreeMap<(String, Draw), Vec<Extent>> = BTreeMap::new();
         entry::scan(&self.path, |entry, extent| {
             let is_whole = !self.unfinished().contains(&entry.draw);
-            let extents = samples.entry((entry.request.identity.model, entry.draw)).or_default();
+            let extents = samples.entry((entry.model().to_owned(), entry.draw)).or_default();
             if !is_whole
                 && extents.first().is_some_and(|earlier| earlier.offset < fresh_from)
                 && extent.offset >= fresh_from
@@ -90,7 +104,8 @@ impl Recorder {
             }
             extents.retain(|earlier| extent.offset < fresh_from || earlier.offset >= fresh_from);
             extents.push(extent);
-        })?;
+        })
+        .map_err(|error| error.problem())?;
         files::write_with(&self.path, |out| {
             let old = File::open(&self.path)?;
             samples.values().flatten().try_for_each(|extent| {

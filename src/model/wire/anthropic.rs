@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::fields::{Body, arguments, foreign_body, grouped_turns, object, take_items, text_of, tokens};
+use super::format::Wire;
 use super::schema::for_anthropic;
-use super::{Assembly, Body, Turn, Wire, arguments, foreign_body, grouped_turns, object, take_items, text_of, tokens};
+use super::stream::Assembly;
+use super::turn::Turn;
 use crate::model::{Api, Message, ModelError, Part, Request, Role, Stop, ToolCall, ToolChoice, ToolSpec, Usage};
 
 /// The API demands a cap, and thinking spends it. This is ample, and needs no streaming.

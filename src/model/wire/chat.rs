@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::fields::{Body, arguments, data_url, foreign_body, is_azure, items_of, object, openai_usage, text_of};
+use super::format::Wire;
 use super::schema::is_strict_for_openai;
-use super::{Assembly, Body, Turn, Wire, arguments, data_url, foreign_body, items_of, object, openai_usage, text_of};
+use super::stream::Assembly;
+use super::turn::Turn;
 use crate::json::to_text;
 use crate::model::{Api, Message, ModelError, Part, Request, Sampling, Stop, ToolCall, ToolChoice, ToolSpec};
 
@@ -36,7 +39,7 @@ impl Wire for Chat {
 
     /// OpenAI's reasoning models refuse the older name, and many other servers know no other.
     fn sampling(&self, sampling: Sampling, base_url: &reqwest::Url) -> Body {
-        let is_openai = base_url.host_str() == Some("api.openai.com") || super::is_azure(base_url);
+        let is_openai = base_url.host_str() == Some("api.openai.com") || is_azure(base_url);
         sampling.named([
             "temperature",
             if is_openai { "max_completion_tokens" } else { "max_tokens" },

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Api, Body, Turn, items_of, object, tokens};
-use crate::model::{ModelError, Request, Usage};
+use super::fields::{Body, items_of, object, tokens};
+use super::turn::Turn;
+use crate::model::{Api, ModelError, Request, Usage};
 
 /// The path below the base URL, and the body.
 pub(in crate::model) fn encode(api: Api, model: &str, request: &Request) -> Result<(String, Body), ModelError> {

@@ -6,7 +6,8 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::{Turn, items_of, text_of};
+use super::fields::{items_of, text_of};
+use super::turn::Turn;
 use crate::model::{ModelError, Stop};
 use crate::text::clip_words;
 

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::fields::{Body, arguments, grouped_turns, object, take_items, text_of, tokens};
+use super::format::Wire;
 use super::schema::for_gemini;
-use super::{Assembly, Body, Turn, Wire, arguments, grouped_turns, object, take_items, text_of, tokens};
+use super::stream::Assembly;
+use super::turn::Turn;
 use crate::json::merge;
 use crate::model::{
     Api, Message, ModelError, Part, Request, Role, Sampling, Stop, ToolCall, ToolChoice, ToolSpec, Usage,

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::fields::{Body, arguments, data_url, foreign_body, items_of, object, openai_usage, take_items, text_of};
+use super::format::Wire;
 use super::schema::is_strict_for_openai;
-use super::{
-    Assembly, Body, Turn, Wire, arguments, data_url, foreign_body, items_of, object, openai_usage, take_items, text_of,
-};
+use super::stream::Assembly;
+use super::turn::Turn;
 use crate::json::to_text;
 use crate::model::{Api, Message, ModelError, Part, Request, Role, Sampling, Stop, ToolCall, ToolSpec};
 

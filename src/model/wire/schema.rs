@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{items_of, text_of};
+use super::fields::{items_of, text_of};
 
 type Keywords = Map<String, Value>;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Body, arguments, items_of, text_of};
+use super::fields::{Body, arguments, items_of, text_of};
 use crate::model::Request;
 
 pub(in crate::model) trait Assembly: Send {

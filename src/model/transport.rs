@@ -1,0 +1,104 @@
+//! Carries bytes to one provider and back. It knows nothing of what they say.
+
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Client, Method, Response, Url};
+
+use super::credentials::Credentials;
+use super::{Api, ModelError, wire};
+
+pub(super) const MAX_RESPONSE_BYTES: usize = 16 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) struct Transport {
+    client: Client,
+    /// The base of every route.
+    pub(super) base_url: Url,
+    pub(super) credentials: Credentials,
+    timeout: Duration,
+}
+
+impl Transport {
+    pub(super) fn new(api: Api, base_url: Url, credentials: Credentials, timeout: Duration) -> Result<Self, String> {
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        for (name, value) in wire::of(api).fixed_headers() {
+            headers.insert(*name, HeaderValue::from_static(value));
+        }
+        let client = client_for(&base_url).default_headers(headers).timeout(timeout).build().map_err(|cause| {
+            format!("cannot set up HTTPS ({}); are the system's `ca-certificates` installed?", root_cause(&cause))
+        })?;
+        Ok(Self { client, base_url, credentials, timeout })
+    }
+
+    pub(super) fn url_of(&self, route: &str) -> Url {
+        let mut url = self.base_url.clone();
+        url.set_path(&format!("{}/{route}", self.base_url.path().trim_end_matches('/')));
+        url
+    }
+
+    /// Sends a request with the credentials. The response may have any status, and its body is not read yet.
+    pub(super) async fn send(&self, method: Method, url: Url, body: Option<Vec<u8>>) -> Result<Response, ModelError> {
+        let mut request = self.credentials.authorize(self.client.request(method, url));
+        if let Some(body) = body {
+            request = request.body(body);
+        }
+        request.send().await.map_err(|cause| self.fault(cause))
+    }
+
+    /// The whole body with the credentials masked, or `None` where it is larger than any sound reply.
+    pub(super) async fn read(&self, response: &mut Response) -> Result<Option<Vec<u8>>, ModelError> {
+        let bytes = read_body(response).await.map_err(|cause| self.fault(cause))?;
+        Ok(bytes.map(|bytes| self.credentials.mask(bytes)))
+    }
+
+    pub(super) fn fault(&self, error: reqwest::Error) -> ModelError {
+        // The rest of the address may hold credentials.
+        let origin = self.base_url.origin().ascii_serialization();
+        let error = error.without_url();
+        ModelError::unavailable(if error.is_connect() {
+            format!("cannot connect to {origin}: {}", root_cause(&error))
+        } else if error.is_timeout() {
+            format!("{origin} did not answer within {} ms", self.timeout.as_millis())
+        } else {
+            format!("the connection to {origin} broke: {}", root_cause(&error))
+        })
+    }
+}
+
+/// `None` where it is larger than any sound reply.
+pub(crate) async fn read_body(response: &mut Response) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if bytes.len() + chunk.len() > MAX_RESPONSE_BYTES {
+            return Ok(None);
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Some(bytes))
+}
+
+/// A client that talks to this address and to no other.
+pub(crate) fn client_for(url: &Url) -> reqwest::ClientBuilder {
+    // A redirect would carry the key to a host that nobody configured.
+    let client = Client::builder()
+        .user_agent(concat!("promptmgr/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT);
+    match (is_loopback(url), url.scheme()) {
+        // Loading the system's roots takes time, and fails where there are none.
+        (true, "http") => client.no_proxy().tls_certs_only([]),
+        (true, _) => client.no_proxy(),
+        (false, _) => client,
+    }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+}
+
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
