@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::blocks::{Block, Injection};
 use super::graph::Graph;
 use super::memory::{Scope, Search};
-use super::thread::{Kind, NodeId};
+use super::names::NodeId;
+use super::thread::Kind;
 use super::{Result, Studio};
 use crate::model::Role;
 

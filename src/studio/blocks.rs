@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Result;
-use super::memory::MemoryId;
-use super::thread::{NodeId, ROOT};
+use super::names::{MemoryId, NodeId, ROOT};
 use crate::server::Refusal;
 
 /// Most only point to their text, so that an edit shows in every box at once.

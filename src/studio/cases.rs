@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::graph::Graph;
-use super::models::ModelName;
-use super::thread::{Answered, CaseLink, Kind, Node, ROOT, ReplyFacts, ThreadId};
+use super::names::{ModelName, ROOT, ThreadId};
+use super::thread::{Answered, CaseLink, Kind, Node, ReplyFacts};
 use super::{Result, Studio, view};
 use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Problem};

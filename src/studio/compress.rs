@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::blocks::Block;
 use super::graph::Graph;
-use super::thread::{Kind, Node, NodeId, ROOT, Undo};
+use super::names::{NodeId, ROOT};
+use super::thread::{Compression, Kind, MetaInstructions, Node};
 use super::{Result, Studio};
 use crate::server::Refusal;
 
@@ -15,41 +16,11 @@ const INSTRUCTIONS: &str = r#"You shorten a stretch of conversation, so that it 
 In metaInstructions, give only what the user asked of later replies."#;
 const FALLBACK_LENGTH: usize = 320;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct MetaInstructions {
-    language: Option<String>,
-    format: Option<String>,
-    role: Option<String>,
-}
-
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Summary {
     summary: String,
     meta_instructions: MetaInstructions,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Compression {
-    /// The originals, from the top down.
-    pub(super) nodes: Vec<NodeId>,
-    /// Those of them that were in the box.
-    pub(super) in_box: Vec<NodeId>,
-    meta_instructions: MetaInstructions,
-    pub(super) undo: Option<Undo>,
-}
-
-impl Compression {
-    pub(super) fn message(&self, summary: &str) -> String {
-        let MetaInstructions { language, format, role } = &self.meta_instructions;
-        let wishes = [("Language", language), ("Format", format), ("Your role", role)].into_iter();
-        let wishes = wishes.filter_map(|(name, wish)| {
-            Some(format!("\n{name}: {}", wish.as_ref().filter(|wish| !wish.trim().is_empty())?))
-        });
-        format!("A summary of a part of this conversation:\n{summary}{}", wishes.collect::<String>())
-    }
 }
 
 impl Graph {

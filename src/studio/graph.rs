@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::blocks::Block;
-use super::thread::{FolderId, Kind, Listing, Node, NodeId, ROOT, Removal, Thread, UNTITLED, Undo};
-use super::tools::ToolName;
+use super::names::{FolderId, NodeId, ROOT, ToolName};
+use super::thread::{Kind, Listing, Node, Removal, Thread, UNTITLED, Undo};
 use super::{Result, now};
 use crate::dataset::CaseKey;
 use crate::server::Refusal;

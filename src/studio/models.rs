@@ -3,47 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::graph::Graph;
-use super::settings::Settings;
+use super::names::ModelName;
+use super::settings::{Key, OwnProvider, Settings};
 use super::{Result, Studio};
 use crate::config::ProviderConfig;
 use crate::engine::source::verbatim;
 use crate::engine::{Agent, Llm};
-use crate::model::{Api, Endpoint, EndpointBuilder, Model, ModelIdentity, Pace, ToolMode};
+use crate::model::{Api, Endpoint, EndpointBuilder, Model, ModelIdentity, Pace};
 use crate::project::Target;
 use crate::server::Refusal;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct ModelName {
-    pub(super) provider: String,
-    pub(super) model: String,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct OwnProvider {
-    pub(super) name: String,
-    api: Api,
-    pub(super) base_url: String,
-    #[serde(default)]
-    pub(super) headers: IndexMap<String, String>,
-    pub(super) timeout_seconds: usize,
-    #[serde(default)]
-    tool_mode: ToolMode,
-    #[serde(default)]
-    pub(super) keys: Vec<Key>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Key {
-    pub(super) secret: String,
-    #[serde(default)]
-    primary: bool,
-}
 
 /// One that the config sets up.
 #[derive(Serialize)]

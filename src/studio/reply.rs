@@ -9,13 +9,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::assemble::Piece;
 use super::graph::Graph;
-use super::models::ModelName;
-use super::thread::{Answered, CaseLink, Node, NodeId, ROOT, ThreadId};
+use super::names::{ModelName, NodeId, ROOT, ThreadId};
+use super::progress::Live;
+use super::thread::{Answered, CaseLink, Node};
 use super::{Result, Studio, aside, now, view};
 use crate::engine::{Event, Session, Vars};
 use crate::lock::lock;
-use crate::model::{Message, Role, Sampling, Usage};
-use crate::report::{Sample, StoredMessage, ToolRecord};
+use crate::model::{Message, Role, Sampling};
+use crate::report::{Sample, StoredMessage};
 use crate::run::Rehearsal;
 use crate::server::Refusal;
 
@@ -24,17 +25,6 @@ const MAX_TOOL_CALLS: usize = 128;
 /// How often the pages hear of a reply at most. A long one is told less often, since all of it is sent each time.
 const PACE: Duration = Duration::from_millis(50);
 const KEEP_EVERY: Duration = Duration::from_millis(500);
-
-#[derive(Default)]
-pub(super) struct Live {
-    pub(super) text: String,
-    pub(super) tool_logs: Vec<ToolRecord>,
-    pub(super) stop: CancellationToken,
-    usage: Usage,
-    /// The next words begin another turn.
-    has_ended_turn: bool,
-    has_news: bool,
-}
 
 #[derive(Clone)]
 pub(super) struct Job {

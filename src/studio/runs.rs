@@ -1,15 +1,15 @@
 //! The project's reports, and the run that the studio has started.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::models::ModelName;
+use super::names::ModelName;
+use super::progress::{Stamp, Started};
 use super::view::SHIELD;
 use super::{Result, Studio, aside};
 use crate::dataset::CaseKey;
@@ -18,43 +18,13 @@ use crate::gate::{Depth, Review, Verdict};
 use crate::lock::lock;
 use crate::project::Project;
 use crate::render::{prompt_diff, review};
-use crate::report::{Head, Outcome, Report};
+use crate::report::{Head, Report};
 use crate::run::{self, Control, ReplySource, RunEvent, RunOptions, history};
 use crate::server::Refusal;
 use crate::text::clip;
 
 /// The newest reports that are listed.
 const MAX_REPORTS: usize = 300;
-
-/// When a file was written, and how long it is.
-type Stamp = (SystemTime, u64);
-
-#[derive(Default)]
-pub(super) struct Runs {
-    /// What each file turned out to be, since a large report is slow to open.
-    opened: HashMap<PathBuf, (Stamp, Option<Arc<Report>>)>,
-    latest: Option<Started>,
-}
-
-#[derive(Clone, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Started {
-    suite: String,
-    total: usize,
-    /// Known once the suite is checked.
-    version: Option<String>,
-    model: Option<ModelName>,
-    /// Each finished case's id, its outcome, and the first thing that is wrong with it.
-    done: Vec<(String, Outcome, Option<String>)>,
-    /// Of the samples whose price is known.
-    cost_usd: f64,
-    is_running: bool,
-    error: Option<String>,
-    /// The id of its report.
-    run: Option<CaseKey>,
-    #[serde(skip)]
-    stop: CancellationToken,
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

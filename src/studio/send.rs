@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::blocks::{self, Block};
 use super::graph::Graph;
-use super::models::ModelName;
-use super::reply::{Job, Live};
-use super::thread::{Kind, Node, NodeId, ReplyFacts, ThreadId, UNTITLED};
+use super::names::{ModelName, NodeId, ThreadId};
+use super::progress::Live;
+use super::reply::Job;
+use super::thread::{Kind, Node, ReplyFacts, UNTITLED};
 use super::{Result, Studio};
 use crate::lock::lock;
 use crate::server::Refusal;

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::models::{ModelName, OwnProvider};
+use super::names::ModelName;
 use super::{Result, Studio};
 use crate::lock::lock;
-use crate::model::{parse_header, parse_url};
+use crate::model::{Api, ToolMode, parse_header, parse_url};
 use crate::server::Refusal;
 use crate::tool::{SearchDepth, SearchService};
 
@@ -49,6 +49,29 @@ impl Default for Settings {
             python: PythonSettings::default(),
         }
     }
+}
+
+/// A provider that was set up in the studio, and not in the project's config.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct OwnProvider {
+    pub(super) name: String,
+    pub(super) api: Api,
+    pub(super) base_url: String,
+    #[serde(default)]
+    pub(super) headers: IndexMap<String, String>,
+    pub(super) timeout_seconds: usize,
+    #[serde(default)]
+    pub(super) tool_mode: ToolMode,
+    #[serde(default)]
+    pub(super) keys: Vec<Key>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Key {
+    pub(super) secret: String,
+    #[serde(default)]
+    pub(super) primary: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 
 use super::blocks::Block;
 use super::graph::Graph;
-use super::thread::{Folder, FolderId, Listing, Node, NodeId, ThreadId};
+use super::names::{FolderId, NodeId, ThreadId};
+use super::thread::{Folder, Listing, Node};
 use super::{Result, Studio};
 use crate::lock::lock;
 use crate::server::{Database, Refusal, Stored, new_secret};

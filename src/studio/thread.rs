@@ -3,21 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::blocks::Block;
-use super::compress::Compression;
 use super::memory::Sheet;
-use super::models::ModelName;
-use super::tools::ToolName;
+use super::names::{FolderId, ModelName, NodeId, ThreadId, ToolName};
 use crate::check::Finding;
 use crate::model::{Role, Usage};
 use crate::report::{Outcome, Sample, StoredMessage, ToolRecord};
 use crate::trace::Reasoning;
 
-pub(super) type FolderId = i64;
-pub(super) type ThreadId = i64;
-/// Counted within a thread.
-pub(super) type NodeId = u32;
-
-pub(super) const ROOT: NodeId = 0;
 pub(super) const UNTITLED: &str = "New Chat";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -133,6 +125,38 @@ pub(super) struct Node {
     /// The node whose deletion took it away.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) removed_with: Option<NodeId>,
+}
+
+/// What a compressed node stands for.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Compression {
+    /// The originals, from the top down.
+    pub(super) nodes: Vec<NodeId>,
+    /// Those of them that were in the box.
+    pub(super) in_box: Vec<NodeId>,
+    pub(super) meta_instructions: MetaInstructions,
+    pub(super) undo: Option<Undo>,
+}
+
+impl Compression {
+    pub(super) fn message(&self, summary: &str) -> String {
+        let MetaInstructions { language, format, role } = &self.meta_instructions;
+        let wishes = [("Language", language), ("Format", format), ("Your role", role)].into_iter();
+        let wishes = wishes.filter_map(|(name, wish)| {
+            Some(format!("\n{name}: {}", wish.as_ref().filter(|wish| !wish.trim().is_empty())?))
+        });
+        format!("A summary of a part of this conversation:\n{summary}{}", wishes.collect::<String>())
+    }
+}
+
+/// What the user asked of later replies, in the stretch that was compressed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct MetaInstructions {
+    language: Option<String>,
+    format: Option<String>,
+    role: Option<String>,
 }
 
 /// How an assistant's node came about.

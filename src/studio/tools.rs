@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::memory::{Scope, Search};
+use super::names::{FolderId, ThreadId, ToolName};
 use super::settings::{McpSettings, Settings, Transport};
-use super::thread::{FolderId, Listing, Thread, ThreadId};
+use super::thread::{Listing, Thread};
 use super::{Result, Studio, blocks};
 use crate::error::BoxError;
 use crate::lock::lock;
@@ -18,15 +19,6 @@ use crate::server::Refusal;
 use crate::tool::{Address, McpServer, Program, SearchService, Tool, WebSearch, run_python};
 
 pub(super) const SEARCH_MEMORY: &str = "search_memory";
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum ToolName {
-    SearchMemory,
-    WebSearch,
-    Mcp,
-    ExecPython,
-}
 
 impl Settings {
     fn search_key(&self) -> &str {

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::graph::Graph;
-use super::models::ModelName;
-use super::thread::{CaseLink, FolderId, Kind, Node, NodeId, ROOT};
+use super::names::{FolderId, ModelName, NodeId, ROOT};
+use super::thread::{CaseLink, Kind, Node};
 use super::tools::SEARCH_MEMORY;
 use super::{Result, blocks::Block};
 use crate::server::Refusal;

@@ -18,6 +18,7 @@ mod error;
 mod event;
 mod export;
 mod extract;
+mod header;
 mod mermaid;
 mod passive;
 mod prompts;
@@ -38,6 +39,7 @@ pub use event::Event;
 pub(crate) use event::{Abort, Change, Seal};
 pub use export::Format;
 pub use extract::extract;
+pub use header::{Discussion, Status, Subject};
 pub use passive::{Instrumented, instrument};
 pub(crate) use prompts::Stage;
 pub use prompts::{
@@ -46,7 +48,7 @@ pub use prompts::{
 pub use query::{Page, Query, ValidationStats};
 pub use reasoning::{Decision, Evidence, EvidenceKind, Input, Policy, PolicyOutcome, Reasoning, Relation, Step};
 pub(crate) use reasons::{Reasons, Shift};
-pub use record::{Discussion, Stats, Status, Subject, Trace};
+pub use record::{Stats, Trace};
 pub use sink::{Buffered, ConsoleSink, FileSink, HttpSink, Sink};
 pub(crate) use tools::submitted;
 pub use tools::{TraceTools, anthropic_tool_schema, mcp_tools, openai_function_schema};

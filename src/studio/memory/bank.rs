@@ -1,70 +1,19 @@
 //! The memory bank. All of it is held in memory beside the database, so that a search reads no rows.
 
-use std::collections::BTreeMap;
 use std::sync::MutexGuard;
 
 use rusqlite::params;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+use super::record::{Bank, Confidence, Entry, Memory, Scope, Source, Status};
 use crate::lock::lock;
 use crate::server::{Refusal, Stored};
-use crate::studio::models::ModelName;
-use crate::studio::thread::{FolderId, NodeId, ThreadId};
+use crate::studio::names::{FolderId, MemoryId};
 use crate::studio::{Result, Studio, now};
-
-pub(in crate::studio) type MemoryId = i64;
 
 const MAX_TEXT: usize = 4000;
 /// Far below what providers take in one request.
 const EMBEDDING_BATCH: usize = 64;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(in crate::studio) enum Scope {
-    #[default]
-    User,
-    Folder,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(in crate::studio) enum Status {
-    #[default]
-    Active,
-    Superseded,
-    Deleted,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Confidence {
-    Low,
-    #[default]
-    Medium,
-    High,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(in crate::studio) struct Source {
-    pub(super) thread: ThreadId,
-    pub(super) node: NodeId,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(in crate::studio) struct Memory {
-    pub(in crate::studio) id: MemoryId,
-    pub(in crate::studio) text: String,
-    pub(in crate::studio) tags: Vec<String>,
-    pub(in crate::studio) scope: Scope,
-    pub(super) folder: Option<FolderId>,
-    pub(super) status: Status,
-    confidence: Confidence,
-    sources: Vec<Source>,
-    created_at: i64,
-    pub(super) updated_at: i64,
-    pub(super) embedded_by: Option<ModelName>,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -84,28 +33,6 @@ pub(in crate::studio) struct Edit {
     tags: Option<Vec<String>>,
     confidence: Option<Confidence>,
     status: Option<Status>,
-}
-
-#[derive(Clone)]
-pub(super) struct Entry {
-    pub(super) memory: Memory,
-    /// Its text and tags in lower case.
-    pub(super) words: String,
-    /// Of length 1, or empty.
-    pub(super) vector: Vec<f32>,
-}
-
-#[derive(Default)]
-pub(in crate::studio) struct Bank {
-    pub(super) entries: BTreeMap<MemoryId, Entry>,
-    /// SQLite's count of other programs' commits, when the entries were read.
-    read_at: Option<i64>,
-}
-
-impl Entry {
-    fn new(memory: Memory, vector: Vec<f32>) -> Self {
-        Self { words: format!("{} {}", memory.text, memory.tags.join(" ")).to_lowercase(), memory, vector }
-    }
 }
 
 pub(super) fn tidy_tags(tags: impl IntoIterator<Item = String>) -> Vec<String> {

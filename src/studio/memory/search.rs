@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::bank::{Entry, Memory, Scope, Status, tidy_tags};
+use super::bank::tidy_tags;
+use super::record::{Entry, Memory, Scope, Status};
 use crate::model::Request;
 use crate::server::Refusal;
-use crate::studio::models::ModelName;
-use crate::studio::thread::FolderId;
+use crate::studio::names::{FolderId, ModelName};
 use crate::studio::{Result, Studio};
 
 /// A slow embedding must not hold up a chat.

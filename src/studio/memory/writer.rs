@@ -7,10 +7,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Search;
-use super::bank::{Confidence, Scope, Source, Upsert};
+use super::bank::Upsert;
+use super::record::{Confidence, Scope, Source};
 use crate::studio::blocks::Block;
 use crate::studio::graph::Graph;
-use crate::studio::thread::{Kind, NodeId, ThreadId};
+use crate::studio::names::{NodeId, ThreadId};
+use crate::studio::thread::Kind;
 use crate::studio::{Result, Studio};
 
 const FORCED_LENGTH: usize = 240;

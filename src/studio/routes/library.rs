@@ -6,12 +6,13 @@ use axum::routing::{get, patch, post};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Routes, Shared};
+use super::types::{Routes, Shared};
 use crate::server::{Answer, Body, Params};
 use crate::studio::graph::Graph;
 use crate::studio::memory::Sheet;
+use crate::studio::names::{FolderId, ThreadId};
 use crate::studio::settings::{name, within};
-use crate::studio::thread::{Folder, FolderId, ThreadId};
+use crate::studio::thread::Folder;
 
 pub(super) fn routes() -> Routes {
     Routes::new()

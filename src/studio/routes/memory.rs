@@ -8,11 +8,11 @@ use axum::routing::{get, patch, post};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Routes, Shared};
+use super::types::{Routes, Shared};
 use crate::server::{Answer, Body, Params};
 use crate::studio::Studio;
-use crate::studio::memory::{Edit, MemoryId, Scope, Search, Sheet, Status, Upsert};
-use crate::studio::thread::FolderId;
+use crate::studio::memory::{Edit, Scope, Search, Sheet, Status, Upsert};
+use crate::studio::names::{FolderId, MemoryId};
 
 pub(super) fn routes() -> Routes {
     Routes::new()

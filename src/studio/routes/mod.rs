@@ -6,6 +6,7 @@ mod pages;
 mod runs;
 mod settings;
 mod threads;
+mod types;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -21,14 +22,12 @@ use axum::routing::get;
 use cookie::{Cookie, SameSite};
 use futures_util::{Stream, StreamExt, stream};
 
+use self::types::Shared;
 use super::Studio;
 use crate::error::Problem;
 use crate::lock::lock;
 use crate::server::{DEFAULT_TENANT, Refusal, TraceStore, is_same_secret, trace_routes};
 use crate::trace::Prompts;
-
-type Shared = State<Arc<Studio>>;
-type Routes = Router<Arc<Studio>>;
 
 const LOCKED: &str = "<!doctype html><meta charset=utf-8><meta name=color-scheme content=\"light dark\"><title>promptmgr studio</title>\
                       <p>Open the link that <code>promptmgr studio</code> printed when it started.";

@@ -3,7 +3,7 @@
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 
-use super::Routes;
+use super::types::Routes;
 
 macro_rules! embed {
     ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../pages/", $name)))),*] };

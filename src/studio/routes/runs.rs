@@ -6,13 +6,14 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Routes, Shared};
+use super::types::{Routes, Shared};
 use crate::dataset::CaseKey;
 use crate::project::Part;
 use crate::server::{Answer, Body, TraceStore};
 use crate::studio::cases::TypedCase;
-use crate::studio::runs::{Order, Started};
-use crate::studio::thread::ThreadId;
+use crate::studio::names::ThreadId;
+use crate::studio::progress::Started;
+use crate::studio::runs::Order;
 use crate::studio::{aside, view};
 use crate::trace::Sink;
 

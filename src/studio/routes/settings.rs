@@ -6,10 +6,10 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Routes, Shared};
+use super::types::{Routes, Shared};
 use crate::lock::lock;
 use crate::server::{Answer, Body, Refusal};
-use crate::studio::models::ModelName;
+use crate::studio::names::ModelName;
 
 pub(super) fn routes() -> Routes {
     Routes::new()

@@ -6,16 +6,13 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Routes, Shared};
+use super::types::{Routes, Shared};
 use crate::server::{Answer, Body, Refusal};
 use crate::studio::assemble::Piece;
 use crate::studio::blocks::{self, Block};
 use crate::studio::compress::Summary;
 use crate::studio::graph::Graph;
-use crate::studio::memory::MemoryId;
-use crate::studio::models::ModelName;
-use crate::studio::thread::{FolderId, NodeId, ThreadId};
-use crate::studio::tools::ToolName;
+use crate::studio::names::{FolderId, MemoryId, ModelName, NodeId, ThreadId, ToolName};
 use crate::studio::transfer::Export;
 use crate::studio::{Result, Studio, settings, view};
 

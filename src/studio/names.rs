@@ -1,0 +1,26 @@
+//! The ids and names by which the parts of the studio refer to things.
+
+use serde::{Deserialize, Serialize};
+
+pub(super) type FolderId = i64;
+pub(super) type MemoryId = i64;
+pub(super) type ThreadId = i64;
+/// Counted within a thread.
+pub(super) type NodeId = u32;
+
+pub(super) const ROOT: NodeId = 0;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct ModelName {
+    pub(super) provider: String,
+    pub(super) model: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ToolName {
+    SearchMemory,
+    WebSearch,
+    Mcp,
+    ExecPython,
+}

@@ -1,0 +1,78 @@
+//! What a running studio holds. The files above this one add their methods to it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use serde_json::Value;
+use tokio::sync::broadcast;
+
+use super::memory::Bank;
+use super::names::{NodeId, ThreadId};
+use super::progress::{Live, Runs};
+use crate::error::Diagnostics;
+use crate::lock::lock;
+use crate::project::Project;
+use crate::server::{Database, Refusal};
+use crate::tool::McpServer;
+
+pub(super) type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+/// When the config and `.env` were last changed.
+type Stamp = [Option<SystemTime>; 2];
+
+pub(crate) struct Studio {
+    pub(crate) database: Database,
+    pub(crate) token: String,
+    /// A secret for the link that opens the browser. It works once, since other users can see a command line.
+    pub(super) ticket: Mutex<Option<String>>,
+    pub(super) config: Option<PathBuf>,
+    pub(super) project: Mutex<Option<(Stamp, Arc<Project>)>>,
+    pub(super) news: broadcast::Sender<String>,
+    /// The replies that are coming in.
+    pub(super) live: Mutex<HashMap<(ThreadId, NodeId), Live>>,
+    pub(super) bank: Mutex<Bank>,
+    /// Held by the memory job whose turn it is.
+    pub(super) writer: tokio::sync::Mutex<()>,
+    /// Each by its name, with the settings that it was started with.
+    pub(super) mcp: Mutex<HashMap<String, (Value, Arc<McpServer>)>>,
+    pub(super) runs: Mutex<Runs>,
+}
+
+/// In milliseconds since 1970.
+pub(super) fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+/// Runs work that blocks on a thread of its own, so that replies go on streaming.
+pub(super) async fn aside<T: Send + 'static>(work: impl AsyncFnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let runtime = tokio::runtime::Handle::current();
+    let done = tokio::task::spawn_blocking(move || runtime.block_on(work())).await;
+    done.map_err(|cause| Refusal::because(cause.to_string()))?
+}
+
+impl Studio {
+    /// Tells the open pages, if there are any.
+    pub(super) fn tell(&self, news: &Value) {
+        let _ = self.news.send(news.to_string());
+    }
+
+    /// Tells them to fetch something again.
+    pub(super) fn tell_changed(&self, what: &str) {
+        self.tell(&serde_json::json!({"type": what}));
+    }
+
+    /// The project as its config has it now.
+    pub(super) fn project(&self) -> Result<Arc<Project>> {
+        let path = self.config.as_ref().ok_or_else(|| Refusal::because("the studio was started outside a project"))?;
+        let stamp = [path.clone(), path.with_file_name(".env")].map(|path| path.metadata().ok()?.modified().ok());
+        let mut kept = lock(&self.project);
+        if let Some((_, project)) = kept.as_ref().filter(|(then, _)| *then == stamp) {
+            return Ok(Arc::clone(project));
+        }
+        let mut found = Diagnostics::default();
+        let project = Project::load(Some(path), &mut found);
+        Ok(Arc::clone(&kept.insert((stamp, found.finish(project)?.into())).1))
+    }
+}
