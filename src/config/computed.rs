@@ -1,6 +1,7 @@
 //! Has Node evaluate a config that is a program.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -8,11 +9,14 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::document::is_json;
 use super::environment::Environment;
 use super::erase::erase;
 use crate::error::Problem;
 use crate::files::TextFile;
+use crate::json;
 use crate::text::clip;
 
 const SCRIPT: &str = include_str!("evaluate.mjs");
@@ -32,13 +36,12 @@ struct Module {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Answer {
-    Config(Value),
+    Config(Box<RawValue>),
     Failure { message: String, line: Option<usize> },
 }
 
 pub(super) fn evaluate(file: &TextFile, environment: &Environment) -> Result<Value, Problem> {
-    let mut modules = BTreeMap::new();
-    gather(file, &mut modules)?;
+    let modules = gather(file)?;
     let failed = |cause: &dyn std::fmt::Display| {
         Problem::new(format!("the config cannot be evaluated: {cause}")).in_file(&file.path)
     };
@@ -48,7 +51,9 @@ pub(super) fn evaluate(file: &TextFile, environment: &Environment) -> Result<Val
         _ => failed(&cause),
     })?;
     match printed.rsplit_once(ANSWER_MARK).map(|(_, answer)| serde_json::from_str(answer)) {
-        Some(Ok(Answer::Config(config))) => Ok(config),
+        Some(Ok(Answer::Config(config))) => {
+            json::parse_rounding(config.get().as_bytes()).map_err(|cause| failed(&cause))
+        }
         Some(Ok(Answer::Failure { message, line })) => Err(Problem { line, ..failed(&clip(&message, 500)) }),
         Some(Err(cause)) => Err(failed(&cause)),
         None => Err(failed(&format!("Node ended without a value\n{}", clip(printed.trim(), 1000)))
@@ -56,23 +61,28 @@ pub(super) fn evaluate(file: &TextFile, environment: &Environment) -> Result<Val
     }
 }
 
-/// Adds a file, and the TypeScript and JSON files that it imports by a relative path.
-fn gather(file: &TextFile, modules: &mut BTreeMap<PathBuf, Module>) -> Result<(), Problem> {
-    if super::is_json(&file.path) {
-        let source = format!("export default {}", file.text);
-        modules.insert(file.path.clone(), Module { source, imports: BTreeMap::new() });
-        return Ok(());
+/// The config, and the TypeScript and JSON files that it leads to by relative imports.
+fn gather(config: &TextFile) -> Result<BTreeMap<PathBuf, Module>, Problem> {
+    let entry = module_of(config)?;
+    let mut waiting: Vec<PathBuf> = entry.imports.values().cloned().collect();
+    let mut modules = BTreeMap::from([(config.path.clone(), entry)]);
+    while let Some(path) = waiting.pop() {
+        if let Entry::Vacant(place) = modules.entry(path) {
+            let module = module_of(&TextFile::read(place.key())?)?;
+            waiting.extend(module.imports.values().cloned());
+            place.insert(module);
+        }
+    }
+    Ok(modules)
+}
+
+fn module_of(file: &TextFile) -> Result<Module, Problem> {
+    if is_json(&file.path) {
+        return Ok(Module { source: format!("export default {}", file.text), imports: BTreeMap::new() });
     }
     let erased = erase(file)?;
     let found = |specifier: String| Some((specifier.clone(), resolve(&file.path, &specifier)?));
-    let imports: BTreeMap<_, _> = erased.imports.into_iter().filter_map(found).collect();
-    modules.insert(file.path.clone(), Module { source: erased.source, imports: imports.clone() });
-    for path in imports.values() {
-        if !modules.contains_key(path) {
-            gather(&TextFile::read(path)?, modules)?;
-        }
-    }
-    Ok(())
+    Ok(Module { source: erased.source, imports: erased.imports.into_iter().filter_map(found).collect() })
 }
 
 /// TypeScript lets an import leave out its ending, or name the JavaScript that it would become.
@@ -86,7 +96,8 @@ fn resolve(importer: &Path, specifier: &str) -> Option<PathBuf> {
 
 /// Gives all that Node printed. Files stand in for pipes, so that neither side can block the other.
 fn run_node(entry: &Path, modules: &BTreeMap<PathBuf, Module>, environment: &Environment) -> std::io::Result<String> {
-    let (mut input, mut output) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut input = tempfile::tempfile()?;
+    let mut output = tempfile::tempfile()?;
     input.write_all(&serde_json::to_vec(&(entry, modules))?)?;
     input.rewind()?;
     let mut child = Command::new("node")

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::Value;
 
@@ -56,6 +57,15 @@ impl Node {
             Shape::List(items) => items.iter().map(Self::value).collect(),
             Shape::Object(fields) => fields.iter().map(|(key, node)| Some((key.clone(), node.value()?))).collect(),
             Shape::Computed => None,
+        }
+    }
+
+    /// How many lists and objects lie around its innermost value.
+    pub(super) fn depth(&self) -> usize {
+        match &self.shape {
+            Shape::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Shape::Object(fields) => 1 + fields.iter().map(|(_, node)| node.depth()).max().unwrap_or(0),
+            Shape::Scalar(_) | Shape::Computed => 0,
         }
     }
 
@@ -112,9 +122,13 @@ impl Document {
             allow_single_quoted_strings: false,
             ..ParseOptions::default()
         };
-        let parsed = jsonc_parser::parse_to_ast(&file.text, &CollectOptions::default(), &options).map_err(|error| {
-            invalid(error.line_display(), error.kind()).hint("look for a missing comma, quote or bracket")
-        })?;
+        let parsed =
+            jsonc_parser::parse_to_ast(&file.text, &CollectOptions::default(), &options).map_err(
+                |error| match error.kind() {
+                    ParseErrorKind::NestingDepthExceeded => invalid(error.line_display(), &json::ParseError::TooDeep),
+                    cause => invalid(error.line_display(), cause).hint("look for a missing comma, quote or bracket"),
+                },
+            )?;
         let Some(value) = parsed.value else {
             return Err(Problem::new("the file is empty").in_file(&file.path).hint("write a JSON object in it"));
         };
@@ -140,7 +154,8 @@ impl Document {
     /// `None` where the file does not spell that list out.
     pub(crate) fn with_item(&self, key: &str, item: &str) -> Option<String> {
         let Node { span, shape: Shape::List(items) } = self.root.child(key)? else { return None };
-        let (text, newline) = (&self.file.text, self.file.newline());
+        let text = &self.file.text;
+        let newline = self.file.newline();
         let line_start = |offset: usize| text[..offset].rfind('\n').map_or(0, |end| end + 1);
         let indent_at = |offset: usize| {
             let line = &text[line_start(offset)..offset];
@@ -151,8 +166,10 @@ impl Document {
         let Some(last) = items.last() else {
             return Some(format!("{}{}{}", &text[..closing], indented(indent_at(span.start)), &text[closing..]));
         };
-        let (indent, (before, gap, after)) =
-            (indent_at(last.span.start), (&text[..last.span.end], &text[last.span.end..closing], &text[closing..]));
+        let indent = indent_at(last.span.start);
+        let before = &text[..last.span.end];
+        let gap = &text[last.span.end..closing];
+        let after = &text[closing..];
         let has_trailing_comma = gap.trim_start().starts_with(',');
         let (between, trailing) = if has_trailing_comma { ("", ",") } else { (",", "") };
         let item = indented(indent);
@@ -161,6 +178,10 @@ impl Document {
         let separator = if space.contains('\n') { format!("{newline}{indent}") } else { " ".to_owned() };
         Some(format!("{before}{between}{comments}{separator}{item}{trailing}{space}{after}"))
     }
+}
+
+pub(crate) fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json") || end.eq_ignore_ascii_case("jsonc"))
 }
 
 fn from_json(value: &ast::Value, depth: usize) -> Result<Node, (usize, json::ParseError)> {

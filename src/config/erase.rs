@@ -1,17 +1,20 @@
 //! Turns TypeScript into JavaScript by blanking out its types, since Node 20 cannot run them. Every
 //! line keeps its number.
+//!
+//! `oxc_transformer` could do this, but with the crates that it needs it would add about twenty to the build, and its
+//! printer moves lines, so that a config's errors would need a source map.
 
 use std::collections::HashSet;
 
-use oxc_allocator::Allocator;
 use oxc_ast::ast::{
     ArrowFunctionExpression, Class, ClassElement, Declaration, ExportAllDeclaration, ExportFromDeclaration,
     ExportSpecifier, Expression, FormalParameter, IdentifierReference, ImportDeclaration, ImportDeclarationSpecifier,
-    Statement, TSThisParameter, TSTypeAnnotation, TSTypeParameterDeclaration, TSTypeParameterInstantiation,
+    Program, Statement, TSThisParameter, TSTypeAnnotation, TSTypeParameterDeclaration, TSTypeParameterInstantiation,
 };
 use oxc_ast_visit::{Visit, walk};
-use oxc_span::{GetSpan, Span};
+use oxc_span::{GetSpan, SourceType, Span};
 
+use super::script;
 use crate::error::Problem;
 use crate::files::{TextFile, line_of};
 
@@ -22,11 +25,13 @@ pub(super) struct Erased {
 }
 
 pub(super) fn erase(file: &TextFile) -> Result<Erased, Problem> {
-    let allocator = Allocator::default();
-    let program = super::typescript::parse(&allocator, file)?;
+    script::with_syntax_tree(file, SourceType::ts().with_module(true), |program| erase_in(program, file))?
+}
+
+fn erase_in(program: &Program, file: &TextFile) -> Result<Erased, Problem> {
     let bytes = file.text.as_bytes().to_vec();
     let mut eraser = Eraser { bytes, used: HashSet::new(), imports: Vec::new(), unerasable: None };
-    eraser.visit_program(&program);
+    eraser.visit_program(program);
     // Which imports are only types is known once every use has been seen.
     for statement in &program.body {
         if let Statement::ImportDeclaration(import) = statement {
@@ -68,13 +73,17 @@ impl Eraser<'_> {
     fn blank_item(&mut self, span: Span) {
         self.blank(span.start, span.end);
         let next = self.bytes.iter_mut().skip(span.end as usize).find(|byte| !byte.is_ascii_whitespace());
-        next.into_iter().filter(|byte| **byte == b',').for_each(|comma| *comma = b' ');
+        if let Some(comma @ b',') = next {
+            *comma = b' ';
+        }
     }
 
     /// Blanks the `?` or `!` that stands just before `offset`.
     fn blank_mark_before(&mut self, offset: u32) {
         let last = self.range(0, offset).iter_mut().rfind(|byte| !byte.is_ascii_whitespace());
-        last.into_iter().filter(|byte| b"?!".contains(byte)).for_each(|mark| *mark = b' ');
+        if let Some(mark @ (b'?' | b'!')) = last {
+            *mark = b' ';
+        }
     }
 
     fn blank_words(&mut self, start: u32, end: u32, words: &[&str]) {
@@ -203,9 +212,10 @@ impl<'a> Visit<'a> for Eraser<'a> {
     }
 
     fn visit_export_specifier(&mut self, specifier: &ExportSpecifier<'a>) {
-        match specifier.export_kind.is_type() {
-            true => self.blank_item(specifier.span),
-            false => walk::walk_export_specifier(self, specifier),
+        if specifier.export_kind.is_type() {
+            self.blank_item(specifier.span);
+        } else {
+            walk::walk_export_specifier(self, specifier);
         }
     }
 

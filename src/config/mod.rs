@@ -4,6 +4,8 @@ mod computed;
 pub(crate) mod document;
 pub(crate) mod environment;
 mod erase;
+mod nesting;
+pub(crate) mod script;
 mod settings;
 mod typed;
 mod typescript;
@@ -12,6 +14,7 @@ mod yaml;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use document::is_json;
 pub(crate) use settings::{Config, HelperModel, McpServerConfig, ProviderConfig, SuiteConfig};
 pub(crate) use validate::{URL_HINT, stays_in_folder};
 
@@ -44,10 +47,6 @@ pub(crate) fn warn_of_rival(path: &Path, was_chosen: bool, found: &mut Diagnosti
         let problem = Problem::new(format!("this config is ignored, because `{TYPESCRIPT_NAME}` stands beside it"));
         found.warn(problem.in_file(&rival).hint("delete one, or choose with `--config`"));
     }
-}
-
-pub(crate) fn is_json(path: &Path) -> bool {
-    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json") || end.eq_ignore_ascii_case("jsonc"))
 }
 
 /// Whether a config's value follows from its own text alone.

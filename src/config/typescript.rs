@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 
-use oxc_allocator::Allocator;
 use oxc_ast::ast::{
     Declaration, Expression, ObjectPropertyKind, Program, PropertyKind, Statement, UnaryOperator, VariableDeclaration,
 };
-use oxc_parser::Parser;
 use oxc_span::{GetSpan, SourceType, Span};
 use serde_json::Value;
 
 use super::document::{Node, Shape};
+use super::script;
 use crate::error::Problem;
-use crate::files::{TextFile, line_of};
+use crate::files::TextFile;
 use crate::json;
 
 /// Constants that repeat each other could otherwise make a small file a huge tree.
@@ -25,31 +24,18 @@ pub(super) struct Outline {
     pub(super) is_whole: bool,
 }
 
-pub(super) fn parse<'a>(allocator: &'a Allocator, file: &'a TextFile) -> Result<Program<'a>, Problem> {
-    // The parser recurses without a limit of its own.
-    let mut depth = 0_usize;
-    let too_deep = file.text.bytes().position(|byte| {
-        depth = (depth + usize::from(b"([{".contains(&byte))).saturating_sub(usize::from(b")]}".contains(&byte)));
-        depth > json::MAX_DEPTH
-    });
-    if let Some(offset) = too_deep {
-        return Err(Problem::new(json::ParseError::TooDeep.to_string()).at(&file.path, line_of(&file.text, offset)));
-    }
-    let parsed = Parser::new(allocator, &file.text, SourceType::ts().with_module(true)).parse();
-    match parsed.diagnostics.errors().next() {
-        None => Ok(parsed.program),
-        Some(error) => {
-            let offset = error.labels.iter().next().map_or(0, |label| label.offset() as usize);
-            Err(Problem::new(format!("this is not valid TypeScript: {}", error.message))
-                .at(&file.path, line_of(&file.text, offset))
-                .hint("look for a missing comma, quote or bracket"))
+pub(super) fn outline(file: &TextFile) -> Result<Outline, Problem> {
+    script::with_syntax_tree(file, SourceType::ts().with_module(true), |program| {
+        let outline = outline_of(program);
+        // Constants that hold each other nest more deeply than the brackets of any one of them.
+        if outline.root.depth() > json::MAX_DEPTH {
+            return Err(Problem::new(json::ParseError::TooDeep.to_string()).in_file(&file.path));
         }
-    }
+        Ok(outline)
+    })?
 }
 
-pub(super) fn outline(file: &TextFile) -> Result<Outline, Problem> {
-    let allocator = Allocator::default();
-    let program = parse(&allocator, file)?;
+fn outline_of(program: &Program) -> Outline {
     let mut reader = Reader { constants: HashMap::new(), nodes: 0, is_whole: true };
     let mut root = None;
     for statement in &program.body {
@@ -71,7 +57,7 @@ pub(super) fn outline(file: &TextFile) -> Result<Outline, Problem> {
         }
     }
     let root = root.unwrap_or_else(|| reader.computed(Span::default()));
-    Ok(Outline { root, is_whole: reader.is_whole })
+    Outline { root, is_whole: reader.is_whole }
 }
 
 struct Reader<'a> {

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use serde_json::{Map, Value};
 
 use super::document::Document;
-use super::{Config, HelperModel};
+use super::settings::{Config, HelperModel};
 use crate::error::Diagnostics;
 use crate::model::{Vendor, parse_header, parse_url};
 use crate::text::choose_from;

@@ -15,6 +15,7 @@ mod concurrent_edits;
 mod config;
 mod coverage;
 mod datasets;
+mod deep_configs;
 mod diff;
 mod editing;
 mod engine;
