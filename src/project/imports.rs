@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use oxc_ast::ast::{Expression, ModuleDeclaration, StringLiteral, TemplateElement};
+use oxc_ast_visit::{Visit, walk};
+use oxc_span::SourceType;
 
 use super::Project;
-use crate::config::SuiteConfig;
+use crate::config::{SuiteConfig, script};
 use crate::dataset::CaseKey;
 use crate::files::{TextFile, real};
 use crate::json;
@@ -36,28 +37,120 @@ impl Project {
 
 /// The files that a script names by a relative path, and those that they name in turn.
 fn mentioned_from(module: &Path, root: &Path) -> BTreeSet<PathBuf> {
-    static RELATIVE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"["'`](\.\.?/[^"'`\n]+)["'`]"#).ok());
-    let (mut seen, mut waiting) = (BTreeSet::new(), vec![real(module)]);
+    let mut seen = BTreeSet::new();
+    let mut waiting = vec![real(module)];
     while let Some(path) = waiting.pop() {
         if !seen.insert(path.clone()) || !is_script(&path) {
             continue;
         }
-        let Ok(TextFile { text, .. }) = TextFile::read(&path) else { continue };
-        if path.extension().is_some_and(|end| end == "py") {
-            let folders = path.ancestors().skip(1).take(3).chain(module.parent()).chain([root]);
-            let guesses = folders.flat_map(|folder| python_imports(&text).into_iter().map(|name| folder.join(name)));
-            waiting.extend(guesses.filter(|guess| guess.is_file()).map(|guess| real(&guess)));
-        }
-        for found in RELATIVE.iter().flat_map(|pattern| pattern.captures_iter(&text)) {
-            let named = real(&path.with_file_name(&found[1]));
-            // TypeScript leaves endings out, or writes `.js` for `.ts`.
-            let guesses = SCRIPT_ENDINGS.iter().flat_map(|end| {
-                [named.with_extension(end), named.with_added_extension(end), named.join(format!("index.{end}"))]
-            });
-            waiting.extend(guesses.chain([named.clone()]).filter(|guess| guess.is_file()));
+        // Whoever runs a script that cannot be read is told so. It still counts as one of the files.
+        let Ok(file) = TextFile::read(&path) else { continue };
+        let named = if path.extension().is_some_and(|end| end == "py") {
+            let modules = python_imports(&file.text);
+            for folder in path.ancestors().skip(1).take(3).chain(module.parent()).chain([root]) {
+                let guesses = modules.iter().map(|name| folder.join(name));
+                waiting.extend(guesses.filter(|guess| guess.is_file()).map(|guess| real(&guess)));
+            }
+            quoted_paths(&file.text).collect()
+        } else {
+            javascript_paths(&file)
+        };
+        for name in named {
+            waiting.extend(files_behind(&real(&path.with_file_name(name))));
         }
     }
     seen
+}
+
+/// The files that a path may stand for. TypeScript leaves endings out, or writes `.js` for `.ts`.
+fn files_behind(named: &Path) -> impl Iterator<Item = PathBuf> {
+    let guesses = SCRIPT_ENDINGS.iter().flat_map(|end| {
+        [named.with_extension(end), named.with_added_extension(end), named.join(format!("index.{end}"))]
+    });
+    guesses.chain([named.to_owned()]).filter(|guess| guess.is_file())
+}
+
+/// The relative paths in a JavaScript or TypeScript file.
+fn javascript_paths(file: &TextFile) -> BTreeSet<String> {
+    let language = SourceType::from_path(&file.path).unwrap_or_default();
+    let parsed = script::with_syntax_tree(file, language, |program| {
+        let mut paths = RelativePaths::default();
+        paths.visit_program(program);
+        // JSDoc imports types, as TypeScript does in code.
+        for comment in program.comments.iter().filter(|comment| comment.is_jsdoc()) {
+            paths.0.extend(quoted_paths(comment.span.source_text(&file.text)));
+        }
+        paths.0
+    });
+    // A runtime may take syntax that the parser does not, and a file that is missed would hide a change.
+    parsed.unwrap_or_else(|_| quoted_paths(&file.text).collect())
+}
+
+/// Collects every string that is a relative path. That covers imports, re-exports, `import()` and `require`, and also
+/// the files that a script reads.
+#[derive(Default)]
+struct RelativePaths(BTreeSet<String>);
+
+impl RelativePaths {
+    fn note(&mut self, text: &str) {
+        if text.starts_with("./") || text.starts_with("../") {
+            self.0.insert(text.to_owned());
+        }
+        // The string may be a command line or code, with paths of its own.
+        self.0.extend(quoted_paths(text));
+    }
+
+    /// As a module's name, `.` and `..` stand for a folder's index. As any other string they are no paths.
+    fn note_module(&mut self, name: &str) {
+        if name == "." || name == ".." {
+            self.0.insert(format!("{name}/index"));
+        }
+    }
+}
+
+impl<'a> Visit<'a> for RelativePaths {
+    fn visit_string_literal(&mut self, literal: &StringLiteral<'a>) {
+        self.note(&literal.value);
+    }
+
+    fn visit_template_element(&mut self, element: &TemplateElement<'a>) {
+        self.note(element.value.cooked.as_ref().unwrap_or(&element.value.raw));
+    }
+
+    fn visit_module_declaration(&mut self, declaration: &ModuleDeclaration<'a>) {
+        match declaration {
+            ModuleDeclaration::ImportDeclaration(import) => self.note_module(&import.source.value),
+            ModuleDeclaration::ExportFromDeclaration(export) => self.note_module(&export.source.value),
+            ModuleDeclaration::ExportAllDeclaration(export) => self.note_module(&export.source.value),
+            _ => {}
+        }
+        walk::walk_module_declaration(self, declaration);
+    }
+
+    fn visit_expression(&mut self, expression: &Expression<'a>) {
+        let module = match expression {
+            Expression::ImportExpression(import) => Some(&import.source),
+            Expression::CallExpression(call) if call.is_require_call() => {
+                call.arguments.first().and_then(|argument| argument.as_expression())
+            }
+            _ => None,
+        };
+        if let Some(Expression::StringLiteral(name)) = module {
+            self.note_module(&name.value);
+        }
+        walk::walk_expression(self, expression);
+    }
+}
+
+/// The relative paths that stand between quotes in text that is not parsed.
+fn quoted_paths(text: &str) -> impl Iterator<Item = String> {
+    const QUOTES: [char; 3] = ['"', '\'', '`'];
+    text.match_indices(QUOTES).filter_map(|(start, _)| {
+        let rest = &text[start + 1..];
+        let (path, _) = rest.split_once(QUOTES)?;
+        let is_relative = path.starts_with("./") || path.starts_with("../");
+        (is_relative && !path.contains('\n')).then(|| path.to_owned())
+    })
 }
 
 fn is_script(path: &Path) -> bool {
@@ -80,4 +173,30 @@ fn python_imports(text: &str) -> Vec<String> {
     let paths =
         modules.iter().map(|name| name.trim_start_matches('.').replace('.', "/")).filter(|path| !path.is_empty());
     paths.flat_map(|path| [format!("{path}.py"), format!("{path}/__init__.py")]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn paths(name: &str, source: &str) -> Vec<String> {
+        javascript_paths(&TextFile::new(name.as_ref(), source.to_owned())).into_iter().collect()
+    }
+
+    #[test]
+    fn every_way_to_name_a_file_is_seen() {
+        let source = r#"import a from "./a"; export * from '../b'; export { c } from "./c.js"; import type { D } from "./d";
+            await import(`./e`); require("./f"); read(new URL("./it's.json", base)); import "\x2e/g"; import "package";
+            /** @type {import("./h")} */ const i = require(".."), words = text.split(".");
+            // import "./unused";
+        "#;
+        let wanted = ["../b", "../index", "./a", "./c.js", "./d", "./e", "./f", "./g", "./h", "./it's.json"];
+        assert_eq!(paths("t.ts", source), wanted);
+    }
+
+    #[test]
+    fn a_file_that_does_not_parse_still_leads_on() {
+        assert_eq!(paths("t.js", "import a from './a'; const b = a |> f(%);"), ["./a"]);
+        assert_eq!(paths("t.js", &format!("import './a'; {}", "[".repeat(100_000))), ["./a"]);
+    }
 }
