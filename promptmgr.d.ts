@@ -6,6 +6,8 @@ export interface PromptManagerConfig {
   /** The provider to use without `--provider`, for the suites that have a model for it. */
   defaultProvider?: string;
   suites: SuiteConfig[];
+  /** A command, as a list, that installs or builds in the base's copy of this folder before `ci` runs its code. */
+  baseSetup?: string[];
   toolRunner?: {
     mode?: "subprocess";
     /** `node` (the default), `bun` or `deno`, or a path to one of them. */

@@ -33,6 +33,7 @@ mod git;
 mod json;
 mod lock;
 pub mod model;
+mod process;
 mod project;
 mod redact;
 #[cfg(feature = "cli")]

@@ -4,6 +4,7 @@ name: promptmgr shards
 
 on:
   pull_request:
+  merge_group:
 
 permissions:
   contents: read

@@ -17,6 +17,16 @@ mkdir -p "$KEPT" .promptmgr/base
 [ -e .promptmgr/.gitignore ] || echo '*' >.promptmgr/.gitignore
 cp -Rp "$KEPT/." .promptmgr/base
 
+# In a container job the checkout belongs to another user. It is the job's own, so git is told to trust it.
+if [ -n "${GITHUB_WORKSPACE:-}" ]; then
+  count=${GIT_CONFIG_COUNT:-0}
+  for folder in "$GITHUB_WORKSPACE" "$GITHUB_WORKSPACE/*"; do
+    export "GIT_CONFIG_KEY_$count=safe.directory" "GIT_CONFIG_VALUE_$count=$folder"
+    count=$((count + 1))
+  done
+  export GIT_CONFIG_COUNT=$count
+fi
+
 code=0
 GITHUB_STEP_SUMMARY=$summary promptmgr "${args[@]}" 2>"$errors" || code=$?
 cat "$errors" >&2

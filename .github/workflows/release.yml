@@ -12,9 +12,8 @@ jobs:
     strategy:
       matrix:
         include:
-          # An older image gives a binary that starts on more systems.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { os: macos-latest, target: aarch64-apple-darwin }
           - { os: windows-latest, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.os }}
@@ -23,8 +22,15 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v7
-      - run: rustup update stable --no-self-update
-      - run: cargo install --locked --path . --root dist
+      # Linking against an older glibc than the runner's gives a binary that starts on more systems.
+      - if: runner.os == 'Linux'
+        run: >-
+          docker run --rm --user "$(id -u):$(id -g)" --volume "$PWD:/source" --workdir /source rust:1-bookworm
+          cargo install --locked --path . --root dist
+      - if: runner.os != 'Linux'
+        run: |
+          rustup update stable --no-self-update
+          cargo install --locked --path . --root dist
       - name: Run the example in an empty folder
         run: bash .ci/try-installed dist/bin/promptmgr
       - name: Pack

@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,6 +17,7 @@ use super::erase::erase;
 use crate::error::Problem;
 use crate::files::TextFile;
 use crate::json;
+use crate::process::wait_at_most;
 use crate::text::clip;
 
 const SCRIPT: &str = include_str!("evaluate.mjs");
@@ -108,14 +109,8 @@ fn run_node(entry: &Path, modules: &BTreeMap<PathBuf, Module>, environment: &Env
         .stdout(output.try_clone()?)
         .stderr(output.try_clone()?)
         .spawn()?;
-    let began = Instant::now();
-    while child.try_wait()?.is_none() {
-        if began.elapsed() > TIMEOUT {
-            child.kill()?;
-            child.wait()?;
-            return Err(std::io::Error::other(format!("it ran past the limit of {} s", TIMEOUT.as_secs())));
-        }
-        std::thread::sleep(Duration::from_millis(2));
+    if wait_at_most(&mut child, TIMEOUT)?.is_none() {
+        return Err(std::io::Error::other(format!("it ran past the limit of {} s", TIMEOUT.as_secs())));
     }
     let mut printed = Vec::new();
     output.rewind()?;

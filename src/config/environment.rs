@@ -16,9 +16,10 @@ impl Environment {
     pub(crate) fn load(root: &Path, found: &mut Diagnostics) -> Self {
         let path = root.join(".env");
         // A folder of this name is somebody's Python environment.
-        let Some(file) = path.is_file().then(|| found.take(TextFile::read(&path))).flatten() else {
+        if !path.is_file() {
             return Self::default();
-        };
+        }
+        let Some(file) = found.take(TextFile::read(&path)) else { return Self::default() };
         let mut from_file = BTreeMap::new();
         for entry in dotenvy::from_read_iter(file.text.as_bytes()) {
             match entry {
@@ -45,6 +46,17 @@ impl Environment {
 
     pub(crate) fn text(&self, name: &str) -> Option<String> {
         Some(self.get(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// What a program with all these variables printed, without the values that look secret. A short one may well be
+    /// an ordinary word.
+    pub(crate) fn hide_secrets(&self, printed: &str) -> String {
+        const SIGNS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
+        let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let names = inherited.chain(self.from_file.keys().cloned());
+        let secret_names = names.filter(|name| SIGNS.iter().any(|sign| name.to_uppercase().contains(sign)));
+        let secrets = secret_names.filter_map(|name| self.text(&name)).filter(|value| value.len() >= 6);
+        secrets.fold(printed.to_owned(), |text, secret| text.replace(&secret, "[KEY]"))
     }
 
     /// The file's variables that a child process would not inherit.

@@ -12,7 +12,7 @@ const STATEMENT_WORDS: [&[u8]; 4] = [b"const", b"var", b"export", b"return"];
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(super) enum Excess {
-    #[error("it is nested more deeply than the limit of {MAX_DEPTH} levels")]
+    #[error("it nests deeper than the limit of {MAX_DEPTH} levels")]
     Brackets,
     #[error("an expression is longer than the limit of {MAX_OPEN_TOKENS} tokens")]
     Tokens,

@@ -27,6 +27,8 @@ pub(crate) struct Config {
     /// How tool handlers are run.
     #[serde(default)]
     pub(crate) tool_runner: ToolRunner,
+    /// A command, as a list, that installs or builds in the base's copy of this folder before `ci` runs its code.
+    pub(crate) base_setup: Option<Vec<String>>,
     /// What may be written down.
     #[serde(default)]
     pub(crate) privacy: Privacy,

@@ -2,171 +2,227 @@
 
 use std::path::{Path, PathBuf};
 
-use git2::{Commit, Delta, DiffOptions, Oid, Repository};
-
+use super::github::Event;
+use super::lockfiles::{Language, Lockfile, is_in_installed_package};
+use super::open::open;
+use super::repository::{Change, ChangeKind, ObjectId, Repository};
+use crate::config::SuiteConfig;
 use crate::error::Problem;
+use crate::files::real;
 use crate::project::Project;
 use crate::text::nearest;
 
 const FETCH_MORE: &str =
     "fetch the history: set `fetch-depth: 0` on `actions/checkout`, or run `git fetch --unshallow` for every branch";
-const OR_A_FILE: &str = "compare with a file: `promptmgr baseline save`, and later `--baseline`";
+pub(super) const OR_A_FILE: &str = "compare with a file: `promptmgr baseline save`, and later `--baseline`";
 
 pub(crate) struct Base {
-    pub(super) repository: Repository,
+    pub(super) repository: Box<dyn Repository>,
     /// The top of the work tree, with links resolved.
-    pub(super) top: PathBuf,
+    pub(crate) top: PathBuf,
     /// What views call it, as in `main`.
     pub(crate) name: String,
-    pub(crate) commit: Oid,
-    pub(crate) tree: Oid,
-    pub(super) changes: Vec<Change>,
+    pub(crate) commit: ObjectId,
+    pub(crate) tree: ObjectId,
+    /// Their paths are absolute.
+    pub(crate) changes: Vec<Change>,
 }
 
-/// A file that the work tree does not have as the base does.
-pub(super) struct Change {
-    pub(super) path: PathBuf,
-    pub(super) kind: Delta,
+/// A commit, and what views call it.
+struct Named {
+    name: String,
+    commit: ObjectId,
 }
 
-/// What GitHub's `push` event says of the branch's tip.
-#[derive(serde::Deserialize)]
-struct Push {
-    before: String,
-    after: String,
+impl Named {
+    fn by_id(commit: ObjectId) -> Self {
+        Self { name: format!("{commit:.7}"), commit }
+    }
 }
 
-fn failed(error: git2::Error) -> Problem {
-    Problem::new(format!("cannot read the git repository: {}", error.message()))
+/// The commits that lead up to the one that is checked out.
+struct History<'a> {
+    repository: &'a dyn Repository,
+    head: ObjectId,
 }
 
 impl Project {
     /// The merge base of HEAD and `reference`, or without one, of the branch that a change is meant for.
     pub(crate) fn base(&self, reference: Option<&str>) -> Result<Base, Problem> {
-        let repository = self.repository()?;
-        let no_commit =
-            |_| Problem::new("the repository has no commit yet").hint(format!("commit first, or {OR_A_FILE}"));
-        let head = repository.head().and_then(|head| head.peel_to_commit()).map_err(no_commit)?;
-        let (name, tip) = match reference {
-            Some(name) => (name.to_owned(), resolve(&repository, name, [name.to_owned(), format!("origin/{name}")])?),
-            None => self.usual_branch(&repository)?,
-        };
-        let commit = repository.merge_base(tip, head.id()).map_err(|_| match repository.is_shallow() {
-            true => Problem::new(format!("this clone is shallow, and lacks the commit that `{name}` and HEAD share"))
-                .hint(FETCH_MORE),
-            false => Problem::new(format!("`{name}` and HEAD share no history")).hint("name another ref in `--base`"),
+        self.check_change_is_checked_out()?;
+        let repository = open(&self.root)?.ok_or_else(|| {
+            Problem::new("the project is in no git repository, so it has no base")
+                .hint(format!("commit it, or {OR_A_FILE}"))
         })?;
-        let base = Base::at(self.repository()?, name, commit)?;
-        // What a build leaves behind or rewrites must not make a push look like work in progress.
-        let is_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| self.environment.text(name).is_some());
-        let is_work = |change: &Change| (change.kind != Delta::Untracked && !is_ci) || self.is_suite_file(&change.path);
-        if reference.is_some() || commit != head.id() || base.changes.iter().any(is_work) {
-            return Ok(base);
-        }
-        if let Some(base) = self.before_push(&head, &repository)? {
-            return Ok(base);
-        }
-        // Work on a first commit has nothing else to be held against.
-        let has_work = !base.changes.is_empty() && !repository.is_shallow();
-        self.parent_of(&head, &repository).or_else(|problem| if has_work { Ok(base) } else { Err(problem) })
-    }
-
-    fn repository(&self) -> Result<Repository, Problem> {
-        Repository::discover(&self.root).map_err(|error| match error.code() {
-            git2::ErrorCode::NotFound => Problem::new("the project is in no git repository, so it has no base")
-                .hint(format!("commit it, or {OR_A_FILE}")),
-            _ => failed(error),
-        })
-    }
-
-    /// The pull request's base, else the default branch.
-    fn usual_branch(&self, repository: &Repository) -> Result<(String, Oid), Problem> {
-        if let Some(name) = self.environment.text("GITHUB_BASE_REF") {
-            return resolve(repository, &name, [format!("origin/{name}"), name.clone()]).map(|tip| (name, tip));
-        }
-        let remote = repository.find_reference("refs/remotes/origin/HEAD").and_then(|head| head.resolve());
-        let remote = remote.ok().and_then(|branch| Some(branch.shorthand().ok()?.to_owned()));
-        let usual = ["origin/main", "origin/master", "main", "master"].map(str::to_owned);
-        let found = remote.into_iter().chain(usual).find_map(|name| Some((commit_of(repository, &name)?, name)));
-        found.map(|(tip, name)| (name, tip)).ok_or_else(|| {
-            let hint = if repository.is_shallow() { FETCH_MORE } else { "name it, as in `--base trunk`" };
-            Problem::new("cannot tell which branch is the default one").hint(hint)
-        })
-    }
-
-    /// Where the branch stood before the push that GitHub Actions runs for, since a push can bring several commits.
-    fn before_push(&self, head: &Commit, repository: &Repository) -> Result<Option<Base>, Problem> {
-        let event = self.environment.get("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
-        let push = event.and_then(|event| serde_json::from_slice::<Push>(&event).ok());
-        // A new branch had no commit before, and the job may have checked out another than the one pushed.
-        let push = push.filter(|push| push.after == head.id().to_string());
-        let Some(before) = push.and_then(|push| Oid::from_str(&push.before).ok()).filter(|id| !id.is_zero()) else {
-            return Ok(None);
+        let head = repository.commit_of("HEAD")?.ok_or_else(|| {
+            Problem::new("the repository has no commit yet").hint(format!("commit first, or {OR_A_FILE}"))
+        })?;
+        let history = History { repository: &*repository, head };
+        let event = Event::read(&self.environment);
+        let target = match reference {
+            Some(name) => history.resolve(name, &[name, &format!("origin/{name}")])?,
+            None => self.branch_merged_into(&history, &event)?,
         };
-        match repository.merge_base(before, head.id()) {
-            Ok(commit) if commit != head.id() => Base::at(self.repository()?, format!("{commit:.7}"), commit).map(Some),
-            Err(_) if repository.is_shallow() => {
-                Err(Problem::new("this clone is shallow, and lacks the commit before the push").hint(FETCH_MORE))
-            }
-            // A forced push can leave the old commit out of every clone.
-            _ => Ok(None),
+        let mut chosen = history.fork_from(target)?;
+        let mut changes = history.changes_since(&chosen.commit)?;
+        if reference.is_none()
+            && chosen.commit == history.head
+            && !self.has_work_in_progress(&changes)
+            && let Some(earlier) = history.before_last_change(&event, &changes)?
+        {
+            changes = history.changes_since(&earlier.commit)?;
+            chosen = earlier;
+        }
+        let Named { name, commit } = chosen;
+        let tree = repository.tree_of(&commit)?;
+        Ok(Base { top: repository.top().to_owned(), repository, name, commit, tree, changes })
+    }
+
+    /// The base of the merge queue's entry or of the pull request, else the default branch.
+    fn branch_merged_into(&self, history: &History, event: &Event) -> Result<Named, Problem> {
+        if let Some(group) = &event.merge_group {
+            return Ok(Named::by_id(history.resolve(&group.base_sha, &[&group.base_sha])?.commit));
+        }
+        if Event::is_named("merge_group", &self.environment) {
+            return Err(Problem::new("the event in `GITHUB_EVENT_PATH` does not say what the merge group is based on")
+                .hint("pass `github.event.merge_group.base_sha` to `--base`"));
+        }
+        match self.environment.text("GITHUB_BASE_REF") {
+            Some(name) => history.resolve(&name, &[&format!("origin/{name}"), &name]),
+            None => history.default_branch(),
         }
     }
 
-    fn parent_of(&self, head: &Commit, repository: &Repository) -> Result<Base, Problem> {
-        match head.parent(0) {
-            Ok(parent) => Base::at(self.repository()?, "HEAD~1".to_owned(), parent.id()),
-            Err(_) if repository.is_shallow() => {
-                Err(Problem::new("this clone is shallow, and lacks the commit before HEAD").hint(FETCH_MORE))
+    /// What a build leaves behind or rewrites must not make a push look like work in progress.
+    fn has_work_in_progress(&self, changes: &[Change]) -> bool {
+        let is_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| self.environment.text(name).is_some());
+        changes
+            .iter()
+            .any(|change| (change.kind != ChangeKind::Untracked && !is_ci) || self.is_suite_file(&change.path))
+    }
+}
+
+impl History<'_> {
+    /// The commit of the first of these spellings that the repository knows.
+    fn resolve(&self, name: &str, spellings: &[&str]) -> Result<Named, Problem> {
+        for spelling in spellings {
+            if let Some(commit) = self.repository.commit_of(spelling)? {
+                return Ok(Named { name: name.to_owned(), commit });
             }
-            Err(_) => Err(Problem::new("nothing differs from HEAD, and it is the first commit")
+        }
+        if self.repository.is_shallow() {
+            return Err(Problem::new(format!("this clone is shallow, and has no `{name}`")).hint(FETCH_MORE));
+        }
+        let known = self.repository.reference_names()?;
+        let hint = match nearest(name, known.iter().map(String::as_str)) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "fetch it, or name another in `--base`".to_owned(),
+        };
+        Err(Problem::new(format!("there is no branch, tag or commit `{name}`")).hint(hint))
+    }
+
+    fn default_branch(&self) -> Result<Named, Problem> {
+        let usual = ["origin/main", "origin/master", "main", "master"].map(str::to_owned);
+        for name in self.repository.default_remote_branch()?.into_iter().chain(usual) {
+            if let Some(commit) = self.repository.commit_of(&name)? {
+                return Ok(Named { name, commit });
+            }
+        }
+        let hint = if self.repository.is_shallow() { FETCH_MORE } else { "name it, as in `--base trunk`" };
+        Err(Problem::new("cannot tell which branch is the default one").hint(hint))
+    }
+
+    /// The last commit that HEAD shares with a branch.
+    fn fork_from(&self, Named { name, commit: tip }: Named) -> Result<Named, Problem> {
+        match self.repository.merge_base(&tip, &self.head)? {
+            Some(commit) => Ok(Named { name, commit }),
+            None if self.repository.is_shallow() => Err(lacks(&format!("the commit that `{name}` and HEAD share"))),
+            None => {
+                Err(Problem::new(format!("`{name}` and HEAD share no history")).hint("name another ref in `--base`"))
+            }
+        }
+    }
+
+    /// The commit before the change that has already landed. `None` is for work on a first commit, which has only
+    /// that commit to be held against.
+    fn before_last_change(&self, event: &Event, changes: &[Change]) -> Result<Option<Named>, Problem> {
+        if let Some(commit) = self.before_push(event)? {
+            return Ok(Some(Named::by_id(commit)));
+        }
+        match self.repository.commit_of("HEAD~1")? {
+            Some(commit) => Ok(Some(Named { name: "HEAD~1".to_owned(), commit })),
+            None if self.repository.is_shallow() => Err(lacks("the commit before HEAD")),
+            None if !changes.is_empty() => Ok(None),
+            None => Err(Problem::new("nothing differs from HEAD, and it is the first commit")
                 .hint("change a prompt first, or test this one with `promptmgr run`")),
         }
     }
-}
 
-fn commit_of(repository: &Repository, name: &str) -> Option<Oid> {
-    Some(repository.revparse_single(name).ok()?.peel_to_commit().ok()?.id())
-}
-
-/// The commit of the first of these spellings that the repository knows.
-fn resolve(repository: &Repository, name: &str, spellings: [String; 2]) -> Result<Oid, Problem> {
-    spellings.iter().find_map(|spelling| commit_of(repository, spelling)).ok_or_else(|| {
-        if repository.is_shallow() {
-            return Problem::new(format!("this clone is shallow, and has no `{name}`")).hint(FETCH_MORE);
+    /// Where the branch stood before the push that GitHub Actions runs for, since a push can bring several commits.
+    fn before_push(&self, event: &Event) -> Result<Option<ObjectId>, Problem> {
+        // A new branch had no commit before, and the job may have checked out another than the one pushed.
+        let Some(before) = event.before.as_ref().filter(|id| id.bytes().any(|digit| digit != b'0')) else {
+            return Ok(None);
+        };
+        if event.after.as_ref() != Some(&self.head.0) {
+            return Ok(None);
         }
-        let references = repository.references().into_iter().flatten().flatten();
-        let known: Vec<String> = references.filter_map(|found| Some(found.shorthand().ok()?.to_owned())).collect();
-        let slip = nearest(name, known.iter().map(String::as_str)).map(|known| format!("did you mean `{known}`?"));
-        Problem::new(format!("there is no branch, tag or commit `{name}`"))
-            .hint(slip.unwrap_or("fetch it, or name another in `--base`".to_owned()))
-    })
+        let shared = match self.repository.commit_of(before)? {
+            Some(before) => self.repository.merge_base(&before, &self.head)?,
+            None => None,
+        };
+        match shared {
+            None if self.repository.is_shallow() => Err(lacks("the commit before the push")),
+            // A forced push can leave the old commit out of every clone.
+            shared => Ok(shared.filter(|commit| *commit != self.head)),
+        }
+    }
+
+    fn changes_since(&self, commit: &ObjectId) -> Result<Vec<Change>, Problem> {
+        let absolute = |change: Change| Change { path: self.repository.top().join(&change.path), ..change };
+        Ok(self.repository.changes_since(commit)?.into_iter().map(absolute).collect())
+    }
+}
+
+fn lacks(commit: &str) -> Problem {
+    Problem::new(format!("this clone is shallow, and lacks {commit}")).hint(FETCH_MORE)
 }
 
 impl Base {
-    fn at(repository: Repository, name: String, commit: Oid) -> Result<Self, Problem> {
-        let top = repository.workdir().and_then(|top| top.canonicalize().ok());
-        let top = top.ok_or_else(|| Problem::new("the git repository has no work tree").hint(OR_A_FILE))?;
-        let tree = repository.find_commit(commit).map_err(failed)?.tree_id();
-        let changes = changes_since(&repository, tree, &top).map_err(failed)?;
-        Ok(Self { repository, top, name, commit, tree, changes })
+    /// Whether git is told to ignore a file that the base does not have, and so cannot say if it changed.
+    pub(crate) fn is_ignored_and_uncommitted(&self, path: &Path) -> Result<bool, Problem> {
+        let Ok(path) = path.strip_prefix(&self.top) else { return Ok(false) };
+        let is_ignored = !self.repository.ignored_among(&[path.to_owned()])?.is_empty();
+        Ok(is_ignored && !self.repository.has_path(&self.commit, path)?)
+    }
+
+    /// The absolute path of every file that git tracks today.
+    pub(crate) fn tracked_files(&self) -> Result<Vec<PathBuf>, Problem> {
+        Ok(self.repository.tracked_files()?.iter().map(|path| self.top.join(path)).collect())
     }
 
     /// A changed file that says which dependencies are installed. The base has to borrow today's.
     pub(crate) fn changed_lockfile(&self) -> Option<&Path> {
-        let paths = self.changes.iter().map(|change| change.path.as_path());
-        paths.into_iter().find(|path| LOCKFILES.iter().any(|name| path.ends_with(name)))
+        self.changes.iter().map(|change| change.path.as_path()).find(|path| Lockfile::at(path).is_some())
     }
-}
 
-pub(super) const LOCKFILES: [&str; 7] =
-    ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb", "deno.lock"];
-
-fn changes_since(repository: &Repository, tree: Oid, top: &Path) -> Result<Vec<Change>, git2::Error> {
-    let mut options = DiffOptions::new();
-    options.include_untracked(true).recurse_untracked_dirs(true).include_typechange(true);
-    let diff = repository.diff_tree_to_workdir_with_index(Some(&repository.find_tree(tree)?), Some(&mut options))?;
-    let change =
-        |delta: git2::DiffDelta| Some(Change { path: top.join(delta.new_file().path()?), kind: delta.status() });
-    Ok(diff.deltas().filter_map(change).collect())
+    /// A changed lockfile, where the base has to borrow today's packages for a suite. It counts if it is for the
+    /// language of the suite's code, and lies in or above a folder that holds some of that code.
+    pub(crate) fn changed_lockfile_of(&self, today: &Project, suite: &SuiteConfig) -> Option<&Path> {
+        if !suite.has_tools() || today.config.base_setup.is_some() {
+            return None;
+        }
+        let mut code = today.tool_files(suite);
+        let has_python = code.iter().any(|file| file.extension().is_some_and(|end| end == "py"));
+        let has_javascript = suite.tools_module.as_ref().is_some_and(|module| !module.ends_with(".py"));
+        // A server may be written in anything.
+        let has_server = suite.mcp_servers.values().any(|server| server.command.is_some());
+        code.insert(real(&today.root));
+        let concerns_suite = |lockfile: Lockfile| {
+            let is_used = if lockfile.language == Language::Python { has_python } else { has_javascript };
+            (is_used || has_server) && code.iter().any(|file| file.starts_with(lockfile.folder))
+        };
+        let paths = self.changes.iter().map(|change| change.path.as_path());
+        paths.filter(|path| !is_in_installed_package(path)).find(|path| Lockfile::at(path).is_some_and(concerns_suite))
+    }
 }

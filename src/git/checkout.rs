@@ -1,92 +1,193 @@
-//! A private copy of the base's files.
+//! A private copy of the base's files, and the projects in it.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use git2::build::CheckoutBuilder;
-use git2::{Delta, FileMode, Index, Oid, Repository};
-use tempfile::TempDir;
-
-use super::Base;
-use crate::config::{JSON_NAME, TYPESCRIPT_NAME};
+use super::base::Base;
+use super::listing::Listing;
+use super::partial::{PartialCopy, runs_no_code};
+use super::repository::{Change, ChangeKind, path_from};
+use super::slot::Slot;
+use super::whole;
+use crate::config::{JSON_NAME, SuiteConfig, TYPESCRIPT_NAME};
 use crate::error::{Diagnostics, Problem, shown};
-use crate::files;
-use crate::project::Project;
+use crate::files::{TextFile, real};
+use crate::project::{Project, Relocation};
 
-/// A copy this old was left by a gate that was killed.
-const ABANDONED_AFTER: Duration = Duration::from_secs(2 * 24 * 3600);
+const CONFIG_ENDINGS: [&str; 6] = ["json", "jsonc", "ts", "mts", "js", "mjs"];
 
-/// The copy lasts as long as this value. Each gate has its own.
+/// The copy is this gate's alone for as long as this value lasts.
 pub(crate) struct Checkout {
-    folder: TempDir,
-    name: String,
-    /// `None` where the base has no config yet.
+    /// The base's version of today's project, or `None` where it has no config for that.
     pub(crate) project: Option<Result<Project, Vec<Problem>>>,
+    /// Whether that config stands where today's does.
+    pub(super) is_in_place: bool,
+    /// Other projects of the base, whose configs this change deletes or edits. A suite may have come from one.
+    pub(super) others: Vec<Project>,
+    pub(super) relocation: Relocation,
+    name: String,
+    _slot: Slot,
 }
 
 impl Base {
-    /// Copies the base to a folder inside the project, from where imports find its `node_modules`.
+    /// Copies as much of the base as a gate of today's project needs.
     pub(crate) fn check_out(&self, today: &Project) -> Result<Checkout, Problem> {
-        let parent = today.create_state_folder("checkouts")?;
-        files::remove_older_than(&parent, ABANDONED_AFTER);
-        let folder = tempfile::Builder::new().prefix("base-").tempdir_in(&parent);
-        let folder = folder.map_err(|cause| Problem::io("write", &parent, &cause))?;
-        let packages = copy_commit(&self.top, self.commit, folder.path()).map_err(|error| {
-            Problem::new(format!("cannot copy `{}` out of git: {}", self.name, error.message())).in_file(&parent)
-        })?;
-        packages.iter().for_each(|package| self.lend_to(package, folder.path()));
-        let root = today.root.canonicalize().map_err(|cause| Problem::io("find", &today.root, &cause))?;
-        let root = folder.path().join(root.strip_prefix(&self.top).unwrap_or(Path::new("")));
-        let names = today.config_path().file_name().into_iter().chain([TYPESCRIPT_NAME, JSON_NAME].map(AsRef::as_ref));
-        let former = self.former_config().map(|path| folder.path().join(path));
-        let project = names.map(|name| root.join(name)).chain(former).find(|path| path.is_file()).map(|path| {
-            let mut found = Diagnostics::default();
-            // Keys are never committed, so the base uses today's.
-            let project = Project::read(&path, today.environment.clone(), &mut found);
-            let project = project.map(|project| Project { lender: Some(today.root.clone()), ..project });
-            project.filter(|_| found.errors.is_empty()).ok_or(found.errors)
-        });
-        Ok(Checkout { folder, name: self.name.clone(), project })
-    }
+        let mut slot = Slot::claim(today)?;
+        // The copy has the name of the work tree, which a tool may go by.
+        let copy = slot.folder.join("tree").join(self.top.file_name().unwrap_or("base".as_ref()));
+        let relocation = Relocation { work_tree: self.top.clone(), copy, hooks: slot.folder.join("hooks") };
+        let mut listing = Listing::of(&*self.repository, &self.commit)?;
+        let root = real(&today.root).strip_prefix(&self.top).unwrap_or(Path::new("")).to_owned();
+        let reader = ConfigReader { base: self, today, relocation: &relocation, root: &root };
 
-    /// The config that this change deleted, which is where a project that has moved used to be.
-    fn former_config(&self) -> Option<&Path> {
-        let is_config = |path: &Path| [TYPESCRIPT_NAME, JSON_NAME].iter().any(|name| path.ends_with(name));
-        let deleted = self.changes.iter().find(|change| change.kind == Delta::Deleted && is_config(&change.path));
-        deleted?.path.strip_prefix(&self.top).ok()
+        let projects = match reader.in_partial_copy(&listing)? {
+            Some(project) => Projects { own: Some(Ok(project)), is_in_place: true, others: Vec::new() },
+            None => {
+                listing.add_submodules()?;
+                let former_root = reader.former_root(&listing);
+                match whole::prepare(self, today, &listing, &former_root, &mut slot, &relocation)? {
+                    Ok(()) => reader.in_whole_copy(),
+                    Err(failure) => Projects { own: Some(Err(vec![failure])), is_in_place: true, others: Vec::new() },
+                }
+            }
+        };
+        let Projects { own, is_in_place, others } = projects;
+        Ok(Checkout { project: own, is_in_place, others, relocation, name: self.name.clone(), _slot: slot })
     }
 }
 
-/// Writes the tree of a commit to `folder`, submodules included. Gives the folders that are packages.
-fn copy_commit(work_tree: &Path, commit: Oid, folder: &Path) -> Result<Vec<PathBuf>, git2::Error> {
-    // A handle of its own, with an index that is only in memory, keeps git's own index out of it.
-    let repository = Repository::open(work_tree)?;
-    let mut index = Index::new()?;
-    index.read_tree(&repository.find_commit(commit)?.tree()?)?;
-    repository.set_index(&mut index)?;
-    let mut options = CheckoutBuilder::new();
-    options.target_dir(folder).force().recreate_missing(true).update_index(false).refresh(false);
-    repository.checkout_index(Some(&mut index), Some(&mut options))?;
-    let mut packages = Vec::new();
-    for entry in index.iter() {
-        let path = PathBuf::from(String::from_utf8_lossy(&entry.path).as_ref());
-        if entry.mode == u32::from(FileMode::Commit) {
-            // One that was never fetched stays empty, and a base that needs it says what it misses.
-            let inner = copy_commit(&work_tree.join(&path), entry.id, &folder.join(&path)).unwrap_or_default();
-            packages.extend(inner.into_iter().map(|package| path.join(package)));
-        } else if path.ends_with("package.json") {
-            packages.extend(path.parent().map(Path::to_owned));
-        }
+struct Projects {
+    own: Option<Result<Project, Vec<Problem>>>,
+    is_in_place: bool,
+    others: Vec<Project>,
+}
+
+/// Finds the base's configs, and reads them.
+struct ConfigReader<'a> {
+    base: &'a Base,
+    today: &'a Project,
+    relocation: &'a Relocation,
+    /// Today's config folder, from the top of the work tree.
+    root: &'a Path,
+}
+
+impl ConfigReader<'_> {
+    fn path_in_place(&self) -> PathBuf {
+        self.relocation.copy.join(self.root).join(self.today.config_path().file_name().unwrap_or_default())
     }
-    Ok(packages)
+
+    fn read(&self, path: &Path) -> Result<Project, Vec<Problem>> {
+        let mut found = Diagnostics::default();
+        // Keys are never committed, so the base uses today's.
+        let project = Project::read(path, self.today.environment.clone(), &mut found);
+        let project = project.filter(|_| found.errors.is_empty()).ok_or(found.errors)?;
+        Ok(Project { lender: Some(self.today.root.clone()), relocation: Some(self.relocation.clone()), ..project })
+    }
+
+    fn in_partial_copy(&self, listing: &Listing) -> Result<Option<Project>, Problem> {
+        if !runs_no_code(self.today) {
+            return Ok(None);
+        }
+        let copy = PartialCopy { base: self.base, listing, tree: &self.relocation.copy };
+        // A config with mistakes is read again in the whole copy, which reports them.
+        let project = copy.project(&self.path_in_place(), |path| self.read(path).ok())?;
+        Ok(project.filter(|project| self.has_every_suite(project) || self.possible_configs().next().is_none()))
+    }
+
+    fn in_whole_copy(&self) -> Projects {
+        let in_place = self.path_in_place();
+        let is_in_place = in_place.is_file();
+        let beside = [TYPESCRIPT_NAME, JSON_NAME].map(|name| in_place.with_file_name(name));
+        let own_path = std::iter::once(in_place).chain(beside).find(|path| path.is_file());
+        let mut own = own_path.as_ref().map(|path| self.read(path));
+        if is_in_place && own.iter().all(|own| own.as_ref().is_ok_and(|own| self.has_every_suite(own))) {
+            return Projects { own, is_in_place, others: Vec::new() };
+        }
+        let mut deleted = Vec::new();
+        let mut others = Vec::new();
+        for change in self.possible_configs() {
+            let Some(path) = self.relocation.twin_of(&change.path) else { continue };
+            if Some(&path) == own_path.as_ref() || !looks_like_config(&path) {
+                continue;
+            }
+            match self.read(&path) {
+                Ok(project) if change.kind != ChangeKind::Deleted => others.push(project),
+                read if change.kind == ChangeKind::Deleted && (read.is_ok() || has_config_name(&path)) => {
+                    deleted.push(read)
+                }
+                // It only looked like a config, or is another project's business.
+                _ => {}
+            }
+        }
+        // A project that has moved used to be where a config was deleted. Among several, each suite finds its own.
+        if own.is_none() && deleted.len() == 1 {
+            own = deleted.pop();
+        }
+        others.extend(deleted.into_iter().filter_map(Result::ok));
+        Projects { own, is_in_place, others }
+    }
+
+    fn has_every_suite(&self, project: &Project) -> bool {
+        let ids: HashSet<&str> = project.config.suites.iter().map(|suite| suite.id.as_str()).collect();
+        self.today.config.suites.iter().all(|suite| ids.contains(suite.id.as_str()))
+    }
+
+    /// The changes that may have taken a suite out of another config. One under a name of the user's choice is looked
+    /// for only among the deleted files.
+    fn possible_configs(&self) -> impl Iterator<Item = &Change> {
+        let own = real(self.today.config_path());
+        self.base.changes.iter().filter(move |change| match change.kind {
+            ChangeKind::Deleted => {
+                change.path.extension().is_some_and(|end| CONFIG_ENDINGS.iter().any(|known| end == *known))
+            }
+            ChangeKind::Modified => has_config_name(&change.path) && change.path != own,
+            ChangeKind::Added | ChangeKind::Untracked => false,
+        })
+    }
+
+    /// The folder for `baseSetup`: today's, or where the base has no config there, that of one which was deleted.
+    fn former_root(&self, listing: &Listing) -> PathBuf {
+        let own_name = self.today.config_path().file_name().unwrap_or_default();
+        let names = [own_name, TYPESCRIPT_NAME.as_ref(), JSON_NAME.as_ref()];
+        if names.iter().any(|name| !listing.needed_for(&self.root.join(name)).is_empty()) {
+            return self.root.to_owned();
+        }
+        let deleted = self.possible_configs().filter(|change| change.kind == ChangeKind::Deleted);
+        let deleted = deleted.filter(|change| names.iter().any(|name| change.path.ends_with(name)));
+        let folders = deleted.filter_map(|change| change.path.parent()?.strip_prefix(&self.base.top).ok());
+        folders.min_by_key(|folder| folder.file_name() != self.root.file_name()).unwrap_or(self.root).to_owned()
+    }
+}
+
+fn has_config_name(path: &Path) -> bool {
+    path.ends_with(TYPESCRIPT_NAME) || path.ends_with(JSON_NAME)
+}
+
+/// Reading a config may run it, which must not happen to any deleted script.
+fn looks_like_config(path: &Path) -> bool {
+    let has_keys = |file: TextFile| ["providers", "suites", "datasetPath"].iter().all(|key| file.text.contains(key));
+    has_config_name(path) || TextFile::read(path).is_ok_and(has_keys)
 }
 
 impl Checkout {
     /// A problem in the copy, with its files named as git would name them: `main:evals/cases.jsonl`.
     pub(crate) fn describe(&self, problem: &Problem) -> String {
-        let spellings = [self.folder.path().to_owned(), shown(self.folder.path())];
+        let spellings = [self.relocation.copy.clone(), shown(&self.relocation.copy)];
         spellings.iter().fold(problem.headline(), |text, folder| {
             text.replace(&format!("{}{}", folder.display(), std::path::MAIN_SEPARATOR), &format!("{}:", self.name))
         })
+    }
+
+    /// The changed files that the code of one of the base's suites has read from the work tree so far. Where there
+    /// are any, its samples are partly the candidate's.
+    pub(crate) fn files_reached_by(&self, suite: &SuiteConfig) -> Result<Vec<PathBuf>, Problem> {
+        let notes = self.relocation.notes_of(suite);
+        let bytes = match std::fs::read(&notes) {
+            Ok(bytes) => bytes,
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+            Err(cause) => return Err(Problem::io("read", &notes, &cause)),
+        };
+        let paths = bytes.split(|byte| *byte == 0).filter(|path| !path.is_empty()).map(path_from);
+        Ok(paths.collect::<BTreeSet<_>>().into_iter().collect())
     }
 }

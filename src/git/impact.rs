@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use git2::Delta;
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::Base;
-use super::base::LOCKFILES;
+use super::{Base, Change, ChangeKind, LOCKFILES};
 use crate::config::{self, SuiteConfig};
 use crate::error::{Diagnostics, Problem};
 use crate::files::real;
@@ -102,7 +100,7 @@ impl<'a> Impact<'a> {
         let spoken_for: Vec<PathBuf> =
             others.chain(config.suites.iter().flat_map(|suite| project.files_of(suite))).collect();
         let is_readme = |path: &Path| path.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("readme"));
-        let paths = base.changes.iter().map(|change| change.path.as_path());
+        let paths = base.changes.iter().map(|change: &Change| change.path.as_path());
         let loose = paths.filter(|path| !is_readme(path) && !spoken_for.iter().any(|own| path.starts_with(own)));
         Self { project, base, loose: loose.collect() }
     }
@@ -112,10 +110,8 @@ impl<'a> Impact<'a> {
     }
 
     fn has_file_for(&self, glob: &GlobMatcher) -> bool {
-        let Base { repository, top, changes, .. } = self.base;
-        let is_covered = |entry: git2::IndexEntry| covers(glob, &top.join(&*String::from_utf8_lossy(&entry.path)));
-        changes.iter().any(|change| covers(glob, &change.path))
-            || repository.index().is_ok_and(|index| index.iter().any(is_covered))
+        self.base.changes.iter().any(|change| covers(glob, &change.path))
+            || self.base.tracked_files().is_ok_and(|files| files.iter().any(|file| covers(glob, file)))
     }
 
     /// Whether the base's config can say anything else than today's.
@@ -126,9 +122,7 @@ impl<'a> Impact<'a> {
 
     /// Whether git is told to ignore a file, and so cannot say if it changed.
     fn is_hidden(&self, file: &Path) -> bool {
-        let Base { repository, top, tree, .. } = self.base;
-        let is_committed = |path| repository.find_tree(*tree).is_ok_and(|tree| tree.get_path(path).is_ok());
-        file.strip_prefix(top).is_ok_and(|path| repository.is_path_ignored(path).unwrap_or(true) && !is_committed(path))
+        self.base.is_ignored_and_uncommitted(file).unwrap_or(true)
     }
 
     /// Whether a file that the suite depends on has changed.
@@ -162,8 +156,11 @@ impl<'a> Impact<'a> {
             let version = name.strip_prefix('v').and_then(|rest| rest.strip_suffix(".md"));
             path.parent() == Some(&folder) && version.is_some_and(|version| semver::Version::parse(version).is_ok())
         };
-        let edited =
-            self.base.changes.iter().filter(move |change| change.kind == Delta::Modified && is_version(&change.path));
+        let edited = self
+            .base
+            .changes
+            .iter()
+            .filter(move |change| change.kind == ChangeKind::Modified && is_version(&change.path));
         edited.map(|change| {
             Problem::new(format!("this version was released on `{}`, and is edited in place", self.base.name))
                 .in_file(&change.path)

@@ -6,6 +6,7 @@ pub(crate) mod doctor;
 mod flow;
 mod imports;
 mod prompt;
+mod relocation;
 mod suite;
 mod target;
 mod tools;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use flow::{StoredFlow, SuiteFlow, flow_json_schema};
 pub(crate) use prompt::{Part, Prompt, PromptFolder};
+pub(crate) use relocation::Relocation;
 pub(crate) use suite::Suite;
 pub(crate) use target::Target;
 
@@ -34,6 +36,8 @@ pub(crate) struct Project {
     pub(crate) environment: Environment,
     /// For a copy from git, today's folder, which has the private state and the programs that git ignores.
     pub(crate) lender: Option<PathBuf>,
+    /// For a copy from git, where it lies.
+    pub(crate) relocation: Option<Relocation>,
 }
 
 impl Project {
@@ -51,7 +55,7 @@ impl Project {
         let mut document = found.take(config::read(path, &environment))?;
         let config: Config = document.typed(found)?;
         config.validate(&document, found);
-        Some(Self { root, config, document, environment, lender: None })
+        Some(Self { root, config, document, environment, lender: None, relocation: None })
     }
 
     /// The suite of this id, or without one, every suite.
@@ -77,7 +81,11 @@ impl Project {
 
     /// Where a path from the config lies.
     pub(crate) fn resolve(&self, path: &str) -> PathBuf {
-        self.root.join(path).components().collect()
+        let path: PathBuf = self.root.join(path).components().collect();
+        match &self.relocation {
+            Some(relocation) => relocation.prefer_twin(&path),
+            None => path,
+        }
     }
 
     /// A path as reports give it: from the root, and with `/` on every system.

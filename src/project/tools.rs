@@ -1,6 +1,7 @@
 //! Starts a suite's tools as the config describes them.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Project, Suite};
@@ -10,47 +11,52 @@ use crate::model::{parse_header, parse_url};
 use crate::text::choose_from;
 use crate::tool::{Address, Launch, McpServer, Program, ToolModule, ToolSet};
 
+const DEFAULT_TIMEOUT_MS: u64 = 5000;
+
 impl Project {
     /// `Some(None)` is a suite without tools.
     pub(crate) async fn load_tools(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Option<ToolSet>> {
         if !suite.has_tools() {
             return Some(None);
         }
-        let (runner, known_errors) = (&self.config.tool_runner, found.errors.len());
-        let timeout = Duration::from_millis(runner.timeout_ms.map_or(5000, u64::from));
-        let (mut module, mut servers) = (None, Vec::new());
+        let runner = &self.config.tool_runner;
+        let known_errors = found.errors.len();
+        let timeout = Duration::from_millis(runner.timeout_ms.map_or(DEFAULT_TIMEOUT_MS, u64::from));
+        let mut module = None;
         if let Some(path) = &suite.tools_module {
             let path = found.take(self.existing(suite, "toolsModule", path))?;
-            let program = match Launch::is_python(&path) {
-                true => self.program(runner.python.as_deref().unwrap_or("python3"), &[]),
-                false => self.program(runner.command.as_deref().unwrap_or("node"), &runner.args),
+            let program = if Launch::is_python(&path) {
+                self.program(runner.python.as_deref().unwrap_or("python3"), &[])
+            } else {
+                self.program(runner.command.as_deref().unwrap_or("node"), &runner.args)
             };
-            module = Some(ToolModule::load(Launch { program, module: path }, runner.isolation, timeout, found).await?);
+            let launch = Launch { program: self.relocated(program, suite), module: path };
+            module = Some(ToolModule::load(launch, runner.isolation, timeout, found).await?);
         }
         let placed =
             |problem: Problem| Problem { hint: problem.hint, ..self.problem_in(suite, "mcpServers", problem.message) };
+        let mut servers = Vec::new();
         for (name, config) in &suite.mcp_servers {
-            let Some(address) = found.take(self.address(name, config).map_err(placed)) else { continue };
-            servers.extend(
-                found.take(McpServer::open(name, address, config.tools.as_deref(), timeout).await.map_err(placed)),
-            );
+            let Some(address) = found.take(self.address(suite, name, config).map_err(placed)) else { continue };
+            let server = McpServer::open(name, address, config.tools.as_deref(), timeout).await;
+            servers.extend(found.take(server.map_err(placed)));
         }
         let is_whole = servers.len() == suite.mcp_servers.len() && found.errors.len() == known_errors;
-        let hint = "list the ones to offer in the server's `tools`";
-        let refuse = |mistakes: Vec<String>| {
-            mistakes.into_iter().for_each(|message| found.error(placed(Problem::new(message).hint(hint))))
-        };
-        ToolSet::new(module, servers).map_err(refuse).ok().filter(|_| is_whole).map(Some)
+        match ToolSet::new(module, servers) {
+            Ok(tools) => is_whole.then_some(Some(tools)),
+            Err(mistakes) => {
+                for message in mistakes {
+                    found.error(placed(Problem::new(message).hint("list the ones to offer in the server's `tools`")));
+                }
+                None
+            }
+        }
     }
 
     fn program(&self, command: &str, args: &[String]) -> Program {
         let runner = &self.config.tool_runner;
-        let lent = self.lender.iter().map(|today| today.join(command));
-        let path = [self.resolve(command)].into_iter().chain(lent).find(|path| path.exists());
         Program {
-            command: path
-                .filter(|_| command.contains('/'))
-                .map_or(command.to_owned(), |path| path.to_string_lossy().into()),
+            command: self.path_of_program(command).map_or(command.to_owned(), |path| path.to_string_lossy().into()),
             args: args.to_vec(),
             working_directory: self.root.clone(),
             variables: self.variables(runner.env_allowlist.iter().map(String::as_str).chain(["PATH"])),
@@ -58,18 +64,35 @@ impl Project {
         }
     }
 
+    /// Where a program that is named by its path lies. A base that lacks it, as one that git ignores, borrows today's.
+    fn path_of_program(&self, command: &str) -> Option<PathBuf> {
+        if !command.contains('/') {
+            return None;
+        }
+        let lent = self.lender.iter().map(|today| today.join(command));
+        std::iter::once(self.resolve(command)).chain(lent).find(|path| path.exists())
+    }
+
+    /// Keeps a program of the base on the base's own code.
+    fn relocated(&self, mut program: Program, suite: &SuiteConfig) -> Program {
+        if let Some(relocation) = &self.relocation {
+            relocation.apply(&mut program, suite);
+        }
+        program
+    }
+
     fn variables<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Vec<(String, OsString)> {
         names.into_iter().filter_map(|name| Some((name.to_owned(), self.environment.get(name)?))).collect()
     }
 
-    fn address(&self, name: &str, config: &McpServerConfig) -> Result<Address, Problem> {
+    fn address(&self, suite: &SuiteConfig, name: &str, config: &McpServerConfig) -> Result<Address, Problem> {
         if let Some(command) = &config.command {
             let mut program = self.program(command, &config.args);
             // Launchers such as `npx` and `uvx` keep their packages there.
             program.variables.extend(self.variables(["HOME"]));
             program.variables.extend(config.env.iter().map(|(name, value)| (name.clone(), value.into())));
             program.allow_network = config.network.unwrap_or(program.allow_network);
-            return Ok(Address::Stdio(program));
+            return Ok(Address::Stdio(self.relocated(program, suite)));
         }
         let url = config.url.as_deref().and_then(parse_url);
         let url =

@@ -151,7 +151,12 @@ impl Plan {
     pub(crate) fn against_itself(&self, edited: String, trial: &str) -> Result<(Self, Self), Problem> {
         let side = |text: String, side: Side| {
             let sampler = Sampler { side, ..self.sampler.with_prompt(text, trial.to_owned())? };
-            Ok(Self { sampler, lane: format!("{trial}-{}", json!(side)), purpose: Purpose::Aside, ..self.clone() })
+            Ok::<_, Problem>(Self {
+                sampler,
+                lane: format!("{trial}-{}", json!(side)),
+                purpose: Purpose::Aside,
+                ..self.clone()
+            })
         };
         Ok((side(edited, Side::Candidate)?, side(self.sampler.suite.prompt.text.clone(), Side::Baseline)?))
     }

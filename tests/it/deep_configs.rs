@@ -21,7 +21,7 @@ fn deep_values_are_refused_with_the_limit() {
         ("ts", format!("const c0 = 1; {constants} export default c129")),
         ("ts", "let a = {}; for (let n = 0; n < 1000; n++) a = { a }; export default a".to_owned()),
     ] {
-        doctor(ending, &text).says("promptmanager.config.").says("100 levels");
+        doctor(ending, &text).complains("promptmanager.config.").complains("100 levels");
     }
 }
 
@@ -40,7 +40,7 @@ fn long_chains_are_refused_past_the_limit_and_survived_below_it() {
         ("let a: ", "A<1,", "1", 1),
     ];
     for (start, link, end, tokens) in chains {
-        doctor("ts", &format!("{start}{}{end}", link.repeat(100_000))).says("limit of 10000 tokens");
+        doctor("ts", &format!("{start}{}{end}", link.repeat(100_000))).complains("limit of 10000 tokens");
         let within = doctor("ts", &format!("{start}{}{end}", link.repeat(9_900 / tokens)));
         assert!(!within.stderr.contains("10000 tokens"), "{link}: {within}");
     }

@@ -7,6 +7,8 @@
 
 mod action;
 mod bad_input;
+mod base_code;
+mod base_copy;
 mod blame;
 mod chat;
 mod checks;
@@ -31,6 +33,7 @@ mod money;
 mod other_tools;
 mod privacy;
 mod recordings;
+mod repositories;
 mod running;
 mod shards;
 mod streaming;

@@ -1,0 +1,59 @@
+//! What `ci` costs in a large repository, against a local provider that answers at once.
+
+#[expect(unused, reason = "the tests use the rest")]
+#[allow(clippy::unwrap_used, reason = "a failed step should end the benchmark")]
+#[path = "../tests/it/support/mod.rs"]
+mod support;
+
+use std::error::Error;
+use std::process::Command;
+
+use serde_json::json;
+use support::{Project, case};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("{:<32} {:>12} {:>12} {:>12}", "seconds of CPU", "first gate", "next gate", "base moved");
+    for files in [5_000, 50_000] {
+        for has_tools in [false, true] {
+            let project = repository(files, has_tools);
+            let first = cpu_seconds_of_gate(&project)?;
+            let next = cpu_seconds_of_gate(&project)?;
+            project.write("src/0/0.txt", "edited");
+            project.git("commit -q -m edit src/0/0.txt");
+            let moved = cpu_seconds_of_gate(&project)?;
+            let name = format!("{files} files, {}", if has_tools { "with tools" } else { "no tools" });
+            println!("{name:<32} {first:>12.2} {next:>12.2} {moved:>12.2}");
+        }
+    }
+    Ok(())
+}
+
+/// A project among this many other files, with a new version of its prompt that changes no answer.
+fn repository(files: usize, has_tools: bool) -> Project {
+    let script = if has_tools { json!({"call": ["flex"]}) } else { json!({}) };
+    let cases: Vec<_> = (0..5).map(|index| case(&index.to_string(), script.clone())).collect();
+    let project = if has_tools { Project::new(&cases).with_fare_tool() } else { Project::new(&cases) };
+    for index in 0..files {
+        project.write(&format!("src/{}/{index}.txt", index / 100), format!("file {index}\n").repeat(20));
+    }
+    project.git("init -q -b main");
+    project.git("config gc.auto 0");
+    project.commit();
+    project.git("repack -adq");
+    project.edit_prompt();
+    project
+}
+
+/// The time of the gate and of the processes that it waited for, as the shell's `times` reports it.
+fn cpu_seconds_of_gate(project: &Project) -> Result<f64, Box<dyn Error>> {
+    let mut shell = project.isolated(Command::new("sh"));
+    let output = shell.args(["-c", r#""$0" ci --base main >&2 && times"#, env!("CARGO_BIN_EXE_promptmgr")]).output()?;
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let printed = String::from_utf8(output.stdout)?;
+    let mut total = 0.0;
+    for time in printed.split_whitespace() {
+        let (minutes, seconds) = time.trim_end_matches('s').split_once('m').ok_or("`times` printed no time")?;
+        total += 60.0 * minutes.parse::<f64>()? + seconds.parse::<f64>()?;
+    }
+    Ok(total)
+}
