@@ -189,11 +189,12 @@ fn lacks(commit: &str) -> Problem {
 }
 
 impl Base {
-    /// Whether git is told to ignore a file that the base does not have, and so cannot say if it changed.
-    pub(crate) fn is_ignored_and_uncommitted(&self, path: &Path) -> Result<bool, Problem> {
-        let Ok(path) = path.strip_prefix(&self.top) else { return Ok(false) };
-        let is_ignored = !self.repository.ignored_among(&[path.to_owned()])?.is_empty();
-        Ok(is_ignored && !self.repository.has_path(&self.commit, path)?)
+    /// Whether git is told to ignore a file that the base does not have, and so cannot say if it changed. It cannot
+    /// say that either where it fails to answer.
+    pub(crate) fn is_ignored_and_uncommitted(&self, path: &Path) -> bool {
+        let Ok(path) = path.strip_prefix(&self.top) else { return false };
+        let is_ignored = !self.repository.ignored_among(&[path.to_owned()]).is_ok_and(|ignored| ignored.is_empty());
+        is_ignored && !self.repository.has_path(&self.commit, path).unwrap_or(false)
     }
 
     /// The absolute path of every file that git tracks today.

@@ -91,7 +91,7 @@ impl Checkout {
         let message =
             format!("`{}` has the cases of the suite `{}`, but no config that runs them", base.name, suite.id);
         let problem = Problem::new(message).in_file(today.config_path());
-        if base.is_ignored_and_uncommitted(&real(today.config_path()))? {
+        if base.is_ignored_and_uncommitted(&real(today.config_path())) {
             return Err(problem.hint(format!("git ignores this config; commit it, or {OR_A_FILE}")));
         }
         // A change that only adds a config to files which are there already can have made nothing worse.

@@ -122,7 +122,7 @@ impl<'a> Impact<'a> {
 
     /// Whether git is told to ignore a file, and so cannot say if it changed.
     fn is_hidden(&self, file: &Path) -> bool {
-        self.base.is_ignored_and_uncommitted(file).unwrap_or(true)
+        self.base.is_ignored_and_uncommitted(file)
     }
 
     /// Whether a file that the suite depends on has changed.

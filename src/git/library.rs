@@ -149,6 +149,7 @@ impl Repository for Library {
     }
 
     fn write_entries(&self, entries: &[&Entry], folder: &Path) -> Result<(), GitError> {
+        std::fs::create_dir_all(folder).map_err(|cause| GitError(format!("{}: {cause}", folder.display())))?;
         // A handle of its own, with an index that is only in memory, keeps git's own index out of it.
         let repository = git2::Repository::open(&self.top)?;
         let mut index = Index::new()?;

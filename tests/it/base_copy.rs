@@ -203,10 +203,10 @@ fn a_setup_that_fails_is_shown_and_tried_again() {
     project.commit();
     upgrade(&project);
     let failed = project.call_with(CI, |command| command.env("NPM_TOKEN", "hunter2hunter2")).exits(3);
-    failed.says("`baseSetup` failed").says("no registry for [KEY]");
+    failed.complains("`baseSetup` failed").complains("no registry for [KEY]");
     project.call(CI).exits(1);
     project.set("/baseSetup", json!(["no-such-installer"]));
-    project.call(CI).exits(3).says("cannot start `no-such-installer`");
+    project.call(CI).exits(3).complains("cannot start `no-such-installer`");
     project.set("/baseSetup", json!([]));
     project.call(CI).exits(2).complains("`baseSetup` names no program");
 }
