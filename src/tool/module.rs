@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::pool::{Lease, Pool};
-use super::worker::{Exports, Group, Health, Worker};
+use super::worker::{Cause, Exports, Group, Health, StartFailure, Worker};
 use super::{Catalog, Launch, ToolError, ToolErrorKind, ToolOutput};
 use crate::error::{Diagnostics, Problem};
 use crate::model::ToolSpec;
+use crate::text::clip;
 
 /// How long a handler's state lasts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
@@ -38,6 +39,8 @@ struct Declaration {
     /// OpenAI's and Anthropic's names for the schema, which are easy to write by habit.
     #[serde(alias = "input_schema")]
     parameters: Option<Value>,
+    /// Why the worker left out a schema that is an object of a library such as Zod.
+    schema_fault: Option<String>,
 }
 
 pub(crate) struct ToolModule {
@@ -65,7 +68,7 @@ impl ToolModule {
             launch.program.args.extend(["--import".to_owned(), "tsx".to_owned()]);
         }
         let (worker, exports) =
-            found.take(Worker::start(&launch).await.map_err(|error| load_failure(&launch, &error)))?;
+            found.take(Worker::start(&launch).await.map_err(|failure| load_failure(&launch, &failure)))?;
         let checks = exports.checks.clone();
         match specs(exports, &launch.module, found) {
             Some(specs) => Some(Self { specs, checks, pool: Pool::new(launch, worker), isolation, timeout }),
@@ -89,18 +92,23 @@ fn has_tsx(project: &Path) -> bool {
     project.ancestors().any(|folder| folder.join("node_modules/tsx/package.json").exists())
 }
 
-fn load_failure(launch: &Launch, error: &ToolError) -> Problem {
-    let hint = if error.message.starts_with("cannot start") {
-        let key = if Launch::is_python(&launch.module) { "python" } else { "command" };
-        format!("install `{}`, or name another runtime in `toolRunner.{key}`", launch.program.command)
-    } else if error.message.starts_with("ModuleNotFoundError") {
-        "install it, or name the interpreter that has it in `toolRunner.python`, as in `.venv/bin/python`".to_owned()
-    } else if error.message.contains("Unknown file extension") || error.message.contains("strip-only") {
-        "this Node cannot run that TypeScript: add tsx to the project with `npm install --save-dev tsx`, or use bun or deno".to_owned()
-    } else if error.kind == ToolErrorKind::Timeout {
-        "move slow work from the top of the module into a handler".to_owned()
-    } else {
-        format!("`{} {}` shows the same fault", launch.program.command, crate::error::shown(&launch.module).display())
+fn load_failure(launch: &Launch, StartFailure { error, cause }: &StartFailure) -> Problem {
+    let command = &launch.program.command;
+    let hint = match cause {
+        Some(Cause::MissingRuntime) => {
+            let key = if Launch::is_python(&launch.module) { "python" } else { "command" };
+            format!("install `{command}`, or name another runtime in `toolRunner.{key}`")
+        }
+        Some(Cause::MissingPythonPackage) => {
+            "install it, or name the interpreter that has it in `toolRunner.python`, as in `.venv/bin/python`".to_owned()
+        }
+        Some(Cause::UnsupportedTypeScript) => {
+            "this Node cannot run that TypeScript: add tsx to the project with `npm install --save-dev tsx`, or use bun or deno".to_owned()
+        }
+        None if error.kind == ToolErrorKind::Timeout => {
+            "move slow work from the top of the module into a handler".to_owned()
+        }
+        None => format!("`{command} {}` shows the same fault", crate::error::shown(&launch.module).display()),
     };
     Problem::new(format!("the tools module does not load: {error}")).in_file(&launch.module).hint(hint)
 }
@@ -115,11 +123,19 @@ fn specs(exports: Exports, module: &Path, found: &mut Diagnostics) -> Option<Vec
     let declared = Vec::<Declaration>::deserialize(exports.tools)
         .map_err(|cause| mistake(format!("the export `tools` is missing or malformed: {cause}")));
     let mut specs = Vec::new();
-    for Declaration { name, description, strict, input_schema, parameters } in found.take(declared)? {
+    for Declaration { name, description, strict, input_schema, parameters, schema_fault } in found.take(declared)? {
         if !exports.handlers.contains(&name) {
             found.warn(mistake(format!("the tool `{name}` has no handler, so a call to it will fail")));
         }
-        if parameters.is_some() && input_schema.is_none() {
+        if let Some(fault) = schema_fault {
+            let message = format!(
+                "the model is not told the arguments of `{name}`, because its `inputSchema` cannot be turned into JSON Schema: {}",
+                clip(&fault, 200)
+            );
+            let hint =
+                "give JSON Schema, as `zodToJsonSchema(schema)` does for Zod 3; most Zod 4 schemas work as they are";
+            found.warn(Problem::new(message).in_file(module).hint(hint));
+        } else if parameters.is_some() && input_schema.is_none() {
             found.warn(mistake(format!("the schema of `{name}` is ignored, because its key is not `inputSchema`")));
         }
         let strict = input_schema.is_some() && strict.unwrap_or(true);

@@ -68,7 +68,7 @@ impl Pool {
                 self.state().starting += 1;
                 let started = Worker::start(&self.launch).await;
                 self.state().starting -= 1;
-                started?.0
+                started.map_err(|failure| failure.error)?.0
             }
         };
         Ok(Lease { worker, since: Instant::now(), _place: place })

@@ -14,7 +14,9 @@ import { inspect } from "node:util";
  * @typedef {{ do: "load", module: string, network: boolean }} Load
  * @typedef {{ do: "call", group: "handlers" | "checks", name: string, args: unknown, context: unknown, fresh: boolean }} Call
  * @typedef {{ tools?: unknown, handlers: Record<string, unknown>, checks: Record<string, unknown> }} Exports
- * @typedef {{ result?: unknown, error?: [kind: string, message: string], spent?: boolean }} Answer
+ * @typedef {{ result?: unknown, error?: [kind: string, message: string], cause?: string, spent?: boolean }} Answer
+ * @typedef {{ vendor?: string, validate: (value: unknown) => { issues?: unknown }, jsonSchema?: { input: (options: object) => object } }} Standard
+ * @typedef {{ "~standard"?: Standard, _zod?: unknown, safeParse?: unknown, toJsonSchema?: () => object }} LibrarySchema
  */
 
 const END_OF_CALL = "\0promptmgr:end\0";
@@ -23,8 +25,18 @@ const END_OF_CALL = "\0promptmgr:end\0";
 const MAX_EVALUATIONS = 5000;
 const MAX_HEAP_GROWTH = 128 << 20;
 
+// Far more than the other end keeps, since it takes secrets out before it cuts a message.
+const MAX_ERROR_LENGTH = 100_000;
+
 /** @type {Answer} */
 const NEVER_SETTLES = { error: ["Timeout", "it waits for a promise that nothing will ever settle"] };
+
+// Node's codes for TypeScript that it cannot run.
+const TYPESCRIPT_FAULTS = ["ERR_UNKNOWN_FILE_EXTENSION", "ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX"];
+
+// A long integer passes through `JSON.parse` and `JSON.stringify` as a string that starts with this mark.
+const INTEGER_MARK = `integer-${Math.random().toString(36).slice(2)}:`;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 const pipeName = process.env.PROMPTMGR_CHANNEL;
 const channel = pipeName ? fs.openSync(pipeName, "r+") : 3;
@@ -63,7 +75,33 @@ async function nextOrder() {
     if (!chunk?.length) process.exit(0);
     chunks.push(Buffer.from(chunk));
   } while (chunks.at(-1)?.at(-1) !== 10);
-  return parse(Buffer.concat(chunks).toString());
+  return parseExactly(Buffer.concat(chunks).toString());
+}
+
+/** Reads JSON, with a BigInt for each integer that a number would change. @param {string} text */
+function parseExactly(text) {
+  if (!/\d{16}/.test(text)) return parse(text);
+  /** @param {string} token */
+  const wouldChange = (token) =>
+    /^-?\d{16,}$/.test(token) && (String(Number(token)) !== token || BigInt(Number(token)) !== BigInt(token));
+  const marked = text.replace(STRING_OR_NUMBER, (token) => (wouldChange(token) ? `"${INTEGER_MARK}${token}"` : token));
+  return parse(marked, (_, value) =>
+    typeof value === "string" && value.startsWith(INTEGER_MARK) ? BigInt(value.slice(INTEGER_MARK.length)) : value,
+  );
+}
+
+/** Writes JSON with every digit of a BigInt. The other end holds 64 bits, so a longer one is a string. @param {unknown} data */
+function stringifyExactly(data) {
+  try {
+    return stringify(data);
+  } catch {
+    // A replacer is slow, so only data that needs one gets it. Any other fault is thrown again here.
+    const marked = stringify(data, (_, value) => {
+      if (typeof value !== "bigint") return value;
+      return value >= -(2n ** 63n) && value < 2n ** 64n ? `${INTEGER_MARK}${value}` : String(value);
+    });
+    return marked.replace(new RegExp(`"${INTEGER_MARK}(-?\\d+)"`, "g"), "$1");
+  }
 }
 
 /** @param {number} fd @param {string} text */
@@ -124,6 +162,56 @@ function pendingWork() {
   return kinds.filter((kind) => /^(Timeout|ProcessWrap|FSReq)/.test(kind)).length;
 }
 
+/** Whether a value is an object of Zod or a similar library. @param {unknown} value @returns {value is LibrarySchema} */
+function isLibrarySchema(value) {
+  if (Object(value) !== value) return false;
+  const schema = /** @type {LibrarySchema} */ (value);
+  // What `z.toJSONSchema` gives is JSON Schema already, although it has a hidden `~standard`.
+  if (Object.getPrototypeOf(schema) === Object.prototype) return Object.keys(schema).includes("~standard");
+  return "~standard" in schema || typeof schema.safeParse === "function";
+}
+
+/** Asks a schema's own library for its JSON Schema. @param {LibrarySchema} schema @returns {object} */
+function convert(schema) {
+  const standard = schema["~standard"];
+  if (standard?.jsonSchema) return standard.jsonSchema.input({ target: "draft-2020-12" });
+  if (schema.toJsonSchema) return schema.toJsonSchema();
+  if (schema._zod) {
+    const zod = createRequire(modulePath)("zod/v4/core");
+    // Before 4.2, the copy of Zod that `require` gives does not know the descriptions in the one that `import` gives.
+    const metadata = { get: (/** @type {{ meta?: () => unknown }} */ part) => part.meta?.() ?? zod.globalRegistry.get(part) };
+    return zod.toJSONSchema(schema, { io: "input", metadata });
+  }
+  const isZod = (standard?.vendor ?? "zod") === "zod";
+  throw new Error(`${isZod ? "Zod 3" : standard?.vendor} does not write JSON Schema by itself`);
+}
+
+/** A copy of a schema in which each part that comes from a library is JSON Schema. @param {unknown} schema @returns {unknown} */
+function asJsonSchema(schema) {
+  if (isLibrarySchema(schema)) return { ...convert(schema), $schema: undefined };
+  if (Array.isArray(schema)) return schema.map(asJsonSchema);
+  if (typeof schema !== "object" || schema === null || "toJSON" in schema) return schema;
+  return Object.fromEntries(Object.entries(schema).map(([key, part]) => [key, asJsonSchema(part)]));
+}
+
+/** Also takes a bare shape, such as `{ city: z.string() }`, which the MCP SDK teaches. @param {unknown} schema @returns {unknown} */
+function inputAsJsonSchema(schema) {
+  const fields = isLibrarySchema(schema) ? [] : Object.entries(schema ?? {});
+  if (fields.length === 0 || !fields.every(([, field]) => isLibrarySchema(field))) return asJsonSchema(schema);
+  const required = fields.filter(([, field]) => field["~standard"]?.validate(undefined).issues).map(([name]) => name);
+  return { type: "object", properties: asJsonSchema(schema), required };
+}
+
+/** An item of `tools` as the other end reads it. @param {{ inputSchema?: unknown } | null} tool @returns {unknown} */
+function declaration(tool) {
+  if (!tool?.inputSchema) return tool;
+  try {
+    return { ...tool, inputSchema: inputAsJsonSchema(tool.inputSchema) };
+  } catch (error) {
+    return { ...tool, inputSchema: undefined, schemaFault: error instanceof Error ? error.message : String(error) };
+  }
+}
+
 /** @param {Load} order @returns {Promise<Answer>} */
 async function load({ module, network }) {
   modulePath = fs.realpathSync(module);
@@ -134,7 +222,8 @@ async function load({ module, network }) {
   const [handlers, checks] = [current.handlers, current.checks].map((group) =>
     Object.keys(group).filter((name) => typeof group[name] === "function"),
   );
-  return { result: { tools: current.tools ?? null, handlers, checks } };
+  const tools = Array.isArray(current.tools) ? current.tools.map(declaration) : (current.tools ?? null);
+  return { result: { tools, handlers, checks } };
 }
 
 /** @param {Call} order @returns {Promise<Answer>} */
@@ -166,14 +255,15 @@ function failure(error) {
   if (!(error instanceof Error)) return { error: ["Execution", typeof error === "string" ? error : inspect(error)] };
   const frames = (error.stack ?? "").split("\n").filter((line) => !/node:|\[eval/.test(line));
   send(1, `${frames.join("\n").replace(/\?evaluation=\d+/g, "")}\n`);
-  return { error: ["Execution", error.message] };
+  const cause = TYPESCRIPT_FAULTS.includes(Reflect.get(error, "code")) ? "UnsupportedTypeScript" : undefined;
+  return { error: ["Execution", error.message], cause };
 }
 
 /** @param {Answer} answer @returns {string} */
 function encode(answer) {
-  if (answer.error) answer.error[1] = Buffer.from(answer.error[1].slice(0, 4000)).toString();
+  if (answer.error) answer.error[1] = Buffer.from(answer.error[1].slice(0, MAX_ERROR_LENGTH)).toString();
   try {
-    return stringify(answer);
+    return stringifyExactly(answer);
   } catch (error) {
     const cause = error instanceof Error ? error.message.split("\n")[0] : "";
     return stringify({ error: ["InvalidResponse", `the result is not JSON: ${cause}`], spent: answer.spent });

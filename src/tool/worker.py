@@ -12,16 +12,24 @@ sys.path[:] = [entry for entry in sys.path if entry]
 
 import json
 import os
+import re
 import threading
 import traceback
 import types
+import warnings
 from collections.abc import Awaitable
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 END_OF_CALL = b"\0promptmgr:end\0"
 
 # Imports may hold on to old copies of the module, so a worker that has evaluated many asks to be replaced.
 MAX_EVALUATIONS = 5000
+
+# Far more than the other end keeps, since it takes secrets out before it cuts a message.
+MAX_ERROR_LENGTH = 100_000
 
 INTERNET_FAMILIES = (2, 10, 30)
 
@@ -34,16 +42,50 @@ def deny_network(event: str, arguments: tuple[Any, ...]) -> None:
         raise PermissionError("handlers have no network; set `toolRunner.network` to allow it")
 
 
-def settle(result: Any) -> Any:
-    if not isinstance(result, Awaitable):
-        return result
-    # It takes longer to import than Python does to start.
-    import asyncio
+class SharedLoop:
+    """The one event loop of all async handlers, since a client that they share is bound to the loop of its first use.
 
-    async def wait() -> Any:
-        return await result
+    `asyncio` is imported only when a handler needs it, because that takes longer than Python does to start.
+    """
 
-    return asyncio.run(wait())
+    def __init__(self) -> None:
+        self.loop: AbstractEventLoop | None = None
+
+    def settle(self, result: Any) -> Any:
+        if not isinstance(result, Awaitable):
+            return result
+        import asyncio
+
+        if self.loop is None or self.loop.is_closed():
+            self.loop = self.adopt_or_create()
+        # Code that has called `asyncio.run` since the last call has left the thread without a loop.
+        asyncio.set_event_loop(self.loop)
+        return self.loop.run_until_complete(result)
+
+    @staticmethod
+    def adopt_or_create() -> AbstractEventLoop:
+        """The module may have opened its client on the thread's loop while it was loading."""
+        import asyncio
+
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DeprecationWarning)
+                loop = asyncio.get_event_loop()
+        except RuntimeError:
+            return asyncio.new_event_loop()
+        return asyncio.new_event_loop() if loop.is_closed() else loop
+
+    def tasks(self) -> set[Any]:
+        if self.loop is None:
+            return set()
+        import asyncio
+
+        return set(asyncio.all_tasks(self.loop))
+
+
+def count_threads() -> int:
+    """The loop keeps idle threads for `asyncio.to_thread` and for name lookups, which are no handler's work."""
+    return sum(not thread.name.startswith("asyncio_") for thread in threading.enumerate())
 
 
 def has_children() -> bool:
@@ -61,8 +103,9 @@ def failure(error: BaseException) -> dict[str, Any]:
     while frames and frames.tb_frame.f_code.co_filename == "<string>":
         frames = frames.tb_next
     traceback.print_exception(type(error), error, frames)
-    message = f"{type(error).__name__}: {error}"[:4000]
-    return {"error": ["Execution", message.encode(errors="replace").decode()]}
+    message = f"{type(error).__name__}: {error}"[:MAX_ERROR_LENGTH]
+    cause = "MissingPythonPackage" if isinstance(error, ModuleNotFoundError) else None
+    return {"error": ["Execution", message.encode(errors="replace").decode()], "cause": cause}
 
 
 def plain(value: Any) -> Any:
@@ -74,9 +117,35 @@ def plain(value: Any) -> Any:
     raise TypeError(f"it holds a `{type(value).__name__}`")
 
 
+def as_json_schema(schema: Any) -> Any:
+    """Asks a Pydantic model, or a `TypeAdapter`, for its JSON Schema."""
+    # The last is the name in Pydantic 1.
+    for method in ("model_json_schema", "json_schema", "schema"):
+        if callable(getattr(schema, method, None)):
+            return getattr(schema, method)()
+    if isinstance(schema, type):
+        name = schema.__name__
+        raise TypeError(f"an `inputSchema` is the class `{name}`; give JSON Schema, or `pydantic.TypeAdapter({name})`")
+    return schema
+
+
+def declaration(tool: Any) -> Any:
+    if isinstance(tool, dict) and "inputSchema" in tool:
+        return {**tool, "inputSchema": as_json_schema(tool["inputSchema"])}
+    return tool
+
+
+def integer_or_digits(digits: str) -> int | str:
+    """The other end holds 64 bits, and would round a longer integer."""
+    return int(digits) if -(2**63) <= int(digits) < 2**64 else digits
+
+
 def encode(answer: dict[str, Any]) -> bytes:
     try:
-        return json.dumps(answer, allow_nan=False, ensure_ascii=False, default=plain).encode()
+        text = json.dumps(answer, allow_nan=False, ensure_ascii=False, default=plain)
+        if re.search(r"\d{19}", text):
+            text = json.dumps(json.loads(text, parse_int=integer_or_digits), ensure_ascii=False)
+        return text.encode()
     except (TypeError, ValueError, RecursionError) as error:
         problem = ["InvalidResponse", f"the result is not JSON: {error}"]
         return json.dumps({"error": problem, "spent": answer.get("spent", False)}).encode()
@@ -89,6 +158,7 @@ class Module:
         with open(self.path, "rb") as source:
             self.code = compile(source.read(), self.path, "exec", dont_inherit=True)
         self.evaluations = 0
+        self.loop = SharedLoop()
         self.evaluate()
         self.folder, self.variables = os.getcwd(), dict(os.environ)
 
@@ -106,7 +176,10 @@ class Module:
 
     def describe(self) -> dict[str, Any]:
         names = {group: list(self.functions(group)) for group in ("handlers", "checks")}
-        return {"result": {"tools": self.exports.get("tools"), **names}}
+        tools = self.exports.get("tools")
+        if isinstance(tools, (list, tuple)):
+            tools = [declaration(tool) for tool in tools]
+        return {"result": {"tools": tools, **names}}
 
     def call(self, order: dict[str, Any]) -> dict[str, Any]:
         if order["fresh"] and self.touched:
@@ -119,12 +192,14 @@ class Module:
         function = self.functions(order["group"]).get(order["name"])
         if function is None:
             return {"error": ["NotFound", f"the tool `{order['name']}` has no handler"]}
-        threads, had_children = threading.active_count(), has_children()
+        threads = count_threads()
+        had_children = has_children()
+        tasks = self.loop.tasks()
         try:
-            answer = {"result": settle(function(order["args"], order["context"]))}
+            answer = {"result": self.loop.settle(function(order["args"], order["context"]))}
         except Exception as error:  # noqa: BLE001 - any fault of a handler is its answer
             answer = failure(error)
-        left_work = threading.active_count() > threads or (has_children() and not had_children)
+        left_work = count_threads() > threads or (has_children() and not had_children) or bool(self.loop.tasks() - tasks)
         return {**answer, "spent": left_work or self.evaluations >= MAX_EVALUATIONS}
 
 

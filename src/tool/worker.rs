@@ -43,9 +43,32 @@ pub(super) enum Group {
 struct Answer<T> {
     result: Option<T>,
     error: Option<(ToolErrorKind, String)>,
+    /// What the worker recognised behind the error.
+    cause: Option<Cause>,
     /// The worker is not fit for another case: it holds much memory, or a handler left work running.
     #[serde(default)]
     spent: bool,
+}
+
+/// A reason why a worker does not start, for which there is a remedy.
+#[derive(Clone, Copy, Deserialize)]
+pub(super) enum Cause {
+    MissingRuntime,
+    MissingPythonPackage,
+    UnsupportedTypeScript,
+}
+
+pub(super) struct StartFailure {
+    /// It includes what the process printed.
+    pub(super) error: ToolError,
+    pub(super) cause: Option<Cause>,
+}
+
+/// What came of one order.
+struct Exchange<T> {
+    result: Result<Option<T>, ToolError>,
+    cause: Option<Cause>,
+    logs: String,
 }
 
 /// What a tools module exports.
@@ -77,10 +100,14 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    /// Starts a process and loads the module in it. The error includes what the process printed.
-    pub(super) async fn start(launch: &Launch) -> Result<(Self, Exports), ToolError> {
-        let cannot_start = |cause| {
-            ToolError::new(ToolErrorKind::Process, format!("cannot start `{}`: {cause}", launch.program.command))
+    /// Starts a process and loads the module in it.
+    pub(super) async fn start(launch: &Launch) -> Result<(Self, Exports), StartFailure> {
+        let cannot_start = |cause| StartFailure {
+            error: ToolError::new(
+                ToolErrorKind::Process,
+                format!("cannot start `{}`: {cause}", launch.program.command),
+            ),
+            cause: Some(Cause::MissingRuntime),
         };
         let began = Instant::now();
         let process = Process::start(launch).await.map_err(cannot_start)?;
@@ -94,15 +121,16 @@ impl Worker {
         };
         let order: Order = Order::Load { module: &launch.module, network: launch.program.allow_network };
         match worker.ask(&order, LOAD_TIMEOUT, Duration::ZERO).await {
-            (Ok(Some(exports)), logs) => {
+            Exchange { result: Ok(Some(exports)), logs, .. } => {
                 Ok((Self { unreported_logs: logs, load_time: began.elapsed(), ..worker }, exports))
             }
-            (result, logs) => {
+            Exchange { result, cause, logs } => {
                 worker.end().await;
                 let error =
                     result.err().unwrap_or_else(|| ToolError::new(ToolErrorKind::EmptyResponse, "it gave no answer"));
                 let printed = if error.kind == ToolErrorKind::Execution { "" } else { &logs };
-                Err(ToolError::new(error.kind, format!("{error}\n{printed}").trim_end()))
+                let error = ToolError::new(error.kind, format!("{error}\n{printed}").trim_end());
+                Err(StartFailure { error, cause })
             }
         }
     }
@@ -119,7 +147,7 @@ impl Worker {
         let order = Order::Call { group, name, args, context, fresh };
         let reload =
             if std::mem::replace(&mut self.has_been_called, true) && fresh { self.load_time } else { Duration::ZERO };
-        let (result, logs) = self.ask::<Box<RawValue>>(&order, timeout, reload).await;
+        let Exchange { result, logs, .. } = self.ask::<Box<RawValue>>(&order, timeout, reload).await;
         let parse = |raw: Box<RawValue>| {
             json::parse_rounding(raw.get().as_bytes()).map_err(|cause| invalid(&format!("cannot be read: {cause}")))
         };
@@ -136,7 +164,7 @@ impl Worker {
         order: &Order<'_, impl Serialize + Sync>,
         timeout: Duration,
         grace: Duration,
-    ) -> (Result<Option<T>, ToolError>, String) {
+    ) -> Exchange<T> {
         // Until a whole answer is read, even if this future is dropped, the worker is out of step.
         let health = std::mem::replace(&mut self.health, Health::Broken);
         let mut logs = Logs::default();
@@ -149,14 +177,16 @@ impl Worker {
         let read = |line: Vec<u8>| {
             serde_json::from_slice::<Answer<T>>(&line).map_err(|cause| invalid(&format!("cannot be read: {cause}")))
         };
+        let mut cause = None;
         let result = line.and_then(read).and_then(|answer| {
+            cause = answer.cause;
             self.health = if answer.spent { Health::Spent } else { health };
             answer.error.map_or(Ok(answer.result), |(kind, message)| Err(ToolError::new(kind, message)))
         });
         let scrub = |text: &str| scrub(text, &self.secrets);
         let shorten =
             |error: ToolError| ToolError::new(error.kind, clip_words(&scrub(&error.message), MAX_ERROR_LENGTH));
-        (result.map_err(shorten), scrub(&logs.into_text()))
+        Exchange { result: result.map_err(shorten), cause, logs: scrub(&logs.into_text()) }
     }
 
     /// Sends an order and reads the answer, draining the output meanwhile so that it never blocks.

@@ -28,6 +28,7 @@ mod formats;
 mod gate;
 mod git;
 mod growing;
+mod handler_values;
 mod library;
 mod money;
 mod other_tools;

@@ -26,7 +26,7 @@ fn a_bad_handler_spoils_one_case() {
         ("Promise.reject(new Error('late'));", "TOOL_EXECUTION_ERROR"),
         ("process.exit(7);", "TOOL_PROCESS_ERROR"),
         ("process.exit(0);", "TOOL_EMPTY_RESPONSE"),
-        ("return 1n;", "TOOL_INVALID_RESPONSE"),
+        ("const loop = {}; loop.self = loop; return loop;", "TOOL_INVALID_RESPONSE"),
         ("return 'x'.repeat(9 << 20);", "TOOL_INVALID_RESPONSE"),
     ];
     for (misbehaviour, code) in rows {
