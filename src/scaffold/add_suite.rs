@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 
-use super::init::Written;
+use super::written::Written;
 use crate::config::document::Document;
 use crate::config::{self, SuiteConfig};
 use crate::error::{Diagnostics, Error, Problem};

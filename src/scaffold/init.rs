@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
+pub(crate) use super::written::Written;
+use super::{ignore_file, workflow};
 use crate::config::{self, Config, JSON_NAME, TYPESCRIPT_NAME};
 use crate::error::Problem;
-use crate::files::{self, TextFile};
+use crate::files::TextFile;
 
 const SCHEMA_NAME: &str = "promptmgr.schema.json";
 
@@ -43,7 +45,6 @@ const FILES: &[(&str, &str)] = &[
     embed!("evals/claim-review/assertions.json"),
     embed!("evals/claim-review/recordings/claim-review/local-v1.0.0.jsonl"),
     embed!("tools/customer-email-tools.mjs"),
-    (".github/workflows/promptmanager.yml", embed!("templates/promptmanager.workflow.yml").1),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,25 +52,6 @@ const FILES: &[(&str, &str)] = &[
 pub(crate) enum ConfigFormat {
     Ts,
     Json,
-}
-
-/// What happened to a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Written {
-    Created,
-    Replaced,
-    Updated,
-    Kept,
-}
-
-impl Written {
-    pub(super) fn create(path: &Path, bytes: &[u8], replace: bool) -> Result<Self, Problem> {
-        match (path.exists(), replace) {
-            (true, false) => Ok(Self::Kept),
-            (true, true) => files::write(path, bytes).map(|()| Self::Replaced),
-            (false, _) => files::write(path, bytes).map(|()| Self::Created),
-        }
-    }
 }
 
 /// Writes the files that `folder` lacks, or with `force`, all of them.
@@ -96,8 +78,9 @@ pub(crate) fn init(folder: &Path, format: ConfigFormat, force: bool) -> Result<V
         let path = folder.join(name);
         written.push((Written::create(&path, text.as_bytes(), force)?, path));
     }
+    written.push(workflow::write(folder, force)?);
     let ignore = folder.join(".gitignore");
-    written.push((Written::create(&ignore, b".env\n/promptmanager-reports\n", false)?, ignore));
+    written.push((ignore_file::complete(&ignore)?, ignore));
     Ok(written)
 }
 

@@ -3,4 +3,7 @@
 pub(crate) mod add_case;
 pub(crate) mod add_suite;
 mod from_traces;
+mod ignore_file;
 pub(crate) mod init;
+mod workflow;
+pub(crate) mod written;

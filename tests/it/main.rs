@@ -29,6 +29,7 @@ mod gate;
 mod git;
 mod growing;
 mod handler_values;
+mod init;
 mod library;
 mod money;
 mod other_tools;
