@@ -11,7 +11,7 @@ pub(crate) const MAX_DEPTH: usize = 100;
 pub(crate) enum ParseError {
     #[error("{}", without_position(.0))]
     Syntax(serde_json::Error),
-    #[error("the integer {} is too long to keep exactly", crate::text::clip(.0, 40))]
+    #[error("the integer {:.40}{} is too long to keep exactly", .0, if .0.len() > 40 { "…" } else { "" })]
     IntegerTooLong(String),
     #[error("it nests deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,

@@ -11,19 +11,26 @@ pub(crate) fn timestamp() -> String {
     format!("{:.3}", jiff::Timestamp::now())
 }
 
-/// At most `limit` characters of `text`, with an ellipsis where it was cut.
+/// At most `limit` characters of `text`, with an ellipsis where it was cut. An address or a key is kept
+/// whole or left out whole, since half of one would escape masking.
 pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     match text.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        Some((end, _)) => {
+            let end = crate::redact::value_across(text, end).map_or(end, |value| value.start);
+            format!("{}…", &text[..end]).into()
+        }
         None => text.into(),
     }
 }
 
-/// As [`clip`], without a word that the cut goes through: half an address or key would escape masking.
+/// As [`clip`], without a word that the cut goes through.
 pub(crate) fn clip_words(text: &str, limit: usize) -> Cow<'_, str> {
     match clip(text, limit) {
         Cow::Owned(cut) => {
-            cut.rsplit_once(char::is_whitespace).map_or(cut.clone(), |(whole, _)| format!("{whole} …")).into()
+            let Some(space) = cut.rfind(char::is_whitespace) else { return cut.into() };
+            // The last space may lie within a phone number or a card number.
+            let end = crate::redact::value_across(text, space).map_or(space, |value| value.start);
+            format!("{} …", &text[..end]).into()
         }
         whole => whole,
     }

@@ -1,10 +1,15 @@
 //! Collects what a handler prints, in bounded memory.
 
+use crate::redact;
+
 /// The worker prints this after each call, so that no output is put down to the wrong one.
 const END_OF_CALL: &[u8] = b"\0promptmgr:end\0";
 
 /// How much is kept of the start, and again of the end, of one call's output.
 const KEPT_BYTES: usize = 4096;
+
+/// More is held than is kept, to tell whether a cut goes through an address or a key.
+const HELD_BYTES: usize = KEPT_BYTES + redact::LONGEST_VALUE;
 
 #[derive(Default)]
 pub(super) struct Logs {
@@ -22,24 +27,25 @@ impl Logs {
             self.bytes.truncate(at);
             self.ended = true;
         }
-        if self.bytes.len() > 2 * KEPT_BYTES {
-            self.dropped += self.bytes.drain(KEPT_BYTES..self.bytes.len() - KEPT_BYTES).count();
+        if self.bytes.len() > 2 * HELD_BYTES {
+            self.dropped += self.bytes.drain(HELD_BYTES..self.bytes.len() - HELD_BYTES).count();
         }
     }
 
     pub(super) fn into_text(self) -> String {
-        if self.dropped == 0 {
-            return String::from_utf8_lossy(&self.bytes).into();
+        let text = String::from_utf8_lossy(&self.bytes);
+        if self.bytes.len() <= 2 * KEPT_BYTES {
+            return text.into();
         }
-        let (head, tail) = self.bytes.split_at(KEPT_BYTES.min(self.bytes.len()));
-        let (head, tail) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail));
-        // A word that the cut goes through is dropped: half an address or key would escape masking.
-        let (kept_head, kept_tail) = (
-            head.rsplit_once(char::is_whitespace).map_or(&*head, |(whole_words, _)| whole_words),
-            tail.split_once(char::is_whitespace).map_or(&*tail, |(_, whole_words)| whole_words),
-        );
-        let dropped = self.dropped + (head.len() - kept_head.len()) + (tail.len() - kept_tail.len());
-        format!("{kept_head}\n[truncated: {dropped} bytes left out]\n{kept_tail}")
+        // The cuts fall between words, and half an address or key would escape masking, so they leave out all of one.
+        let head = &text[..text.floor_char_boundary(KEPT_BYTES)];
+        let head_end = head.rfind(char::is_whitespace).unwrap_or(head.len());
+        let head_end = redact::value_across(&text, head_end).map_or(head_end, |value| value.start);
+        let tail = &text[text.ceil_char_boundary(text.len() - KEPT_BYTES)..];
+        let tail_start = text.len() - tail.split_once(char::is_whitespace).map_or(tail, |(_, words)| words).len();
+        let tail_start = redact::value_across(&text, tail_start).map_or(tail_start, |value| value.end);
+        let dropped = self.dropped + (tail_start - head_end);
+        format!("{}\n[truncated: {dropped} bytes left out]\n{}", &text[..head_end], &text[tail_start..])
     }
 }
 
@@ -48,18 +54,32 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
 
+    #[test]
+    fn neither_cut_leaves_a_part_of_a_value() {
+        for value in ["4111 1111 1111 1111", "mira.okafor@example.com"] {
+            for (inside, gap) in [(8, 100), (12, 100), (17, 50_000)] {
+                let filler = |length: usize| ",".repeat(length);
+                let edge = filler(KEPT_BYTES - inside);
+                let mut logs = Logs::default();
+                logs.push([edge.as_str(), value, &filler(gap), value, &edge].concat().as_bytes());
+                let text = logs.into_text();
+                assert!(text.trim_matches(',').starts_with("\n[truncated") && text.trim_matches(',').ends_with("]\n"));
+            }
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn the_end_is_found_however_reads_split_it(length in 0..20_000_usize, chunk_size in 7..5000_usize) {
+        fn the_end_is_found_however_reads_split_it(length in 0..40_000_usize, chunk_size in 7..5000_usize) {
             let printed = [&b"x".repeat(length), END_OF_CALL].concat();
             let mut logs = Logs::default();
             for chunk in printed.chunks(chunk_size) {
                 prop_assert!(!logs.ended);
                 logs.push(chunk);
             }
-            prop_assert!(logs.ended && logs.bytes.len() <= 2 * KEPT_BYTES);
+            prop_assert!(logs.ended && logs.bytes.len() <= 2 * HELD_BYTES);
             prop_assert_eq!(logs.bytes.len() + logs.dropped, length);
         }
     }

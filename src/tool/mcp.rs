@@ -25,6 +25,7 @@ use super::{Program, ToolError, ToolErrorKind, ToolOutput};
 use crate::error::Problem;
 use crate::lock::lock;
 use crate::model::{ToolCall, ToolSpec, client_for, root_cause};
+use crate::redact;
 use crate::text::{choose_from, clip_words};
 
 const MAX_PAGES: usize = 100;
@@ -33,6 +34,20 @@ pub(crate) enum Address {
     Stdio(Program),
     Http { url: Url, headers: HeaderMap, token: Option<SecretString> },
     Sse { url: Url, headers: HeaderMap },
+}
+
+impl Address {
+    /// A server may echo what it was sent. A program's variables are remembered when it starts.
+    fn remember_secrets(&self) {
+        let (Self::Http { url, headers, .. } | Self::Sse { url, headers }) = self else { return };
+        redact::remember_secrets_in("url", url.as_str());
+        for (name, value) in headers {
+            redact::remember_secrets_in(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
+        }
+        if let Self::Http { token: Some(token), .. } = self {
+            redact::remember_secrets_in("token", token.expose_secret());
+        }
+    }
 }
 
 pub(crate) struct McpServer {
@@ -61,6 +76,7 @@ impl McpServer {
         only: Option<&[String]>,
         timeout: Duration,
     ) -> Result<Self, Problem> {
+        address.remember_secrets();
         let mut this = Self {
             name: name.to_owned(),
             address,
@@ -223,7 +239,10 @@ impl McpServer {
         };
         let in_headers = headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
         let all = in_headers.chain(token.map(ExposeSecret::expose_secret)).chain(url.query());
-        scrub(text, &all.filter(|secret| secret.len() >= 6).map(str::to_owned).collect::<Vec<_>>())
+        scrub(
+            text,
+            &all.filter(|secret| secret.len() >= redact::MIN_SECRET_LENGTH).map(str::to_owned).collect::<Vec<_>>(),
+        )
     }
 }
 

@@ -8,6 +8,7 @@ use std::process::Stdio;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
 use super::sandbox;
+use crate::redact;
 
 const JAVASCRIPT_WORKER: &str = include_str!("worker.mjs");
 const PYTHON_WORKER: &str = include_str!("worker.py");
@@ -40,15 +41,19 @@ impl Program {
         Self { command, args, working_directory, variables: variables.collect(), allow_network: true }
     }
 
-    /// The values that must not reach a log or an error. A short one may well be an ordinary word.
+    /// The values that are taken out of a log, and out of an error before the model is told of it.
     pub(super) fn secrets(&self) -> Vec<String> {
-        const SIGNS: [&str; 8] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL", "URL", "DSN"];
-        let secret =
-            self.variables.iter().filter(|(name, _)| SIGNS.iter().any(|sign| name.to_uppercase().contains(sign)));
-        secret.map(|(_, value)| value.to_string_lossy().into_owned()).filter(|value| value.len() >= 6).collect()
+        let secret = self.variables.iter().filter(|(name, _)| redact::is_secret_name(name));
+        secret
+            .map(|(_, value)| value.to_string_lossy().into_owned())
+            .filter(|value| value.len() >= redact::MIN_SECRET_LENGTH)
+            .collect()
     }
 
     fn command(&self, before: &[&str]) -> Command {
+        for (name, value) in &self.variables {
+            redact::remember_secrets_in(name, &value.to_string_lossy());
+        }
         let mut command = Command::new(&self.command);
         command.args(before).args(&self.args).current_dir(&self.working_directory);
         command.env_clear().envs(self.variables.iter().cloned()).kill_on_drop(true);

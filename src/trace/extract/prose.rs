@@ -20,7 +20,10 @@ const VERBS: [(&str, &str); 9] = [
 
 pub(super) fn read(text: &str) -> Reasoning {
     let step = |(number, item): (usize, &str)| {
-        let cut = item.char_indices().nth(TITLE_LENGTH).map(|(end, _)| format!("{}...", &item[..end]));
+        let cut = item.char_indices().nth(TITLE_LENGTH).map(|(end, _)| {
+            let end = crate::redact::value_across(item, end).map_or(end, |value| value.start);
+            format!("{}...", &item[..end])
+        });
         Step::new(format!("s{number}"), cut.as_deref().unwrap_or(item), categorize(item)).text(item)
     };
     let closing = closing_words(&lines(&without_json(text)));

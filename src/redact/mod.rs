@@ -3,10 +3,14 @@
 //! A mask ends in a short hash of what it hides, so that two values that differ still differ in a
 //! report, and one value looks the same in every report. Dates and plain numbers are left alone.
 
+mod secrets;
+
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+pub(crate) use secrets::{MIN_SECRET_LENGTH, is_secret_name, knows_secrets, remember_secrets_in, without_secrets};
 use serde_json::Value;
 
 use crate::json;
@@ -151,8 +155,16 @@ fn mask_plain<'a>(text: &'a str, found: &mut impl FnMut(Kind, &str)) -> Cow<'a, 
     masked
 }
 
-/// Masks what lies between JSON escapes apart, since in `\nmira@…` the `n` is not part of the name.
+/// Remembered secrets go first, since a pattern might take a part of one and leave the rest.
 fn mask<'a>(text: &'a str, found: &mut impl FnMut(Kind, &str)) -> Cow<'a, str> {
+    match secrets::mask_secrets(text, &mut |secret| found(Kind::Key, secret)) {
+        Cow::Borrowed(text) => mask_patterns(text, found),
+        Cow::Owned(text) => mask_patterns(&text, found).into_owned().into(),
+    }
+}
+
+/// Masks what lies between JSON escapes apart, since in `\nmira@…` the `n` is not part of the name.
+fn mask_patterns<'a>(text: &'a str, found: &mut impl FnMut(Kind, &str)) -> Cow<'a, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\[nrt]|\\u[0-9a-fA-F]{4}"));
     if !text.contains('\\') {
         return mask_plain(text, found);
@@ -175,6 +187,33 @@ fn mask<'a>(text: &'a str, found: &mut impl FnMut(Kind, &str)) -> Cow<'a, str> {
 /// The text with everything personal or secret masked.
 pub(crate) fn text(text: &str) -> Cow<'_, str> {
     mask(text, &mut |_, _| ())
+}
+
+/// How far from a cut [`value_across`] looks, in bytes. It is enough for a private key in PEM.
+pub(crate) const LONGEST_VALUE: usize = 4096;
+
+/// The place of a value that would be masked, and that a cut at the byte `at` would go through. Neither half of
+/// such a value would be recognised afterwards, so a cut has to leave out all of it.
+pub(crate) fn value_across(text: &str, at: usize) -> Option<Range<usize>> {
+    let start = text.floor_char_boundary(at.saturating_sub(LONGEST_VALUE));
+    let nearby = &text[start..text.ceil_char_boundary(at + LONGEST_VALUE)];
+    let mut values = std::collections::BTreeSet::new();
+    mask(nearby, &mut |_, value| {
+        values.insert(value.to_owned());
+    });
+    let places = values.iter().flat_map(|value| nearby.match_indices(value.as_str()));
+    let mut places = places.map(|(offset, value)| start + offset..start + offset + value.len());
+    places.find(|place| place.start < at && at < place.end).or_else(|| escaped_value_across(text, at))
+}
+
+/// A value with a `\u` escape in it is recognised in another spelling than the text has, so its whole word is taken.
+fn escaped_value_across(text: &str, at: usize) -> Option<Range<usize>> {
+    let is_in_word = |byte: &u8| !byte.is_ascii_whitespace() && *byte != b'"';
+    let start = at - text[..at].bytes().rev().take_while(is_in_word).count();
+    let end = at + text[at..].bytes().take_while(is_in_word).count();
+    let word = &text[start..end];
+    let is_cut = start < at && at < end && word.len() <= LONGEST_VALUE;
+    (is_cut && word.contains("\\u") && self::text(word) != word).then_some(start..end)
 }
 
 /// Masks a string in place.
@@ -304,6 +343,26 @@ mod tests {
         let mut data = json!({"a@example.com": [4_111_111_111_111_111_u64, 42]});
         value(&mut data);
         assert_eq!(data, json!({ text("a@example.com"): [text("4111111111111111"), 42] }));
+    }
+
+    #[test]
+    fn no_cut_leaves_half_a_value() {
+        remember_secrets_in("SHOP_TOKEN", "correct horse battery");
+        let values = [
+            "mira.okafor@example.com",
+            r"zo\u00eb.okafor\u0040example.com",
+            "+44 20 7946 0958",
+            "4111 1111 1111 1111",
+            "sk-test-0123456789abcdefghij",
+            "correct horse battery",
+        ];
+        for value in values {
+            let written = format!(r#"{{"é":"{value}"}}"#);
+            for kept in 0..value.len() {
+                assert_eq!(crate::text::clip(&written, 6 + kept), r#"{"é":"…"#);
+            }
+            assert_eq!(crate::text::clip(&written, 6 + value.len()), format!(r#"{{"é":"{value}…"#));
+        }
     }
 
     #[test]
