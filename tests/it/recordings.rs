@@ -1,5 +1,6 @@
 //! `--record` and `--replay`.
 
+use std::process::Stdio;
 use std::time::Duration;
 
 use insta::assert_snapshot;
@@ -81,4 +82,37 @@ fn resume_completes_a_recording_that_a_kill_cut_short() {
     project.run("--record --resume");
     assert_eq!(statuses(&project.run("--replay")), ["pass", "pass"]);
     assert_eq!(project.provider.calls(), 10);
+}
+
+#[test]
+fn processes_that_record_at_once_lose_nothing() {
+    let cases: Vec<_> = (0..60).map(|id| case(&id.to_string(), json!({"delayMs": 10}))).collect();
+    let project = Project::new(&cases);
+    // The second round replaces the first, and has a process that records what the others do.
+    for selections in [&["--shard 1/2", "--shard 2/2"][..], &["--shard 1/3", "--shard 2/3", "--shard 3/3", ""]] {
+        let start = |(index, selection)| {
+            let mut command = project.command(&format!("run --record --concurrency 2 --out {index}.json {selection}"));
+            command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+        };
+        let children: Vec<_> = selections.iter().enumerate().map(start).collect();
+        for mut child in children {
+            assert!(child.wait().unwrap().success());
+        }
+        assert_eq!(project.read(RECORDING).lines().count(), 60);
+        assert_eq!(project.run("--replay")["summary"]["pass"], 60);
+    }
+}
+
+#[test]
+fn a_recording_may_hold_exchanges_of_another_kind() {
+    let project = Project::new(&[case("a", json!({}))]);
+    let draw = json!({"case": "a", "side": "candidate", "sample": 0});
+    let request = json!({"model": "other", "route": "chat/completions", "body": {}});
+    let raw =
+        json!({"format": 1, "draw": draw, "occurrence": 0, "response": {"reply": {"status": 200}}, "request": request});
+    project.write(RECORDING, format!("{raw}\n"));
+    project.call("run --replay").exits(2).complains("nothing is recorded for sample 1");
+    project.run("--record");
+    assert!(project.read(RECORDING).contains(&raw.to_string()));
+    assert_eq!(statuses(&project.run("--replay")), ["pass"]);
 }

@@ -132,8 +132,8 @@ impl From<Problem> for RecordingError {
     }
 }
 
-/// Calls `each` on every entry of a file. A last line that a kill cut off is passed over.
-pub(super) fn scan(path: &Path, mut each: impl FnMut(Entry, Extent)) -> Result<(), RecordingError> {
+/// Calls `each` on every entry of a file, with its place and its bytes. A last line that a kill cut off is passed over.
+pub(super) fn scan(path: &Path, mut each: impl FnMut(Entry, Extent, &[u8])) -> Result<(), RecordingError> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,
@@ -148,7 +148,7 @@ pub(super) fn scan(path: &Path, mut each: impl FnMut(Entry, Extent)) -> Result<(
             break;
         }
         match serde_json::from_slice::<Entry>(&line) {
-            Ok(entry) if entry.is_current() => each(entry, Extent { offset, length }),
+            Ok(entry) if entry.is_current() => each(entry, Extent { offset, length }, &line),
             Err(cause) if line.trim_ascii().is_empty() || (cause.is_eof() && !line.ends_with(b"\n")) => {}
             _ if serde_json::from_slice::<Versioned>(&line).is_ok_and(|line| line.format > FORMAT) => {
                 let problem = Problem::new("this recording has a newer format").at(path, number);

@@ -1,24 +1,39 @@
 //! Writes replies to a recording as they arrive, and tidies it at the end.
+//!
+//! Several processes may record into one file at once, as shards do. Each change happens under the file's lock, and
+//! no handle or offset outlives it, because any of them may replace the file in between.
 
-use std::collections::{BTreeMap, HashSet};
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use super::Draw;
 use super::entry::{self, Entry, RecordingError};
 use crate::error::Problem;
 use crate::files::{self, Extent};
 use crate::lock::lock;
-use crate::redact;
+use crate::{json, redact};
 
 pub(crate) struct Recorder {
     path: PathBuf,
-    /// The file, once something is recorded, and the length that it had before.
-    open: Mutex<Option<(File, u64)>>,
-    /// The samples that have begun and not ended, as after Ctrl-C or an outage.
-    unfinished: Mutex<HashSet<Draw>>,
+    written: Mutex<HashMap<Draw, NewSample>>,
+}
+
+/// What this process has recorded of one sample.
+#[derive(Default)]
+struct NewSample {
+    /// The model that each line is of, and the line's hash.
+    lines: Vec<(String, u64)>,
+    /// Unset while it is under way, and for good after Ctrl-C or an outage.
+    has_ended: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Line {
+    extent: Extent,
+    hash: u64,
 }
 
 impl Recorder {
@@ -26,43 +41,46 @@ impl Recorder {
     pub(crate) fn new(path: &Path) -> Result<Self, Problem> {
         files::check_writable(path)?;
         if path.exists() {
-            entry::scan(path, |_, _| ()).map_err(RecordingError::with_remedy)?;
+            entry::scan(path, |_, _, _| ()).map_err(RecordingError::with_remedy)?;
         }
-        Ok(Self { path: path.to_owned(), open: Mutex::default(), unfinished: Mutex::default() })
+        Ok(Self { path: path.to_owned(), written: Mutex::default() })
     }
 
     pub(super) fn append(&self, entry: &Entry) -> Result<(), Problem> {
-        let unwritable = |cause: std::io::Error| Problem::io("write", &self.path, &cause);
-        self.unfinished().insert(entry.draw.clone());
-        let mut open = lock(&self.open);
-        let (file, _) = match &mut *open {
-            Some(open) => open,
-            None => {
-                // A run that was killed may have left half a line at the end.
-                if self.path.exists() {
-                    self.rewrite(u64::MAX)?;
-                }
-                let file = File::options().create(true).append(true).open(&self.path).map_err(unwritable)?;
-                open.insert((file, fs::metadata(&self.path).map_err(unwritable)?.len()))
-            }
-        };
-        files::append_line(file, entry).map(drop).map_err(unwritable)
-    }
+        let unwritable = |cause: io::Error| Problem::io("write", &self.path, &cause);
+        let line = serde_json::to_string(entry).map_err(|cause| unwritable(cause.into()))?;
+        let _edit = files::lock_for_edit(&self.path)?;
+        let open = || File::options().read(true).append(true).create(true).open(&self.path).map_err(unwritable);
+        let mut file = open()?;
+        // A run that was killed may have left half a line at the end.
+        if !ends_with_a_whole_line(&mut file).map_err(unwritable)? {
+            self.rewrite(&HashMap::new())?;
+            file = open()?;
+        }
+        file.write_all(format!("{line}\n").as_bytes()).map_err(unwritable)?;
 
-    fn unfinished(&self) -> MutexGuard<'_, HashSet<Draw>> {
-        lock(&self.unfinished)
+        let mut written = lock(&self.written);
+        let sample = written.entry(entry.draw.clone()).or_default();
+        sample.lines.push((entry.model().to_owned(), hash_of(line.as_bytes())));
+        sample.has_ended = false;
+        Ok(())
     }
 
     /// Lets this sample's new replies take the place of its old ones.
     pub(super) fn end_sample(&self, draw: &Draw) {
-        self.unfinished().remove(draw);
+        if let Some(sample) = lock(&self.written).get_mut(draw) {
+            sample.has_ended = true;
+        }
     }
 
     /// Drops what this run superseded. Gives the file's path if anything was recorded.
     pub(crate) fn finish(&self) -> Result<Option<&Path>, Problem> {
-        let open = lock(&self.open).take();
-        let Some((_, old_length)) = open else { return Ok(None) };
-        self.rewrite(old_length)?;
+        let written = std::mem::take(&mut *lock(&self.written));
+        if written.is_empty() {
+            return Ok(None);
+        }
+        let _edit = files::lock_for_edit(&self.path)?;
+        self.rewrite(&written)?;
         Ok(Some(&self.path))
     }
 
@@ -76,9 +94,9 @@ impl Recorder {
         Some(Problem::new(message).at(&self.path, number).hint("look it over before you commit it"))
     }
 
-    fn first_personal_data(&self) -> std::io::Result<Option<(usize, redact::Kind)>> {
+    fn first_personal_data(&self) -> io::Result<Option<(usize, redact::Kind)>> {
         let file = match File::open(&self.path) {
-            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
             file => file?,
         };
         for (number, line) in (1..).zip(BufReader::new(file).split(b'\n')) {
@@ -89,29 +107,57 @@ impl Recorder {
         Ok(None)
     }
 
-    /// Sorts the file by sample, so that it diffs well whatever order replies came in. A sample with
-    /// entries from `fresh_from` on loses its earlier ones, unless it was cut short.
-    fn rewrite(&self, fresh_from: u64) -> Result<(), Problem> {
-        let mut samples: BTreeMap<(String, Draw), Vec<Extent>> = BTreeMap::new();
-        entry::scan(&self.path, |entry, extent| {
-            let is_whole = !self.unfinished().contains(&entry.draw);
-            let extents = samples.entry((entry.model().to_owned(), entry.draw)).or_default();
-            if !is_whole
-                && extents.first().is_some_and(|earlier| earlier.offset < fresh_from)
-                && extent.offset >= fresh_from
-            {
-                return;
+    /// Sorts the file by sample, so that it diffs well whatever order replies came in. The caller holds the lock.
+    fn rewrite(&self, written: &HashMap<Draw, NewSample>) -> Result<(), Problem> {
+        let mut samples: BTreeMap<(String, Draw), Vec<Line>> = BTreeMap::new();
+        let scanned = entry::scan(&self.path, |entry, extent, bytes| {
+            let line = Line { extent, hash: hash_of(bytes) };
+            samples.entry((entry.model().to_owned(), entry.draw)).or_default().push(line);
+        });
+        scanned.map_err(|error| error.problem())?;
+        for ((model, draw), lines) in &mut samples {
+            if let Some(new) = written.get(draw) {
+                *lines = new.lines_to_keep(model, lines);
             }
-            extents.retain(|earlier| extent.offset < fresh_from || earlier.offset >= fresh_from);
-            extents.push(extent);
-        })
-        .map_err(|error| error.problem())?;
+        }
         files::write_with(&self.path, |out| {
             let old = File::open(&self.path)?;
-            samples.values().flatten().try_for_each(|extent| {
-                out.write_all(extent.read(&old)?.trim_ascii_end())?;
-                out.write_all(b"\n")
-            })
+            for line in samples.values().flat_map(|lines| lines.iter()) {
+                out.write_all(line.extent.read(&old)?.trim_ascii_end())?;
+                out.write_all(b"\n")?;
+            }
+            Ok(())
         })
     }
+}
+
+impl NewSample {
+    /// Of all the lines that the file has of this sample at one model, either this process's or the others.
+    ///
+    /// Its own win if they are whole. They are not where the sample was cut short, or where another process recorded
+    /// the same sample, finished first, and dropped some of them.
+    fn lines_to_keep(&self, model: &str, lines: &[Line]) -> Vec<Line> {
+        let of_model = self.lines.iter().filter(|(asked, _)| asked == model);
+        let mut missing: HashSet<u64> = of_model.map(|(_, hash)| *hash).collect();
+        // An old line may be the very same text as a new one, which is then the later of the two.
+        let (own, others): (Vec<Line>, Vec<Line>) = lines.iter().rev().partition(|line| missing.remove(&line.hash));
+        let are_own_whole = self.has_ended && missing.is_empty() && !own.is_empty();
+        let mut kept = if are_own_whole || others.is_empty() { own } else { others };
+        kept.reverse();
+        kept
+    }
+}
+
+fn hash_of(line: &[u8]) -> u64 {
+    json::digest(&String::from_utf8_lossy(line.trim_ascii_end()))
+}
+
+fn ends_with_a_whole_line(file: &mut File) -> io::Result<bool> {
+    if file.metadata()?.len() == 0 {
+        return Ok(true);
+    }
+    let mut last = [0];
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut last)?;
+    Ok(last == *b"\n")
 }

@@ -34,7 +34,7 @@ impl Replayer {
         let hasher = RandomState::new();
         let mut index = HashMap::new();
         for (number, path) in files.iter().enumerate() {
-            entry::scan(path, |entry, extent| {
+            entry::scan(path, |entry, extent, _| {
                 let hash = hasher.hash_one((&entry.draw, entry.occurrence, entry::digest(&entry.request)));
                 index.insert(hash, (number, extent));
             })
@@ -79,7 +79,7 @@ impl Replayer {
     fn closest<E: Exchange>(&self, draw: &Draw, request: &E) -> Result<Option<E>, RecordingError> {
         let mut closest: Option<E> = None;
         for path in &self.files {
-            entry::scan(path, |entry, _| {
+            entry::scan(path, |entry, _, _| {
                 if entry.draw != *draw {
                     return;
                 }
