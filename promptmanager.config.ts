@@ -54,7 +54,7 @@ const config: PromptManagerConfig = {
       schemaPath: "evals/claim-review/schema.json",
       assertionsPath: "evals/claim-review/assertions.json",
       trace: "structured",
-      params: { max_tokens: 400 },
+      paramsByProvider: { local: { max_tokens: 400 } },
       structuredOutput: true,
       modelByProvider: {
         local: "smollm2-135m",

@@ -90,6 +90,8 @@ export interface SuiteConfig {
   modelByProvider: Record<string, string>;
   /** Merged into the body of every request, over the provider's `params`. */
   params?: Record<string, unknown>;
+  /** Merged over `params` for one provider each, since APIs have different names for one thing. */
+  paramsByProvider?: Record<string, Record<string, unknown>>;
   /** Sends the schema to the provider, to hold the answer to it. */
   structuredOutput?: boolean;
   /** Reads the output from inside a Markdown fence. */

@@ -88,6 +88,9 @@ pub(crate) struct SuiteConfig {
     /// Merged into the body of every request, over the provider's `params`.
     #[serde(default)]
     pub(crate) params: Map<String, Value>,
+    /// Merged over `params` for one provider each, since APIs have different names for one thing.
+    #[serde(default)]
+    pub(crate) params_by_provider: IndexMap<String, Map<String, Value>>,
     /// Sends the schema to the provider, to hold the answer to it.
     #[serde(default)]
     pub(crate) structured_output: bool,

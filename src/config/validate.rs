@@ -147,6 +147,13 @@ impl Validator<'_> {
         for (key, message, hint) in reserved(&suite.params) {
             self.refuse(&["suites", position, "params", key], message, hint);
         }
+        for (provider, params) in &suite.params_by_provider {
+            let path = ["suites", position, "paramsByProvider", provider];
+            self.check_provider_exists(&path, provider);
+            for (_, message, hint) in reserved(params) {
+                self.refuse(&path, message, hint);
+            }
+        }
         let models = &suite.model_by_provider;
         if (models.is_empty() && self.is_whole) || models.values().any(|model| model.trim().is_empty()) {
             let hint = "name one for each provider, as in `{ openai: \"gpt-6-luna\" }`";

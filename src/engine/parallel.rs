@@ -73,8 +73,14 @@ impl Parallel {
 }
 
 /// Whether going on without this source would hide that the whole run is set up wrongly.
-fn is_fatal(cause: &Cause) -> bool {
-    matches!(cause, Cause::Model(ModelError::NotRecorded(_)) | Cause::Limit(_) | Cause::Setup(_))
+fn is_fatal(cause: &Cause, context: &Context) -> bool {
+    // A suite would go on to grade what is left, as if the prompt had led to it.
+    let is_in_a_suite = context.setting.limits.is_some();
+    match cause {
+        Cause::Model(ModelError::NotRecorded(_)) | Cause::Limit(_) | Cause::Setup(_) => true,
+        Cause::Model(ModelError::QuotaSpent(_) | ModelError::KeyRefused(_) | ModelError::Setup(_)) => is_in_a_suite,
+        _ => false,
+    }
 }
 
 #[async_trait::async_trait]
@@ -96,7 +102,7 @@ impl Step for Parallel {
         let finished = || results.iter().enumerate().filter_map(|(index, result)| Some((index, result.as_ref().ok()?)));
         let failures = || results.iter().filter_map(|result| result.as_ref().err());
         let failure = failures()
-            .find(|error| is_fatal(&error.cause))
+            .find(|error| is_fatal(&error.cause, context))
             .or(failures().next().filter(|_| finished().next().is_none()));
         let mut kept: Vec<usize> = finished().map(|(index, _)| index).collect();
         let merged = match (failure, &self.strategy) {

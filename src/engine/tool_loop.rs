@@ -9,7 +9,7 @@ use super::error::InSession;
 use super::{AgentError, Cause, Context, Event, Llm, OnToolError, Session, SuiteModel};
 use crate::json;
 use crate::model::{
-    Listener, Message, Model, Provider, Reply, Request, Role, ToolCall, ToolChoice, ToolResult, ToolSpec,
+    Listener, Message, Model, Notices, Provider, Reply, Request, Role, ToolCall, ToolChoice, ToolResult, ToolSpec,
 };
 use crate::tool::{Catalog, ToolError, ToolErrorKind, ToolOutput, Toolbox};
 
@@ -160,6 +160,7 @@ impl Llm {
             listener: context.sink().map(|sink| Listener::new(move |text| sink(Event::Text(text.to_owned())))),
             branch: context.branch.clone(),
             embeds: false,
+            notices: Notices::default(),
         })
     }
 
@@ -170,7 +171,11 @@ impl Llm {
             (Some(model), _) | (None, Some(SuiteModel { model, .. })) => model,
             (None, None) => &*DEFAULT_MODEL,
         };
-        let reply = model.complete(&request).await.inspect_err(|fault| context.count_fault(fault))?;
+        let result = model.complete(&request).await;
+        for notice in request.notices.take() {
+            context.warn(notice.message);
+        }
+        let reply = result.inspect_err(|fault| context.count_fault(fault))?;
         context.count_reply(&reply);
         if !request.has_emitted() {
             request.emit(&reply.message.text());

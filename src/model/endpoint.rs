@@ -7,6 +7,7 @@ use reqwest::Url;
 use reqwest::header::HeaderMap;
 use secrecy::{ExposeSecret, SecretString};
 
+use super::adapting::Adapting;
 use super::credentials::Credentials;
 use super::http::HttpModel;
 use super::json_tools::JsonTools;
@@ -137,7 +138,7 @@ impl Endpoint {
     pub(crate) fn connect(&self, pace: Arc<Pace>) -> Result<Arc<dyn Model>, String> {
         let ModelIdentity { api, model, tool_mode } = self.identity.clone();
         let http = HttpModel { transport: self.transport(self.timeout)?, api, model };
-        let model = Retrying { inner: Paced { inner: http, pace }, max_retries: self.max_retries };
+        let model = Retrying { inner: Paced { inner: Adapting::new(http), pace }, max_retries: self.max_retries };
         Ok(match tool_mode {
             ToolMode::Native => Arc::new(model),
             ToolMode::Json => Arc::new(JsonTools(model)),

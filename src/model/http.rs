@@ -1,17 +1,16 @@
 //! Sends a request in one wire API's shape, and reads the response.
 
-use std::borrow::Cow;
 use std::sync::Mutex;
 
 use futures_util::{StreamExt, stream};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{Method, Response, StatusCode};
+use reqwest::{Method, Response, StatusCode, Url};
 use serde::de::IgnoredAny;
 use sse_stream::SseByteStream;
 
 use super::transport::{MAX_RESPONSE_BYTES, Transport};
-use super::wire::{self, Assembly, Body, Turn};
-use super::{Api, Model, ModelError, Reply, Request, Stop};
+use super::wire::{self, AnswerStream, Body, Extra, Turn, broken_arguments};
+use super::{Api, ModelError, Reply, Request, Stop};
 use crate::json::{self, ParseError};
 use crate::lock::lock;
 
@@ -27,36 +26,93 @@ pub(super) struct HttpModel {
     pub(super) model: String,
 }
 
+/// A request as it goes on the wire.
+pub(super) struct Prepared {
+    url: Url,
+    pub(super) body: Body,
+    /// What the reply's thinking will be bound to.
+    prefix: Option<String>,
+}
+
 impl HttpModel {
-    async fn exchange(&self, route: &str, body: &Body, request: &Request) -> Result<Turn, ModelError> {
-        let (mut url, mut body) = (self.transport.url_of(route), Cow::Borrowed(body));
-        let assembly = request.is_streamed().then(|| wire::of(self.api).stream(&mut url, body.to_mut()));
-        let body = serde_json::to_vec(&body).map_err(|cause| ModelError::Rejected(cause.to_string()))?;
-        let mut response = self.transport.send(Method::POST, url, Some(body)).await?;
+    pub(super) fn prepare(&self, request: &Request, left_out: &[Extra]) -> Prepared {
+        let wire = wire::of(self.api);
+        let mut request = request.clone();
+        broken_arguments::bound(self.api, &mut request);
+        for extra in left_out {
+            extra.remove_from_request(&mut request);
+        }
+        let mut body = wire.encode(&self.model, &request);
+        json::merge(&mut body, &wire.sampling(request.sampling, &self.transport.base_url));
+        for extra in left_out {
+            extra.remove_from_body(self.api, &mut body);
+        }
+        wire.add_params(&mut body, &request.params);
+        body.retain(|_, value| !value.is_null());
+        let prefix = wire.bind_thinking(&mut body, &request);
+
+        let mut url = self.transport.url_of(&wire.route(&self.model));
+        if request.is_streamed() {
+            wire.ask_for_stream(&mut url, &mut body);
+            if left_out.contains(&Extra::StreamOptions) {
+                body.shift_remove("stream_options");
+            }
+        }
+        Prepared { url, body, prefix }
+    }
+
+    /// Sends the request, and any further ones that the provider needs in order to finish the turn.
+    pub(super) async fn ask(&self, prepared: &Prepared, request: &Request) -> Result<Reply, ModelError> {
+        let Prepared { url, body, prefix } = prepared;
+        let mut turn = self.exchange(url, body, request).await?;
+        if turn.worth_another_try && !request.has_emitted() {
+            turn = self.exchange(url, body, request).await?.instead_of(turn);
+        }
+        if turn.is_paused() {
+            let mut continued = body.clone();
+            for _ in 0..MAX_CONTINUATIONS {
+                if !wire::of(self.api).resume(&mut continued, &turn) {
+                    break;
+                }
+                turn = self.exchange(url, &continued, request).await?.after(turn);
+            }
+        }
+        Ok(turn.held_against(token_limit(body)).into_reply(self.api, request, prefix.clone()))
+    }
+
+    pub(super) async fn fetch_embeddings(&self, request: &Request) -> Result<Reply, ModelError> {
+        let (route, mut body) = wire::embeddings::encode(self.api, &self.model, request)?;
+        json::merge(&mut body, &request.params);
+        let turn = self.exchange(&self.transport.url_of(&route), &body, request).await?;
+        Ok(turn.into_reply(self.api, request, None))
+    }
+
+    async fn exchange(&self, url: &Url, body: &Body, request: &Request) -> Result<Turn, ModelError> {
+        let body = serde_json::to_vec(body).map_err(|cause| ModelError::Rejected(cause.to_string()))?;
+        let mut response = self.transport.send(Method::POST, url.clone(), Some(body)).await?;
         // A fault comes as plain JSON, and so does the reply of a server that cannot stream.
         let is_json =
             response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
-        if let Some(assembly) = assembly.filter(|_| response.status().is_success() && !is_json) {
-            return self.listen(response, assembly, request).await;
+        if request.is_streamed() && response.status().is_success() && !is_json {
+            return self.listen(response, request).await;
         }
         let Some(bytes) = self.transport.read(&mut response).await? else {
             return Ok(too_large(MAX_RESPONSE_BYTES));
         };
         let status = response.status();
         match request.embeds.then(|| json::parse_rounding(&bytes)) {
-            Some(Ok(body)) if status.is_success() && body["error"].is_null() => Ok(wire::embeddings::decode(&body)),
+            Some(Ok(body)) if status.is_success() && !wire::reports_an_error(&body) => {
+                Ok(wire::embeddings::decode(&body))
+            }
             _ => self.read(status, response.headers(), &bytes),
         }
     }
 
     /// Puts the events together into the body that the server would have sent at once, and reads that.
-    async fn listen(
-        &self,
-        response: Response,
-        mut assembly: Box<dyn Assembly>,
-        request: &Request,
-    ) -> Result<Turn, ModelError> {
+    async fn listen(&self, response: Response, request: &Request) -> Result<Turn, ModelError> {
         let (status, headers) = (response.status(), response.headers().clone());
+        let mut assembly = wire::of(self.api).assembly();
+        let mut answer = AnswerStream::new(request);
         let shared = &Mutex::new(Seen::default());
         let seen = move || lock(shared);
         let chunks = stream::try_unfold(response, move |mut response: Response| async move {
@@ -76,9 +132,12 @@ impl HttpModel {
             };
             let is_whole = match (data.trim_ascii(), json::parse_rounding(&data)) {
                 (b"", _) => false,
-                (b"[DONE]", _) => true,
-                (_, Ok(event)) if event["error"].is_null() && event["type"] != "error" => assembly.add(event, request),
-                (_, Ok(event)) => return wire::fault(status, &headers, &event),
+                (b"[DONE]", _) => {
+                    assembly.mark_done();
+                    true
+                }
+                (_, Ok(event)) if !wire::reports_an_error(&event) => assembly.add(event, &mut answer),
+                (_, Ok(event)) => return self.transport.fault_in(status, &headers, &event),
                 (_, Err(_)) => return self.read(status, &headers, &data),
             };
             if is_whole {
@@ -100,8 +159,8 @@ impl HttpModel {
 
     fn read(&self, status: StatusCode, headers: &HeaderMap, bytes: &[u8]) -> Result<Turn, ModelError> {
         match json::parse_rounding(bytes) {
-            Ok(body) if status.is_success() && body["error"].is_null() => wire::of(self.api).decode(body),
-            Ok(body) => wire::fault(status, headers, &body),
+            Ok(body) if status.is_success() && !wire::reports_an_error(&body) => wire::of(self.api).decode(body),
+            Ok(body) => self.transport.fault_in(status, headers, &body),
             // Well-formed but for its strings or its depth: the model's doing, not the network's.
             Err(cause) if status.is_success() && serde_json::from_slice::<IgnoredAny>(bytes).is_ok() => {
                 Ok(Turn::stopped(Stop::NoAnswer(match cause {
@@ -109,37 +168,8 @@ impl HttpModel {
                     _ => cause.to_string(),
                 })))
             }
-            Err(_) => wire::fault(status, headers, &String::from_utf8_lossy(bytes).into()),
+            Err(_) => self.transport.fault_in(status, headers, &String::from_utf8_lossy(bytes).into()),
         }
-    }
-}
-
-#[async_trait::async_trait]
-impl Model for HttpModel {
-    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        if request.embeds {
-            let (route, mut body) = wire::embeddings::encode(self.api, &self.model, request)?;
-            json::merge(&mut body, &request.params);
-            return Ok(self.exchange(&route, &body, request).await?.into_reply(self.api));
-        }
-        let wire = wire::of(self.api);
-        let route = wire.route(&self.model);
-        let mut body = wire.encode(&self.model, request);
-        json::merge(&mut body, &wire.sampling(request.sampling, &self.transport.base_url));
-        wire.add_params(&mut body, &request.params);
-        body.retain(|_, value| !value.is_null());
-
-        let mut turn = self.exchange(&route, &body, request).await?;
-        if turn.worth_another_try && !request.has_emitted() {
-            turn = self.exchange(&route, &body, request).await?.instead_of(turn);
-        }
-        for _ in 0..MAX_CONTINUATIONS {
-            if !wire.resume(&mut body, &turn) {
-                break;
-            }
-            turn = self.exchange(&route, &body, request).await?.after(turn);
-        }
-        Ok(turn.into_reply(self.api))
     }
 }
 
@@ -163,8 +193,15 @@ impl Seen {
     /// Gemini may end a stream with a JSON error that is no event.
     fn bare_error(&self) -> Option<&[u8]> {
         let start = memchr::memmem::rfind(&self.tail, b"\n{").map_or(0, |newline| newline + 1);
-        Some(&self.tail[start..]).filter(|rest| json::parse_rounding(rest).is_ok_and(|body| !body["error"].is_null()))
+        Some(&self.tail[start..])
+            .filter(|rest| json::parse_rounding(rest).is_ok_and(|body| wire::reports_an_error(&body)))
     }
+}
+
+/// The most output tokens that a body allows, under any API's name for that.
+fn token_limit(body: &Body) -> Option<u64> {
+    let at_the_top = ["max_tokens", "max_completion_tokens", "max_output_tokens"].iter().find_map(|key| body.get(*key));
+    at_the_top.or_else(|| body.get("generationConfig")?.get("maxOutputTokens"))?.as_u64()
 }
 
 fn too_large(limit: usize) -> Turn {

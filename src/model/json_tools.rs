@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::wire::embedded;
+use super::wire::{broken_arguments, embedded};
 use super::{Message, Model, ModelError, Part, Reply, Request, Role, ToolCall, ToolChoice};
 use crate::json;
 
@@ -46,6 +46,14 @@ fn instructions(request: &Request) -> String {
 
 /// The model's own turns go back raw, as the JSON that it wrote. Results go back as the user's.
 fn as_plain_turn(turn: &Message) -> Message {
+    if let [call] = turn.tool_calls.as_slice()
+        && let Some(arguments) = broken_arguments::shortened(&call.arguments)
+    {
+        return Message::new(
+            Role::Assistant,
+            json!({"reply": {"tool": call.name, "arguments": arguments}}).to_string(),
+        );
+    }
     match &turn.tool_result {
         Some(result) => Message::new(Role::User, format!("Result of {}: {}", result.call.name, turn.text())),
         None => turn.clone(),

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::transport::Transport;
-use super::{Api, Endpoint, ModelError, wire};
+use super::{Api, Endpoint, ModelError};
 use crate::json;
 
 const MAX_PAGES: usize = 20;
@@ -56,7 +56,7 @@ async fn fetch_page(transport: &Transport, query: &[(&str, &str)]) -> Result<Val
     let bytes = transport.read(&mut response).await?.unwrap_or_default();
     let body = json::parse_rounding(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
     if !response.status().is_success() {
-        wire::fault(response.status(), response.headers(), &body)?;
+        transport.fault_in(response.status(), response.headers(), &body)?;
     }
     Ok(body)
 }

@@ -125,6 +125,9 @@ pub struct RawTurn {
     pub api: Api,
     /// Output items, content blocks or parts, in order.
     pub items: Vec<Value>,
+    /// A hash of what was sent before the turn, where its thinking is valid only after just that.
+    #[serde(default, rename = "boundTo", skip_serializing_if = "Option::is_none")]
+    pub(crate) bound_to: Option<String>,
 }
 
 /// Which model wrote a message, and what that took.

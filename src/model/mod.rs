@@ -3,6 +3,7 @@
 //! Inside the crate, one file speaks each wire API. Retries, limits, tools for models without tool
 //! calling, and the reply store are wrappers that are models themselves.
 
+mod adapting;
 mod budget;
 mod credentials;
 mod embedding;
@@ -13,6 +14,7 @@ mod identity;
 mod json_tools;
 mod listing;
 mod message;
+mod notices;
 mod pace;
 mod price;
 mod provider;
@@ -34,6 +36,7 @@ pub use error::ModelError;
 pub use identity::Api;
 pub(crate) use identity::{ModelIdentity, ToolMode};
 pub use message::{Message, Origin, Part, RawTurn, Role, ToolCall, ToolResult};
+pub(crate) use notices::Notices;
 pub(crate) use pace::Pace;
 pub(crate) use price::{Bill, Price, add_dollars};
 pub use provider::Provider;
@@ -43,7 +46,7 @@ pub use scripted::ScriptedModel;
 pub(crate) use transport::{client_for, read_body, root_cause};
 pub use usage::Usage;
 pub(crate) use vendor::{Vendor, parse_header, parse_url};
-pub(crate) use wire::retry_after;
+pub(crate) use wire::{foreign_parameter, retry_after};
 
 /// Something that answers a conversation: a [`Provider`], a [`ScriptedModel`], or your own.
 ///

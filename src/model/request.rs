@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Message, Role, Usage};
+use super::{Message, Notices, Role, Usage};
 
 /// A tool as the model is told of it.
 ///
@@ -81,6 +81,8 @@ pub struct Request {
     pub(crate) branch: Vec<usize>,
     /// It asks for a vector for each message, and not for the next turn.
     pub(crate) embeds: bool,
+    /// Where the model says how it had to change the request.
+    pub(crate) notices: Notices,
 }
 
 /// How a model picks its tokens. What is unset is not sent, since current models refuse most of these.

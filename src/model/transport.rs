@@ -1,12 +1,14 @@
-//! Carries bytes to one provider and back. It knows nothing of what they say.
+//! Carries bytes to one provider and back. Of what they say, it reads only errors.
 
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Client, Method, Response, Url};
+use reqwest::{Client, Method, Response, StatusCode, Url};
+use serde_json::Value;
 
 use super::credentials::Credentials;
-use super::{Api, ModelError, wire};
+use super::wire::{self, Turn};
+use super::{Api, ModelError};
 
 pub(super) const MAX_RESPONSE_BYTES: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,11 +42,10 @@ impl Transport {
 
     /// Sends a request with the credentials. The response may have any status, and its body is not read yet.
     pub(super) async fn send(&self, method: Method, url: Url, body: Option<Vec<u8>>) -> Result<Response, ModelError> {
-        let mut request = self.credentials.authorize(self.client.request(method, url));
-        if let Some(body) = body {
-            request = request.body(body);
-        }
-        request.send().await.map_err(|cause| self.fault(cause))
+        let mut request = self.client.request(method, url).build().map_err(|cause| self.fault(cause))?;
+        *request.body_mut() = body.map(Into::into);
+        self.credentials.authorize(&mut request);
+        self.client.execute(request).await.map_err(|cause| self.fault(cause))
     }
 
     /// The whole body with the credentials masked, or `None` where it is larger than any sound reply.
@@ -53,10 +54,28 @@ impl Transport {
         Ok(bytes.map(|bytes| self.credentials.mask(bytes)))
     }
 
+    /// What a response means that is an error, with no credentials in its words.
+    pub(super) fn fault_in(&self, status: StatusCode, headers: &HeaderMap, body: &Value) -> Result<Turn, ModelError> {
+        wire::fault(status, headers, body, |words| self.credentials.mask_error(words))
+    }
+
     pub(super) fn fault(&self, error: reqwest::Error) -> ModelError {
         // The rest of the address may hold credentials.
         let origin = self.base_url.origin().ascii_serialization();
         let error = error.without_url();
+        // These would be the same at every try, so they are no outage.
+        match tls_error(&error) {
+            Some(cause @ rustls::Error::InvalidCertificate(_)) => {
+                return ModelError::Setup(format!(
+                    "the certificate of {origin} is refused ({cause}); to trust a private authority, \
+                     name its file in `SSL_CERT_FILE`"
+                ));
+            }
+            Some(rustls::Error::InvalidMessage(rustls::InvalidMessage::InvalidContentType)) if error.is_connect() => {
+                return ModelError::Setup(format!("{origin} does not speak HTTPS"));
+            }
+            _ => {}
+        }
         ModelError::unavailable(if error.is_connect() {
             format!("cannot connect to {origin}: {}", root_cause(&error))
         } else if error.is_timeout() {
@@ -64,6 +83,17 @@ impl Transport {
         } else {
             format!("the connection to {origin} broke: {}", root_cause(&error))
         })
+    }
+}
+
+fn tls_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a rustls::Error> {
+    if let Some(found) = error.downcast_ref() {
+        return Some(found);
+    }
+    // The `source` of an I/O error passes over the error that it wraps.
+    match error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref) {
+        Some(wrapped) => tls_error(wrapped),
+        None => tls_error(error.source()?),
     }
 }
 

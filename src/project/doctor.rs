@@ -82,6 +82,7 @@ impl Project {
                 prompt_version: suite.filter(|_| own.errors.is_empty()).map(|suite| suite.prompt.version),
                 tools: tools.map_or(0, |tools| tools.catalog.specs().len()),
             });
+            own.warnings.extend(self.foreign_parameters(config));
             found.absorb(own);
             for (id, model) in &config.model_by_provider {
                 if checkup.providers.iter().all(|known| known.id != *id) {

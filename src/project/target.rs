@@ -9,7 +9,7 @@ use super::{Project, Suite};
 use crate::config::{HelperModel, ProviderConfig, SuiteConfig, URL_HINT};
 use crate::error::{Diagnostics, Problem};
 use crate::json;
-use crate::model::{Api, Endpoint, EndpointBuilder, EndpointError, ModelIdentity, Price, Vendor};
+use crate::model::{Api, Endpoint, EndpointBuilder, EndpointError, ModelIdentity, Price, Vendor, foreign_parameter};
 use crate::text::{choose_from, quoted_list};
 
 /// A model at a provider, with the parameters that it is asked with.
@@ -50,7 +50,59 @@ impl Project {
             return Err(self.problem_in(suite, "modelByProvider", message).hint("add one here, or pass `--model`"));
         }
         json::merge(Arc::make_mut(&mut target.params), &suite.params);
+        if let Some(params) = suite.params_by_provider.get(provider) {
+            json::merge(Arc::make_mut(&mut target.params), params);
+        }
         Ok(target)
+    }
+
+    /// A warning for each key in `params` that the suite, or its judge, would send to an API that does not have it.
+    pub(crate) fn foreign_parameters(&self, suite: &SuiteConfig) -> Vec<Problem> {
+        let mut warnings = Vec::new();
+        // A provider that cannot be used has been reported with the config's other mistakes.
+        for target in suite.model_by_provider.keys().filter_map(|id| self.target(suite, Some(id), None).ok()) {
+            let for_this_provider = suite.params_by_provider.get(&target.provider);
+            warnings.extend(self.foreign_parameters_of(&target, suite, |key| {
+                if for_this_provider.is_some_and(|params| params.contains_key(key)) {
+                    Some("paramsByProvider")
+                } else {
+                    suite.params.contains_key(key).then_some("params")
+                }
+            }));
+        }
+        if let Some(judge) = &suite.judge
+            && let Ok(mut target) = self.target_at(&judge.provider, &judge.model)
+        {
+            json::merge(Arc::make_mut(&mut target.params), &judge.params);
+            let place = |key: &str| judge.params.contains_key(key).then_some("judge");
+            warnings.extend(self.foreign_parameters_of(&target, suite, place));
+        }
+        warnings
+    }
+
+    /// `place_in_suite` gives the suite's key that sets a parameter, unless it is the provider's own.
+    fn foreign_parameters_of(
+        &self,
+        target: &Target,
+        suite: &SuiteConfig,
+        place_in_suite: impl Fn(&str) -> Option<&'static str>,
+    ) -> Vec<Problem> {
+        let provider = target.provider.as_str();
+        let warning = |key: &String| {
+            let foreign = foreign_parameter(target.identity.api, key)?;
+            let message = format!("the API of the provider `{provider}` has no parameter `{key}`");
+            let mut remedy = foreign.counterpart.map_or("remove it".to_owned(), |name| format!("it has `{name}`"));
+            let place = place_in_suite(key);
+            if place == Some("params") && suite.model_by_provider.len() > 1 {
+                remedy += "; `paramsByProvider` gives each of a suite's providers its own";
+            }
+            let problem = match place {
+                Some(place) => self.problem_in(suite, place, message),
+                None => self.document.problem(&["providers", provider, "params", key], message),
+            };
+            Some(problem.hint(remedy))
+        };
+        target.params.iter().filter(|(_, value)| !value.is_null()).filter_map(|(key, _)| warning(key)).collect()
     }
 
     /// A model at a provider, with that provider's own parameters.

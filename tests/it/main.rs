@@ -35,6 +35,8 @@ mod money;
 mod other_tools;
 mod privacy;
 mod recordings;
+mod refusals;
+mod replies;
 mod repositories;
 mod running;
 mod shards;

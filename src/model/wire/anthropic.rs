@@ -2,10 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::fields::{Body, arguments, foreign_body, grouped_turns, object, take_items, text_of, tokens};
+use super::fields::{Body, arguments, foreign_body, grouped_turns, object, stop_for, take_items, text_of, tokens};
 use super::format::Wire;
-use super::schema::for_anthropic;
+use super::schema::anthropic::{self, StrictAllowance};
+use super::schema::with_properties;
 use super::stream::Assembly;
+use super::thinking;
 use super::turn::Turn;
 use crate::model::{Api, Message, ModelError, Part, Request, Role, Stop, ToolCall, ToolChoice, ToolSpec, Usage};
 
@@ -39,23 +41,29 @@ impl Wire for Anthropic {
             ("system", request.instructions().into()),
             ("messages", grouped_turns(request).into_iter().map(turn).collect()),
         ]);
+        let output_schema = request.output_schema.as_deref().map(anthropic::cut_down);
         if !request.tools.is_empty() {
+            let mut allowance = StrictAllowance::beside(output_schema.as_ref());
             body.extend(object([
-                ("tools", request.tools.iter().map(tool).collect()),
+                ("tools", request.tools.iter().map(|spec| tool(spec, &mut allowance)).collect()),
                 ("tool_choice", tool_choice(request)),
             ]));
         }
-        if let Some(schema) = &request.output_schema {
-            body.insert(
-                "output_config".to_owned(),
-                json!({"format": {"type": "json_schema", "schema": for_anthropic(schema)}}),
-            );
+        if let Some(schema) = output_schema {
+            body.insert("output_config".to_owned(), json!({"format": {"type": "json_schema", "schema": schema}}));
         }
         body
     }
 
-    fn stream(&self, _url: &mut reqwest::Url, body: &mut Body) -> Box<dyn Assembly> {
-        body.insert("stream".to_owned(), true.into());
+    fn obstacle_in(&self, output_schema: &Value) -> Option<&'static str> {
+        anthropic::obstacle_in(output_schema)
+    }
+
+    fn bind_thinking(&self, body: &mut Body, request: &Request) -> Option<String> {
+        Some(thinking::drop_stale(body, request))
+    }
+
+    fn assembly(&self) -> Box<dyn Assembly> {
         Box::<super::stream::Anthropic>::default()
     }
 
@@ -67,10 +75,8 @@ impl Wire for Anthropic {
         let of_type = |kind: &'static str| content.iter().filter(move |block| block["type"] == kind);
         let reason = text_of(&body["stop_reason"]);
         let stop = match reason {
-            "end_turn" | "stop_sequence" | "tool_use" => None,
-            "max_tokens" | "model_context_window_exceeded" => Some(Stop::CutOff(reason.to_owned())),
             "refusal" => Some(Stop::Refused(body["stop_details"]["explanation"].as_str().unwrap_or(reason).to_owned())),
-            _ => Some(Stop::NoAnswer(format!("stop reason `{reason}`"))),
+            _ => stop_for("stop reason", reason),
         };
         Ok(Turn {
             text: of_type("text").map(|block| text_of(&block["text"])).collect(),
@@ -82,6 +88,7 @@ impl Wire for Anthropic {
             usage: usage(&body["usage"]),
             continuation: (reason == "pause_turn").then(|| json!({"role": "assistant", "content": content})),
             raw: content,
+            lacks_a_reason: reason.is_empty(),
             worth_another_try: false,
         })
     }
@@ -108,9 +115,10 @@ fn usage(usage: &Value) -> Usage {
     }
 }
 
-fn tool(spec: &ToolSpec) -> Value {
-    let strict = spec.strict && for_anthropic(&spec.input_schema) == spec.input_schema;
-    json!({"name": spec.name, "description": spec.description, "input_schema": spec.input_schema, "strict": strict})
+fn tool(spec: &ToolSpec, allowance: &mut StrictAllowance) -> Value {
+    let strict = spec.strict && allowance.admit_tool(&spec.input_schema);
+    let schema = with_properties(&spec.input_schema);
+    json!({"name": spec.name, "description": spec.description, "input_schema": schema, "strict": strict})
 }
 
 fn tool_choice(request: &Request) -> Value {

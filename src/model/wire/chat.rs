@@ -2,13 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::fields::{Body, arguments, data_url, foreign_body, is_azure, items_of, object, openai_usage, text_of};
+use super::fields::{
+    Body, arguments, content_text, data_url, foreign_body, is_azure, items_of, object, openai_usage, stop_for, text_of,
+};
 use super::format::Wire;
-use super::schema::is_strict_for_openai;
+use super::schema::{is_strict_for_openai, with_properties};
 use super::stream::Assembly;
 use super::turn::Turn;
 use crate::json::to_text;
-use crate::model::{Api, Message, ModelError, Part, Request, Sampling, Stop, ToolCall, ToolChoice, ToolSpec};
+use crate::model::{Api, Message, ModelError, Part, Request, Sampling, Stop, ToolCall, ToolChoice, ToolSpec, Usage};
 
 pub(super) struct Chat;
 
@@ -48,8 +50,11 @@ impl Wire for Chat {
         ])
     }
 
-    fn stream(&self, _url: &mut reqwest::Url, body: &mut Body) -> Box<dyn Assembly> {
+    fn ask_for_stream(&self, _url: &mut reqwest::Url, body: &mut Body) {
         body.extend(object([("stream", true.into()), ("stream_options", json!({"include_usage": true}))]));
+    }
+
+    fn assembly(&self) -> Box<dyn Assembly> {
         Box::<super::stream::Chat>::default()
     }
 
@@ -59,16 +64,11 @@ impl Wire for Chat {
         }
         let said = body.pointer_mut("/choices/0/message").map(Value::take).unwrap_or_default();
         let choice = &body["choices"][0];
-        if let Some(upstream) = choice["error"]["message"].as_str() {
-            return Err(ModelError::unavailable(upstream));
-        }
-        let stop = match (text_of(&said["refusal"]), text_of(&choice["finish_reason"])) {
-            ("", "stop" | "tool_calls") => None,
-            ("", reason @ "length") => Some(Stop::CutOff(reason.to_owned())),
-            ("", reason @ "content_filter") => Some(Stop::Refused(reason.to_owned())),
-            ("", _) if choice.is_null() => Some(Stop::NoAnswer("it has no choices".to_owned())),
-            ("", reason) => Some(Stop::NoAnswer(format!("finish reason `{reason}`"))),
-            (refusal, _) => Some(Stop::Refused(refusal.to_owned())),
+        let reason = text_of(&choice["finish_reason"]);
+        let stop = match text_of(&said["refusal"]) {
+            "" if choice.is_null() => Some(Stop::NoAnswer("it has no choices".to_owned())),
+            "" => stop_for("finish reason", reason),
+            refusal => Some(Stop::Refused(refusal.to_owned())),
         };
         let call = |call: &Value| {
             ToolCall::new(
@@ -77,39 +77,35 @@ impl Wire for Chat {
                 arguments(&call["function"]["arguments"]),
             )
         };
-        let text = match &said["content"] {
-            Value::Array(parts) => {
-                parts.iter().filter(|part| part["type"] == "text").map(|part| text_of(&part["text"])).collect()
-            }
-            content => without_reasoning(text_of(content)).to_owned(),
-        };
         Ok(Turn {
-            text,
+            text: content_text(&said["content"]),
+            lacks_a_reason: reason.is_empty(),
             calls: items_of(&said["tool_calls"]).iter().map(call).collect(),
             stop,
             model: body["model"].as_str().map(str::to_owned),
-            usage: openai_usage(
-                &body["usage"],
-                ["prompt_tokens", "prompt_tokens_details"],
-                ["completion_tokens", "completion_tokens_details"],
-            ),
+            usage: usage(&body),
             raw: vec![said],
             ..Turn::default()
         })
     }
 }
 
-/// Some servers leave a model's reasoning at the start of its text.
-fn without_reasoning(content: &str) -> &str {
-    match content.trim_start().strip_prefix("<think>") {
-        Some(thinking) => thinking.split_once("</think>").map_or("", |(_, answer)| answer.trim_start()),
-        None => content,
-    }
+/// Groq's streams carry their usage under `x_groq`, and Moonshot's in the choice.
+fn usage(body: &Value) -> Usage {
+    let read = |usage| {
+        openai_usage(
+            usage,
+            ["prompt_tokens", "prompt_tokens_details"],
+            ["completion_tokens", "completion_tokens_details"],
+        )
+    };
+    let places = [&body["usage"], &body["x_groq"]["usage"], &body["choices"][0]["usage"]];
+    places.into_iter().map(read).find(|usage| usage.total_tokens > 0).unwrap_or_default()
 }
 
 fn tool(spec: &ToolSpec) -> Value {
     let strict = spec.strict && is_strict_for_openai(&spec.input_schema);
-    json!({"type": "function", "function": {"name": spec.name, "description": spec.description, "parameters": spec.input_schema, "strict": strict}})
+    json!({"type": "function", "function": {"name": spec.name, "description": spec.description, "parameters": with_properties(&spec.input_schema), "strict": strict}})
 }
 
 fn message(message: &Message) -> Value {

@@ -9,45 +9,143 @@ use serde_json::Value;
 use super::fields::{items_of, text_of};
 use super::turn::Turn;
 use crate::model::{ModelError, Stop};
-use crate::text::clip_words;
+use crate::text::{clip_words, single_spaced};
+
+/// How local servers say, with a 500, that they could not read what the model wrote.
+const WORDS_FOR_A_MALFORMED_REPLY: [&str; 8] = [
+    "parse tool call",
+    "parsing tool call",
+    "tool call parsing",
+    "invalid tool call",
+    "malformed tool call",
+    "malformed function call",
+    "failed to parse input at pos",
+    "model produced output that does not match",
+];
+
+/// The error in a body. Google puts it in a list on some routes, and OpenRouter in a choice.
+fn error_in(body: &Value) -> Option<&Value> {
+    let of_choice = Some(&body["choices"][0]["error"]).filter(|error| error["message"].is_string());
+    [&body["error"], &body[0]["error"]].into_iter().find(|error| !error.is_null()).or(of_choice)
+}
+
+/// Whether a body or an event is an error, whatever the status that it came with.
+pub(in crate::model) fn reports_an_error(body: &Value) -> bool {
+    error_in(body).is_some() || body["type"] == "error"
+}
+
+/// What a server says of an error, together with what the provider behind it said.
+struct ErrorReport {
+    /// The error's own object, and then the one that OpenRouter passes on in `metadata.raw`.
+    layers: Vec<Value>,
+    /// Their messages on one line.
+    words: String,
+}
+
+impl ErrorReport {
+    fn of(body: &Value) -> Self {
+        let unwrapped = |body: &Value| {
+            let first = crate::json::one_or_more(body).first().unwrap_or(body);
+            error_in(body).unwrap_or(first).clone()
+        };
+        let outer = unwrapped(body);
+        let inner = match &outer["metadata"]["raw"] {
+            Value::Null => None,
+            raw @ Value::String(text) => {
+                Some(crate::json::parse_rounding(text.as_bytes()).map_or_else(|_| raw.clone(), |body| unwrapped(&body)))
+            }
+            raw => Some(unwrapped(raw)),
+        };
+        let layers: Vec<Value> = [outer].into_iter().chain(inner).collect();
+        let words = layers.iter().map(words_of).collect::<Vec<_>>().join(": ");
+        Self { layers, words }
+    }
+
+    /// Its codes and types.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.layers
+            .iter()
+            .flat_map(|error| [&error["code"], &error["type"], &error["details"]["error_code"]])
+            .map(text_of)
+    }
+
+    fn is_named(&self, wanted: &[&str]) -> bool {
+        self.names().any(|name| wanted.contains(&name))
+    }
+
+    fn says(&self, phrases: &[&str]) -> bool {
+        let words = self.words.to_lowercase();
+        phrases.iter().any(|phrase| words.contains(phrase))
+    }
+
+    /// The list in which Google gives causes and advice.
+    fn details(&self) -> Vec<Value> {
+        self.layers.iter().flat_map(|error| items_of(&error["details"])).cloned().collect()
+    }
+
+    /// The status that the error would have had, where it came in a response that began as a success.
+    fn status_within(&self, body: &Value) -> u16 {
+        let broke_off_upstream = !body["choices"][0]["error"].is_null();
+        match self.layers.iter().find_map(|error| error["code"].as_u64()) {
+            Some(code @ 400..600) => code as u16,
+            _ if self.is_named(&["rate_limit_exceeded", "rate_limit_error"]) => 429,
+            _ if self.is_named(&["server_error", "api_error", "overloaded_error"]) => 502,
+            _ if body.is_string() || broke_off_upstream => 502,
+            _ => 400,
+        }
+    }
+
+    fn is_of_a_spent_quota(&self, code: u16) -> bool {
+        let endings = ["_spend_limit_exceeded", "_usage_limit_exceeded", "spend_limit_reached"];
+        let is_daily = |breach: &Value| text_of(&breach["quotaId"]).contains("PerDay");
+        let is_all_of_the_number = |rest: &str| !rest.starts_with(|next: char| next.is_ascii_digit());
+        code == 402
+            || self.is_named(&["insufficient_quota", "credit_balance_exhausted", "billing_error"])
+            || self.names().any(|name| endings.iter().any(|ending| name.ends_with(ending)))
+            || self.details().iter().flat_map(|detail| items_of(&detail["violations"])).any(is_daily)
+            || (code == 429 && self.words.split("limit: 0").skip(1).any(is_all_of_the_number))
+            || (matches!(code, 400 | 429) && self.says(&["credit balance is too low", "api usage limits"]))
+    }
+}
+
+fn words_of(error: &Value) -> String {
+    let message = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
+    // OpenAI may name the key at fault only here.
+    match error["param"].as_str().filter(|key| !message.contains(key)) {
+        Some(key) => format!("{message} (`{key}`)"),
+        None => message,
+    }
+}
 
 /// The meaning of an error status, or of a success whose body is an error or is not JSON.
-/// A policy block is the one fault that counts as a reply: it is a refusal.
-pub(in crate::model) fn fault(status: StatusCode, headers: &HeaderMap, body: &Value) -> Result<Turn, ModelError> {
-    let error = body.get("error").unwrap_or(body);
-    let names = [text_of(&error["code"]), text_of(&error["type"])];
-    let is_named = |wanted: &[&str]| names.iter().any(|name| wanted.contains(name));
-    let details = items_of(&error["details"]);
-    let said = error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
+///
+/// Two faults count as replies, since the prompt led to them: a policy block, and a turn that the server could not
+/// read. `mask` takes credentials out of the server's words.
+pub(in crate::model) fn fault(
+    status: StatusCode,
+    headers: &HeaderMap,
+    body: &Value,
+    mask: impl Fn(&str) -> String,
+) -> Result<Turn, ModelError> {
+    let report = ErrorReport::of(body);
+    let code = if status.is_success() { report.status_within(body) } else { status.as_u16() };
+    let details = report.details();
+    // Masking comes first, since half a key would no longer be known for one.
+    let message = format!("HTTP {}: {}", status.as_u16(), clip_words(&single_spaced(&mask(&report.words)), 500));
 
-    let code = match error["code"].as_u64() {
-        _ if !status.is_success() => status.as_u16(),
-        Some(inner @ 400..600) => inner as u16,
-        _ if is_named(&["rate_limit_exceeded"]) => 429,
-        _ if body.is_string() || is_named(&["server_error", "api_error", "overloaded_error"]) => 502,
-        _ => 400,
-    };
-    let said = crate::text::single_spaced(&said);
-    let message = format!("HTTP {}: {}", status.as_u16(), clip_words(&said, 500));
-
-    let quota_is_spent = code == 402
-        || is_named(&["insufficient_quota", "credit_balance_exhausted"])
-        || names.iter().any(|name| name.ends_with("_spend_limit_exceeded") || name.ends_with("_usage_limit_exceeded"))
-        || error["details"]["error_code"] == "enforced_spend_limit_reached"
-        || details
-            .iter()
-            .flat_map(|detail| items_of(&detail["violations"]))
-            .any(|breach| text_of(&breach["quotaId"]).contains("PerDay"))
-        || (code == 429 && said.split("limit: 0").skip(1).any(|rest| !rest.starts_with(|c: char| c.is_ascii_digit())))
-        || (code == 400 && said.contains("credit balance is too low"));
-    if quota_is_spent {
+    if report.is_of_a_spent_quota(code) {
         return Err(ModelError::QuotaSpent(message));
     }
     // OpenRouter's moderation answers 403, with its reasons.
-    if is_named(&["invalid_prompt", "cyber_policy", "bio_policy", "content_filter"])
-        || error["metadata"]["reasons"].is_array()
+    if report.is_named(&["invalid_prompt", "cyber_policy", "bio_policy", "content_filter"])
+        || report.layers.iter().any(|error| error["metadata"]["reasons"].is_array())
     {
         return Ok(Turn::stopped(Stop::Refused(message)));
+    }
+    if report.is_named(&["tool_use_failed", "json_validate_failed", "output_parse_failed"])
+        || (code == 500 && report.says(&WORDS_FOR_A_MALFORMED_REPLY))
+    {
+        return Ok(Turn::stopped(Stop::NoAnswer(format!("the server could not read what the model wrote: {message}"))));
     }
     if matches!(code, 401 | 403) || details.iter().any(|detail| detail["reason"] == "API_KEY_INVALID") {
         return Err(ModelError::KeyRefused(message));
@@ -56,12 +154,12 @@ pub(in crate::model) fn fault(status: StatusCode, headers: &HeaderMap, body: &Va
     let should_retry = header(headers, "x-should-retry").and_then(|advice| advice.parse().ok());
     Err(match (should_retry, is_passing) {
         (Some(true), _) | (None, true) => {
-            ModelError::Unavailable { message, retry_after: hint(headers, details), throttled: code == 429 }
+            ModelError::Unavailable { message, retry_after: hint(headers, &details), throttled: code == 429 }
         }
         (Some(false), true) => {
             ModelError::Unavailable { message, retry_after: Some(Duration::MAX), throttled: code == 429 }
         }
-        _ if matches!(code, 300..400 | 404 | 405) || is_named(&["model_not_found"]) => {
+        _ if matches!(code, 300..400 | 404 | 405) || report.is_named(&["model_not_found"]) => {
             ModelError::Setup(format!("the provider has no such model or route: {message}"))
         }
         _ => ModelError::Rejected(message),
@@ -96,7 +194,7 @@ mod tests {
 
     fn sorted(status: u16, headers: &[(&'static str, &str)], error: Value) -> String {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        match fault(StatusCode::from_u16(status).unwrap(), &headers, &json!({ "error": error })) {
+        match fault(StatusCode::from_u16(status).unwrap(), &headers, &json!({ "error": error }), str::to_owned) {
             Ok(_) => "refusal".into(),
             Err(ModelError::Unavailable { retry_after: Some(Duration::MAX), .. }) => "give up".into(),
             Err(ModelError::Unavailable { retry_after, .. }) => format!("retry {retry_after:?}"),

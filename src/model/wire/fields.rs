@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::json;
-use crate::model::{Message, ModelError, Request, Usage};
+use crate::model::{Message, ModelError, Request, Stop, Usage};
 
 pub(in crate::model) type Body = Map<String, Value>;
 
@@ -32,20 +32,66 @@ pub(super) fn take_items(body: &mut Value, pointer: &str) -> Vec<Value> {
 }
 
 pub(super) fn tokens(value: &Value) -> u64 {
-    value.as_u64().unwrap_or(0)
+    // Some servers write a count as `10.0`.
+    value.as_u64().or(value.as_f64().map(|count| count as u64)).unwrap_or(0)
 }
 
 /// Usage as both of OpenAI's APIs give it, under their own names for input and output.
+///
+/// The servers that copy them name cached tokens in ways of their own, and some count reasoning apart from the output.
 pub(super) fn openai_usage(
     usage: &Value,
     [input, input_details]: [&str; 2],
     [output, output_details]: [&str; 2],
 ) -> Usage {
-    Usage {
-        cached_input_tokens: tokens(&usage[input_details]["cached_tokens"]),
-        cache_write_tokens: tokens(&usage[input_details]["cache_write_tokens"]),
-        reasoning_tokens: tokens(&usage[output_details]["reasoning_tokens"]),
-        ..Usage::new(tokens(&usage[input]), tokens(&usage[output]))
+    let cached_counts = [
+        &usage[input_details]["cached_tokens"],
+        &usage["prompt_token_details"]["cached_tokens"],
+        &usage["num_cached_tokens"],
+        &usage["prompt_cache_hit_tokens"],
+        &usage["cached_tokens"],
+    ];
+    let cached_input_tokens = cached_counts.into_iter().map(tokens).max().unwrap_or(0);
+    let cache_write_tokens = tokens(&usage[input_details]["cache_write_tokens"]);
+    let reasoning_tokens = tokens(&usage[output_details]["reasoning_tokens"]).max(tokens(&usage["reasoning_tokens"]));
+
+    let mut input = tokens(&usage[input]);
+    let mut output = tokens(&usage[output]);
+    let uncounted = tokens(&usage["total_tokens"]).saturating_sub(input.saturating_add(output));
+    if uncounted == cached_input_tokens.saturating_add(cache_write_tokens) && uncounted != reasoning_tokens {
+        input += uncounted;
+    } else {
+        // What the total holds besides is reasoning, also where the server does not call it so.
+        output += uncounted;
+    }
+    if reasoning_tokens > output {
+        output = output.saturating_add(reasoning_tokens);
+    }
+    Usage { cached_input_tokens, cache_write_tokens, reasoning_tokens, ..Usage::new(input, output) }
+}
+
+/// What a finish reason means, in the words of any API, since servers that copy one often keep their own.
+///
+/// A reason that is not known to be good is no answer. `called` is the API's name for it, for the message.
+pub(super) fn stop_for(called: &str, reason: &str) -> Option<Stop> {
+    match reason.to_ascii_lowercase().as_str() {
+        "" | "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "end" | "complete" | "completed" => None,
+        "tool_calls" | "tool_call" | "tool_use" | "function_call" => None,
+        "length" | "max_tokens" | "max_output_tokens" | "model_length" | "model_context_window_exceeded" => {
+            Some(Stop::CutOff(reason.to_owned()))
+        }
+        "content_filter" => Some(Stop::Refused(reason.to_owned())),
+        _ => Some(Stop::NoAnswer(format!("{called} `{reason}`"))),
+    }
+}
+
+/// The text of a Chat Completions message, whose content is a string or a list of parts.
+pub(super) fn content_text(content: &Value) -> String {
+    match content {
+        Value::Array(parts) => {
+            parts.iter().filter(|part| part["type"] == "text").map(|part| text_of(&part["text"])).collect()
+        }
+        _ => text_of(content).to_owned(),
     }
 }
 

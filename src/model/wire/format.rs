@@ -29,8 +29,24 @@ pub(in crate::model) trait Wire: Send + Sync {
         sampling.named(["temperature", "max_tokens", "top_p", "top_k"])
     }
 
-    /// Turns a request into one for server-sent events, and gives what puts them together again.
-    fn stream(&self, url: &mut reqwest::Url, body: &mut Body) -> Box<dyn Assembly>;
+    /// What in this schema keeps the API from holding an answer to it, if anything.
+    fn obstacle_in(&self, _output_schema: &Value) -> Option<&'static str> {
+        None
+    }
+
+    /// Where thinking is bound to what precedes it: drops what is stale from the finished body, and gives a hash
+    /// of the rest, to which the reply's thinking will be bound.
+    fn bind_thinking(&self, _body: &mut Body, _request: &Request) -> Option<String> {
+        None
+    }
+
+    /// Turns a request into one for server-sent events.
+    fn ask_for_stream(&self, _url: &mut reqwest::Url, body: &mut Body) {
+        body.insert("stream".to_owned(), true.into());
+    }
+
+    /// What puts those events together again.
+    fn assembly(&self) -> Box<dyn Assembly>;
 
     fn add_params(&self, body: &mut Body, params: &Body) {
         json::merge(body, params);

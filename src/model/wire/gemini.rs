@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fields::{Body, arguments, grouped_turns, object, take_items, text_of, tokens};
+use super::fields::{Body, arguments, grouped_turns, object, stop_for, take_items, text_of, tokens};
 use super::format::Wire;
 use super::schema::for_gemini;
 use super::stream::Assembly;
@@ -47,7 +47,9 @@ impl Wire for Gemini {
                 ("toolConfig", json!({"functionCallingConfig": {"mode": mode}})),
             ]));
         }
-        if let Some(schema) = &request.output_schema {
+        // Gemini refuses a response type beside a forced call, and such a turn is no answer to hold to a schema.
+        let is_forced = request.tool_choice == ToolChoice::Required && !request.tools.is_empty();
+        if let Some(schema) = request.output_schema.as_ref().filter(|_| !is_forced) {
             body.insert(
                 "generationConfig".to_owned(),
                 json!({"responseMimeType": "application/json", "responseJsonSchema": for_gemini(schema)}),
@@ -69,9 +71,12 @@ impl Wire for Gemini {
         if named.is_empty() { named } else { object([("generationConfig", named.into())]) }
     }
 
-    fn stream(&self, url: &mut reqwest::Url, _body: &mut Body) -> Box<dyn Assembly> {
+    fn ask_for_stream(&self, url: &mut reqwest::Url, _body: &mut Body) {
         url.set_path(&url.path().replace(":generateContent", ":streamGenerateContent"));
         url.query_pairs_mut().append_pair("alt", "sse");
+    }
+
+    fn assembly(&self) -> Box<dyn Assembly> {
         Box::<super::stream::Gemini>::default()
     }
 
@@ -81,13 +86,12 @@ impl Wire for Gemini {
         let reason = text_of(&candidate["finishReason"]);
         let stop = match (reason, body["promptFeedback"]["blockReason"].as_str()) {
             (_, Some(block)) => Some(Stop::Refused(block.to_owned())),
-            ("STOP", _) => None,
-            ("MAX_TOKENS" | "CONTINUATION", _) => Some(Stop::CutOff(reason.to_owned())),
+            ("CONTINUATION", _) => Some(Stop::CutOff(reason.to_owned())),
             ("SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "ESCALATION", _) => {
                 Some(Stop::Refused(reason.to_owned()))
             }
             _ if candidate.is_null() => Some(Stop::NoAnswer("it has no candidates".to_owned())),
-            _ => Some(Stop::NoAnswer(format!("finish reason `{reason}`"))),
+            _ => stop_for("finish reason", reason),
         };
         let call = |(index, call): (usize, &Value)| {
             let id = call["id"].as_str().map_or_else(|| format!("{UNNAMED_CALL}{index}"), str::to_owned);
@@ -101,6 +105,7 @@ impl Wire for Gemini {
             model: body["modelVersion"].as_str().map(str::to_owned),
             usage: usage(&body["usageMetadata"]),
             continuation: candidate.get("continuationToken").filter(|_| reason == "CONTINUATION").cloned(),
+            lacks_a_reason: reason.is_empty(),
             worth_another_try: reason == "MALFORMED_FUNCTION_CALL",
         })
     }

@@ -1,23 +1,30 @@
 //! The four wire APIs, each as a pure translation to and from JSON.
 
 mod anthropic;
+pub(super) mod broken_arguments;
 mod chat;
 pub(super) mod embeddings;
+mod extra;
 mod fault;
 mod fields;
 mod format;
 mod gemini;
+mod parameters;
+mod reasoning;
 mod responses;
 mod schema;
 mod stream;
+mod thinking;
 mod turn;
 
-pub(super) use fault::fault;
+pub(super) use extra::Extra;
 pub(crate) use fault::retry_after;
+pub(super) use fault::{fault, reports_an_error};
 pub(super) use fields::Body;
 pub(super) use format::Wire;
+pub(crate) use parameters::foreign_parameter;
+pub(super) use reasoning::AnswerStream;
 pub(super) use schema::embedded;
-pub(super) use stream::Assembly;
 pub(super) use turn::Turn;
 
 use super::Api;

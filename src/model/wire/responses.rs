@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::fields::{Body, arguments, data_url, foreign_body, items_of, object, openai_usage, take_items, text_of};
 use super::format::Wire;
-use super::schema::is_strict_for_openai;
+use super::schema::{is_strict_for_openai, with_properties};
 use super::stream::Assembly;
 use super::turn::Turn;
 use crate::json::to_text;
@@ -43,8 +43,7 @@ impl Wire for Responses {
         sampling.named(["temperature", "max_output_tokens", "top_p", "top_k"])
     }
 
-    fn stream(&self, _url: &mut reqwest::Url, body: &mut Body) -> Box<dyn Assembly> {
-        body.insert("stream".to_owned(), true.into());
+    fn assembly(&self) -> Box<dyn Assembly> {
         Box::<super::stream::Responses>::default()
     }
 
@@ -54,6 +53,7 @@ impl Wire for Responses {
         }
         let output = take_items(&mut body, "/output");
         let mut turn = Turn {
+            lacks_a_reason: text_of(&body["status"]).is_empty(),
             model: body["model"].as_str().map(str::to_owned),
             usage: openai_usage(
                 &body["usage"],
@@ -81,7 +81,7 @@ impl Wire for Responses {
         }
         turn.raw = output;
         turn.stop = turn.stop.or(match (text_of(&body["status"]), text_of(&body["incomplete_details"]["reason"])) {
-            ("completed", _) => None,
+            ("completed", _) | ("", "") => None,
             (_, reason @ "max_output_tokens") => Some(Stop::CutOff(reason.to_owned())),
             (_, reason @ "content_filter") => Some(Stop::Refused(reason.to_owned())),
             (status, reason) => Some(Stop::NoAnswer(format!("status `{status}` {reason}").trim_end().to_owned())),
@@ -93,7 +93,7 @@ impl Wire for Responses {
 fn tool(spec: &ToolSpec) -> Value {
     // Left unstated, `strict` would be turned on wherever OpenAI can.
     let strict = spec.strict && is_strict_for_openai(&spec.input_schema);
-    json!({"type": "function", "name": spec.name, "description": spec.description, "parameters": spec.input_schema, "strict": strict})
+    json!({"type": "function", "name": spec.name, "description": spec.description, "parameters": with_properties(&spec.input_schema), "strict": strict})
 }
 
 fn input_items(message: &Message) -> Vec<Value> {

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::fields::{Body, arguments, items_of, text_of};
-use crate::model::Request;
+use super::fields::{Body, arguments, content_text, items_of, text_of};
+use super::reasoning::AnswerStream;
 
 pub(in crate::model) trait Assembly: Send {
-    /// Takes an event, and passes any of the answer's text on to `request`. Says whether it was the last.
-    fn add(&mut self, event: Value, request: &Request) -> bool;
+    /// Takes an event, and passes any of its text on to `answer`. Says whether it was the last.
+    fn add(&mut self, event: Value, answer: &mut AnswerStream) -> bool;
+
+    /// Takes the line `[DONE]`, which ends a stream of Chat Completions.
+    fn mark_done(&mut self) {}
 
     /// The whole body, unless the stream ended too soon.
     fn finish(self: Box<Self>) -> Option<Value>;
@@ -35,7 +38,7 @@ pub(super) struct Chat {
     message: Body,
     /// Each call's index, its own fields, and those of its function.
     calls: Vec<(Option<u64>, Body, Body)>,
-    answer: AfterThinking,
+    is_marked_done: bool,
 }
 
 impl Chat {
@@ -62,7 +65,7 @@ impl Chat {
 }
 
 impl Assembly for Chat {
-    fn add(&mut self, event: Value, request: &Request) -> bool {
+    fn add(&mut self, event: Value, answer: &mut AnswerStream) -> bool {
         let choice = &event["choices"][0];
         self.body.extend(fields_of(&event).filter(|(key, _)| key != "choices"));
         self.choice.extend(fields_of(choice).filter(|(key, value)| key != "delta" && value != ""));
@@ -70,23 +73,29 @@ impl Assembly for Chat {
             match (key.as_str(), value, self.message.get_mut(&key)) {
                 ("role", ..) => {}
                 ("tool_calls", pieces, _) => items_of(&pieces).iter().for_each(|piece| self.add_call(piece)),
-                ("content", Value::Array(parts), _) => {
-                    let texts = parts.iter().filter(|part| part["type"] == "text");
-                    texts.for_each(|part| append(&mut self.message, "content", text_of(&part["text"])));
-                }
+                ("content", parts @ Value::Array(_), _) => append(&mut self.message, "content", &content_text(&parts)),
                 (_, Value::String(more), _) => append(&mut self.message, &key, &more),
                 (_, Value::Array(more), Some(Value::Array(items))) => items.extend(more),
                 (_, value, _) => drop(self.message.insert(key, value)),
             }
         }
-        request.emit(self.answer.news(self.message.get("content").map(text_of).unwrap_or_default()));
+        answer.push(&content_text(&choice["delta"]["content"]));
         // The usage follows the finish reason.
         false
     }
 
+    fn mark_done(&mut self) {
+        self.is_marked_done = true;
+    }
+
     fn finish(self: Box<Self>) -> Option<Value> {
-        let Self { mut body, mut choice, mut message, calls, .. } = *self;
-        choice.get("finish_reason").or(choice.get("error"))?;
+        let Self { mut body, mut choice, mut message, calls, is_marked_done } = *self;
+        let has_begun = !message.is_empty() || !calls.is_empty();
+        // Some servers never name a reason, and then only `[DONE]` tells the end from a break.
+        let has_ended = choice.contains_key("finish_reason") || (is_marked_done && has_begun);
+        if !has_ended {
+            return None;
+        }
         message.insert("role".to_owned(), "assistant".into());
         message.entry("content").or_insert(Value::Null);
         let call = |(_, mut call, function): (_, Body, Body)| {
@@ -102,50 +111,6 @@ impl Assembly for Chat {
     }
 }
 
-/// Holds back the reasoning that some servers leave at the start of the text.
-#[derive(Default)]
-struct AfterThinking {
-    /// How much of the text has been passed on or passed over.
-    done: usize,
-    state: Thinking,
-}
-
-#[derive(Default, PartialEq)]
-enum Thinking {
-    #[default]
-    Unknown,
-    Inside,
-    JustEnded,
-    Over,
-}
-
-impl AfterThinking {
-    /// What is new of the answer, given all of the text so far.
-    fn news<'a>(&mut self, text: &'a str) -> &'a str {
-        const END: &str = "</think>";
-        if self.state == Thinking::Unknown {
-            match text.trim_start() {
-                start if start.starts_with("<think>") => self.state = Thinking::Inside,
-                start if "<think>".starts_with(start) => return "",
-                _ => self.state = Thinking::Over,
-            }
-        }
-        if self.state == Thinking::Inside {
-            let from = text.floor_char_boundary(self.done.saturating_sub(END.len()));
-            (self.done, self.state) = match text[from..].find(END) {
-                Some(at) => (from + at + END.len(), Thinking::JustEnded),
-                None => (text.len(), Thinking::Inside),
-            };
-        }
-        let mut news = text.get(std::mem::replace(&mut self.done, text.len())..).unwrap_or_default();
-        if self.state == Thinking::JustEnded {
-            news = news.trim_start();
-            self.state = if news.is_empty() { Thinking::JustEnded } else { Thinking::Over };
-        }
-        news
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Responses {
     /// The items that are the model's remarks on its work, and no part of the answer.
@@ -155,13 +120,13 @@ pub(super) struct Responses {
 }
 
 impl Assembly for Responses {
-    fn add(&mut self, mut event: Value, request: &Request) -> bool {
+    fn add(&mut self, mut event: Value, answer: &mut AnswerStream) -> bool {
         match text_of(&event["type"]) {
             "response.output_item.added" if event["item"]["phase"] == "commentary" => {
                 self.commentary.push(event["output_index"].clone());
             }
             "response.output_text.delta" if !self.commentary.contains(&event["output_index"]) => {
-                request.emit(text_of(&event["delta"]));
+                answer.push(text_of(&event["delta"]));
             }
             "response.output_item.done" => self.items.push(event["item"].take()),
             "response.completed" | "response.incomplete" | "response.failed" => {
@@ -191,7 +156,7 @@ pub(super) struct Anthropic {
 }
 
 impl Assembly for Anthropic {
-    fn add(&mut self, event: Value, request: &Request) -> bool {
+    fn add(&mut self, event: Value, answer: &mut AnswerStream) -> bool {
         let (index, delta) = (event["index"].as_u64().unwrap_or_default(), &event["delta"]);
         match text_of(&event["type"]) {
             "message_start" => {
@@ -199,7 +164,7 @@ impl Assembly for Anthropic {
                 self.usage.extend(fields_of(&event["message"]["usage"]));
             }
             "content_block_start" => {
-                request.emit(text_of(&event["content_block"]["text"]));
+                answer.push(text_of(&event["content_block"]["text"]));
                 self.blocks.insert(index, fields_of(&event["content_block"]).collect());
             }
             "content_block_delta" => {
@@ -207,7 +172,7 @@ impl Assembly for Anthropic {
                 for key in ["text", "thinking", "signature", "partial_json"] {
                     delta[key].as_str().into_iter().for_each(|more| append(block, key, more));
                 }
-                request.emit(text_of(&delta["text"]));
+                answer.push(text_of(&delta["text"]));
             }
             "message_delta" => {
                 self.message.extend(fields_of(delta));
@@ -242,14 +207,14 @@ pub(super) struct Gemini {
 }
 
 impl Assembly for Gemini {
-    fn add(&mut self, event: Value, request: &Request) -> bool {
+    fn add(&mut self, event: Value, answer: &mut AnswerStream) -> bool {
         let candidate = &event["candidates"][0];
         self.body.extend(fields_of(&event));
         self.candidate.extend(fields_of(candidate));
         for part in items_of(&candidate["content"]["parts"]).iter().filter_map(Value::as_object) {
             let text = part.get("text").map(text_of).unwrap_or_default();
             if part.get("thought").is_none_or(|is_thought| is_thought != true) {
-                request.emit(text);
+                answer.push(text);
             }
             // A part with a signature has to go back as it came.
             let is_plain = |part: &Body| part.len() == 1 && part.contains_key("text");
@@ -270,26 +235,5 @@ impl Assembly for Gemini {
         candidate.insert("content".to_owned(), json!({"role": "model", "parts": parts}));
         body.insert("candidates".to_owned(), json!([candidate]));
         Some(body.into())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn reasoning_is_held_back_wherever_the_text_is_split(
-            thought in "( ?<think>[a<é/ ]{0,9}</think>\n{0,2})?",
-            answer in "[aé][a<é ]{0,9}",
-            step in 1..6_usize,
-        ) {
-            let (text, mut state) = (format!("{thought}{answer}"), AfterThinking::default());
-            let ends = text.char_indices().map(|(at, _)| at).step_by(step).chain([text.len()]);
-            prop_assert_eq!(ends.map(|end| state.news(&text[..end])).collect::<String>(), answer);
-        }
     }
 }

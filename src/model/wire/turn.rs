@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::model::{Api, Message, Origin, RawTurn, Reply, Role, Stop, ToolCall, Usage};
+use super::reasoning::answer_of;
+use super::thinking::is_thinking;
+use crate::model::{Api, Message, Origin, RawTurn, Reply, Request, Role, Stop, ToolCall, Usage};
 
 /// What one response held.
 #[derive(Debug, Default)]
@@ -13,6 +15,8 @@ pub(in crate::model) struct Turn {
     pub(super) stop: Option<Stop>,
     pub(super) model: Option<String>,
     pub(super) usage: Usage,
+    /// Set where the server did not say why the turn ended.
+    pub(super) lacks_a_reason: bool,
     /// Set where the provider paused, with whatever it wants back in order to go on.
     pub(super) continuation: Option<Value>,
     /// Set where the provider itself advises asking again.
@@ -22,6 +26,10 @@ pub(in crate::model) struct Turn {
 impl Turn {
     pub(in crate::model) fn stopped(stop: Stop) -> Self {
         Self { stop: Some(stop), ..Self::default() }
+    }
+
+    pub(in crate::model) fn is_paused(&self) -> bool {
+        self.continuation.is_some()
     }
 
     /// This turn in place of one that was thrown away, but paid for.
@@ -39,12 +47,24 @@ impl Turn {
         self
     }
 
-    pub(in crate::model) fn into_reply(self, api: Api) -> Reply {
+    /// A turn that ends for no stated reason, with all the tokens that it was allowed, was cut off.
+    pub(in crate::model) fn held_against(mut self, token_limit: Option<u64>) -> Self {
+        let has_reached_it = token_limit.is_some_and(|limit| limit > 0 && self.usage.output_tokens >= limit);
+        if self.stop.is_none() && self.lacks_a_reason && has_reached_it {
+            self.stop = Some(Stop::CutOff("it took all the tokens that it was allowed".to_owned()));
+        }
+        self
+    }
+
+    /// `prefix` is what [`Wire::bind_thinking`](super::Wire::bind_thinking) gave for the request.
+    pub(in crate::model) fn into_reply(mut self, api: Api, request: &Request, prefix: Option<String>) -> Reply {
+        self.text = answer_of(&self.text, request).to_owned();
+        let bound_to = prefix.filter(|_| self.raw.iter().any(is_thinking));
         let is_empty = self.calls.is_empty() && self.text.trim().is_empty();
         let stop = self.stop.or_else(|| is_empty.then(|| Stop::NoAnswer("it is empty".to_owned())));
         let message = Message {
             tool_calls: self.calls,
-            raw: Some(RawTurn { api, items: self.raw }),
+            raw: Some(RawTurn { api, items: self.raw, bound_to }),
             origin: Some(Origin { model: self.model, usage: self.usage }),
             ..Message::new(Role::Assistant, self.text)
         };

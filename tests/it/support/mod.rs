@@ -1,3 +1,4 @@
+pub mod apis;
 mod project;
 mod provider;
 mod served;
