@@ -111,15 +111,30 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     problems: Vec<Problem>,
+    is_spent_budget: bool,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, problem: Problem) -> Self {
-        Self { kind, problems: vec![problem] }
+        Self { kind, problems: vec![problem], is_spent_budget: false }
     }
 
     pub(crate) fn interrupted() -> Self {
         Self::new(ErrorKind::Interrupted, Problem::new("interrupted"))
+    }
+
+    /// The budget allows no more samples.
+    pub(crate) fn spent_budget(problem: Problem) -> Self {
+        Self { is_spent_budget: true, ..Self::new(ErrorKind::Inconclusive, problem) }
+    }
+
+    pub(crate) fn is_spent_budget(&self) -> bool {
+        self.is_spent_budget
+    }
+
+    /// The problem to name where there is room for only one.
+    pub(crate) fn first_problem(&self) -> Problem {
+        self.problems.first().cloned().unwrap_or_else(|| Problem::new("it cannot run"))
     }
 
     /// Adds a line to the last problem's remedy.
@@ -197,7 +212,11 @@ impl Diagnostics {
     pub(crate) fn finish<T>(&mut self, value: Option<T>) -> Result<T> {
         match value {
             Some(value) if self.errors.is_empty() => Ok(value),
-            _ => Err(Error { kind: ErrorKind::CouldNotRun, problems: std::mem::take(&mut self.errors) }),
+            _ => Err(Error {
+                kind: ErrorKind::CouldNotRun,
+                problems: std::mem::take(&mut self.errors),
+                is_spent_budget: false,
+            }),
         }
     }
 }

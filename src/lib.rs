@@ -39,13 +39,16 @@ mod redact;
 #[cfg(feature = "cli")]
 mod render;
 mod report;
+mod review;
 mod run;
 mod scaffold;
 #[cfg(feature = "cli")]
 mod server;
+mod setup;
 mod stats;
 #[cfg(feature = "cli")]
 mod studio;
+mod subject;
 mod text;
 pub mod tool;
 pub mod trace;

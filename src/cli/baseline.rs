@@ -34,25 +34,33 @@ pub(super) async fn run(Command::Save { choice, out, format }: Command, context:
     let spans_suites = choice.cases.spans_suites(&project);
     let (place, is_folder) = out.map_or((project.resolve("baselines"), true), |out| (out, spans_suites));
     let plans = run::plan(&project, choice.cases.suite.as_deref(), &options, &mut context.found).await;
-    let paths: Vec<_> = plans.iter().map(|plan| report_in(&place, &plan.sampler.suite.config.id, is_folder)).collect();
-    for (plan, path) in plans.iter().zip(&paths).filter(|_| context.found.errors.is_empty()).collect::<Vec<_>>() {
-        context.found.take(project.check_output(path).and_then(|()| gate::check_replaceable(path, plan)));
+    let paths: Vec<_> = plans.iter().map(|plan| report_in(&place, plan.suite_id(), is_folder)).collect();
+    if context.found.errors.is_empty() {
+        let guard = project.output_guard()?;
+        for (plan, path) in plans.iter().zip(&paths) {
+            context.found.take(guard.check(path).and_then(|()| gate::check_replaceable(path, plan)));
+        }
     }
     context.checked(())?;
     if options.is_dry {
         return context.forecast(plans.iter().map(|plan| plan.forecast(&project)), format == Format::Json);
     }
 
-    let (control, mut saved) = (context::control(), Vec::new());
+    let control = context::control();
+    let mut saved = Vec::new();
     for (plan, path) in plans.into_iter().zip(paths) {
-        let dataset = plan.sampler.suite.dataset.clone();
+        let dataset = plan.suite.dataset.clone();
         let finished = plan.run(&project, &control).await?;
         context.found.warnings.extend(finished.warnings.iter().cloned());
         if format == Format::Text {
-            saved.last().into_iter().for_each(|_| context.out.line(""));
+            if !saved.is_empty() {
+                context.out.line("");
+            }
             render::run::print(&mut context.out, &finished, &dataset.path)?;
         }
-        finished.stopped.clone().map_or(Ok(()), Err)?;
+        if let Some(error) = finished.stopped {
+            return Err(error);
+        }
         let how = gate::save(&finished, &dataset, project.config.privacy.redacts(), &path)?;
         if format == Format::Text {
             let same = if how == Saved::Kept { ", which already said the same" } else { "" };

@@ -56,18 +56,26 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let suites = blame::prepare(&project, &options, &mut context.found).await;
     context.checked(())?;
 
-    let (control, mut exit, mut all) = (context::control(), Exit::Done, Vec::new());
+    let control = context::control();
+    let mut exit = Exit::Done;
+    let mut all = Vec::new();
     for sides in &suites {
         let mut found = sides.blame(&control).await;
         if format == Format::Text {
-            all.last().into_iter().for_each(|_| context.out.line(""));
+            if !all.is_empty() {
+                context.out.line("");
+            }
             render::blame::print(&mut context.out, &found);
         }
         context.found.warnings.append(&mut found.warnings);
-        exit = found.stopped.iter().map(|error| context.fail(error)).fold(exit, Exit::max);
-        found.cases.iter_mut().filter(|_| context.out.masks).for_each(Mask::mask);
+        if let Some(error) = &found.stopped {
+            exit = exit.max(context.fail(error));
+        }
+        if context.out.masks {
+            found.cases.mask();
+        }
         all.push(found);
-        if exit >= Exit::CouldNotRun || exit.has_spent(&options.run) {
+        if exit.stops_later_suites(options.run.is_budget_spent()) {
             break;
         }
     }

@@ -52,10 +52,10 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let chat = context.found.finish(chat)?;
     context.checked(())?;
 
-    let (suite, target) = (&chat.sampler.suite, &chat.sampler.target);
-    let subject =
+    let (suite, target) = (&chat.suite, chat.target());
+    let heading =
         format!("{}   v{}   {}/{}", suite.config.id, suite.prompt.version, target.provider, target.identity.model);
-    context.err.line(context.err.text(&subject));
+    context.err.line(context.err.text(&heading));
     context.err.hint(COMMANDS);
     let person = Arc::new(Person {
         project,
@@ -96,7 +96,7 @@ impl Person {
     }
 
     fn save(&self, id: Option<&str>, session: &Session) -> Result<(), Problem> {
-        let (suite, mut found) = (&self.chat.sampler.suite, Diagnostics::default());
+        let (suite, mut found) = (&self.chat.suite, Diagnostics::default());
         let (new, caveat) = self.chat.as_case(session, &self.transcript().typed, id.map(str::to_owned))?;
         let case = self.project.add_case(&suite.config.id, new, &mut found)?;
         found.warnings.extend(caveat);

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use super::run_flags::RunFlags;
 use super::views::{Layout, Views};
 use super::{Context, Exit, context};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::explain::blame;
-use crate::gate::{self, Against, Decision, FailOn, GateOptions, LastGate, Rule};
+use crate::gate::{self, Against, GateOptions, LastGate, Rule, SuiteGate};
 use crate::render::review::terminal;
 use crate::report::DEFAULT_ALPHA;
+use crate::review::{Explanation, FailOn, Policy, SuiteReview};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -67,59 +68,54 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         candidate: args.candidate.clone(),
         rule: args.gate,
         alpha: args.alpha,
-        fail_on: args.fail_on.clone(),
+        policy: Policy {
+            fail_on: args.fail_on.clone(),
+            fail_under: flags.fail_under,
+            tolerates_regressions: args.no_fail_on_regression,
+        },
         all: args.all,
         outputs: views.outputs(),
         depth: views.depth(),
     };
-    let (contests, mut review) = gate::prepare(&project, &options, &mut context.found).await;
-    let in_use =
-        contests.iter().map(|contest| contest.plan.out.clone()).chain(project.sources()).chain(args.baseline.clone());
-    views.check(&in_use.collect::<Vec<_>>(), context);
-    review.warnings.clone_from(&context.found.warnings);
+    let mut gate = gate::prepare(&project, &options, &mut context.found).await;
+    let mut files_in_use = context.found.take(project.sources()).unwrap_or_default();
+    files_in_use.extend(gate.suites.iter().map(|suite| suite.candidate.out.clone()));
+    files_in_use.extend(args.baseline.clone());
+    views.check(&files_in_use, context);
+    gate.review.warnings.clone_from(&context.found.warnings);
     context.checked(())?;
     if options.run.is_dry {
         if views.format != Layout::Json {
             context.out.line("The gate draws more samples of any case that looks worse.\n");
         }
-        let forecasts = contests.iter().flat_map(|contest| contest.first_passes()).map(|plan| plan.forecast(&project));
+        let forecasts = gate.suites.iter().flat_map(SuiteGate::first_passes).map(|plan| plan.forecast(&project));
         return context.forecast(forecasts, views.format == Layout::Json);
     }
 
-    let (control, mut exit) = (context::control(), Exit::Done);
-    for contest in contests {
-        if exit >= Exit::CouldNotRun || exit.has_spent(&options.run) {
-            review.not_reached.push(contest.plan.sampler.suite.config.id);
-            continue;
-        }
-        let mut verdict = contest.hold(&project, &options, &control).await;
-        flags.fail_under.into_iter().for_each(|percentage| verdict.require(percentage));
-        if args.blame
-            && let Some(error) = blame::add_to(&mut verdict, &contest, &control).await
-            && error.kind() == ErrorKind::Interrupted
-        {
-            exit = Exit::Interrupted;
-        }
+    let control = context::control();
+    let explain = async |suite_gate: &SuiteGate, suite: &SuiteReview| {
+        if args.blame { blame::explain_regressions(suite_gate, suite, &control).await } else { Explanation::default() }
+    };
+    let mut is_first = true;
+    let print_suite = |suite: &SuiteReview| {
         if views.format == Layout::Text {
-            review.verdicts.last().into_iter().for_each(|_| context.out.line(""));
-            terminal::print_suite(&mut context.out, &verdict);
+            if !is_first {
+                context.out.line("");
+            }
+            terminal::print_suite(&mut context.out, suite);
         }
-        exit = exit.max(context.conclude(&verdict));
-        exit = exit.max(match verdict.decision {
-            Some(Decision::Fail) if !args.no_fail_on_regression || verdict.blocks_on_request() => Exit::Regression,
-            Some(Decision::Inconclusive) => Exit::Inconclusive,
-            _ => Exit::Done,
-        });
-        review.verdicts.push(verdict);
-    }
-    if review.blocks_on_removed && !review.removed.is_empty() {
-        exit = exit.max(Exit::Regression);
-    }
+        context.print_troubles_of(suite);
+        is_first = false;
+    };
+    let review = gate.run(&project, &options, &control, explain, print_suite).await;
     if views.format == Layout::Text {
         terminal::print_end(&mut context.out, &review);
     }
-    context.found.warnings.extend(LastGate::write(&project, &options, &review).err());
+    // Only `blame` reads this, so the verdict stands without it.
+    if let Err(problem) = LastGate::write(&project, &options, &review) {
+        context.found.warn(problem);
+    }
     views.print(&review, context);
     views.publish(&review, context)?;
-    Ok(exit)
+    Ok(review.exit())
 }

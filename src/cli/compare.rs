@@ -44,7 +44,8 @@ fn target(text: &str) -> Result<TargetChoice, &'static str> {
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let project = context.unchecked_project()?;
-    let (options, mut suites) = (RunOptions { selection: args.cases.selection(), ..args.passes.options() }, Vec::new());
+    let options = RunOptions { selection: args.cases.selection(), ..args.passes.options() };
+    let mut suites = Vec::new();
     let named = context.found.take(project.suites(args.cases.suite.as_deref())).unwrap_or_default();
     for suite in &named {
         let choices = (args.targets.as_slice(), args.versions.as_slice());
@@ -57,12 +58,17 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
             .forecast(suites.iter().flatten().map(|plan| plan.forecast(&project)), args.format == Layout::Json);
     }
 
-    let (control, shield, mut exit, mut all) = (context::control(), context.out.shield(), Exit::Done, Vec::new());
+    let control = context::control();
+    let shield = context.out.shield();
+    let mut exit = Exit::Done;
+    let mut all = Vec::new();
     for plans in suites {
         let Some(comparison) = compare::compare(&project, plans, &control).await else { continue };
         match args.format {
             Layout::Text => {
-                all.last().into_iter().for_each(|_| context.out.line(""));
+                if !all.is_empty() {
+                    context.out.line("");
+                }
                 render::comparison::print(&mut context.out, &comparison);
             }
             Layout::Markdown => {
@@ -70,16 +76,22 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
             }
             Layout::Json => {}
         }
-        exit = comparison.errors.iter().map(|error| context.fail(error)).fold(exit, Exit::max);
+        for error in &comparison.errors {
+            exit = exit.max(context.fail(error));
+        }
         all.push(comparison);
-        if exit == Exit::Interrupted || exit.has_spent(&options) {
+        if exit == Exit::Interrupted || (exit == Exit::Inconclusive && options.is_budget_spent()) {
             break;
         }
     }
     if let Some(path) = &args.html {
         files::write_with(path, |out| render::comparison::html(out, &all, shield))?;
     }
-    all.iter_mut().flat_map(|one| &mut one.differences).filter(|_| shield.masks).for_each(|case| case.case_id.mask());
+    if shield.masks {
+        for case in all.iter_mut().flat_map(|comparison| &mut comparison.differences) {
+            case.case_id.mask();
+        }
+    }
     match (args.format, all.as_slice()) {
         (Layout::Json, [one]) if !args.cases.spans_suites(&project) => context.json(one),
         (Layout::Json, _) => context.json(&json!({ "suites": all })),

@@ -5,15 +5,22 @@ use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
 
-use super::Exit;
 use crate::error::{Diagnostics, Error, Problem, Result};
-use crate::gate::Verdict;
 use crate::project::Project;
 use crate::render::progress::Progress;
 use crate::render::style::{FAINT, GOOD, paint};
 use crate::render::{JsonForLogs, Screen};
+use crate::review::{Exit, SuiteReview};
 use crate::run::{Control, Forecast};
 use crate::scaffold::init::Written;
+
+/// What `--format` chooses, in a command that has no Markdown.
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Text,
+    Json,
+}
 
 pub(super) struct Context {
     pub(super) config: Option<PathBuf>,
@@ -66,11 +73,15 @@ impl Context {
         error.into()
     }
 
-    /// Prints what went wrong on the way to a verdict, and gives the exit that this calls for.
-    pub(super) fn conclude(&mut self, verdict: &Verdict) -> Exit {
+    /// Prints what went wrong on the way to a suite's review.
+    pub(super) fn print_troubles_of(&mut self, suite: &SuiteReview) {
         self.out.flush();
-        verdict.warnings.iter().for_each(|warning| self.err.warning(warning));
-        verdict.stopped.as_ref().map_or(Exit::Done, |error| self.fail(error))
+        for warning in suite.warnings() {
+            self.err.warning(warning);
+        }
+        if let Some(error) = suite.stopped() {
+            self.fail(error);
+        }
     }
 
     /// Writes data to standard output as it is: the screen would strip what looks like colour.

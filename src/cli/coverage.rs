@@ -47,25 +47,32 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     context.found.errors.extend(html.as_ref().and_then(|path| project.check_output(path).err()));
     context.checked(())?;
 
-    let (control, mut exit, mut all) = (context::control(), Exit::Done, Vec::new());
+    let control = context::control();
+    let mut exit = Exit::Done;
+    let mut all = Vec::new();
     for plan in &plans {
         let mut found = coverage::measure(plan, &control).await;
         if format == Format::Text && found.passing_cases > 0 {
-            all.last().into_iter().for_each(|_| context.out.line(""));
+            if !all.is_empty() {
+                context.out.line("");
+            }
             render::coverage::print(&mut context.out, &found);
         }
         context.found.warnings.append(&mut found.warnings);
-        exit =
-            found.stopped.iter().map(|error| context.fail(&error.clone().about(&found.suite_id))).fold(exit, Exit::max);
+        if let Some(error) = &found.stopped {
+            exit = exit.max(context.fail(&error.clone().about(&found.suite_id)));
+        }
         all.push(found);
-        if exit == Exit::Interrupted || exit.has_spent(&options) {
+        if exit == Exit::Interrupted || (exit == Exit::Inconclusive && options.is_budget_spent()) {
             break;
         }
     }
     if let Some(path) = &html {
         files::write_with(path, |out| render::coverage::html(out, &all, context.out.shield()))?;
     }
-    all.iter_mut().filter(|_| context.out.masks).for_each(Mask::mask);
+    if context.out.masks {
+        all.mask();
+    }
     match (format, all.as_slice()) {
         (Format::Text, _) => {}
         (Format::Json, [one]) if !cases.spans_suites(&project) => context.json(one),

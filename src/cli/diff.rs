@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use super::views::{Layout, Views};
 use super::{Context, Exit};
 use crate::error::Result;
-use crate::gate::{Review, Verdict};
 use crate::render::review::terminal;
 use crate::report::Report;
+use crate::review::{Review, SuiteReview};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -24,13 +24,15 @@ pub(super) struct Args {
 pub(super) fn run(Args { baseline, candidate, views }: &Args, context: &mut Context) -> Result<Exit> {
     let project = context.project_if_any()?;
     let reports = context.found.take(Report::open(baseline)).zip(context.found.take(Report::open(candidate)));
-    let in_use = project.iter().flat_map(|project| project.sources()).chain([baseline.clone(), candidate.clone()]);
-    views.check(&in_use.collect::<Vec<_>>(), context);
+    let mut files_in_use = vec![baseline.clone(), candidate.clone()];
+    if let Some(project) = &project {
+        files_in_use.extend(project.sources()?);
+    }
+    views.check(&files_in_use, context);
     let (baseline, candidate) = context.found.finish(reports)?;
-    let mut review = Review::new(false);
-    review.verdicts.push(Verdict::of_diff(&baseline, &candidate, project.as_ref(), views.depth())?);
+    let review = Review::of_one(SuiteReview::of_diff(&baseline, &candidate, project.as_ref(), views.depth())?);
     if views.format == Layout::Text {
-        terminal::print_suite(&mut context.out, &review.verdicts[0]);
+        terminal::print_suite(&mut context.out, &review.suites[0]);
         terminal::print_end(&mut context.out, &review);
     }
     views.print(&review, context);

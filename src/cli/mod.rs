@@ -28,11 +28,11 @@ mod views;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use context::Context;
+use clap::{CommandFactory, Parser, Subcommand};
+use context::{Context, Format};
 
-use crate::error::{Error, ErrorKind, Problem, Result};
-use crate::run::RunOptions;
+use crate::error::{Problem, Result};
+use crate::review::Exit;
 
 const EXIT_CODES: &str = "Exit codes: 0 done; 1 a regression, or below --fail-under; 2 could not run; \
 3 inconclusive; 130 interrupted";
@@ -95,40 +95,6 @@ enum Command {
     Completions(completions::Args),
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-}
-
-/// How a command ends. Over several suites, the greatest counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Exit {
-    Done,
-    Inconclusive,
-    Regression,
-    CouldNotRun,
-    Interrupted,
-}
-
-impl Exit {
-    /// Whether a spent budget is why the command did not finish, so that further suites could not start either.
-    fn has_spent(self, options: &RunOptions) -> bool {
-        self == Self::Inconclusive && options.budget.refusal().is_some()
-    }
-}
-
-impl From<&Error> for Exit {
-    fn from(error: &Error) -> Self {
-        match error.kind() {
-            ErrorKind::CouldNotRun => Self::CouldNotRun,
-            ErrorKind::Inconclusive => Self::Inconclusive,
-            ErrorKind::Interrupted => Self::Interrupted,
-        }
-    }
-}
-
 /// Runs the `promptmgr` command. This serves the binary, and is not part of the library's interface.
 pub fn main() -> ExitCode {
     let Arguments { command, config } = Arguments::parse();
@@ -173,6 +139,6 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
         Command::AddCase(args) => add_case::run(args, context).await,
         Command::Prompt(command) => prompt::run(command, context),
         Command::Doctor(args) => doctor::run(&args, context).await,
-        Command::Completions(args) => completions::run(&args, context),
+        Command::Completions(args) => completions::run(&args, Arguments::command(), context),
     }
 }

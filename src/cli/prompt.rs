@@ -55,7 +55,11 @@ pub(super) fn run(command: Command, context: &mut Context) -> Result<Exit> {
 
 fn list(project: &Project, id: Option<String>, format: Format, context: &mut Context) -> Result<()> {
     let mut prompts = Vec::new();
-    for id in id.map_or_else(|| project.prompt_ids(), |id| vec![id]) {
+    let ids = match id {
+        Some(id) => vec![id],
+        None => project.prompt_ids()?,
+    };
+    for id in ids {
         let folder = project.prompt_folder(&id, &mut context.found);
         let Some(folder) = context.found.take(folder) else { continue };
         let users = project.config.suites.iter().filter(|suite| suite.prompt_id == id);

@@ -4,12 +4,13 @@ use super::run_flags::RunFlags;
 use super::views::{Layout, Views};
 use super::{Context, Exit, context};
 use crate::dataset::Shard;
-use crate::error::{Error, Problem, Result};
-use crate::gate::{Decision, Review, Verdict};
+use crate::error::{Problem, Result};
 use crate::project::Project;
 use crate::project::watch::Watch;
 use crate::render;
+use crate::review::{Effect, Policy, Review, SuiteEvent, SuiteReview};
 use crate::run::{self, Control, Finished, ReplySource, RunOptions};
+use crate::setup::watched_files;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,39 +27,41 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
-    let (project, mut options) = (context.unchecked_project()?, args.flags.options(context));
+    let project = context.unchecked_project()?;
+    let mut options = args.flags.options(context);
     options.selection.shard = args.shard;
-    match args.watch {
-        true => watch(project, &args, options, context).await,
-        false => once(&project, &args, &options, None, context).await,
+    if args.watch {
+        return watch(project, &args, options, context).await;
     }
+    once(&project, &args, &options, None, context).await
 }
 
 /// Goes on, through any mistake in the files, until it is interrupted or its budget is spent.
 async fn watch(first: Project, args: &Args, mut options: RunOptions, context: &mut Context) -> Result<Exit> {
-    let suite = args.flags.choice.cases.suite.as_deref();
+    let suite_id = args.flags.choice.cases.suite.as_deref();
     if options.replies == ReplySource::Live {
         options.replies = ReplySource::Cache;
     }
     // A report for every save would flood the config's `outDir`.
     options.out = options.out.or(Some(first.create_state_folder("watch")?));
-    let (control, mut watch, mut project) = (context::control(), Watch::new(first.inputs(suite)), Ok(first));
+    let control = context::control();
+    let mut watched = vec![first.config_path().to_owned()];
+    let mut project = Ok(first);
     loop {
-        let ran = match &project {
+        // While the files cannot be listed, the run below says why, and the last list is watched for the remedy.
+        if let Some(files) = project.as_ref().ok().and_then(|project| watched_files(project, suite_id).ok()) {
+            watched = files;
+        }
+        let watch = Watch::new(watched.clone());
+        let ran = match project {
             Ok(project) => {
-                once(
-                    project,
-                    args,
-                    &RunOptions { attempt: Default::default(), ..options.clone() },
-                    Some(&control),
-                    context,
-                )
-                .await
+                let options = RunOptions { attempt: Default::default(), ..options.clone() };
+                once(&project, args, &options, Some(&control), context).await
             }
-            Err(error) => Err(Error::clone(error)),
+            Err(error) => Err(error),
         };
         let exit = ran.unwrap_or_else(|error| context.fail(&error));
-        if exit == Exit::Interrupted || exit.has_spent(&options) {
+        if exit == Exit::Interrupted || (exit == Exit::Inconclusive && options.is_budget_spent()) {
             return Ok(exit);
         }
         context.out.flush();
@@ -67,7 +70,6 @@ async fn watch(first: Project, args: &Args, mut options: RunOptions, context: &m
             return Ok(Exit::Interrupted);
         }
         project = context.unchecked_project();
-        watch = Watch::new(project.as_ref().map_or_else(|_| watch.paths().to_vec(), |project| project.inputs(suite)));
     }
 }
 
@@ -80,55 +82,70 @@ async fn once(
 ) -> Result<Exit> {
     let Args { flags, views, .. } = args;
     let plans = run::plan(project, flags.choice.cases.suite.as_deref(), options, &mut context.found).await;
-    views.check(&plans.iter().map(|plan| plan.out.clone()).chain(project.sources()).collect::<Vec<_>>(), context);
-    let mut review = Review::new(flags.choice.cases.spans_suites(project));
-    review.warnings.clone_from(&context.found.warnings);
+    let mut files_in_use = context.found.take(project.sources()).unwrap_or_default();
+    files_in_use.extend(plans.iter().map(|plan| plan.out.clone()));
+    views.check(&files_in_use, context);
+    let mut review = Review {
+        spans_suites: flags.choice.cases.spans_suites(project),
+        warnings: context.found.warnings.clone(),
+        ..Review::default()
+    };
     context.checked(())?;
     if options.is_dry {
         return context.forecast(plans.iter().map(|plan| plan.forecast(project)), views.format == Layout::Json);
     }
 
-    let (control, mut exit, mut runs) = (control.cloned().unwrap_or_else(context::control), Exit::Done, Vec::new());
+    let control = control.cloned().unwrap_or_else(context::control);
+    let policy = Policy { fail_under: flags.fail_under, ..Policy::default() };
+    let depth = views.go_beyond_plain().then(|| views.depth());
+    let mut to_print_as_json = Vec::new();
+    let mut is_first = true;
     for plan in plans {
-        if exit >= Exit::CouldNotRun || exit.has_spent(options) {
-            review.not_reached.push(plan.sampler.suite.config.id);
+        if review.exit().stops_later_suites(options.is_budget_spent()) {
+            review.left_out.not_reached.push(plan.suite_id().to_owned());
             continue;
         }
-        let (mut verdict, dataset) = (Verdict::of_plan(&plan, project), plan.sampler.suite.dataset.path.clone());
-        match plan.run(project, &control).await {
+        let head = plan.head(project);
+        let dataset = plan.suite.dataset.path.clone();
+        let suite = match plan.run(project, &control).await {
             Ok(finished) => {
                 if views.format == Layout::Text {
-                    runs.last().into_iter().for_each(|_| context.out.line(""));
+                    if !is_first {
+                        context.out.line("");
+                    }
                     render::run::print(&mut context.out, &finished, &dataset)?;
+                    is_first = false;
                 }
-                verdict = Verdict::of_run(&finished, project, views.go_beyond_plain().then(|| views.depth()))?;
-                runs.push(finished);
+                let suite = SuiteReview::of_run(&finished, project, &policy, depth);
+                if views.format == Layout::Json {
+                    to_print_as_json.push(finished);
+                }
+                suite
             }
-            Err(error) => verdict.stopped = Some(error),
-        }
-        flags.fail_under.into_iter().for_each(|percentage| verdict.require(percentage));
-        exit = exit.max(context.conclude(&verdict)).max(report_shortfall(&verdict, context));
-        review.verdicts.push(verdict);
+            Err(error) => SuiteReview::of_failed_run(head, project, error),
+        };
+        context.print_troubles_of(&suite);
+        print_shortfall(&suite, context);
+        review.suites.push(suite);
     }
     match views.format {
-        Layout::Json => print_reports(&runs, review.spans_suites, context),
+        Layout::Json => print_reports(&to_print_as_json, review.spans_suites, context),
         Layout::Text | Layout::Markdown => views.print(&review, context),
     }
     views.publish(&review, context)?;
-    Ok(exit)
+    Ok(review.exit())
 }
 
-fn report_shortfall(verdict: &Verdict, context: &mut Context) -> Exit {
-    let Some((threshold, decision)) = verdict.shortfall else { return Exit::Done };
-    let head = &verdict.candidate;
-    let problem =
-        Problem::new(format!("{}: {}", head.suite_id, render::run::shortfall(head.summary.samples, threshold)));
-    if decision == Decision::Inconclusive {
-        context.err.error(&problem.hint("the samples that were lost to an outage could make it up; run again"));
-        return Exit::Inconclusive;
+fn print_shortfall(suite: &SuiteReview, context: &mut Context) {
+    for (event, effect) in suite.verdict().events() {
+        let SuiteEvent::BelowPassRate { samples, percentage } = *event else { continue };
+        let suite_id = &suite.results().candidate.suite_id;
+        let mut problem = Problem::new(format!("{suite_id}: {}", render::run::shortfall(samples, percentage)));
+        if *effect == Effect::LeavesOpen {
+            problem = problem.hint("the samples that were lost to an outage could make it up; run again");
+        }
+        context.err.error(&problem);
     }
-    context.err.error(&problem);
-    Exit::Regression
 }
 
 fn print_reports(runs: &[Finished], spans_suites: bool, context: &mut Context) {

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use super::Context;
 use crate::error::Problem;
 use crate::files;
-use crate::gate::{Depth, Review};
 use crate::git;
 use crate::render::review::{github, html, json, junit, markdown};
+use crate::review::{Depth, Review};
 
 /// GitHub drops a step's whole summary above this size.
 const MAX_STEP_SUMMARY: u64 = 1 << 20;

@@ -70,14 +70,20 @@ impl Selection {
     }
 
     /// A problem for each id or tag that none of the datasets has, which is likely a slip.
-    pub(crate) fn unmatched(&self, datasets: &[Dataset]) -> Vec<Problem> {
+    pub(crate) fn unmatched(&self, datasets: &[Dataset]) -> Result<Vec<Problem>, Problem> {
         if self.is_everything() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
-        let (mut ids, mut tags) = (BTreeSet::new(), BTreeSet::new());
-        for case in datasets.iter().flat_map(|dataset| dataset.cases().into_iter().flatten().flatten()) {
-            ids.extend((!self.ids.is_empty()).then_some(case.id));
-            tags.extend(case.tags);
+        let mut ids = BTreeSet::new();
+        let mut tags = BTreeSet::new();
+        for dataset in datasets {
+            for case in dataset.cases()? {
+                let case = case?;
+                tags.extend(case.tags);
+                if !self.ids.is_empty() {
+                    ids.insert(case.id);
+                }
+            }
         }
         let missing = |what: &str, wanted: &[String], known: &BTreeSet<String>| -> Vec<Problem> {
             let problem = |name: &String| {
@@ -86,19 +92,35 @@ impl Selection {
             };
             wanted.iter().filter(|name| !known.contains(*name)).map(problem).collect()
         };
-        [missing("id", &self.ids, &ids), missing("tag", &self.tags, &tags)].concat()
+        Ok([missing("id", &self.ids, &ids), missing("tag", &self.tags, &tags)].concat())
     }
 }
 
 impl Dataset {
+    /// The wanted cases as a stream. A case that cannot be read is never passed over, since it may be wanted.
+    pub(crate) fn cases_where<F: Fn(&Case) -> bool>(
+        &self,
+        is_wanted: F,
+    ) -> Result<impl Iterator<Item = Result<Case, Problem>> + use<F>, Problem> {
+        Ok(self.cases()?.filter(move |case| case.as_ref().map_or(true, &is_wanted)))
+    }
+
     /// A hash of the cases that the shards of this selection share out, unless there are none.
-    pub(crate) fn fingerprint(&self, selection: &Selection) -> Option<CaseKey> {
+    pub(crate) fn fingerprint(&self, selection: &Selection) -> Result<Option<CaseKey>, Problem> {
         let whole = Selection { shard: None, ..selection.clone() };
-        let cases = self.cases().into_iter().flatten().flatten().filter(|case| whole.takes(case));
-        cases.fold(None, |so_far, case| {
-            let [key, input, expected] = [case.key(), case.input_hash(), case.expected_hash()];
-            let parts = serde_json::json!([so_far, key, input, expected, case.tags, case.known_failure]);
-            Some(CaseKey::of(&parts.to_string()))
-        })
+        let mut so_far: Option<CaseKey> = None;
+        for case in self.cases_where(|case| whole.takes(case))? {
+            let case = case?;
+            let parts = serde_json::json!([
+                so_far,
+                case.key(),
+                case.input_hash(),
+                case.expected_hash(),
+                case.tags,
+                case.known_failure
+            ]);
+            so_far = Some(CaseKey::of(&parts.to_string()));
+        }
+        Ok(so_far)
     }
 }

@@ -1,5 +1,6 @@
 //! One suite at several models and versions of its prompt, side by side.
 
+use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
@@ -8,8 +9,8 @@ use serde::Serialize;
 use crate::config::SuiteConfig;
 use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Error, ErrorKind, Problem};
-use crate::gate::Spent;
 use crate::project::Project;
+use crate::report::Spent;
 use crate::run::{self, Control, Finished, Plan, RunOptions};
 use crate::stats::{Interval, Paired, Rate};
 
@@ -85,25 +86,30 @@ pub(crate) async fn plan(
 ) -> Vec<Plan> {
     let targets: Vec<(Option<&String>, Option<&String>)> = match (targets, versions) {
         ([], [] | [_]) => suite.model_by_provider.keys().map(|provider| (Some(provider), None)).collect(),
+        // Several versions are compared at the suite's usual model.
         ([], _) => vec![(None, None)],
         _ => targets.iter().map(|(provider, model)| (Some(provider), model.as_ref())).collect(),
     };
     let versions: Vec<Option<&String>> =
         if versions.is_empty() { vec![None] } else { versions.iter().map(Some).collect() };
     let mut plans: Vec<Plan> = Vec::new();
-    for ((provider, model), version) in
-        targets.iter().flat_map(|target| versions.iter().map(move |version| (*target, *version)))
-    {
-        let options = RunOptions {
-            provider: provider.cloned(),
-            model: model.cloned(),
-            prompt_version: version.cloned(),
-            is_one_of_many: true,
-            ..options.clone()
-        };
-        let planned = run::plan_some(project, named, &[suite], &options, found).await;
-        plans
-            .extend(planned.into_iter().filter(|new| plans.iter().all(|old| old.lane != new.lane)).collect::<Vec<_>>());
+    for (provider, model) in targets {
+        for version in &versions {
+            let options = RunOptions {
+                provider: provider.cloned(),
+                model: model.cloned(),
+                prompt_version: version.cloned(),
+                is_one_of_many: true,
+                ..options.clone()
+            };
+            for plan in run::plan_some(project, named, &[suite], &options, found).await {
+                // Its workers would otherwise wait, idle, through all the columns and suites before it.
+                run::release(&[&plan.sampler]).await;
+                if plans.iter().all(|earlier| earlier.lane != plan.lane) {
+                    plans.push(plan);
+                }
+            }
+        }
     }
     if plans.len() == 1 && found.errors.is_empty() {
         let problem = Problem::new(format!("there is nothing to compare `{}` with", suite.id));
@@ -114,19 +120,23 @@ pub(crate) async fn plan(
 
 /// Runs the plans of one suite. A column that cannot run, as when its model is retired, leaves the others standing.
 pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Control) -> Option<Comparison> {
-    let suite = plans.first()?.sampler.suite.clone();
-    let (mut columns, mut errors, mut spent, mut replayed) = (Vec::new(), Vec::<Error>::new(), Spent::default(), false);
+    let suite = plans.first()?.suite.clone();
+    let mut columns = Vec::new();
+    let mut errors: Vec<Error> = Vec::new();
+    let mut spent = Spent::default();
+    let mut replayed = false;
     for plan in plans {
-        let (mut column, budget) = (Column::of(&plan), plan.sampler.budget.clone());
-        let is_over = |error: &Error| error.kind() == ErrorKind::Interrupted || budget.refusal().is_some();
-        if !errors.last().is_some_and(is_over) {
+        let mut column = Column::of(&plan);
+        let is_budget_spent = plan.sampler.limits.check_budget().is_err();
+        let is_over = errors.last().is_some_and(|error| error.kind() == ErrorKind::Interrupted || is_budget_spent);
+        if !is_over {
             let error = match plan.run(project, control).await {
                 Ok(finished) => {
-                    let lost = finished.report.head.summary.samples.no_evidence;
+                    let head = &finished.report.head;
                     column.fill(&finished);
-                    spent = spent.plus(Spent::of(&finished.report.head.summary));
-                    replayed |= finished.report.head.replayed;
-                    finished.stopped.or_else(|| outage(lost, column.pass_rate.of))
+                    spent += Spent::of(&head.summary);
+                    replayed |= head.replayed;
+                    finished.stopped.clone().or_else(|| outage(head.summary.samples.no_evidence, column.pass_rate.of))
                 }
                 Err(error) => Some(error),
             };
@@ -135,37 +145,64 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
         }
         columns.push(column);
     }
-    let ranked = || columns.iter().enumerate().filter(|(_, column)| column.complete && column.pass_rate.of > 0);
-    let cost = |column: &Column| column.cost_per_sample_usd.unwrap_or(f64::INFINITY);
-    let share = |column: &Column| column.interval.map_or(0.0, |interval| interval.estimate);
-    let best = ranked()
-        .min_by(|(_, a), (_, b)| share(b).total_cmp(&share(a)).then(cost(a).total_cmp(&cost(b))))
-        .map(|(at, _)| at);
-    let priced = ranked().filter(|(_, column)| column.cost_per_sample_usd.is_some());
-    let cheapest = priced
-        .min_by(|(_, a), (_, b)| cost(a).total_cmp(&cost(b)).then(share(b).total_cmp(&share(a))))
-        .map(|(at, _)| at);
+    let best = best_of(&columns);
+    let cheapest = cheapest_of(&columns);
     if let Some(best) = best {
-        // The best is picked after the fact, so each column has in effect been held against all the others.
-        let level = ALPHA / ranked().count().max(2) as f64;
-        let rival: HashMap<_, _> =
-            columns[best].samples.iter().map(|(key, number, passed)| ((*key, *number), *passed)).collect();
-        for (_, column) in columns.iter_mut().enumerate().filter(|(at, column)| *at != best && column.complete) {
-            let pairs = column
-                .samples
-                .iter()
-                .filter_map(|(key, number, passed)| Some((*rival.get(&(*key, *number))?, *passed)));
-            let paired: Paired = pairs.collect();
-            let p_value = paired.p_value();
-            column.against_best =
-                paired.change().map(|change| Gap { paired, change, p_value, measurably_worse: p_value <= level });
-        }
+        hold_against_the_best(&mut columns, best);
     }
     let differences = differences(&columns, &suite.dataset);
     Some(Comparison { suite_id: suite.config.id, columns, best, cheapest, differences, spent, replayed, errors })
 }
 
-/// The cases that are left after a large outage may well be the easy ones.
+/// The columns that take part in the ranking, with their positions.
+fn ranked(columns: &[Column]) -> impl Iterator<Item = (usize, &Column)> {
+    columns.iter().enumerate().filter(|(_, column)| column.complete && column.pass_rate.of > 0)
+}
+
+fn higher_pass_rate_first(one: &Column, other: &Column) -> Ordering {
+    let share = |column: &Column| column.interval.map_or(0.0, |interval| interval.estimate);
+    share(other).total_cmp(&share(one))
+}
+
+fn cheaper_first(one: &Column, other: &Column) -> Ordering {
+    let cost = |column: &Column| column.cost_per_sample_usd.unwrap_or(f64::INFINITY);
+    cost(one).total_cmp(&cost(other))
+}
+
+fn best_of(columns: &[Column]) -> Option<usize> {
+    let best = ranked(columns).min_by(|(_, a), (_, b)| higher_pass_rate_first(a, b).then(cheaper_first(a, b)));
+    best.map(|(position, _)| position)
+}
+
+fn cheapest_of(columns: &[Column]) -> Option<usize> {
+    let priced = ranked(columns).filter(|(_, column)| column.cost_per_sample_usd.is_some());
+    let cheapest = priced.min_by(|(_, a), (_, b)| cheaper_first(a, b).then(higher_pass_rate_first(a, b)));
+    cheapest.map(|(position, _)| position)
+}
+
+/// Pairs each other column's samples with those of the best, by case and number.
+fn hold_against_the_best(columns: &mut [Column], best: usize) {
+    // The best is picked after the fact, so each column has in effect been held against all the others.
+    let level = ALPHA / ranked(columns).count().max(2) as f64;
+    let of_best: HashMap<_, _> =
+        columns[best].samples.iter().map(|(key, number, passed)| ((*key, *number), *passed)).collect();
+    for (position, column) in columns.iter_mut().enumerate() {
+        if position == best || !column.complete {
+            continue;
+        }
+        let mut paired = Paired::default();
+        for (key, number, passed) in &column.samples {
+            if let Some(best_passed) = of_best.get(&(*key, *number)) {
+                paired.count(*best_passed, *passed);
+            }
+        }
+        let p_value = paired.p_value();
+        column.against_best =
+            paired.change().map(|change| Gap { paired, change, p_value, measurably_worse: p_value <= level });
+    }
+}
+
+/// An error where over a tenth of the samples were lost, since those that are left may well be the easy ones.
 fn outage(lost: u32, answered: u32) -> Option<Error> {
     let problem = Problem::new(format!("an outage took {lost} of its {} samples", lost + answered));
     (lost * 9 > answered).then(|| Error::new(ErrorKind::Inconclusive, problem.hint("`--resume` asks for those again")))
@@ -192,11 +229,11 @@ fn differences(columns: &[Column], dataset: &crate::dataset::Dataset) -> Vec<Dif
 
 impl Column {
     fn of(plan: &Plan) -> Self {
-        let target = &plan.sampler.target;
+        let target = plan.target();
         Self {
             provider: target.provider.clone(),
             model: target.identity.model.clone(),
-            prompt_version: plan.sampler.suite.prompt.version.clone(),
+            prompt_version: plan.suite.prompt.version.clone(),
             complete: false,
             pass_rate: Rate::default(),
             interval: None,
@@ -209,8 +246,10 @@ impl Column {
     }
 
     fn fill(&mut self, finished: &Finished) {
-        let (pass, samples) = (finished.report.head.summary.first_pass, finished.outcomes());
-        self.samples = samples.filter_map(|(key, number, outcome)| Some((key, number, outcome.passed()?))).collect();
+        let pass = finished.report.head.summary.first_pass;
+        let observations = finished.observations();
+        self.samples =
+            observations.filter_map(|(key, number, observed)| Some((key, number, observed.passed()?))).collect();
         self.pass_rate = pass.samples.rate();
         self.interval = self.pass_rate.interval();
         // A model that turns every request down costs nothing, and is not the cheapest for that.

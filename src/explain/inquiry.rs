@@ -9,14 +9,14 @@ use futures_util::future::{join, join_all};
 
 use crate::dataset::Case;
 use crate::error::{Problem, Result};
-use crate::run::{Lab, Sampler};
+use crate::run::{Experiment, Sampler};
 use crate::stats::{BEST_PAIR, Rate, evidence_of_a_fall};
 
-/// A difference is shown at this e-value, which chance reaches at most once in as many tries,
+/// A difference is shown at this e-value, which chance reaches at most once in as many tries.
 const SHOWN: f64 = 100.0;
-/// refuted below this one,
+/// A difference is refuted below this e-value.
 const HOPELESS: f64 = 0.05;
-/// and left open after this many pairs.
+/// A difference is left open after this many pairs.
 const MAX_PAIRS: u32 = 30;
 /// A trial in which neither outcome gets ahead goes to the majority after this many samples.
 const MAX_SAMPLES: u32 = 15;
@@ -28,7 +28,7 @@ pub(super) trait Trials {
 
 /// Real samples of a case.
 pub(super) struct OnCase<'a> {
-    pub(super) lab: &'a Lab<'a>,
+    pub(super) experiment: &'a Experiment,
     pub(super) case: &'a Case,
     pub(super) sampler_of: &'a dyn Fn(&[usize]) -> Result<Sampler, Problem>,
 }
@@ -36,8 +36,8 @@ pub(super) struct OnCase<'a> {
 impl Trials for OnCase<'_> {
     async fn draw(&self, variant: &[usize], numbers: Range<u32>) -> Result<Vec<bool>> {
         let sampler = (self.sampler_of)(variant)?;
-        let samples = join_all(numbers.map(|number| self.lab.draw(&sampler, self.case, number))).await;
-        samples.into_iter().map(|sample| Ok(sample?.outcome.passed() == Some(true))).collect()
+        let observations = join_all(numbers.map(|number| self.experiment.draw(&sampler, self.case, number))).await;
+        observations.into_iter().map(|observation| Ok(observation?.passed() == Some(true))).collect()
     }
 }
 
@@ -48,8 +48,9 @@ pub(super) struct Leads {
     pub(super) fail: u32,
 }
 
+/// What came of trying to prove a difference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Finding {
+pub(super) enum ProofResult {
     Shown,
     Refuted,
     Open,
@@ -58,18 +59,18 @@ pub(super) enum Finding {
 /// Whether one variant passes less often than another.
 #[derive(Clone, Copy)]
 pub(super) struct Proof {
-    pub(super) finding: Finding,
+    pub(super) result: ProofResult,
     pub(super) better: Rate,
     pub(super) worse: Rate,
 }
 
 pub(super) struct Inquiry<T> {
     trials: T,
-    seen: HashMap<Vec<usize>, Seen>,
+    samples: HashMap<Vec<usize>, VariantSamples>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct VariantSamples {
     drawn: u32,
     searching: Rate,
     /// Kept apart, since the samples that led to a guess cannot also prove it.
@@ -78,22 +79,22 @@ struct Seen {
 
 impl<T: Trials> Inquiry<T> {
     pub(super) fn new(trials: T) -> Self {
-        Self { trials, seen: HashMap::new() }
+        Self { trials, samples: HashMap::new() }
     }
 
-    fn seen(&mut self, variant: &[usize]) -> &mut Seen {
-        self.seen.entry(variant.to_vec()).or_default()
+    fn samples(&mut self, variant: &[usize]) -> &mut VariantSamples {
+        self.samples.entry(variant.to_vec()).or_default()
     }
 
     fn next_numbers(&mut self, variant: &[usize], count: u32) -> Range<u32> {
-        let seen = self.seen(variant);
-        seen.drawn += count;
-        seen.drawn - count..seen.drawn
+        let samples = self.samples(variant);
+        samples.drawn += count;
+        samples.drawn - count..samples.drawn
     }
 
     /// The samples behind [`Self::passes`].
     pub(super) fn rate(&mut self, variant: &[usize]) -> Rate {
-        self.seen(variant).searching
+        self.samples(variant).searching
     }
 
     /// A quick guess, good enough to steer a search.
@@ -108,7 +109,7 @@ impl<T: Trials> Inquiry<T> {
             }
             let numbers = self.next_numbers(variant, count);
             for passed in self.trials.draw(variant, numbers).await? {
-                self.seen(variant).searching.count(passed);
+                self.samples(variant).searching.count(passed);
             }
         }
     }
@@ -118,33 +119,36 @@ impl<T: Trials> Inquiry<T> {
         let mut pairs = 0;
         loop {
             let mut rate = |variant| {
-                let passed = self.seen(variant).proving.iter().take(pairs as usize).filter(|passed| **passed);
+                let passed = self.samples(variant).proving.iter().take(pairs as usize).filter(|passed| **passed);
                 Rate { passed: passed.count() as u32, of: pairs }
             };
             let (of_better, of_worse) = (rate(better), rate(worse));
             let evidence = evidence_of_a_fall(of_better, of_worse);
-            let ends = [
-                (evidence >= SHOWN, Finding::Shown),
-                (evidence < HOPELESS, Finding::Refuted),
-                (pairs >= MAX_PAIRS, Finding::Open),
-            ];
-            if let Some((_, finding)) = ends.into_iter().find(|(holds, _)| *holds) {
-                return Ok(Proof { finding, better: of_better, worse: of_worse });
+            let concluded = |result| Ok(Proof { result, better: of_better, worse: of_worse });
+            if evidence >= SHOWN {
+                return concluded(ProofResult::Shown);
+            } else if evidence < HOPELESS {
+                return concluded(ProofResult::Refuted);
+            } else if pairs >= MAX_PAIRS {
+                return concluded(ProofResult::Open);
             }
-            pairs = MAX_PAIRS.min(pairs + ((SHOWN / evidence).log(BEST_PAIR).ceil() as u32).clamp(1, 4));
+            let fewest_pairs_to_show_it = (SHOWN / evidence).log(BEST_PAIR).ceil() as u32;
+            pairs = MAX_PAIRS.min(pairs + fewest_pairs_to_show_it.clamp(1, 4));
             let [first, second] = [better, worse].map(|variant| {
-                let lacking = pairs.saturating_sub(self.seen(variant).proving.len() as u32);
+                let lacking = pairs.saturating_sub(self.samples(variant).proving.len() as u32);
                 self.next_numbers(variant, lacking)
             });
             let drawn = join(self.trials.draw(better, first), self.trials.draw(worse, second)).await;
-            self.seen(better).proving.extend(drawn.0?);
-            self.seen(worse).proving.extend(drawn.1?);
+            self.samples(better).proving.extend(drawn.0?);
+            self.samples(worse).proving.extend(drawn.1?);
         }
     }
 
     /// Starts afresh, after samples have led a search astray.
     pub(super) fn forget(&mut self) {
-        self.seen.values_mut().for_each(|seen| *seen = Seen { drawn: seen.drawn, ..Seen::default() });
+        self.samples
+            .values_mut()
+            .for_each(|samples| *samples = VariantSamples { drawn: samples.drawn, ..VariantSamples::default() });
     }
 }
 

@@ -11,7 +11,9 @@ pub(crate) mod coverage;
 #[cfg(feature = "git")]
 mod inquiry;
 mod suggest;
+mod suggestion;
 #[cfg(feature = "git")]
 pub(crate) mod verify;
 
-pub use suggest::{SuggestOptions, Suggestion, Suggestions, generate_suggestions};
+pub use suggest::generate_suggestions;
+pub use suggestion::{SuggestOptions, Suggestion, Suggestions};

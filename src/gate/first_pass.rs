@@ -1,103 +1,87 @@
-//! Gets each side's first samples, and pairs them.
+//! Gets each side's first samples, and pairs them by case.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::contest::{BaseSide, Rival};
-use super::draws::{Source, Sources};
-use super::prepare::concerned;
-use super::procedure::Provenance;
+use super::base_cache::BaseCache;
+use super::runs::{GateRuns, Lane};
+use super::suite_gate::{Baseline, GitBaseline};
+use super::{Rule, SuiteGate};
+use crate::dataset::{CaseKey, Dataset, Selection};
 use crate::error::{Error, ErrorKind, Problem, Result};
-use crate::model::store::Replies;
 use crate::project::Project;
-use crate::report::{Brief, EditedInput, Head, Report, Row, pair};
-use crate::run::{Control, Plan, Run};
+use crate::report::{Brief, EditedInput, Observed, PairedCase, Report, pair};
+use crate::review::Provenance;
+use crate::run::Plan;
 
-/// The baseline's side of a contest, once it has its first samples.
-pub(super) struct Baseline {
-    pub(super) head: Head,
-    pub(super) from: Provenance,
-    briefs: Vec<Brief>,
-    /// The file that its first samples are in, unless they are in its run.
-    pub(super) report: Option<Report>,
-    /// Why it cannot be asked again.
-    pub(super) unaskable: Option<Problem>,
+/// The baseline's first samples.
+pub(super) struct BaselinePass {
+    /// Where it was drawn just now, only its head and briefs can be read: the samples are in its run.
+    pub(super) report: Arc<Report>,
+    pub(super) provenance: Provenance,
 }
 
-/// Draws or opens the baseline's first samples. Its run is left in `source`, also after an error.
+/// Draws or opens the baseline's first samples, and starts the run that can draw more. A new suite has none.
 pub(super) async fn of_baseline(
-    rival: &Rival,
-    name: &str,
-    (project, plan): (&Project, &Plan),
-    source: &mut Option<Source>,
-    control: &Control,
-) -> Result<Option<Baseline>> {
-    match rival {
-        Rival::None => Ok(None),
-        Rival::Unusable { cause, lockfile } => Err(unusable(name, cause, lockfile.as_deref())),
-        Rival::Base(base) => of_base(base, name, project, source, control).await.map(Some),
-        Rival::Stored { report, again } => {
-            if let Ok(again) = again {
-                *source = Some(Source::new(Run::start(project, Plan::clone(again))?, 1));
+    gate: &SuiteGate,
+    project: &Project,
+    runs: &mut GateRuns<'_>,
+) -> Result<Option<BaselinePass>> {
+    match &gate.baseline {
+        Baseline::Missing => Ok(None),
+        Baseline::Unusable { cause, changed_lockfile } => {
+            Err(unusable_base(&gate.baseline_name, cause, changed_lockfile.as_deref()))
+        }
+        Baseline::Git(base) => of_git_base(base, &gate.baseline_name, project, runs).await.map(Some),
+        Baseline::Stored(stored) => {
+            if let Ok(plan) = &stored.plan {
+                runs.start(Lane::Baseline, plan.clone(), 1)?;
             }
-            let mut briefs = report.briefs.clone();
-            if !plan.selection.is_everything() {
-                let concerns = concerned(plan);
-                briefs.retain(|brief| concerns(brief.key, &brief.labels.tags));
-            }
-            let (head, unaskable) = (report.head.clone(), again.as_ref().err().cloned());
-            Ok(Some(Baseline {
-                head,
-                from: Provenance::Stored,
-                briefs,
-                report: Some(Report::clone(report)),
-                unaskable,
-            }))
+            Ok(Some(BaselinePass { report: Arc::clone(&stored.report), provenance: Provenance::Stored }))
         }
     }
 }
 
-async fn of_base(
-    base: &BaseSide,
+async fn of_git_base(
+    base: &GitBaseline,
     name: &str,
     project: &Project,
-    source: &mut Option<Source>,
-    control: &Control,
-) -> Result<Baseline> {
-    let run = &source.insert(Source::new(Run::start(project, base.plan.clone())?, 1)).run;
-    let baseline = |report: &Report, from| Baseline {
-        head: Head { git_commit: Some(base.commit.clone()), ..report.head.clone() },
-        from,
-        briefs: report.briefs.clone(),
-        report: (from == Provenance::Kept).then(|| report.clone()),
-        unaskable: None,
+    runs: &mut GateRuns<'_>,
+) -> Result<BaselinePass> {
+    let run = runs.start(Lane::Baseline, base.plan.clone(), 1)?;
+    let at_its_commit = |mut report: Report, provenance| {
+        report.head.git_commit = Some(base.commit.clone());
+        BaselinePass { report: report.into(), provenance }
     };
-    if let Some(report) = base.kept.as_ref().and_then(|kept| kept.open()) {
-        return Ok(baseline(&report, Provenance::Kept));
+    if let Some(report) = base.cache.as_ref().and_then(BaseCache::open) {
+        return Ok(at_its_commit(report, Provenance::Cached));
     }
-    let lockfile = base.lockfile.as_deref();
-    // A refused key or a missing recording is today's to mend, as it would be for the candidate.
-    let is_shared = |error: &Error| {
-        error.kind() != ErrorKind::CouldNotRun || base.shares_model || matches!(run.sampler.replies, Replies::Replay(_))
-    };
-    run.pass(0..1, control).await.map_err(|error| match is_shared(&error) {
-        true => error,
-        false => unusable(name, &error.problems()[0].headline(), None),
-    })?;
+    if let Err(error) = run.first_pass().await {
+        // A refused key or a missing recording would stop the candidate too, and is no fault of the base.
+        let would_stop_the_candidate = base.shares_model || base.plan.sampler.model().is_replayed();
+        if error.kind() == ErrorKind::CouldNotRun && !would_stop_the_candidate {
+            return Err(unusable_base(name, &error.first_problem().headline(), None));
+        }
+        return Err(error);
+    }
     let pass = run.so_far();
+    let lockfile = base.changed_lockfile.as_deref();
     if run.has_dead_tools() {
-        return Err(unusable(name, "every call of its tools fails", lockfile));
+        return Err(unusable_base(name, "every call of its tools fails", lockfile));
     }
     if pass.report.head.summary.pass == 0 {
-        return Err(unusable(name, "no case passes on it, so none could get worse", lockfile));
+        return Err(unusable_base(name, "no case passes on it, so none could get worse", lockfile));
     }
-    if let Some(kept) = &base.kept {
-        kept.write(project, &pass)?;
+    if let Some(cache) = &base.cache {
+        cache.write(&pass, project)?;
     }
-    Ok(baseline(&pass.report, Provenance::Fresh))
+    Ok(at_its_commit(pass.report, Provenance::Fresh))
 }
 
-fn unusable(name: &str, cause: &str, lockfile: Option<&Path>) -> Error {
-    let hint = match lockfile {
+fn unusable_base(name: &str, cause: &str, changed_lockfile: Option<&Path>) -> Error {
+    let hint = match changed_lockfile {
         Some(lockfile) => format!(
             "it borrows today's dependencies, and `{}` has changed; compare with a file from `promptmgr baseline save`",
             lockfile.display()
@@ -107,34 +91,99 @@ fn unusable(name: &str, cause: &str, lockfile: Option<&Path>) -> Error {
     Error::new(ErrorKind::Inconclusive, Problem::new(format!("`{name}` cannot serve as the base: {cause}")).hint(hint))
 }
 
-impl Baseline {
-    pub(super) fn pair_with(this: Option<&mut Self>, candidate: &[Brief], edited_input: EditedInput) -> Vec<Row> {
-        pair(&this.map(|this| std::mem::take(&mut this.briefs)).unwrap_or_default(), candidate, edited_input)
+/// Draws or opens the candidate's first samples, and pairs them with the baseline's.
+pub(super) async fn of_candidate(
+    gate: &SuiteGate,
+    baseline: Option<&BaselinePass>,
+    rule: Rule,
+    runs: &mut GateRuns<'_>,
+) -> Result<Vec<PairedCase>> {
+    let given = gate.candidate_report.as_ref();
+    let first_pass_samples = given.and_then(|report| report.head.repeat).unwrap_or(gate.candidate.repeat);
+    let run = runs.start(Lane::Candidate, gate.candidate.clone(), first_pass_samples)?;
+    let candidate_briefs = match given {
+        Some(report) => Cow::Borrowed(report.briefs.as_slice()),
+        None => {
+            run.first_pass().await?;
+            Cow::Owned(run.briefs())
+        }
+    };
+    let edited_input = match rule {
+        Rule::Strict => EditedInput::SameCase,
+        Rule::Confirm => EditedInput::RemovedAndAdded,
+    };
+    let mut cases = pair(&briefs_that_take_part(baseline, &gate.candidate)?, &candidate_briefs, edited_input);
+    if let Baseline::Git(base) = &gate.baseline {
+        run_removed_cases(&mut cases, &gate.candidate, &base.plan, runs).await?;
     }
+    Ok(cases)
+}
+
+fn briefs_that_take_part<'a>(baseline: Option<&'a BaselinePass>, candidate: &Plan) -> Result<Cow<'a, [Brief]>> {
+    let Some(baseline) = baseline else { return Ok(Cow::default()) };
+    let briefs = baseline.report.briefs.as_slice();
+    // A base has run only the cases that take part.
+    if candidate.selection.is_everything() || baseline.provenance != Provenance::Stored {
+        return Ok(briefs.into());
+    }
+    let selection = BaselineSelection::of(candidate)?;
+    Ok(briefs.iter().filter(|brief| selection.takes(brief.key, &brief.labels.tags)).cloned().collect())
 }
 
 /// Runs the candidate on the cases that were deleted, so that deleting one hides nothing.
-pub(super) async fn of_removed(
-    rows: &mut [Row],
-    base: &BaseSide,
-    (project, plan): (&Project, &Plan),
-    sources: &mut Sources<'_>,
-    control: &Control,
+async fn run_removed_cases(
+    cases: &mut [PairedCase],
+    candidate: &Plan,
+    base: &Plan,
+    runs: &mut GateRuns<'_>,
 ) -> Result<()> {
-    let mut removed: Vec<&mut Row> = rows.iter_mut().filter(|row| row.is_removed && !row.is_known_failure()).collect();
+    let removed: Vec<&mut PairedCase> =
+        cases.iter_mut().filter(|case| case.is_removed && !case.is_known_failure()).collect();
     if removed.is_empty() {
         return Ok(());
     }
-    let plan = plan.on_cases_of(&base.plan, removed.iter().map(|row| row.key).collect());
-    let run = &sources.removed.insert(Source::new(Run::start(project, plan)?, 1)).run;
-    // An outage here leaves these cases undecided, and the others still count.
-    run.pass(0..1, control)
-        .await
-        .or_else(|error| if error.kind() == ErrorKind::Inconclusive { Ok(()) } else { Err(error) })?;
+    let plan = candidate.on_cases_of(base, removed.iter().map(|case| case.key).collect(), "removed")?;
+    let run = runs.start(Lane::CandidateOnRemoved, plan, 1)?;
+    match run.first_pass().await {
+        // An outage here leaves these cases undecided, and the others still count.
+        Err(error) if error.kind() != ErrorKind::Inconclusive => return Err(error),
+        _ => {}
+    }
+    // The briefs are in the same order as the cases, but lack those that the run did not get to.
     let mut briefs = run.briefs().into_iter().peekable();
-    for row in &mut removed {
-        let seen = briefs.next_if(|brief| brief.key == row.key).map(|brief| brief.seen);
-        row.candidate = Some(seen.unwrap_or_else(|| [].into_iter().collect()));
+    for case in removed {
+        let brief = briefs.next_if(|brief| brief.key == case.key);
+        case.candidate = Some(brief.map_or_else(Observed::nothing, |brief| brief.observed));
     }
     Ok(())
+}
+
+/// Which of a baseline's cases take part in a gate under `--tag` or `--case`.
+pub(super) struct BaselineSelection<'a> {
+    selection: &'a Selection,
+    selected_today: HashSet<CaseKey>,
+    present_today: HashSet<CaseKey>,
+}
+
+impl<'a> BaselineSelection<'a> {
+    pub(super) fn of(candidate: &'a Plan) -> Result<Self, Problem> {
+        let present_today = candidate.suite.dataset.cases()?.map(|case| Ok(case?.key()));
+        Ok(Self {
+            selection: &candidate.selection,
+            selected_today: candidate.suite.selected.iter().copied().collect(),
+            present_today: present_today.collect::<Result<_, Problem>>()?,
+        })
+    }
+
+    /// A case takes part if it is selected today, or is gone and would have been.
+    fn takes(&self, key: CaseKey, tags: &[String]) -> bool {
+        let would_be_selected =
+            self.selection.ids.is_empty() && tags.iter().any(|tag| self.selection.tags.contains(tag));
+        self.selected_today.contains(&key) || (would_be_selected && !self.present_today.contains(&key))
+    }
+
+    pub(super) fn keys_in(&self, dataset: &Dataset) -> Result<Vec<CaseKey>, Problem> {
+        let taken = dataset.cases_where(|case| self.takes(case.key(), &case.tags))?;
+        taken.map(|case| Ok(case?.key())).collect()
+    }
 }

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Against, GateOptions, Review};
+use super::{Against, GateOptions};
 use crate::dataset::CaseKey;
 use crate::error::Problem;
 use crate::files;
 use crate::project::Project;
+use crate::review::{Review, SuiteReview};
 
 const FORMAT: u32 = 1;
 const FOLDER: &str = "gate";
@@ -36,18 +37,22 @@ pub(crate) struct GatedSuite {
 
 impl LastGate {
     pub(crate) fn write(project: &Project, options: &GateOptions, review: &Review) -> Result<(), Problem> {
-        let suites = review.verdicts.iter().filter_map(|verdict| {
-            let commit = verdict.baseline.as_ref()?.head.git_commit.clone();
+        let gated = |suite: &SuiteReview| {
+            let results = suite.results();
             Some(GatedSuite {
-                id: verdict.candidate.suite_id.clone(),
-                commit,
-                regressions: verdict.regressions().collect(),
+                id: results.candidate.suite_id.clone(),
+                commit: results.baseline()?.git_commit.clone(),
+                regressions: suite.regressions().collect(),
             })
-        });
+        };
+        let baseline = match &options.against {
+            Against::Baseline(path) => path.canonicalize().ok(),
+            Against::Base(_) => None,
+        };
         let this = Self {
             format: FORMAT,
-            suites: suites.collect(),
-            baseline: if let Against::Baseline(path) = &options.against { path.canonicalize().ok() } else { None },
+            suites: review.suites.iter().filter_map(gated).collect(),
+            baseline,
             base: review.base.clone(),
             provider: options.run.provider.clone(),
             model: options.run.model.clone(),
@@ -66,6 +71,9 @@ impl LastGate {
     /// What this suite was held against, if it was gated.
     pub(crate) fn against(&self, suite_id: &str) -> Option<Against> {
         let suite = self.suites.iter().find(|suite| suite.id == suite_id)?;
-        self.baseline.clone().map(Against::Baseline).or_else(|| Some(Against::Base(Some(suite.commit.clone()?))))
+        match &self.baseline {
+            Some(path) => Some(Against::Baseline(path.clone())),
+            None => suite.commit.clone().map(|commit| Against::Base(Some(commit))),
+        }
     }
 }

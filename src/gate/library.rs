@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::prepare::against_file_alone;
-use super::{Against, Decision, GateOptions, Shift};
+use super::{Against, GateOptions};
 use crate::error::{Diagnostics, Error, ErrorKind, Problem, Result};
 use crate::project::Project;
+use crate::review::{Decision, SuiteEvent};
 use crate::run::{Control, RunOptions};
 
 /// What [`gate_suite`] found.
@@ -42,22 +43,26 @@ pub struct Judgement {
 pub async fn gate_suite(suite_id: &str, baseline: impl AsRef<Path>, options: RunOptions) -> Result<Judgement> {
     let mut found = Diagnostics::default();
     let project = Project::load(options.config.as_deref(), &mut found);
-    let options = GateOptions::of_suite(suite_id, Against::Baseline(baseline.as_ref().to_owned()), options);
-    let contest = match &project {
-        Some(project) => against_file_alone(project, &options, &mut found).await.pop(),
+    let baseline = baseline.as_ref().to_owned();
+    let options = GateOptions::of_suite(suite_id, Against::Baseline(baseline.clone()), options);
+    let gate = match &project {
+        Some(project) => against_file_alone(project, &options, &baseline, &mut found).await.pop(),
         None => None,
     };
-    let (project, contest) = found.finish(project.zip(contest))?;
-    let mut verdict = contest.hold(&project, &options, &Control::default()).await;
-    verdict.stopped.take().map_or(Ok(()), Err)?;
-    if verdict.decision == Some(Decision::Inconclusive) {
-        let open = || Problem::new("an outage left the gate undecided").hint("run again");
-        return Err(Error::new(ErrorKind::Inconclusive, verdict.notes.first().cloned().unwrap_or_else(open)));
+    let (project, gate) = found.finish(project.zip(gate))?;
+    let review = gate.run(&project, &options, &Control::default()).await;
+    if let Some(error) = review.stopped() {
+        return Err(error.clone());
     }
-    let blocking = verdict.listed.iter().filter(|listed| verdict.blocks(&verdict.rows[listed.row]));
+    let verdict = review.verdict();
+    if verdict.decision() == Some(Decision::Inconclusive) {
+        let outage = || Problem::new("an outage left the gate undecided").hint("run again");
+        return Err(Error::new(ErrorKind::Inconclusive, review.notes().next().cloned().unwrap_or_else(outage)));
+    }
+    let blocking = review.listed().iter().filter(|listed| listed.blocks());
     Ok(Judgement {
-        passed: verdict.decision == Some(Decision::Pass),
+        passed: verdict.decision() == Some(Decision::Pass),
         regressions: blocking.filter_map(|listed| listed.id.clone()).collect(),
-        fell: verdict.broad.is_some_and(|broad| broad.shift == Shift::Fell),
+        fell: verdict.events().iter().any(|(event, _)| matches!(event, SuiteEvent::Fell(_))),
     })
 }

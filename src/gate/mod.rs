@@ -1,32 +1,35 @@
-//! Decides whether a change made a prompt worse. Never prints.
+//! Decides whether a change made a suite worse. Never prints.
 //!
-//! [`prepare`] checks everything before the first paid call, and sets up a [`Contest`] for each suite that
-//! has to run. Holding one draws its samples and gives a [`Verdict`], which is all that views need.
+//! The gate is a pipeline, and each stage hands a value to the next:
+//!
+//! 1. [`prepare`] selects the suites that the change can affect, checks everything before the first paid call, and
+//!    gives a [`SuiteGate`] for each.
+//! 2. `first_pass` gets each side's first samples, and pairs them by case.
+//! 3. `procedure` draws more samples of what looks worse, until it is confirmed or cleared.
+//! 4. `review` decides on the results. `pipeline` takes one suite through these stages, and [`Gate`] all of them.
 
-mod blamed;
-mod contest;
-mod detail;
-mod draws;
+mod affected;
+mod all_suites;
+mod base_cache;
+mod base_side;
 mod first_pass;
-mod kept;
 mod last;
 mod library;
+mod notes;
 mod options;
+mod pipeline;
 mod prepare;
 mod procedure;
+mod runs;
 mod save;
-mod shifts;
 mod stored;
-mod verdict;
+mod suite_gate;
 
-pub(crate) use blamed::{Blamed, Cause, Hunk, SettingChange};
-pub(crate) use contest::Contest;
-pub(crate) use detail::{Depth, Listed, MAX_DRAWN, MAX_WITH_CONVERSATIONS};
+pub(crate) use all_suites::Gate;
 pub(crate) use last::LastGate;
 pub use library::{Judgement, gate_suite};
-pub(crate) use options::{Against, FailOn, GateOptions, Rule};
+pub(crate) use options::{Against, GateOptions, Rule};
 pub(crate) use prepare::prepare;
-pub(crate) use procedure::{Broad, Provenance, Shift};
 pub(crate) use save::{SAVED_SAMPLES, Saved, check_replaceable, save};
 pub(crate) use stored::open_candidate;
-pub(crate) use verdict::{Decision, Origin, Review, Spent, Verdict};
+pub(crate) use suite_gate::SuiteGate;

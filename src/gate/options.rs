@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Depth;
 use crate::report::DEFAULT_ALPHA;
+use crate::review::{Depth, Policy};
 use crate::run::RunOptions;
 
 pub(crate) struct GateOptions {
@@ -15,7 +15,7 @@ pub(crate) struct GateOptions {
     pub(crate) rule: Rule,
     /// The budget for false alarms, of all suites together.
     pub(crate) alpha: f64,
-    pub(crate) fail_on: Vec<FailOn>,
+    pub(crate) policy: Policy,
     /// Runs suites that the change cannot affect too.
     pub(crate) all: bool,
     /// The other files that the command writes, which are no change to the project.
@@ -33,7 +33,7 @@ impl GateOptions {
             candidate: None,
             rule: Rule::Confirm,
             alpha: DEFAULT_ALPHA,
-            fail_on: Vec::new(),
+            policy: Policy::default(),
             all: true,
             outputs: Vec::new(),
             depth: Depth::default(),
@@ -57,18 +57,4 @@ pub(crate) enum Rule {
     Confirm,
     /// Block on any case whose status fell
     Strict,
-}
-
-/// What blocks besides a regression.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-pub(crate) enum FailOn {
-    /// A new case that does not pass
-    AddedFailure,
-    /// A case or a suite that was removed
-    Removed,
-    /// An edit to the schema, the assertions or a case's `expected`
-    EditedChecks,
-    /// A fall that the old prompt shares
-    Drift,
 }

@@ -1,205 +1,158 @@
 //! Finds out which suites have to run and against what, before the first paid call.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::contest::{BaseSide, Rival};
-use super::kept::Kept;
+use super::affected::ChangedFiles;
+use super::base_cache::BaseCache;
+use super::base_side::BaseSides;
 use super::stored::{open_baseline, open_candidate};
-use super::{Against, Contest, FailOn, GateOptions, Review};
+use super::suite_gate::{Baseline, StoredBaseline};
+use super::{Against, Gate, GateOptions, SuiteGate};
 use crate::config::SuiteConfig;
-use crate::dataset::{CaseKey, Selection};
-use crate::error::{Diagnostics, Problem, shown};
-use crate::git::{Base, Checkout, Impact};
+use crate::error::{Diagnostics, Problem};
 use crate::project::Project;
 use crate::report::{self, Report};
-use crate::run::{self, Plan, Purpose, ReplySource, report_in};
+use crate::review::{FailOn, Review};
+use crate::run::{self, Purpose, report_in};
 
-/// The contests to hold, and a review that so far says only what was left out. Problems go to `found`.
-pub(crate) async fn prepare(
-    project: &Project,
-    options: &GateOptions,
-    found: &mut Diagnostics,
-) -> (Vec<Contest>, Review) {
-    let named = found.take(project.suites(options.suite.as_deref())).unwrap_or_default();
-    let mut review = Review::new(named.len() > 1);
-    let mut preparation = Preparation { project, options, named, found };
-    let contests = match &options.against {
-        Against::Baseline(path) => preparation.against_file(path, &mut review).await,
-        Against::Base(reference) => {
-            preparation.against_git(reference.as_deref(), &mut review).await.unwrap_or_default()
-        }
+/// Problems go to `found`, and the gate may run only if there are none.
+pub(crate) async fn prepare(project: &Project, options: &GateOptions, found: &mut Diagnostics) -> Gate {
+    let mut preparation = Preparation::new(project, options, found);
+    let suites = match &options.against {
+        Against::Baseline(path) => preparation.against_file(path).await,
+        Against::Base(reference) => preparation.against_git(reference.as_deref()).await,
     };
-    review.is_gate = true;
-    review.blocks_on_removed = options.fail_on.contains(&FailOn::Removed);
-    (contests, review)
+    Gate { suites, review: preparation.review }
 }
 
 /// As [`prepare`] for a stored baseline. It touches no git handle, so its future can move between threads.
 pub(super) async fn against_file_alone(
     project: &Project,
     options: &GateOptions,
+    path: &Path,
     found: &mut Diagnostics,
-) -> Vec<Contest> {
-    let Against::Baseline(path) = &options.against else { return Vec::new() };
-    let named = found.take(project.suites(options.suite.as_deref())).unwrap_or_default();
-    Preparation { project, options, named, found }.against_file(path, &mut Review::new(false)).await
+) -> Vec<SuiteGate> {
+    Preparation::new(project, options, found).against_file(path).await
 }
 
 struct Preparation<'a> {
     project: &'a Project,
     options: &'a GateOptions,
+    /// The suite that the command names, or else all.
     named: Vec<&'a SuiteConfig>,
+    review: Review,
     found: &'a mut Diagnostics,
 }
 
-impl Preparation<'_> {
-    /// A contest for each of these suites, as yet with no rival.
-    async fn contests(&mut self, wanted: &[&SuiteConfig]) -> Vec<Contest> {
-        let plans = run::plan_some(self.project, &self.named, wanted, &self.options.run, self.found).await;
-        let alpha = self.options.alpha / plans.len() as f64;
-        let mut contest = |mut plan: Plan| {
-            let given = self.options.candidate.as_ref().and_then(|path| {
-                plan.out = report_in(path, &plan.sampler.suite.config.id, self.named.len() > 1);
-                plan.purpose = Purpose::FollowUp;
-                self.found.take(open_candidate(&plan.out, &plan, self.project))
-            });
-            Contest { plan, given, rival: Rival::None, name: "baseline".to_owned(), alpha }
-        };
-        plans.into_iter().map(&mut contest).collect()
+impl<'a> Preparation<'a> {
+    fn new(project: &'a Project, options: &'a GateOptions, found: &'a mut Diagnostics) -> Self {
+        let named = found.take(project.suites(options.suite.as_deref())).unwrap_or_default();
+        let mut review = Review { spans_suites: named.len() > 1, is_gate: true, ..Review::default() };
+        review.left_out.removal_blocks = options.policy.fails_on(FailOn::Removed);
+        Self { project, options, named, review, found }
     }
 
-    async fn against_file(&mut self, path: &Path, review: &mut Review) -> Vec<Contest> {
-        if self.named.len() > 1 && path.is_file() {
+    /// A gate for each of these suites, as yet with no baseline.
+    async fn candidates(&mut self, wanted: &[&SuiteConfig]) -> Vec<SuiteGate> {
+        let plans = run::plan_some(self.project, &self.named, wanted, &self.options.run, self.found).await;
+        let alpha = self.options.alpha / plans.len() as f64;
+        let mut gates = Vec::new();
+        for mut candidate in plans {
+            let mut candidate_report = None;
+            if let Some(path) = &self.options.candidate {
+                candidate.out = report_in(path, candidate.suite_id(), self.review.spans_suites);
+                candidate.purpose = Purpose::FollowUp;
+                candidate_report = self.found.take(open_candidate(&candidate.out, &candidate));
+            }
+            let baseline_name = "baseline".to_owned();
+            gates.push(SuiteGate { candidate, candidate_report, baseline: Baseline::Missing, baseline_name, alpha });
+        }
+        gates
+    }
+
+    async fn against_file(&mut self, path: &Path) -> Vec<SuiteGate> {
+        if self.review.spans_suites && path.is_file() {
             let problem = Problem::new("one file cannot be the baseline of several suites").in_file(path);
             self.found.error(problem.hint("choose its suite with `--suite`, or name a folder with a file for each"));
             return Vec::new();
         }
         if self.options.suite.is_none() {
-            let own: Vec<_> = self.named.iter().map(|suite| report_in(path, &suite.id, true)).collect();
-            let others = report::in_folder(path).into_iter().flatten().filter(|file| !own.contains(file));
-            let ids = others.filter_map(|file| Some(Report::open(file).ok()?.head.suite_id));
-            review.removed = ids.filter(|id| self.project.suite(id).is_err()).collect();
+            self.review.left_out.removed = self.found.take(suites_only_in(path, self.project)).unwrap_or_default();
         }
-        let mut contests = self.contests(&self.named.clone()).await;
-        for Contest { plan, rival, .. } in &mut contests {
-            let path = report_in(path, &plan.sampler.suite.config.id, self.named.len() > 1);
-            let Some(report) = self.found.take(open_baseline(&path, plan)) else { continue };
-            if report.head.filtered && plan.selection.is_everything() {
+        let mut gates = self.candidates(&self.named.clone()).await;
+        for SuiteGate { candidate, baseline, .. } in &mut gates {
+            let path = report_in(path, candidate.suite_id(), self.review.spans_suites);
+            let Some(report) = self.found.take(open_baseline(&path, candidate)) else { continue };
+            if report.head.filtered && candidate.selection.is_everything() {
                 let problem = Problem::new("this baseline has only some of the cases, and the rest count as added");
                 self.found.warn(problem.in_file(&path).hint("save it without `--tag` and `--case`"));
             }
-            let again = plan.as_stored(self.project, &report.head, &self.options.run);
-            *rival = Rival::Stored { report: report.into(), again: again.map(Box::new) };
+            let plan = candidate.as_stored(self.project, &report.head.setup(), &self.options.run);
+            *baseline = Baseline::Stored(Box::new(StoredBaseline { report: report.into(), plan }));
         }
-        contests
+        gates
     }
 
-    async fn against_git(&mut self, reference: Option<&str>, review: &mut Review) -> Option<Vec<Contest>> {
-        let (project, options) = (self.project, self.options);
+    async fn against_git(&mut self, reference: Option<&str>) -> Vec<SuiteGate> {
+        let Self { project, options, .. } = *self;
         let Some(base) = self.found.take(project.base(reference)) else {
             // Whatever else is wrong is listed along with it.
-            return Some(self.contests(&self.named.clone()).await);
+            return self.candidates(&self.named.clone()).await;
         };
-        review.base = Some(base.name.clone());
-        let outputs = options.outputs.iter().chain(&options.run.out).chain(&options.candidate);
-        let impact = Impact::new(project, &base, &outputs.cloned().collect::<Vec<_>>());
-        let is_asked_for = options.all || options.run.prompt_version.is_some();
-        let is_replayed = options.run.replies == ReplySource::Replay;
-        let reached: Vec<bool> =
-            self.named.iter().map(|suite| impact.reaches(suite, is_replayed, self.found)).collect();
-        let needs_copy = is_asked_for || reached.contains(&true) || impact.may_change_config();
-        let checkout = if needs_copy { Some(Arc::new(self.found.take(base.check_out(project))?)) } else { None };
+        self.review.base = Some(base.name.clone());
+        let outputs: Vec<PathBuf> =
+            options.outputs.iter().chain(&options.run.out).chain(&options.candidate).cloned().collect();
+        let Some(changed) = self.found.take(ChangedFiles::new(project, &base, &options.run, &outputs)) else {
+            return Vec::new();
+        };
 
+        let runs_every_suite = options.all || options.run.prompt_version.is_some();
+        let mut affected_by_files = Vec::new();
+        for suite in &self.named {
+            let is_reached = changed.reach(suite, self.found);
+            affected_by_files.push(is_reached || runs_every_suite);
+        }
+        // Copying the base takes time, so it is left out where neither a file nor the config can affect any suite.
+        let mut checkout = None;
+        if affected_by_files.contains(&true) || changed.may_change_config() {
+            let Some(copy) = self.found.take(base.check_out(project)) else { return Vec::new() };
+            checkout = Some(Arc::new(copy));
+        }
         let mut wanted = Vec::new();
-        for (suite, is_reached) in self.named.iter().zip(reached) {
-            impact.edited_versions(suite).for_each(|warning| self.found.warn(warning));
-            match is_asked_for || is_reached || checkout.as_ref().is_some_and(|then| !self.is_set_up_alike(suite, then))
-            {
-                true => wanted.push(*suite),
-                false => review.unaffected.push(suite.id.clone()),
+        for (suite, is_affected_by_files) in self.named.iter().zip(affected_by_files) {
+            changed.note_edited_versions(suite, self.found);
+            if is_affected_by_files || checkout.as_ref().is_some_and(|copy| changed.change_setup_of(suite, copy)) {
+                wanted.push(*suite);
+            } else {
+                self.review.left_out.unaffected.push(suite.id.clone());
             }
         }
-        let mut contests = self.contests(&wanted).await;
-        let Some(checkout) = checkout.filter(|_| self.found.errors.is_empty()) else { return Some(contests) };
-        if let (Some(Ok(then)), None) = (&checkout.project, &options.suite) {
-            let gone = then.config.suites.iter().filter(|suite| project.suite(&suite.id).is_err());
-            review.removed = gone.map(|suite| suite.id.clone()).collect();
-        }
-        for contest in &mut contests {
-            contest.name.clone_from(&base.name);
-            contest.rival = self.rival(&contest.plan, &base, &checkout).await;
-        }
-        Some(contests)
-    }
 
-    fn is_set_up_alike(&self, suite: &SuiteConfig, checkout: &Checkout) -> bool {
-        let Some(Ok(then)) = &checkout.project else { return false };
-        let run = &self.options.run;
-        let setup = |project: &Project| {
-            let suite = project.suite(&suite.id).ok()?;
-            Some(project.setup_of(suite, &project.target(suite, run.provider.as_deref(), run.model.as_deref()).ok()?))
-        };
-        setup(then).is_some_and(|before| Some(before) == setup(self.project))
-    }
-
-    async fn rival(&self, plan: &Plan, base: &Base, checkout: &Arc<Checkout>) -> Rival {
-        let suite = &plan.sampler.suite.config;
-        let lockfile = base.changed_lockfile().filter(|_| suite.has_tools()).map(shown);
-        let unusable = |problems: &[Problem]| Rival::Unusable {
-            cause: problems.first().map(|problem| checkout.describe(problem)).unwrap_or_default(),
-            lockfile: lockfile.clone(),
-        };
-        let then = match &checkout.project {
-            None => return Rival::None,
-            Some(Err(problems)) => return unusable(problems),
-            Some(Ok(then)) => then,
-        };
-        // Renaming a suite must not hide a regression either.
-        let gone = || then.config.suites.iter().filter(|old| self.project.suite(&old.id).is_err());
-        let former = || {
-            gone()
-                .find(|old| old.dataset_path == suite.dataset_path)
-                .or_else(|| gone().find(|old| old.prompt_id == suite.prompt_id))
-        };
-        let Some(config) = then.suite(&suite.id).ok().or_else(former) else { return Rival::None };
-        let mut found = Diagnostics::default();
-        let at_base = plan.at_base(then, config, &self.options.run, &mut found).await;
-        let Some(mut at_base) = at_base.filter(|_| found.errors.is_empty()) else { return unusable(&found.errors) };
-        let suite = &mut at_base.sampler.suite;
-        if !plan.selection.is_everything() {
-            let concerns = concerned(plan);
-            let cases = suite.dataset.cases().into_iter().flatten().flatten();
-            suite.selected = cases.filter(|case| concerns(case.key(), &case.tags)).map(|case| case.key()).collect();
+        let mut gates = self.candidates(&wanted).await;
+        let Some(checkout) = checkout.filter(|_| self.found.errors.is_empty()) else { return gates };
+        let mut base_sides = BaseSides::new(project, &base, checkout, &options.run);
+        if options.suite.is_none() {
+            self.review.left_out.removed = base_sides.removed_suites().map(|suite| suite.id.clone()).collect();
         }
-        if suite.selected.is_empty() {
-            return Rival::None;
+        for gate in &mut gates {
+            gate.baseline_name.clone_from(&base.name);
+            gate.baseline = base_sides.baseline_of(&gate.candidate, self.found).await;
         }
-        let kept = Kept::of(&at_base, self.project, then, base);
-        let commit = base.commit.to_string();
-        let (before, now) = (&at_base.sampler.target, &plan.sampler.target);
-        let shares_model = (&before.provider, &before.identity) == (&now.provider, &now.identity);
-        Rival::Base(Box::new(BaseSide {
-            plan: at_base,
-            kept,
-            commit,
-            shares_model,
-            lockfile,
-            _checkout: Arc::clone(checkout),
-        }))
+        if !options.run.is_dry {
+            BaseCache::remove_expired(project);
+        }
+        gates
     }
 }
 
-/// Whether a baseline's case takes part: it is selected today, or is gone and would have been.
-pub(super) fn concerned(plan: &Plan) -> impl Fn(CaseKey, &[String]) -> bool + use<> {
-    let suite = &plan.sampler.suite;
-    let selected: HashSet<CaseKey> = suite.selected.iter().copied().collect();
-    let present: HashSet<CaseKey> =
-        suite.dataset.cases().into_iter().flatten().flatten().map(|case| case.key()).collect();
-    let Selection { ids, tags: wanted, .. } = plan.selection.clone();
-    move |key, tags| {
-        selected.contains(&key)
-            || (!present.contains(&key) && ids.is_empty() && tags.iter().any(|tag| wanted.contains(tag)))
-    }
+/// The ids of the suites that have a baseline in this folder, and that the project no longer has.
+fn suites_only_in(folder: &Path, project: &Project) -> Result<Vec<String>, Problem> {
+    let of_todays_suites: HashSet<PathBuf> =
+        project.config.suites.iter().map(|suite| report_in(folder, &suite.id, true)).collect();
+    let others = report::in_folder(folder)?.into_iter().filter(|file| !of_todays_suites.contains(file));
+    // The folder may hold JSON that is no report at all.
+    let ids = others.filter_map(|file| Report::open(file).ok()).map(|report| report.head.suite_id);
+    Ok(ids.filter(|id| project.suite(id).is_err()).collect())
 }

@@ -3,80 +3,110 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use crate::dataset::CaseKey;
 use crate::error::{Problem, Result, shown};
 use crate::files;
-use crate::model::store::Replies;
-use crate::project::Project;
 use crate::report::{Content, Report};
 use crate::run::{Plan, Purpose};
+use crate::setup::Aspect;
 
-/// Opens a whole report of the plan's suite. `remedy` says how to get one.
-fn open(what: &str, path: &Path, plan: &Plan, remedy: &str) -> Result<Report> {
-    let suite_id = &plan.sampler.suite.config.id;
+/// Opens a whole report of the plan's suite. `role` is what it is to serve as, and `remedy` says how to get one.
+fn open_whole(role: &str, path: &Path, plan: &Plan, remedy: &str) -> Result<Report> {
     let refuse = |message: String, hint: &str| Err(Problem::new(message).in_file(path).hint(hint).into());
     if !path.exists() {
-        return refuse(format!("there is no such {what}"), remedy);
+        return refuse(format!("there is no such {role}"), remedy);
     }
     let report = Report::open(path)?;
-    if report.suite_id() != suite_id {
-        let message = format!("this {what} is of the suite `{}`, not of `{suite_id}`", report.suite_id());
+    if report.suite_id() != plan.suite_id() {
+        let message = format!("this {role} is of the suite `{}`, not of `{}`", report.suite_id(), plan.suite_id());
         return refuse(message, "choose the suite with `--suite`, or name another file");
     }
     if report.head.partial {
-        return refuse(format!("this {what} is partial: its run was stopped"), remedy);
+        return refuse(format!("this {role} is partial: its run was stopped"), remedy);
     }
     if let Some(shard) = report.head.shard {
-        return refuse(format!("this {what} is only shard {}", shard.part), "join the shards with `promptmgr merge`");
+        return refuse(format!("this {role} is only shard {}", shard.part), "join the shards with `promptmgr merge`");
     }
     Ok(report)
 }
 
 pub(super) fn open_baseline(path: &Path, plan: &Plan) -> Result<Report> {
-    let suite = &plan.sampler.suite;
     let make_one =
-        format!("make one with `promptmgr baseline save --suite {} --out {}`", suite.config.id, shown(path).display());
+        format!("make one with `promptmgr baseline save --suite {} --out {}`", plan.suite_id(), shown(path).display());
     let refuse = |message: &str, hint: &str| Err(Problem::new(message).in_file(path).hint(hint).into());
     if plan.purpose == Purpose::Report && files::is_same(path, &plan.out) {
         return refuse("the new report would replace the baseline", "name another file in `--out`");
     }
-    let report = open("baseline", path, plan, &make_one)?;
-    let answered = report.briefs.iter().filter(|brief| brief.seen.tally.evidence() > 0);
-    let inputs: HashMap<_, _> = answered.map(|brief| (brief.key, brief.content.map(|content| content.input))).collect();
-    let mut cases = suite.dataset.cases()?.flatten().filter(|case| plan.selection.takes(case));
-    if !cases
-        .any(|case| inputs.get(&case.key()).is_some_and(|input| input.is_none_or(|input| input == case.input_hash())))
-    {
+    let report = open_whole("baseline", path, plan, &make_one)?;
+    if !answers_any_case(&report, plan)? {
         return refuse("this baseline has an answer for none of today's cases", &make_one);
     }
     Ok(report)
 }
 
-/// Opens a report that is to stand for the plan's first pass, and so has to be of just what the plan would run.
-pub(crate) fn open_candidate(path: &Path, plan: &Plan, project: &Project) -> Result<Report> {
-    let report = open("candidate", path, plan, "make it with `promptmgr run`, or with `promptmgr merge` from shards")?;
-    let (theirs, ours) = (&report.head, plan.head(project));
-    let contents: HashMap<_, _> = report.briefs.iter().map(|brief| (brief.key, brief.content)).collect();
-    let suite = &plan.sampler.suite;
-    let mut cases = suite.dataset.cases()?.flatten().filter(|case| plan.selection.takes(case));
-    let has_every_case = cases.all(|case| {
-        contents.get(&case.key()) == Some(&Some(Content { input: case.input_hash(), expected: case.expected_hash() }))
-    });
-    let lines = |text: &Option<String>| text.as_ref().map(|text| text.replace("\r\n", "\n"));
-    let has_same_tools = !suite.config.has_tools() || theirs.git_commit == ours.git_commit;
-    let aspects = [
-        ("another prompt", lines(&theirs.prompt.text) == lines(&ours.prompt.text)),
-        ("another flow or agent", (&theirs.flow, theirs.own_agent) == (&ours.flow, ours.own_agent)),
-        ("another model", (&theirs.provider, &theirs.model) == (&ours.provider, &ours.model)),
-        ("other parameters", theirs.settings == ours.settings),
-        ("other checks", theirs.checks_hash == ours.checks_hash),
-        ("other cases", has_every_case && report.briefs.len() == suite.selected.len()),
-        ("other tools", theirs.tools_hash == ours.tools_hash),
-        ("the tools of another commit", has_same_tools),
-        ("replayed replies", !theirs.replayed || matches!(plan.sampler.replies, Replies::Replay(_))),
-    ];
-    if let Some((what, _)) = aspects.into_iter().find(|(_, is_same)| !is_same) {
-        let problem = Problem::new(format!("this candidate was run with {what}, so it does not test today's suite"));
-        return Err(problem.in_file(path).hint("make it from this checkout, with the same flags").into());
+fn answers_any_case(report: &Report, plan: &Plan) -> Result<bool, Problem> {
+    let answered = report.briefs.iter().filter(|brief| brief.observed.tally.evidence() > 0);
+    let contents: HashMap<CaseKey, Option<Content>> = answered.map(|brief| (brief.key, brief.content)).collect();
+    for case in plan.cases()? {
+        let case = case?;
+        match contents.get(&case.key()) {
+            // PromptManager's reports do not say what the input was.
+            Some(None) => return Ok(true),
+            Some(Some(content)) if content.input == case.input_hash() => return Ok(true),
+            _ => {}
+        }
     }
-    Ok(report)
+    Ok(false)
+}
+
+/// Opens a report that is to stand for the plan's first pass, and so has to be of just what the plan would run.
+pub(crate) fn open_candidate(path: &Path, plan: &Plan) -> Result<Report> {
+    let remedy = "make it with `promptmgr run`, or with `promptmgr merge` from shards";
+    let report = open_whole("candidate", path, plan, remedy)?;
+    let differences = report.head.setup().differences(&plan.setup);
+    let mut objection = differences.iter().find_map(|aspect| objection_to(aspect, plan));
+    if objection.is_none() && !has_the_same_cases(&report, plan)? {
+        objection = Some("other cases");
+    }
+    match objection {
+        None => Ok(report),
+        Some(what) => {
+            let problem =
+                Problem::new(format!("this candidate was run with {what}, so it does not test today's suite"));
+            Err(problem.in_file(path).hint("make it from this checkout, with the same flags").into())
+        }
+    }
+}
+
+/// What a candidate that differs from the plan in this respect was run with, unless that does no harm.
+fn objection_to(aspect: &Aspect, plan: &Plan) -> Option<&'static str> {
+    match aspect {
+        Aspect::Suite => Some("another suite"),
+        Aspect::PromptText => Some("another prompt"),
+        Aspect::PromptName => None,
+        Aspect::Flow | Aspect::Agent => Some("another flow or agent"),
+        Aspect::Model => Some("another model"),
+        Aspect::Parameter(_) | Aspect::ToolChoice | Aspect::StructuredOutput | Aspect::Interpolate | Aspect::Trace => {
+            Some("other parameters")
+        }
+        Aspect::Checks => Some("other checks"),
+        Aspect::Tools | Aspect::ToolDescription(_) => Some("other tools"),
+        Aspect::Commit => plan.setup.dependencies.runs_code.then_some("the tools of another commit"),
+        // Live replies may stand in for replayed ones, but not the other way round.
+        Aspect::Replay => (!plan.setup.replayed).then_some("replayed replies"),
+        Aspect::OtherSettings => Some("other settings"),
+    }
+}
+
+fn has_the_same_cases(report: &Report, plan: &Plan) -> Result<bool, Problem> {
+    let contents: HashMap<CaseKey, Option<Content>> =
+        report.briefs.iter().map(|brief| (brief.key, brief.content)).collect();
+    for case in plan.cases()? {
+        let case = case?;
+        let today = Content { input: case.input_hash(), expected: case.expected_hash() };
+        if contents.get(&case.key()) != Some(&Some(today)) {
+            return Ok(false);
+        }
+    }
+    Ok(report.briefs.len() == plan.suite.selected.len())
 }

@@ -67,7 +67,7 @@ impl Project {
         let mut changes = history.changes_since(&chosen.commit)?;
         if reference.is_none()
             && chosen.commit == history.head
-            && !self.has_work_in_progress(&changes)
+            && !self.has_work_in_progress(&changes)?
             && let Some(earlier) = history.before_last_change(&event, &changes)?
         {
             changes = history.changes_since(&earlier.commit)?;
@@ -94,11 +94,12 @@ impl Project {
     }
 
     /// What a build leaves behind or rewrites must not make a push look like work in progress.
-    fn has_work_in_progress(&self, changes: &[Change]) -> bool {
+    fn has_work_in_progress(&self, changes: &[Change]) -> Result<bool, Problem> {
         let is_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| self.environment.text(name).is_some());
-        changes
-            .iter()
-            .any(|change| (change.kind != ChangeKind::Untracked && !is_ci) || self.is_suite_file(&change.path))
+        let suite_files = self.suite_files()?;
+        let is_work =
+            |change: &Change| (change.kind != ChangeKind::Untracked && !is_ci) || suite_files.overlaps(&change.path);
+        Ok(changes.iter().any(is_work))
     }
 }
 

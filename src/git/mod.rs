@@ -8,7 +8,6 @@ mod checkout;
 mod copy;
 mod follow;
 mod github;
-mod impact;
 mod ledger;
 mod lend;
 mod library;
@@ -29,9 +28,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use base::Base;
 pub(crate) use checkout::Checkout;
-pub(crate) use impact::Impact;
 pub(crate) use lockfiles::LOCKFILES;
-pub(crate) use repository::{Change, ChangeKind};
+pub(crate) use repository::ChangeKind;
 
 use self::open::open_without_files;
 use crate::files::real;

@@ -12,6 +12,15 @@ pub(crate) struct Budget {
     used: Mutex<Used>,
 }
 
+/// The limit that a budget has reached.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Exhaustion {
+    Calls(u64),
+    Dollars(f64),
+    /// A limit in dollars cannot be kept, because a reply came without a count of its tokens.
+    TokensUncounted,
+}
+
 #[derive(Debug, Default)]
 struct Used {
     /// Counted as they start.
@@ -33,17 +42,13 @@ impl Budget {
     }
 
     /// Why no further sample may start. Those under way are finished, since half of one is money lost.
-    pub(crate) fn refusal(&self) -> Option<String> {
+    pub(crate) fn exhaustion(&self) -> Option<Exhaustion> {
         let used = self.used();
         match (self.max_calls, self.max_cost) {
-            (Some(limit), _) if used.calls >= limit => Some(format!("the budget of `--max-calls {limit}` is spent")),
+            (Some(limit), _) if used.calls >= limit => Some(Exhaustion::Calls(limit)),
             // Ten times 0.1 adds up to a little less than 1.
-            (_, Some(limit)) if used.dollars >= limit * (1.0 - 1e-9) => {
-                Some(format!("the budget of `--max-cost {limit}` is spent"))
-            }
-            (_, Some(_)) if used.is_blind => {
-                Some("the provider does not count tokens, so `--max-cost` cannot be kept".to_owned())
-            }
+            (_, Some(limit)) if used.dollars >= limit * (1.0 - 1e-9) => Some(Exhaustion::Dollars(limit)),
+            (_, Some(_)) if used.is_blind => Some(Exhaustion::TokensUncounted),
             _ => None,
         }
     }

@@ -29,7 +29,7 @@ mod wire;
 
 use std::sync::Arc;
 
-pub(crate) use budget::Budget;
+pub(crate) use budget::{Budget, Exhaustion};
 pub(crate) use embedding::cosine;
 pub(crate) use endpoint::{Endpoint, EndpointBuilder, EndpointError};
 pub use error::ModelError;

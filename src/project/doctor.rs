@@ -66,7 +66,7 @@ impl Project {
             }
             if let Some(suite) = &suite {
                 tools.iter().for_each(|tools| suite.check_needs(tools.as_ref(), &mut own));
-                self.helpers(suite, &mut own);
+                self.helpers(&suite.config, &suite.needs, &mut own);
             }
             let tools = tools.flatten();
             if let Some(tools) = &tools {

@@ -5,6 +5,7 @@
 pub(crate) mod doctor;
 mod flow;
 mod imports;
+mod locations;
 mod prompt;
 mod relocation;
 mod suite;
@@ -15,7 +16,8 @@ pub(crate) mod watch;
 use std::path::{Path, PathBuf};
 
 pub(crate) use flow::{StoredFlow, SuiteFlow, flow_json_schema};
-pub(crate) use prompt::{Part, Prompt, PromptFolder};
+pub(crate) use locations::PathSet;
+pub(crate) use prompt::{Part, Prompt, PromptFolder, version_of};
 pub(crate) use relocation::Relocation;
 pub(crate) use suite::Suite;
 pub(crate) use target::Target;
@@ -91,39 +93,6 @@ impl Project {
     /// A path as reports give it: from the root, and with `/` on every system.
     pub(crate) fn relative(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
-    }
-
-    /// The files that people wrote, which no output may replace.
-    pub(crate) fn sources(&self) -> Vec<PathBuf> {
-        let of_suite = |suite: &SuiteConfig| {
-            let versions = self.root.join("prompts").join(&suite.prompt_id).read_dir().into_iter().flatten().flatten();
-            versions.map(|entry| entry.path()).chain(suite.paths().map(|path| self.resolve(path))).collect::<Vec<_>>()
-        };
-        self.config
-            .suites
-            .iter()
-            .flat_map(of_suite)
-            .chain([self.config_path().to_owned(), self.root.join(".env")])
-            .collect()
-    }
-
-    /// Every file that a run of these suites reads, as far as that can be told.
-    pub(crate) fn inputs(&self, suite_id: Option<&str>) -> Vec<PathBuf> {
-        let of_suite = |suite: &SuiteConfig| {
-            let flow = self.load_flow(suite, &mut Diagnostics::default()).flatten();
-            let files = self.tool_files(suite).into_iter().chain(self.dataset(suite).attached_files());
-            let prompts = self.root.join("prompts").join(&suite.prompt_id);
-            files.chain(flow.iter().flat_map(SuiteFlow::files)).chain([prompts]).collect::<Vec<_>>()
-        };
-        self.suites(suite_id).unwrap_or_default().into_iter().flat_map(of_suite).chain(self.sources()).collect()
-    }
-
-    /// Refuses a file that cannot be written, or that is one of the project's own.
-    pub(crate) fn check_output(&self, out: &Path) -> Result<(), Problem> {
-        if self.sources().iter().any(|source| files::is_same(source, out)) {
-            return Err(Problem::new("the output would replace this file").in_file(out).hint("name another one"));
-        }
-        files::check_writable(out)
     }
 
     pub(crate) fn dataset(&self, suite: &SuiteConfig) -> Dataset {

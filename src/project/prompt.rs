@@ -9,7 +9,7 @@ use super::Project;
 use crate::config::document::{Document, Shape};
 use crate::config::stays_in_folder;
 use crate::error::{Diagnostics, Problem, shown};
-use crate::files::TextFile;
+use crate::files::{self, TextFile};
 use crate::text::{choose_from, quoted_list};
 
 /// One version of a prompt.
@@ -49,23 +49,25 @@ fn parse_version(text: &str) -> Option<Version> {
     text.trim_start_matches(['v', 'V']).parse().ok()
 }
 
-fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.sort();
-    names
+fn names_in(folder: &Path) -> Result<Vec<String>, Problem> {
+    let paths = files::paths_in(folder)?;
+    Ok(paths.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect())
 }
 
 impl Project {
     /// The prompts that suites use, and any others under `prompts/`.
-    pub(crate) fn prompt_ids(&self) -> Vec<String> {
+    pub(crate) fn prompt_ids(&self) -> Result<Vec<String>, Problem> {
         let prompts = self.root.join("prompts");
-        let mut ids = names_in(&prompts);
-        ids.retain(|id| names_in(&prompts.join(id)).iter().any(|name| version_of(name).is_some()));
+        let mut ids = Vec::new();
+        for id in names_in(&prompts)? {
+            if names_in(&prompts.join(&id))?.iter().any(|name| version_of(name).is_some()) {
+                ids.push(id);
+            }
+        }
         ids.extend(self.config.suites.iter().map(|suite| suite.prompt_id.clone()));
         ids.sort();
         ids.dedup();
-        ids
+        Ok(ids)
     }
 
     pub(crate) fn prompt_folder(&self, id: &str, found: &mut Diagnostics) -> Result<PromptFolder, Problem> {
@@ -75,7 +77,7 @@ impl Project {
             );
         }
         let path = self.root.join("prompts").join(id);
-        let names = names_in(&path);
+        let names = names_in(&path)?;
         let looks_like_one =
             |name: &&String| name.trim_start_matches(['v', 'V']).starts_with(|c: char| c.is_ascii_digit());
         for name in names.iter().filter(looks_like_one).filter(|name| version_of(name).is_none()) {
@@ -85,7 +87,7 @@ impl Project {
         let mut versions: Vec<Version> = names.iter().filter_map(|name| version_of(name)).collect();
         versions.sort();
         let Some(latest) = versions.last().cloned() else {
-            let others = self.prompt_ids();
+            let others = self.prompt_ids()?;
             let hint = match crate::text::nearest(id, others.iter().map(String::as_str).filter(|other| *other != id)) {
                 Some(other) => format!("did you mean `{other}`?"),
                 None => format!("write it in `{}`", shown(&path.join("v1.0.0.md")).display()),
@@ -99,7 +101,8 @@ impl Project {
     }
 }
 
-fn version_of(file_name: &str) -> Option<Version> {
+/// The version that a file of this name holds.
+pub(crate) fn version_of(file_name: &str) -> Option<Version> {
     file_name.strip_prefix('v')?.strip_suffix(".md")?.parse().ok()
 }
 
@@ -131,15 +134,20 @@ impl PromptFolder {
         })
     }
 
+    /// The version that a user has named, if the prompt has it.
+    pub(crate) fn find(&self, name: &str) -> Result<Version, Problem> {
+        parse_version(name).filter(|version| self.versions.contains(version)).ok_or_else(|| {
+            let known: Vec<String> = self.versions.iter().rev().map(Version::to_string).collect();
+            Problem::new(format!("the prompt `{}` has no version `{name}`", self.id))
+                .hint(choose_from("", known.iter().map(String::as_str)))
+        })
+    }
+
     /// The version that was asked for, or else the current one.
     pub(crate) fn read(&self, wanted: Option<&str>) -> Result<Prompt, Problem> {
         let version = match wanted {
             None => self.current.clone(),
-            Some(text) => parse_version(text).filter(|version| self.versions.contains(version)).ok_or_else(|| {
-                let known: Vec<String> = self.versions.iter().rev().map(Version::to_string).collect();
-                Problem::new(format!("the prompt `{}` has no version `{text}`", self.id))
-                    .hint(choose_from("", known.iter().map(String::as_str)))
-            })?,
+            Some(name) => self.find(name)?,
         };
         let TextFile { path, text, .. } = TextFile::read(&file_of(&self.path, &version))?;
         Ok(Prompt { id: self.id.clone(), version: version.to_string(), path, text })

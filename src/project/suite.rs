@@ -1,6 +1,5 @@
 //! A suite with all of its files read and checked.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,14 +27,6 @@ pub(crate) struct Suite {
 }
 
 impl Suite {
-    /// A prompt, after the instructions that the suite's `trace` calls for.
-    pub(crate) fn instructed<'a>(&self, prompt: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
-        match self.config.trace.and_then(|stage| stage.instructions(&[])) {
-            Some(instructions) => format!("{instructions}\n\n{}", prompt.into()).into(),
-            None => prompt.into(),
-        }
-    }
-
     /// The prompt as a template, where the suite expands it. A flow does that itself.
     pub(crate) fn template(&self) -> Result<Option<Template>, Problem> {
         let Prompt { path, text, .. } = &self.prompt;

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Project, Suite};
+use super::Project;
 use crate::config::{HelperModel, ProviderConfig, SuiteConfig, URL_HINT};
+use crate::dataset::Needs;
 use crate::error::{Diagnostics, Problem};
 use crate::json;
 use crate::model::{Api, Endpoint, EndpointBuilder, EndpointError, ModelIdentity, Price, Vendor, foreign_parameter};
@@ -119,7 +120,7 @@ impl Project {
     }
 
     /// The suite's judge, and its embedding model, each where a selected case needs it.
-    pub(crate) fn helpers(&self, Suite { config, needs, .. }: &Suite, found: &mut Diagnostics) -> [Option<Target>; 2] {
+    pub(crate) fn helpers(&self, config: &SuiteConfig, needs: &Needs, found: &mut Diagnostics) -> [Option<Target>; 2] {
         let usual_embeddings = || {
             let providers = config.judge.iter().map(|judge| &judge.provider).chain(config.model_by_provider.keys());
             let offer = |id: &String| Some((id.clone(), Vendor::of(id)?.embedding_model?.to_owned()));

@@ -19,10 +19,6 @@ impl Watch {
         Self { seen: this.look(), ..this }
     }
 
-    pub(crate) fn paths(&self) -> &[PathBuf] {
-        &self.paths
-    }
-
     fn look(&self) -> Vec<Option<(SystemTime, u64)>> {
         let stamp = |path: &PathBuf| path.metadata().ok().and_then(|found| Some((found.modified().ok()?, found.len())));
         self.paths.iter().map(stamp).collect()

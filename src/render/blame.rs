@@ -6,14 +6,14 @@ use super::findings::{self, Line, Tone};
 use super::style::{FAINT, STRONG, paint};
 use super::{Screen, Shield, units};
 use crate::explain::blame::Blame;
-use crate::gate::{Blamed, Cause};
+use crate::review::{BlamedCase, BlamedCause};
 use crate::text::{clip, count};
 
-pub(super) fn lines(blamed: &Blamed, prompt: Option<&Path>, shield: Shield) -> Vec<Line> {
+pub(super) fn lines(blamed: &BlamedCase, prompt: Option<&Path>, shield: Shield) -> Vec<Line> {
     let plain = |value: String| Line { lead: String::new(), value, tone: Tone::Plain };
     let mut lines: Vec<_> =
         blamed.not_sure.iter().map(|why| plain(format!("not sure of the cause: {}", shield.text(why)))).collect();
-    for (index, Cause { hunks, settings, with, without }) in blamed.causes.iter().enumerate() {
+    for (index, BlamedCause { hunks, settings, with, without }) in blamed.causes.iter().enumerate() {
         let (lead, it) = match (index, hunks.len() + settings.len()) {
             (0, 1) => ("caused by this".to_owned(), "it"),
             (_, 1) => ("and also by this".to_owned(), "it"),

@@ -6,8 +6,7 @@ use std::path::Path;
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, paint};
 use super::{Screen, findings, units};
 use crate::error::Problem;
-use crate::gate::Spent;
-use crate::report::{Cases, Outcome, Summary, Tally};
+use crate::report::{Cases, Outcome, Spent, Summary, Tally};
 use crate::run::Finished;
 use crate::text::count;
 
@@ -23,7 +22,7 @@ pub(super) fn outcome_label(outcome: Outcome) -> String {
 
 pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) -> Result<(), Problem> {
     let (dataset, mut first_failure) = (screen.path(dataset), None);
-    let briefs = finished.report.briefs.iter().filter(|brief| brief.seen.tally.pass < brief.seen.tally.total());
+    let briefs = finished.report.briefs.iter().filter(|brief| brief.observed.tally.pass < brief.observed.tally.total());
     let failing: HashSet<_> = briefs.map(|brief| brief.key).collect();
     finished.visit(&|key| failing.contains(&key), &mut |case| {
         let Some(sample) = case.telling_sample() else { return };

@@ -1,8 +1,7 @@
 //! Numbers and names as every view words them.
 
 use crate::dataset::CaseKey;
-use crate::gate::Spent;
-use crate::report::Head;
+use crate::report::{Head, Spent};
 use crate::text::count;
 
 pub(super) fn thousands(number: u64) -> String {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{Outcome, Status, Tally};
+use super::{Observation, Outcome, Status, Tally};
 use crate::dataset::CaseKey;
 
+/// A case of a report, without its conversations.
 #[derive(Clone, Debug)]
 pub(crate) struct Brief {
     pub(crate) key: CaseKey,
@@ -16,7 +17,7 @@ pub(crate) struct Brief {
     pub(crate) labels: Arc<Labels>,
     /// That of its very first sample.
     pub(crate) status: Status,
-    pub(crate) seen: Seen,
+    pub(crate) observed: Observed,
 }
 
 /// Hashes that tell whether a case was edited.
@@ -52,28 +53,34 @@ impl LabelPool {
     }
 }
 
-/// What one side has seen of a case.
+/// What one side has observed of a case.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Seen {
+pub(crate) struct Observed {
     /// Its first sample that is evidence, if any is.
-    pub(crate) first: Outcome,
+    pub(crate) first: Observation,
     pub(crate) tally: Tally,
 }
 
-impl Seen {
-    pub(crate) fn add(&mut self, outcome: Outcome) {
-        if self.first == Outcome::NoEvidence {
-            self.first = outcome;
+impl Observed {
+    pub(crate) fn nothing() -> Self {
+        Self { first: Outcome::NoEvidence.into(), tally: Tally::default() }
+    }
+
+    pub(crate) fn add(&mut self, observation: Observation) {
+        if self.first.outcome == Outcome::NoEvidence {
+            self.first = observation;
         }
-        self.tally.add(outcome);
+        self.tally.add(observation.outcome);
     }
 }
 
-impl FromIterator<Outcome> for Seen {
-    fn from_iter<I: IntoIterator<Item = Outcome>>(outcomes: I) -> Self {
-        let mut seen = Self { first: Outcome::NoEvidence, tally: Tally::default() };
-        outcomes.into_iter().for_each(|outcome| seen.add(outcome));
-        seen
+impl FromIterator<Observation> for Observed {
+    fn from_iter<I: IntoIterator<Item = Observation>>(observations: I) -> Self {
+        let mut observed = Self::nothing();
+        for observation in observations {
+            observed.add(observation);
+        }
+        observed
     }
 }
 
@@ -93,20 +100,26 @@ pub(super) struct Outline {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct SampleOutline {
     outcome: Outcome,
+    #[serde(default)]
+    latency_ms: u64,
+    cost_usd: Option<f64>,
 }
 
 impl Outline {
     pub(super) fn brief(self, pool: &mut LabelPool) -> Brief {
-        let mut outcomes = self.samples.iter().map(|sample| sample.outcome);
+        let mut observations =
+            self.samples.iter().map(|sample| Observation::new(sample.outcome, sample.latency_ms, sample.cost_usd));
         // `status` decides, since it is what other tools write and edit.
-        let first = outcomes.next().filter(|first| first.status() == self.status).unwrap_or(self.status.outcome());
+        let agreeing_first = observations.next().filter(|first| first.outcome.status() == self.status);
+        let first = agreeing_first.unwrap_or(self.status.outcome().into());
         Brief {
             key: self.hashed_case_id,
             content: self.input_hash.zip(self.expected_hash).map(|(input, expected)| Content { input, expected }),
             status: self.status,
-            seen: [first].into_iter().chain(outcomes).collect(),
+            observed: [first].into_iter().chain(observations).collect(),
             labels: pool.share(Labels { tags: self.tags, known_failure: self.known_failure }),
         }
     }

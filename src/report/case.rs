@@ -4,35 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::sample::ToolRecord;
-use super::{Head, Outcome, Sample, StoredMessage, Tally};
+use super::{Head, Outcome, Sample, Status, StoredMessage, Tally};
 use crate::check::{AssertionResult, Finding, FindingKind};
 use crate::dataset::CaseKey;
 use crate::json;
 use crate::model::Role;
-
-/// How a case ended. A better status is a greater one.
-///
-/// [`Report`](super::Report) has an example.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    /// There was no answer to check.
-    Error,
-    /// The answer failed a check.
-    Fail,
-    /// The answer passed every check.
-    Pass,
-}
-
-impl Status {
-    pub(super) fn outcome(self) -> Outcome {
-        match self {
-            Self::Pass => Outcome::Pass,
-            Self::Fail => Outcome::Fail,
-            Self::Error => Outcome::Error,
-        }
-    }
-}
 
 /// A sample, with what it takes to be the first of its case in a report.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{EditedInput, Report, Row, Standing, Status, pair};
+use super::{EditedInput, PairedCase, Report, Standing, Status, pair};
 use crate::stats::{Rate, evidence_of_a_fall};
 use crate::text::timestamp;
 
@@ -40,8 +40,11 @@ pub struct Diff {
     pub undecided: Vec<Change>,
     /// The hashed ids of cases that only the candidate has.
     pub added: Vec<String>,
-    /// The hashed ids of cases that only the baseline has.
+    /// The hashed ids of cases that only the baseline has, although the candidate ran all of its own.
     pub removed: Vec<String>,
+    /// The hashed ids of cases that the candidate lacks because it was stopped, filtered or only a shard.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_run: Vec<String>,
     /// The hashed ids of cases whose input is not the same on both sides.
     pub edited: Vec<String>,
 }
@@ -75,22 +78,28 @@ pub fn diff_runs(baseline: &Report, candidate: &Report) -> Diff {
 }
 
 /// Gives each case the standing that the samples at hand support.
-pub(crate) fn weigh(baseline: &Report, candidate: &Report, alpha: f64) -> Vec<Row> {
-    let mut rows = pair(&baseline.briefs, &candidate.briefs, EditedInput::SameCase);
-    let number_of = |is_one: fn(&Row) -> bool| rows.iter().filter(|row| is_one(row)).count().max(1) as f64;
+pub(crate) fn weigh(baseline: &Report, candidate: &Report, alpha: f64) -> Vec<PairedCase> {
+    let mut cases = pair(&baseline.briefs, &candidate.briefs, EditedInput::SameCase);
+    if !candidate.head.covers_every_case() {
+        // Its dataset may well have the cases that its report lacks.
+        for case in cases.iter_mut().filter(|case| case.is_removed && case.old_part().is_none()) {
+            case.is_removed = false;
+        }
+    }
+    let number_of = |is_one: fn(&PairedCase) -> bool| cases.iter().filter(|case| is_one(case)).count().max(1) as f64;
     let bars = Bars {
-        after_first: 2.0 * number_of(Row::is_suspect) / alpha,
-        overall: 4.0 * number_of(|row| row.first_pair().is_some()) / alpha,
-        likely: number_of(|row| (row.baseline_rate() + row.candidate_rate()).is_mixed()) / LIKELY_ALPHA,
+        after_first: 2.0 * number_of(PairedCase::is_suspect) / alpha,
+        overall: 4.0 * number_of(|case| case.first_pair().is_some()) / alpha,
+        likely: number_of(|case| (case.baseline_rate() + case.candidate_rate()).is_mixed()) / LIKELY_ALPHA,
     };
-    for row in &mut rows {
-        let has_repeats = row.baseline_rate().of > 1 || row.candidate_rate().of > 1;
-        row.standing = match row.first_pair() {
-            Some(_) if has_repeats => bars.standing(row),
-            _ => row.strict_standing(),
+    for case in &mut cases {
+        let has_repeats = case.baseline_rate().of > 1 || case.candidate_rate().of > 1;
+        case.standing = match case.first_pair() {
+            Some(_) if has_repeats => bars.standing(case),
+            _ => case.strict_standing(),
         };
     }
-    rows
+    cases
 }
 
 /// The e-values that a case has to reach.
@@ -103,34 +112,50 @@ struct Bars {
 }
 
 impl Bars {
-    fn standing(&self, row: &Row) -> Standing {
-        let (before, now) = (row.baseline_rate(), row.candidate_rate());
-        let later = || {
-            evidence_of_a_fall(Rate { passed: before.passed - 1, of: before.of - 1 }, Rate { of: now.of - 1, ..now })
-        };
-        match evidence_of_a_fall(before, now) {
-            fall if fall >= self.overall || (row.is_suspect() && later() >= self.after_first) => Standing::Regressed,
-            fall if fall >= self.likely || (before.is_all() && now.is_none()) => Standing::Likely,
-            _ if evidence_of_a_fall(now, before) >= self.likely => Standing::Improved,
-            _ => row.plain_standing(),
+    fn standing(&self, case: &PairedCase) -> Standing {
+        let before = case.baseline_rate();
+        let now = case.candidate_rate();
+        let evidence = evidence_of_a_fall(before, now);
+        if evidence >= self.overall || self.is_confirmed_suspect(case) {
+            Standing::Regressed
+        } else if evidence >= self.likely || (before.is_all() && now.is_none()) {
+            Standing::Likely
+        } else if evidence_of_a_fall(now, before) >= self.likely {
+            Standing::Improved
+        } else {
+            case.plain_standing()
         }
+    }
+
+    fn is_confirmed_suspect(&self, case: &PairedCase) -> bool {
+        if !case.is_suspect() {
+            return false;
+        }
+        // The first pair made it a suspect, and so cannot also count against it.
+        let before = case.baseline_rate();
+        let now = case.candidate_rate();
+        let later_before = Rate { passed: before.passed - 1, of: before.of - 1 };
+        let later_now = Rate { passed: now.passed, of: now.of - 1 };
+        evidence_of_a_fall(later_before, later_now) >= self.after_first
     }
 }
 
 impl Diff {
-    pub(crate) fn of(rows: &[Row], baseline_suite_id: &str, candidate_suite_id: &str) -> Self {
-        let change = |row: &Row| {
+    pub(crate) fn of(cases: &[PairedCase], baseline_suite_id: &str, candidate_suite_id: &str) -> Self {
+        let change = |case: &PairedCase| {
             Some(Change {
-                hashed_case_id: row.key.into(),
-                baseline_status: row.baseline?.first.status(),
-                candidate_status: row.candidate?.first.status(),
+                hashed_case_id: case.key.into(),
+                baseline_status: case.baseline?.first.outcome.status(),
+                candidate_status: case.candidate?.first.outcome.status(),
             })
         };
         let with = |standings: &[Standing]| -> Vec<Change> {
-            rows.iter().filter(|row| standings.contains(&row.standing)).filter_map(change).collect()
+            cases.iter().filter(|case| standings.contains(&case.standing)).filter_map(change).collect()
         };
-        let ids = |is_one: fn(&Row) -> bool| rows.iter().filter(|row| is_one(row)).map(|row| row.key.into()).collect();
-        let compared = || rows.iter().filter(|row| row.baseline.is_some() && row.candidate.is_some());
+        let ids = |is_one: fn(&PairedCase) -> bool| {
+            cases.iter().filter(|case| is_one(case)).map(|case| case.key.into()).collect()
+        };
+        let compared = || cases.iter().filter(|case| case.baseline.is_some() && case.candidate.is_some());
         let stayed = [Standing::Unchanged, Standing::Failing, Standing::Removed, Standing::Unreviewed];
         Self {
             baseline_suite_id: baseline_suite_id.to_owned(),
@@ -139,13 +164,14 @@ impl Diff {
             total_compared: compared().count(),
             regressions: with(&[Standing::Regressed, Standing::Broken, Standing::Likely]),
             improvements: with(&[Standing::Improved]),
-            unchanged: compared().filter(|row| stayed.contains(&row.standing)).count(),
+            unchanged: compared().filter(|case| stayed.contains(&case.standing)).count(),
             flaky: with(&[Standing::Flaky]),
             known_failures: with(&[Standing::KnownFailure]),
             undecided: with(&[Standing::Undecided]),
-            added: ids(|row| row.baseline.is_none()),
-            removed: ids(|row| row.is_removed),
-            edited: ids(|row| row.has_edited_input && !row.is_removed),
+            added: ids(|case| case.baseline.is_none()),
+            removed: ids(|case| case.is_removed),
+            not_run: ids(|case| case.standing == Standing::NotRun),
+            edited: ids(|case| case.has_edited_input && !case.is_removed),
         }
     }
 }

@@ -74,10 +74,10 @@ fn check<'a>(shards: &'a [Report], found: &mut Diagnostics) -> Option<&'a Report
     }
     parts.sort_by_key(|(record, _)| record.part);
     // The odd one out is the one to name, also where it comes first.
-    let allies = |(_, one): &&(ShardRecord, &Report)| {
+    let agreeing_shards = |(_, one): &&(ShardRecord, &Report)| {
         parts.iter().filter(|(_, other)| difference(&one.head, &other.head).is_none()).count()
     };
-    let (ShardRecord { part: usual, .. }, model) = *parts.iter().rev().max_by_key(allies)?;
+    let (ShardRecord { part: usual, .. }, typical) = *parts.iter().rev().max_by_key(agreeing_shards)?;
     let mut seen = BTreeMap::new();
     for (ShardRecord { part, .. }, report) in &parts {
         let mut refuse = |what: String, hint: &str| {
@@ -85,7 +85,7 @@ fn check<'a>(shards: &'a [Report], found: &mut Diagnostics) -> Option<&'a Report
         };
         if let Some(earlier) = seen.insert(*part, &report.path) {
             refuse(format!("is also in `{}`", shown(earlier).display()), "name each shard once");
-        } else if let Some(what) = difference(&model.head, &report.head) {
+        } else if let Some(what) = difference(&typical.head, &report.head) {
             refuse(
                 format!("differs from shard {usual} in {what}"),
                 "run all shards from one commit, with the same flags",
@@ -96,21 +96,25 @@ fn check<'a>(shards: &'a [Report], found: &mut Diagnostics) -> Option<&'a Report
     }
     let all = (1..=usual.count).map(|index| Shard { index, ..usual });
     for missing in all.filter(|part| !seen.contains_key(part)).take(MAX_NAMED) {
-        let problem = Problem::new(format!("shard {missing} of `{}` is missing", model.suite_id()));
+        let problem = Problem::new(format!("shard {missing} of `{}` is missing", typical.suite_id()));
         found.error(problem.hint(format!("name its report too, or make it with `run --shard {missing}`")));
     }
-    Some(model)
+    Some(typical)
 }
 
-/// The first thing that shows two shards to be of different runs.
+/// The first thing that shows two shards to be of different runs. Shards have to agree in every respect.
 fn difference(one: &Head, other: &Head) -> Option<&'static str> {
-    let split = |head: &Head| head.shard.map(|record| record.part.count);
-    let cases = |head: &Head| head.shard.map(|record| record.cases_hash);
-    let aspects = [
-        ("the number of shards", split(one) == split(other)),
-        ("the cases", cases(one) == cases(other)),
-        ("`--repeat`", one.repeat == other.repeat),
-        ("the commit", one.git_commit == other.git_commit),
-    ];
-    one.difference(other).or(aspects.into_iter().find(|(_, is_same)| !is_same).map(|(name, _)| name))
+    let shard_count = |head: &Head| head.shard.map(|record| record.part.count);
+    let cases_hash = |head: &Head| head.shard.map(|record| record.cases_hash);
+    if let Some(aspect) = one.setup().differences(&other.setup()).first() {
+        Some(aspect.noun())
+    } else if shard_count(one) != shard_count(other) {
+        Some("the number of shards")
+    } else if cases_hash(one) != cases_hash(other) {
+        Some("the cases")
+    } else if one.repeat != other.repeat {
+        Some("`--repeat`")
+    } else {
+        None
+    }
 }

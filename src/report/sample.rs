@@ -3,101 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Status;
+use super::Outcome;
+use super::outcome::is_zero;
 use crate::check::Finding;
 use crate::model::{Bill, Message, Part, Role, ToolCall, Usage};
-use crate::stats::Rate;
 use crate::trace::{Reasoning, extract, submitted};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Outcome {
-    Pass,
-    /// The answer failed a check.
-    Fail,
-    /// The model or a tool misbehaved, and there is no answer to check.
-    Error,
-    /// The provider was down, which says nothing about the prompt.
-    NoEvidence,
-    /// Nobody has said yet what to expect of the case.
-    Unreviewed,
-}
-
-impl Outcome {
-    /// Whether it passed, where it is evidence at all.
-    pub(crate) fn passed(self) -> Option<bool> {
-        (!matches!(self, Self::NoEvidence | Self::Unreviewed)).then_some(self == Self::Pass)
-    }
-
-    pub(crate) fn status(self) -> Status {
-        match self {
-            Self::Pass => Status::Pass,
-            Self::Fail => Status::Fail,
-            Self::Error | Self::NoEvidence | Self::Unreviewed => Status::Error,
-        }
-    }
-}
-
-/// Samples, counted by outcome.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Tally {
-    pub(crate) pass: u32,
-    pub(crate) fail: u32,
-    pub(crate) error: u32,
-    pub(crate) no_evidence: u32,
-    #[serde(skip_serializing_if = "is_zero")]
-    pub(crate) unreviewed: u32,
-}
-
-impl Tally {
-    pub(crate) fn add(&mut self, outcome: Outcome) {
-        *match outcome {
-            Outcome::Pass => &mut self.pass,
-            Outcome::Fail => &mut self.fail,
-            Outcome::Error => &mut self.error,
-            Outcome::NoEvidence => &mut self.no_evidence,
-            Outcome::Unreviewed => &mut self.unreviewed,
-        } += 1;
-    }
-
-    /// The samples that say something about the prompt.
-    pub(crate) fn evidence(self) -> u32 {
-        self.pass.saturating_add(self.fail).saturating_add(self.error)
-    }
-
-    pub(crate) fn rate(self) -> Rate {
-        Rate { passed: self.pass, of: self.evidence() }
-    }
-
-    /// Whether at least this percentage of the samples passed.
-    pub(crate) fn reaches(self, percentage: f64) -> bool {
-        // The margin keeps a rate that is exactly the threshold from failing on a rounding error.
-        f64::from(self.pass) * 100.0 + 1e-7 >= percentage * f64::from(self.total())
-    }
-
-    pub(crate) fn total(self) -> u32 {
-        self.evidence().saturating_add(self.no_evidence).saturating_add(self.unreviewed)
-    }
-}
-
-impl std::ops::AddAssign for Tally {
-    fn add_assign(&mut self, more: Self) {
-        self.pass = self.pass.saturating_add(more.pass);
-        self.fail = self.fail.saturating_add(more.fail);
-        self.error = self.error.saturating_add(more.error);
-        self.no_evidence = self.no_evidence.saturating_add(more.no_evidence);
-        self.unreviewed = self.unreviewed.saturating_add(more.unreviewed);
-    }
-}
-
-impl FromIterator<Outcome> for Tally {
-    fn from_iter<I: IntoIterator<Item = Outcome>>(outcomes: I) -> Self {
-        let mut tally = Self::default();
-        outcomes.into_iter().for_each(|outcome| tally.add(outcome));
-        tally
-    }
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -204,10 +114,6 @@ impl Sample {
             _ => return None,
         })
     }
-}
-
-pub(super) fn is_zero(number: &u32) -> bool {
-    *number == 0
 }
 
 /// A message as reports keep it.

@@ -5,23 +5,24 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::RunOptions;
-use super::sampler::Sampler;
-use crate::check::{CaseValues, Check};
+use super::assembly::{PacedModel, SamplerParts};
+use super::{RunOptions, Sampler, release};
 use crate::config::SuiteConfig;
-use crate::engine::source::{cli, verbatim};
+use crate::engine::source::cli;
 use crate::engine::{Agent, AgentError, Cause, Console, Context, Event, Llm, OnToolError, Session, Setting, Step};
 use crate::error::{Diagnostics, Problem};
 use crate::model::Role;
 use crate::model::store::Replies;
-use crate::project::{Project, SuiteFlow};
+use crate::project::{Project, Suite, SuiteFlow, Target};
 use crate::report::Side;
 use crate::scaffold::add_case::NewCase;
+use crate::subject::ConnectedModel;
 
 pub(crate) struct Chat {
-    pub(crate) sampler: Sampler,
-    /// Whether a flow file leads the conversation.
-    is_led: bool,
+    pub(crate) suite: Suite,
+    sampler: Sampler,
+    /// A flow file that leads the conversation, and asks the person where it says so.
+    leading_flow: Option<Arc<SuiteFlow>>,
 }
 
 impl Chat {
@@ -29,23 +30,33 @@ impl Chat {
         project: &Project,
         config: &SuiteConfig,
         options: &RunOptions,
-        flow: Option<&Path>,
+        flow_path: Option<&Path>,
         found: &mut Diagnostics,
     ) -> Option<Self> {
         let suite = project.load_suite_without_cases(config, options.prompt_version.as_deref(), found);
-        let leader = flow.map(|path| SuiteFlow::read(path, true, found));
+        let leading_flow = flow_path.and_then(|path| SuiteFlow::read(path, true, found)).map(Arc::new);
         let tools = project.load_tools(config, found).await?.map(Arc::new);
         let target = found.take(project.target(config, options.provider.as_deref(), options.model.as_deref()))?;
         let pace = options.pace(&target);
-        let (model, mut suite) = (found.take(options.connect(project, &target, &pace))?, suite?);
-        if let Some(leader) = leader {
-            let leader = leader?;
-            leader.check_expansion(&suite.prompt, found);
-            suite.flow = Some(leader.into());
+        let replies = Replies::Live(found.take(options.connect(project, &target, &pace))?);
+        let mut suite = suite?;
+        if flow_path.is_some() {
+            let flow = leading_flow.clone()?;
+            flow.check_expansion(&suite.prompt, found);
+            suite.flow = Some(flow);
         }
-        let mut sampler = Sampler::new(project, suite, target, tools, Replies::Live(model), pace, Side::Candidate);
-        sampler.link(project, options, found);
-        Some(Self { sampler, is_led: flow.is_some() })
+        let model = PacedModel { model: ConnectedModel { target, replies }, pace };
+        let sampler =
+            SamplerParts { project, options, suite: &suite, model, tools, side: Side::Candidate }.assemble(found)?;
+        Some(Self { suite, sampler, leading_flow })
+    }
+
+    pub(crate) fn target(&self) -> &Target {
+        &self.sampler.model().target
+    }
+
+    fn setting(&self) -> Setting {
+        self.sampler.subject.harness.setting(&self.sampler.scope_for("chat", 0, None))
     }
 
     /// Talks until the input ends. Outside a flow, a turn that fails is dropped with a warning, and the talk goes on.
@@ -53,26 +64,21 @@ impl Chat {
         &self,
         input: Option<Value>,
         console: Arc<dyn Console>,
-        follow: impl Fn(Event) + Send + Sync + 'static,
+        listener: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Session, AgentError> {
         let setting = Setting {
             console: Some(console),
             seed: None,
             on_tool_error: Some(OnToolError::TellModel),
-            ..self.sampler.setting(&self.sampler.asking("chat", 0), self.sampler.tools_for("chat", None))
+            ..self.setting()
         };
-        let context = Context::new(setting).with_sink(Arc::new(follow));
-        let (prompt, flow) =
-            (&self.sampler.suite.instructed(&self.sampler.suite.prompt.text), self.sampler.suite.flow.as_ref());
-        let agent = match flow {
-            Some(flow) if self.is_led => flow.file.for_case(prompt, input),
-            Some(flow) => flow.file.for_chat(prompt, input).loop_forever(Exchange),
+        let context = Context::new(setting).with_sink(Arc::new(listener));
+        let subject = &self.sampler.subject;
+        let agent = match &self.leading_flow {
+            Some(flow) => flow.file.for_case(&subject.prompt().unfilled_system_text(), input),
             None => {
-                let prompt = self
-                    .sampler
-                    .prompt_for(&Given(input))
-                    .map_err(|_| AgentError::new(Cause::MissingVar("input".to_owned()), Session::empty()))?;
-                Agent::new().system(verbatim(prompt)).loop_forever(Exchange)
+                let lacks_input = |_| AgentError::new(Cause::MissingVar("input".to_owned()), Session::empty());
+                subject.scene_for(input).map_err(lacks_input)?.loop_forever(Exchange)
             }
         };
         context.execute(&agent, Session::empty()).await
@@ -80,11 +86,12 @@ impl Chat {
 
     /// Why the talk ended early, and what to do about it.
     pub(crate) fn explain(&self, AgentError { cause, session }: AgentError) -> Problem {
-        let hint = matches!(&cause, Cause::MissingVar(path) if path.split('.').next() == Some("input"))
-            .then(|| "give one with `--input`".to_owned());
-        self.sampler
-            .explain(cause, &session)
-            .map_or_else(|fatal| fatal, |finding| Problem { hint, ..Problem::new(finding.message) })
+        let lacks_input = matches!(&cause, Cause::MissingVar(path) if path.split('.').next() == Some("input"));
+        match self.sampler.subject.harness.finding_for(cause, &session) {
+            Ok(finding) if lacks_input => Problem::new(finding.message).hint("give one with `--input`"),
+            Ok(finding) => Problem::new(finding.message),
+            Err(problem) => problem,
+        }
     }
 
     /// The talk so far as a case, and what the case fails to capture. `typed` is what the person said.
@@ -94,57 +101,31 @@ impl Chat {
         typed: &[String],
         id: Option<String>,
     ) -> Result<(NewCase, Option<Problem>), Problem> {
-        let answered = session.messages().rposition(|message| message.role == Role::Assistant).unwrap_or(0);
-        let said = session.messages().take(answered).filter(|message| message.role == Role::User);
+        let subject = &self.sampler.subject;
+        let last_answer_at = session.messages().rposition(|message| message.role == Role::Assistant).unwrap_or(0);
+        let answered = session.messages().take(last_answer_at).filter(|message| message.role == Role::User);
         let turns: Vec<String> =
-            said.map(|message| message.text().into()).filter(|text| typed.contains(text)).collect();
-        let context = Context::new(self.sampler.setting(&self.sampler.asking("chat", 0), None));
-        let last = self.sampler.last_answer(session).ok().zip(turns.last());
-        let (answer, last) =
-            last.ok_or_else(|| Problem::new("there is nothing to save yet").hint("say something first"))?;
-        let expected = self.sampler.output(session, &context).unwrap_or(answer).value;
-        let is_multi_turn = self.sampler.suite.config.flow_path.is_some();
-        let input = match (is_multi_turn, session.get_var("input")) {
-            (false, _) => last.as_str().into(),
-            (true, Some(Value::Object(given))) => {
-                given.clone().into_iter().chain([("turns".to_owned(), json!(turns))]).collect()
-            }
-            (true, _) => json!({ "turns": turns }),
+            answered.map(|message| message.text().into()).filter(|text| typed.contains(text)).collect();
+        let (Ok(answer), Some(last_turn)) = (subject.harness.last_answer(session), turns.last()) else {
+            return Err(Problem::new("there is nothing to save yet").hint("say something first"));
         };
-        let caveat = match is_multi_turn {
-            true => Some(
-                Problem::new("the suite's flow may check another value than this chat's last answer")
-                    .hint("`promptmgr run --case` shows what it checks; edit `expected` to fit"),
-            ),
-            false => (turns.len() > 1).then(|| {
-                Problem::new("a case of this suite is one exchange, so the earlier ones are left out")
-                    .hint("a suite with a `flowPath` can hold a whole conversation")
-            }),
-        };
-        Ok((NewCase { id, input, expected: Some(expected), tags: Vec::new() }, caveat))
+        let expected = subject.output(session, &Context::new(self.setting())).unwrap_or(answer).value;
+        let new_case = |input: Value| NewCase { id, input, expected: Some(expected), tags: Vec::new() };
+
+        if self.suite.config.flow_path.is_none() {
+            let caveat = Problem::new("a case of this suite is one exchange, so the earlier ones are left out")
+                .hint("a suite with a `flowPath` can hold a whole conversation");
+            return Ok((new_case(last_turn.as_str().into()), (turns.len() > 1).then_some(caveat)));
+        }
+        let mut input = session.get_var("input").and_then(Value::as_object).cloned().unwrap_or_default();
+        input.insert("turns".to_owned(), json!(turns));
+        let caveat = Problem::new("the suite's flow may check another value than this chat's last answer")
+            .hint("`promptmgr run --case` shows what it checks; edit `expected` to fit");
+        Ok((new_case(input.into()), Some(caveat)))
     }
 
     pub(crate) async fn close(&self) {
-        if let Some(tools) = &self.sampler.tools {
-            tools.shut_down().await;
-        }
-    }
-}
-
-/// What `--input` gives a prompt that is expanded.
-struct Given(Option<Value>);
-
-impl CaseValues for Given {
-    fn input(&self) -> Value {
-        self.0.clone().unwrap_or_default()
-    }
-
-    fn expected(&self) -> Option<&Value> {
-        None
-    }
-
-    fn checks(&self) -> &[Check] {
-        &[]
+        release(&[&self.sampler]).await;
     }
 }
 

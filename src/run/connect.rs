@@ -13,6 +13,10 @@ impl RunOptions {
         Pace::new(self.concurrency.map(usize::from), target.settings.requests_per_minute).into()
     }
 
+    pub(crate) fn is_budget_spent(&self) -> bool {
+        self.budget.exhaustion().is_some()
+    }
+
     /// The model itself, under the budget.
     pub(crate) fn connect(
         &self,
@@ -46,12 +50,12 @@ impl RunOptions {
         target: &Target,
         pace: &Arc<Pace>,
     ) -> Result<Option<Replies>, Problem> {
-        let keeps = match self.replies {
+        let storing_flag = match self.replies {
             ReplySource::Record => Some("--record"),
             ReplySource::Cache => Some("--cache"),
             ReplySource::Live | ReplySource::Replay => None,
         };
-        if let Some(flag) = keeps.filter(|_| project.config.privacy.encryption_at_rest) {
+        if let Some(flag) = storing_flag.filter(|_| project.config.privacy.encryption_at_rest) {
             let problem =
                 Problem::new(format!("`privacy.encryptionAtRest` turns off `{flag}`, which stores replies unmasked"));
             return Err(problem.in_file(project.config_path()).hint("drop that flag, or that setting"));
@@ -88,14 +92,17 @@ impl RunOptions {
         if self.replies != ReplySource::Cache {
             return Ok(Replies::Live(model));
         }
-        let cache = match self.is_dry {
-            true => Cache::new(project.state_folder("cache"), String::new()),
-            false => Cache::new(project.create_state_folder("cache")?, project.endpoint(target)?.fingerprint()),
+        let cache = if self.is_dry {
+            // A dry run needs no key and creates no folder.
+            Cache::new(project.state_folder("cache"), String::new())
+        } else {
+            Cache::new(project.create_state_folder("cache")?, project.endpoint(target)?.fingerprint())
         };
         Ok(Replies::Cache(model, cache.into()))
     }
 }
 
+/// Stands in for a model that could not be connected, and says why if it is asked after all.
 struct Unreachable(String);
 
 #[async_trait::async_trait]

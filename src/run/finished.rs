@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::journal::{Journal, Place};
+use super::journal::{Journal, JournalledSample};
 use crate::dataset::CaseKey;
 use crate::error::{Error, Problem};
-use crate::report::{self, CaseReport, Cases, Mask, Outcome, Report};
+use crate::report::{self, CaseReport, Cases, Mask, Observation, Report};
 
 /// What the config says that a report may show.
 #[derive(Clone, Copy)]
@@ -41,13 +41,21 @@ impl Finished {
         report::write(out, &self.report.head, self.journal.cases().map(|places| self.case(places)))
     }
 
-    /// Each sample's case, its number and its outcome.
-    pub(crate) fn outcomes(&self) -> impl Iterator<Item = (CaseKey, u32, Outcome)> {
-        self.journal.cases().flatten().map(|place| (place.key, place.number, place.outcome))
+    /// The report, unless the run was stopped.
+    pub(crate) fn into_report(self) -> Result<Report, Error> {
+        match self.stopped {
+            Some(error) => Err(error),
+            None => Ok(self.report),
+        }
     }
 
-    fn case(&self, places: &[Place]) -> io::Result<CaseReport> {
-        let read = |place: &Place| {
+    /// Each sample's case, its number and what was observed of it.
+    pub(crate) fn observations(&self) -> impl Iterator<Item = (CaseKey, u32, Observation)> {
+        self.journal.samples().map(|place| (place.key, place.number, place.observation))
+    }
+
+    fn case(&self, places: &[JournalledSample]) -> io::Result<CaseReport> {
+        let read = |place: &JournalledSample| {
             let mut graded = self.journal.read(place)?;
             if self.view.masked {
                 graded.mask();

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Plan;
-use super::resume::Earlier;
+use super::resume::EarlierSamples;
 use crate::error::Problem;
 use crate::model::Usage;
 use crate::model::store::Replies;
@@ -38,20 +38,25 @@ pub(crate) struct Forecast {
 
 impl Plan {
     pub(crate) fn forecast(&self, project: &Project) -> Result<Forecast, Problem> {
-        let (sampler, earlier) = (&self.sampler, Earlier::open(&self.earlier_journals(project).unwrap_or_default()));
-        let (suite, target) = (&sampler.suite, &sampler.target);
-        let tools = sampler.tools.as_ref().map(|tools| serde_json::json!(tools.catalog.specs()).to_string());
-        let selected: std::collections::HashSet<_> = suite.selected.iter().collect();
-        let (mut samples, mut input_tokens, all) = (0, 0, suite.selected.len() as u64 * u64::from(self.repeat));
-        for case in suite.dataset.cases()?.flatten().filter(|case| selected.contains(&case.key())) {
-            let wanted = (0..self.repeat).filter(|number| earlier.find(&case, *number).is_none()).count() as u64;
-            let parts = [&*sampler.prompt_for(&case)?, &case.input, tools.as_deref().unwrap_or_default()];
-            samples += wanted;
-            input_tokens += wanted * parts.into_iter().map(estimated_tokens).sum::<u64>();
+        let Self { suite, sampler, repeat, .. } = self;
+        let target = self.target();
+        let earlier = EarlierSamples::open(&self.earlier_journals(project).unwrap_or_default());
+        let tools = sampler.subject.harness.tools.as_ref();
+        let tool_tokens =
+            tools.map_or(0, |tools| estimated_tokens(&serde_json::json!(tools.catalog.specs()).to_string()));
+        let mut samples = 0;
+        let mut input_tokens = 0;
+        for case in self.cases()? {
+            let case = case?;
+            let still_to_draw = (0..*repeat).filter(|number| earlier.find(&case, *number).is_none()).count() as u64;
+            let messages = sampler.subject.prompt().render(&case)?;
+            let message_tokens: u64 = messages.iter().map(|message| estimated_tokens(&message.text)).sum();
+            samples += still_to_draw;
+            input_tokens += still_to_draw * (message_tokens + tool_tokens);
         }
-        let at_most = |cases: usize| samples.min(cases as u64 * u64::from(self.repeat));
-        let is_replayed = matches!(sampler.replies, Replies::Replay(_));
-        let lacking = sampler.targets().filter(|_| !is_replayed).find_map(|target| project.endpoint(target).err());
+        let samples_of = |cases: usize| cases as u64 * u64::from(*repeat);
+        let mut live_models = sampler.models().filter(|model| !model.is_replayed());
+        let unreachable = live_models.find_map(|model| project.endpoint(&model.target).err());
         Ok(Forecast {
             suite_id: suite.config.id.clone(),
             side: sampler.side,
@@ -60,14 +65,14 @@ impl Plan {
             model: target.identity.model.clone(),
             cases: suite.selected.len(),
             samples,
-            resumed_samples: all - samples,
-            may_take_more_turns: tools.is_some() || suite.flow.is_some(),
-            may_be_cached: matches!(sampler.replies, Replies::Cache(..)),
+            resumed_samples: samples_of(suite.selected.len()).saturating_sub(samples),
+            may_take_more_turns: sampler.subject.may_take_several_turns(),
+            may_be_cached: matches!(sampler.model().replies, Replies::Cache(..)),
             input_tokens,
             input_cost_usd: target.price().map(|price| price.of(Usage::new(input_tokens, 0)).unwrap_or_default()),
-            judged_samples: at_most(suite.needs.judged),
-            embedded_samples: at_most(suite.needs.embedded),
-            needs: lacking.and_then(|problem| problem.hint),
+            judged_samples: samples.min(samples_of(suite.needs.judged)),
+            embedded_samples: samples.min(samples_of(suite.needs.embedded)),
+            needs: unreachable.and_then(|problem| problem.hint),
         })
     }
 }

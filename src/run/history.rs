@@ -1,5 +1,6 @@
 //! Looks things up in the journals of earlier runs.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::journal::{self, Entry, Opening, open};
@@ -35,31 +36,40 @@ pub(super) fn keys_of(name: &str) -> Vec<CaseKey> {
 
 /// The journals of one suite or of all, newest first.
 pub(super) fn journals(project: &Project, suite_id: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
-    let folders =
-        project.suites(suite_id)?.into_iter().map(|suite| project.state_folder(&journal::folder_name(&suite.id)));
-    let mut paths: Vec<PathBuf> = folders.flat_map(|folder| journal::list(&folder)).collect();
-    paths.sort_by(|a, b| b.file_name().cmp(&a.file_name()));
-    match paths.is_empty() {
-        true => {
-            Err(Problem::new("nothing has been run here yet")
-                .hint("use `promptmgr run`, or name a report with `--run`"))
-        }
-        false => Ok(paths),
+    let paths = journals_if_any(project, suite_id)?;
+    if paths.is_empty() {
+        let hint = "use `promptmgr run`, or name a report with `--run`";
+        return Err(Problem::new("nothing has been run here yet").hint(hint));
     }
+    Ok(paths)
+}
+
+fn journals_if_any(project: &Project, suite_id: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
+    let mut paths = Vec::new();
+    for suite in project.suites(suite_id)? {
+        paths.extend(journal::list(&project.state_folder(&journal::folder_name(&suite.id)))?);
+    }
+    paths.sort_by(|one, other| other.file_name().cmp(&one.file_name()));
+    Ok(paths)
+}
+
+/// Where a journal's run wrote its report.
+fn report_of(journal: PathBuf) -> Option<PathBuf> {
+    open(&journal).map(|(opening, _)| opening.report)
 }
 
 /// The report of the latest run that left one.
 pub(crate) fn latest_report(project: &Project, suite_id: Option<&str>) -> Result<PathBuf, Problem> {
-    let mut reports = journals(project, suite_id)?.into_iter().filter_map(|path| Some(open(&path)?.0.report));
+    let mut reports = journals(project, suite_id)?.into_iter().filter_map(report_of);
     let missing = || Problem::new("the reports of the latest runs are gone").hint("name one with `--run`");
     reports.find(|report| report.is_file()).ok_or_else(missing)
 }
 
 /// The reports that may still be there: those in the config's `outDir`, and those that recent runs wrote elsewhere.
-pub(crate) fn reports(project: &Project) -> std::collections::BTreeSet<PathBuf> {
-    let named = journals(project, None).into_iter().flatten().filter_map(|path| Some(open(&path)?.0.report));
-    let usual = crate::report::in_folder(&project.resolve(&project.config.reporting.out_dir)).into_iter().flatten();
-    named.chain(usual).map(|path| crate::files::real(&path)).collect()
+pub(crate) fn reports(project: &Project) -> Result<BTreeSet<PathBuf>, Problem> {
+    let of_recent_runs = journals_if_any(project, None)?.into_iter().filter_map(report_of);
+    let in_out_dir = crate::report::in_folder(&project.resolve(&project.config.reporting.out_dir))?;
+    Ok(of_recent_runs.chain(in_out_dir).map(|path| crate::files::real(&path)).collect())
 }
 
 /// A case, unmasked, from the latest run that had it.
@@ -76,8 +86,11 @@ pub(crate) fn unmasked(project: &Project, head: &Head, name: &str) -> Option<Pas
 fn in_journal(path: &std::path::Path, name: &str, started_at: Option<&str>) -> Option<PastCase> {
     let keys = keys_of(name);
     let hashes: Vec<String> = keys.iter().copied().map(String::from).collect();
-    let (Opening { head, .. }, lines) =
-        open(path).filter(|(it, _)| started_at.is_none_or(|time| time == it.head.started_at))?;
+    let (Opening { head, .. }, lines) = open(path)?;
+    if started_at.is_some_and(|time| time != head.started_at) {
+        return None;
+    }
+    // Looking for the hash as text spares parsing the lines of all other cases.
     let likely = lines.filter(|line| hashes.iter().any(|hash| line.contains(hash)));
     let mut entries: Vec<Entry> = likely.filter_map(|line| serde_json::from_str(&line).ok()).collect();
     entries.retain(|entry| keys.contains(&entry.graded.key));
@@ -90,9 +103,10 @@ fn in_journal(path: &std::path::Path, name: &str, started_at: Option<&str>) -> O
 }
 
 pub(super) fn not_run(project: &Project, suite_id: Option<&str>, name: &str) -> Problem {
-    let suites = project.suites(suite_id).unwrap_or_default();
-    let cases = suites.into_iter().flat_map(|suite| project.dataset(suite).cases().into_iter().flatten().flatten());
-    let ids: Vec<String> = cases.map(|case| case.id).collect();
+    let ids = match case_ids(project, suite_id) {
+        Ok(ids) => ids,
+        Err(problem) => return problem,
+    };
     let hint = match nearest(name, ids.iter().map(String::as_str)) {
         Some(id) if id == name => "run it first, with `promptmgr run --case`".to_owned(),
         Some(id) => format!("did you mean `{id}`?"),
@@ -101,9 +115,20 @@ pub(super) fn not_run(project: &Project, suite_id: Option<&str>, name: &str) -> 
     Problem::new(format!("no recent run has a case `{name}`")).hint(hint)
 }
 
+fn case_ids(project: &Project, suite_id: Option<&str>) -> Result<Vec<String>, Problem> {
+    let mut ids = Vec::new();
+    for suite in project.suites(suite_id)? {
+        for case in project.dataset(suite).cases()? {
+            ids.push(case?.id);
+        }
+    }
+    Ok(ids)
+}
+
 /// A case from a report, masked as the report is.
 pub(crate) fn case_in(report: Report, name: &str) -> Result<PastCase, Problem> {
-    let (keys, mut case) = (keys_of(name), None);
+    let keys = keys_of(name);
+    let mut case = None;
     report.visit(&|key| keys.contains(&key), &mut |found| case = Some(found))?;
     let case = case.ok_or_else(|| {
         Problem::new(format!("this report has no case `{name}`"))

@@ -11,18 +11,19 @@ use crate::dataset::{CaseKey, Selection};
 use crate::error::Problem;
 use crate::files::{self, Extent};
 use crate::project::{Project, file_name_for};
-use crate::report::{Brief, Content, Graded, Head, LabelPool, Labels, Outcome};
+use crate::report::{Brief, Content, Graded, Head, LabelPool, Labels, Observation};
 
 pub(super) const FORMAT: u32 = 1;
 
 /// The journals that are kept of each suite.
-const KEPT: usize = 10;
+const JOURNALS_KEPT: usize = 10;
 
 /// The first line.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Opening {
     pub(super) format: u32,
     pub(super) head: Head,
+    /// Where the run writes its report.
     pub(super) report: PathBuf,
     /// What `--resume` goes by.
     pub(super) attempt: String,
@@ -40,14 +41,14 @@ pub(super) struct Entry {
 
 /// What is held in memory of a sample.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct JournalledSample {
     /// The case's position among those that are run.
-    pub(super) case: u32,
+    position: u32,
     pub(super) number: u32,
     pub(super) key: CaseKey,
     content: Content,
     labels: Arc<Labels>,
-    pub(super) outcome: Outcome,
+    pub(super) observation: Observation,
     extent: Extent,
 }
 
@@ -56,7 +57,8 @@ pub(super) struct Journal {
     path: PathBuf,
     file: Arc<File>,
     length: u64,
-    places: Vec<Place>,
+    /// Shared with the copies that are made to read the journal, so that a copy costs no memory.
+    places: Arc<Vec<JournalledSample>>,
     labels: LabelPool,
 }
 
@@ -70,10 +72,11 @@ pub(super) fn aside_folder_name(suite_id: &str) -> String {
 }
 
 /// A folder's journals, newest first.
-pub(super) fn list(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort_by(|a, b| b.cmp(a));
-    paths
+pub(super) fn list(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+    // A journal's name starts with its time.
+    let mut paths = files::paths_in(folder)?;
+    paths.reverse();
+    Ok(paths)
 }
 
 /// A journal's opening and its other lines. One that cannot be read is passed over, as if deleted.
@@ -83,69 +86,79 @@ pub(super) fn open(path: &Path) -> Option<(Opening, impl Iterator<Item = String>
     (opening.format == FORMAT).then_some((opening, lines))
 }
 
+/// Removes a folder's oldest journals, so that it is not over its limit with the new one.
+fn make_room(folder: &Path, new: &Opening) -> Result<(), Problem> {
+    let journals = list(folder)?;
+    // Many runs of single cases must not push out the latest run of all cases, which may yet be resumed.
+    let is_of_all_cases = |path: &&PathBuf| open(path).is_some_and(|(opening, _)| opening.selection.is_everything());
+    let spared = if new.selection.is_everything() { None } else { journals.iter().find(is_of_all_cases) };
+    for old in journals.iter().skip(JOURNALS_KEPT - 1).filter(|path| Some(*path) != spared) {
+        // Another run may be tidying up too.
+        let _ = fs::remove_file(old);
+    }
+    Ok(())
+}
+
 impl Journal {
     pub(super) fn create(project: &Project, folder: &str, opening: &Opening) -> Result<Self, Problem> {
         let folder = project.create_state_folder(folder)?;
-        // Many runs of single cases must not push out the one of all, which may yet be resumed.
-        let mut old = list(&folder);
-        let is_of_all = |path: &PathBuf| open(path).is_some_and(|(opening, _)| opening.selection.is_everything());
-        if let Some(spared) =
-            old.iter().position(is_of_all).filter(|at| *at >= KEPT - 1 && !opening.selection.is_everything())
-        {
-            old.remove(spared);
-        }
-        for old in old.into_iter().skip(KEPT - 1) {
-            // Another run may be tidying up too.
-            let _ = fs::remove_file(old);
-        }
+        make_room(&folder, opening)?;
         let create = || {
             // Only the owner can read the file, and two runs cannot get the same name.
             let prefix = format!("{}-", opening.head.started_at.replace(':', "-"));
             let (file, path) =
                 tempfile::Builder::new().prefix(&prefix).suffix(".jsonl").append(true).tempfile_in(&folder)?.keep()?;
             let length = files::append_line(&file, opening)? as u64;
-            Ok(Self { path, file: file.into(), length, places: Vec::new(), labels: LabelPool::default() })
+            Ok(Self { path, file: file.into(), length, places: Arc::default(), labels: LabelPool::default() })
         };
         create().map_err(|cause: io::Error| Problem::io("write", &folder, &cause))
     }
 
-    pub(super) fn append(&mut self, case: u32, entry: &Entry) -> Result<(), Problem> {
+    pub(super) fn append(&mut self, position: u32, entry: &Entry) -> Result<(), Problem> {
         let length = files::append_line(&self.file, entry).map_err(|cause| Problem::io("write", &self.path, &cause))?;
         let Graded { key, input_hash, expected_hash, tags, known_failure, sample, .. } = &entry.graded;
         let extent = Extent { offset: self.length, length };
-        self.places.push(Place {
-            case,
+        Arc::make_mut(&mut self.places).push(JournalledSample {
+            position,
             number: entry.number,
             key: *key,
             content: Content { input: *input_hash, expected: *expected_hash },
             labels: self.labels.share(Labels { tags: tags.clone(), known_failure: known_failure.clone() }),
-            outcome: sample.outcome,
+            observation: Observation::of(sample),
             extent,
         });
         self.length += length as u64;
         Ok(())
     }
 
-    /// Puts the samples in the dataset's order, which [`Self::cases`] relies on.
-    pub(super) fn sort(&mut self) {
-        self.places.sort_unstable_by_key(|place| (place.case, place.number));
+    pub(super) fn samples(&self) -> impl Iterator<Item = &JournalledSample> {
+        self.places.iter()
     }
 
-    /// The samples of each case. No group is empty.
-    pub(super) fn cases(&self) -> impl Iterator<Item = &[Place]> {
-        self.places.chunk_by(|a, b| a.case == b.case)
+    /// The samples of each case, in the order in which [`Self::briefs`] last left them. No group is empty.
+    pub(super) fn cases(&self) -> impl Iterator<Item = &[JournalledSample]> {
+        self.places.chunk_by(|one, next| one.position == next.position)
     }
 
-    pub(super) fn briefs(&self) -> Vec<Brief> {
-        let brief = |places: &[Place]| {
-            let Place { key, content, ref labels, outcome, .. } = places[0];
-            let seen = places.iter().map(|place| place.outcome).collect();
-            Brief { key, content: Some(content), labels: Arc::clone(labels), status: outcome.status(), seen }
+    /// Puts the samples in the dataset's order, and sums up each case.
+    pub(super) fn briefs(&mut self) -> Vec<Brief> {
+        Arc::make_mut(&mut self.places).sort_unstable_by_key(|place| (place.position, place.number));
+        let brief = |samples: &[JournalledSample]| {
+            let first = &samples[0];
+            Brief {
+                key: first.key,
+                content: Some(first.content),
+                labels: Arc::clone(&first.labels),
+                status: first.observation.outcome.status(),
+                observed: samples.iter().map(|sample| sample.observation).collect(),
+            }
         };
-        self.cases().map(brief).collect()
+        let mut briefs: Vec<Brief> = self.cases().map(brief).collect();
+        briefs.shrink_to_fit();
+        briefs
     }
 
-    pub(super) fn read(&self, place: &Place) -> io::Result<Graded> {
+    pub(super) fn read(&self, place: &JournalledSample) -> io::Result<Graded> {
         Ok(serde_json::from_slice::<Entry>(&place.extent.read(&self.file)?)?.graded)
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Verdict {
 
 /// The text goes in as a JSON string, which it cannot break out of.
 pub(super) fn request(question: &Question, input: Value) -> Request {
-    let subject = json!({"input": input, "text": json::to_text(&question.value)});
+    let data = json!({"input": input, "text": json::to_text(&question.value)});
     let schema = json!({
         "type": "object",
         "properties": {"reason": {"type": "string"}, "pass": {"type": "boolean"}},
@@ -34,7 +34,7 @@ pub(super) fn request(question: &Question, input: Value) -> Request {
     let system = Message::new(Role::System, format!("{INSTRUCTIONS}{}", question.operand));
     Request {
         output_schema: Some(Arc::new(schema)),
-        ..Request::new([system, Message::new(Role::User, subject.to_string())])
+        ..Request::new([system, Message::new(Role::User, data.to_string())])
     }
 }
 

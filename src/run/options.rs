@@ -33,8 +33,9 @@ pub struct RunOptions {
     pub(crate) replies: ReplySource,
     pub(crate) out: Option<PathBuf>,
     pub(crate) agent: Option<Agent>,
-    /// Shared by all the runs of one command, as the attempt's id is.
+    /// Shared by all the runs of one command.
     pub(crate) budget: Arc<Budget>,
+    /// The id that the journals of one command share. Its first plan sets it.
     pub(crate) attempt: Arc<OnceLock<String>>,
     pub(crate) resumes: bool,
     /// Nothing will be asked, so no key is needed and nothing is written.

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{RunOptions, Sampler};
-use crate::check::CaseValues;
+use super::assembly::{PacedModel, SamplerParts};
+use super::executor::Executor;
+use super::{Control, Job, RunOptions, Sampler, release};
 use crate::dataset::{Case, Selection};
-use crate::engine::source::verbatim;
-use crate::engine::{Agent, Event, Llm};
+use crate::engine::Event;
 use crate::error::{Diagnostics, Problem, Result};
 use crate::model::store::Replies;
 use crate::model::{Model, Role};
 use crate::project::{Project, Target};
-use crate::report::Side;
-use crate::report::{Outcome, Sample};
+use crate::report::{Outcome, Sample, Side};
+use crate::subject::{ConnectedModel, RenderedMessage};
 
 pub(crate) struct Rehearsal {
     pub(crate) suite_id: String,
@@ -30,62 +30,61 @@ impl Project {
     pub(crate) fn case(&self, suite_id: &str, is_it: impl Fn(&Case) -> bool) -> Result<Case, Problem> {
         let dataset = self.dataset(self.suite(suite_id)?);
         let gone = || Problem::new("the dataset no longer has this case").in_file(&dataset.path);
-        dataset.cases()?.flatten().find(is_it).ok_or_else(gone)
+        dataset.cases_where(is_it)?.next().unwrap_or_else(|| Err(gone()))
     }
 }
 
 impl Rehearsal {
     /// Runs with the suite's tools and parameters, and is graded by its checks. Nothing is journalled.
     pub(crate) async fn run(
-        mut self,
+        self,
         project: &Project,
-        follow: impl Fn(Event) + Send + Sync + 'static,
+        listener: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Sample> {
-        let (config, mut found, options) = (project.suite(&self.suite_id)?, Diagnostics::default(), RunOptions::new());
-        let case = project.case(&self.suite_id, |case| case.id == self.case_id)?.asking(self.input);
-        let suite = project.load_suite(
-            config,
-            None,
-            &Selection { ids: vec![self.case_id], ..Selection::default() },
-            &mut found,
-        );
-        let loaded = suite.zip(project.load_tools(config, &mut found).await);
-        let (mut suite, tools) = found.finish(loaded)?;
-        suite.prompt.text = self.prompt;
-        suite.config.structured_output &= self.follow_up.is_none();
-        crate::json::merge(Arc::make_mut(&mut self.target.params), &config.params);
-        let (pace, replies) = (options.pace(&self.target), Replies::Live(self.model));
-        let mut sampler =
-            Sampler::new(project, suite, self.target, tools.map(Arc::new), replies, pace, Side::Candidate);
-        sampler.link(project, &options, &mut found);
-        found.finish(Some(()))?;
-        sampler.follower = Some(Arc::new(follow));
+        let case = project.case(&self.suite_id, |case| case.id == self.case_id)?.asking(self.input.clone());
+        let mut sampler = self.sampler(project).await?;
+        sampler.subject.harness.listener = Some(Arc::new(listener));
         let sample = match self.follow_up {
-            Some(turns) => sampler.go_on(&case, turns).await,
-            None => sampler.draw(case, 0, None).await.map(|drawn| drawn.graded.sample),
+            Some(turns) => continue_conversation(&sampler, &case, turns).await,
+            None => {
+                let executor = Executor::without_journal(&Control::default());
+                executor.draw(&sampler, Job::new(case, 0)).await.map(|graded| graded.sample)
+            }
         };
-        if let Some(tools) = &sampler.tools {
-            tools.shut_down().await;
+        release(&[&sampler]).await;
+        sample
+    }
+
+    async fn sampler(&self, project: &Project) -> Result<Sampler> {
+        let config = project.suite(&self.suite_id)?;
+        let mut found = Diagnostics::default();
+        let selection = Selection { ids: vec![self.case_id.clone()], ..Selection::default() };
+        let suite = project.load_suite(config, None, &selection, &mut found);
+        let tools = project.load_tools(config, &mut found).await;
+        let (mut suite, tools) = found.finish(suite.zip(tools))?;
+        suite.prompt.text.clone_from(&self.prompt);
+        if self.follow_up.is_some() {
+            suite.config.structured_output = false;
         }
-        Ok(sample?)
+
+        let options = &RunOptions::new();
+        let mut target = self.target.clone();
+        crate::json::merge(Arc::make_mut(&mut target.params), &config.params);
+        let pace = options.pace(&target);
+        let model =
+            PacedModel { model: ConnectedModel { target, replies: Replies::Live(Arc::clone(&self.model)) }, pace };
+        let tools = tools.map(Arc::new);
+        let sampler =
+            SamplerParts { project, options, suite: &suite, model, tools, side: Side::Candidate }.assemble(&mut found);
+        found.finish(sampler)
     }
 }
 
-impl Sampler {
-    async fn go_on(&mut self, case: &Case, turns: Vec<(Role, String)>) -> Result<Sample, Problem> {
-        let prompt = self.prompt_for(case)?.into_owned();
-        let opening = match &self.suite.flow {
-            Some(flow) => flow.file.for_chat(&prompt, Some(case.input())),
-            None => Agent::new().system(verbatim(prompt)),
-        };
-        let say = |agent: Agent, (role, text): (Role, String)| match role {
-            Role::User => agent.user(verbatim(text)),
-            Role::Assistant => agent.assistant(verbatim(text)),
-            _ => agent.system(verbatim(text)),
-        };
-        self.agent = Some(turns.into_iter().fold(opening, say).assistant(Llm::default()));
-        let (sample, ..) =
-            self.converse(case, &self.asking(&case.id, 0), self.tools_for(&case.id, case.tool_results.clone())).await?;
-        Ok(Sample { outcome: if sample.findings.is_empty() { Outcome::Unreviewed } else { Outcome::Error }, ..sample })
-    }
+/// The next turn is no sample of the case, so it is only answered.
+async fn continue_conversation(sampler: &Sampler, case: &Case, turns: Vec<(Role, String)>) -> Result<Sample> {
+    let messages = turns.into_iter().map(|(role, text)| RenderedMessage { role, text }).collect();
+    let subject = sampler.subject.continuing(case, messages)?;
+    let sample = subject.answer(case, &sampler.scope_for(&case.id, 0, Some(case))).await?.sample;
+    let outcome = if sample.findings.is_empty() { Outcome::Unreviewed } else { Outcome::Error };
+    Ok(Sample { outcome, ..sample })
 }

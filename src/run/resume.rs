@@ -17,96 +17,126 @@ use crate::files::Extent;
 use crate::model::store::Replies;
 use crate::project::Project;
 use crate::report::{Graded, Outcome};
+use crate::setup::Aspect;
 
+pub(super) struct Attempt {
+    pub(super) id: String,
+    /// Its `--repeat`.
+    pub(super) repeat: Option<u32>,
+}
+
+/// An index of the samples in earlier journals.
 #[derive(Default)]
-pub(super) struct Earlier {
+pub(super) struct EarlierSamples {
     files: Vec<File>,
+    /// From a case and a sample's number, to a position among the files and a place in that file.
     places: HashMap<(CaseKey, u32), (usize, Extent)>,
 }
 
-pub(super) enum Kept {
-    Graded(Graded),
+/// How much of an earlier sample can still be used.
+pub(super) enum Reusable {
+    Whole(Graded),
     /// It has to be graded again.
     Answer(Graded),
 }
 
-fn openings(project: &Project, folder: &str) -> impl Iterator<Item = (PathBuf, Opening)> + use<> {
-    journal::list(&project.state_folder(folder))
-        .into_iter()
-        .filter_map(|path| Some((path.clone(), journal::open(&path)?.0)))
+/// The journals in a folder of the private state, newest first.
+fn openings(project: &Project, folder: &str) -> Result<Vec<(PathBuf, Opening)>, Problem> {
+    let with_opening = |path: PathBuf| {
+        let (opening, _) = journal::open(&path)?;
+        Some((path, opening))
+    };
+    Ok(journal::list(&project.state_folder(folder))?.into_iter().filter_map(with_opening).collect())
 }
 
-/// The latest attempt at these cases, or failing that, at any, and its `--repeat`.
+/// The latest attempt at these cases, or failing that, at any.
 pub(super) fn latest_attempt(
     project: &Project,
     suites: &[&SuiteConfig],
     selection: &Selection,
-) -> Result<(String, Option<u32>), Problem> {
-    let folders =
-        suites.iter().flat_map(|suite| [journal::folder_name(&suite.id), journal::aside_folder_name(&suite.id)]);
-    let openings: Vec<_> = folders.flat_map(|folder| openings(project, &folder)).map(|(_, opening)| opening).collect();
-    let latest = openings.iter().max_by_key(|opening| (opening.selection == *selection, &opening.head.started_at));
-    let attempt = &latest.ok_or_else(|| Problem::new("there is no run to resume").hint("drop `--resume`"))?.attempt;
-    let own = openings.iter().filter(|opening| opening.attempt == *attempt);
-    Ok((attempt.clone(), own.filter_map(|opening| opening.head.repeat).max()))
+) -> Result<Attempt, Problem> {
+    let mut all = Vec::new();
+    for suite in suites {
+        for folder in [journal::folder_name(&suite.id), journal::aside_folder_name(&suite.id)] {
+            all.extend(openings(project, &folder)?.into_iter().map(|(_, opening)| opening));
+        }
+    }
+    let latest = all.iter().max_by_key(|opening| (opening.selection == *selection, &opening.head.started_at));
+    let latest = latest.ok_or_else(|| Problem::new("there is no run to resume").hint("drop `--resume`"))?;
+    let of_that_attempt = all.iter().filter(|opening| opening.attempt == latest.attempt);
+    let repeat = of_that_attempt.filter_map(|opening| opening.head.repeat).max();
+    Ok(Attempt { id: latest.attempt.clone(), repeat })
 }
 
 impl Plan {
-    /// The journals that it takes samples from, newest first. An error names what has changed since they were written.
+    /// The journals that it takes samples from, newest first. An error names what has changed since the newest.
     pub(super) fn earlier_journals(&self, project: &Project) -> Result<Vec<PathBuf>, Problem> {
         if !self.resumes {
             return Ok(Vec::new());
         }
-        let (now, records) = (self.head(project), matches!(self.sampler.replies, Replies::Record(..)));
-        let own = openings(project, &self.journal_folder())
-            .filter(|(_, then)| then.attempt == self.attempt && then.lane == self.lane);
-        let change =
-            |then: &Opening| then.head.difference(&now).or((records && !then.is_recorded).then_some("`--record`"));
-        let own: Vec<_> = own.map(|(path, then)| (path, change(&then))).collect();
-        match own.first() {
-            Some((_, Some(what))) => {
-                let message = format!("`{}` cannot be resumed, because {what} changed after it was run", now.suite_id);
-                Err(Problem::new(message).hint("undo the change, or drop `--resume`"))
-            }
-            _ => Ok(own.into_iter().filter(|(_, change)| change.is_none()).map(|(path, _)| path).collect()),
+        let mut journals = openings(project, &self.journal_folder())?;
+        journals.retain(|(_, opening)| opening.attempt == self.attempt && opening.lane == self.lane);
+        if let Some(what) = journals.first().and_then(|(_, newest)| self.changed_since(newest)) {
+            let message = format!("`{}` cannot be resumed, because {what} changed after it was run", self.suite_id());
+            return Err(Problem::new(message).hint("undo the change, or drop `--resume`"));
         }
+        journals.retain(|(_, opening)| self.changed_since(opening).is_none());
+        Ok(journals.into_iter().map(|(path, _)| path).collect())
+    }
+
+    /// The first thing that keeps a journal's samples from counting as this plan's.
+    fn changed_since(&self, opening: &Opening) -> Option<&'static str> {
+        let differences = opening.head.setup().differences(&self.setup);
+        // Committing the files that were run changes nothing about them.
+        if let Some(aspect) = differences.iter().find(|aspect| **aspect != Aspect::Commit) {
+            return Some(aspect.noun());
+        }
+        // The recording would lack the replies of the samples that are taken over.
+        let records = matches!(self.sampler.model().replies, Replies::Record(..));
+        (records && !opening.is_recorded).then_some("`--record`")
     }
 }
 
-impl Earlier {
-    /// A sample that an outage took is drawn again, and so is one whose line a kill cut off.
+impl EarlierSamples {
+    /// A sample that cannot be read, as when a kill cut its line off, is left out and so drawn again.
     pub(super) fn open(journals: &[PathBuf]) -> Self {
-        let mut this = Self::default();
+        let mut samples = Self::default();
         for file in journals.iter().filter_map(|path| File::open(path).ok()) {
             let mut offset = 0;
             for line in BufReader::new(&file).split(b'\n').map_while(Result::ok) {
-                let entry = serde_json::from_slice::<Entry>(&line).ok();
-                if let Some(Entry { number, graded }) =
-                    entry.filter(|entry| entry.graded.is_answered || entry.graded.sample.outcome != Outcome::NoEvidence)
-                {
-                    this.places
-                        .entry((graded.key, number))
-                        .or_insert((this.files.len(), Extent { offset, length: line.len() }));
+                if let Ok(Entry { number, graded }) = serde_json::from_slice(&line) {
+                    let is_lost_to_an_outage = graded.sample.outcome == Outcome::NoEvidence && !graded.is_answered;
+                    if !is_lost_to_an_outage {
+                        let place = (samples.files.len(), Extent { offset, length: line.len() });
+                        samples.places.entry((graded.key, number)).or_insert(place);
+                    }
                 }
                 offset += line.len() as u64 + 1;
             }
-            this.files.push(file);
+            samples.files.push(file);
         }
-        this
+        samples
     }
 
     /// What can be used of the sample, given what was edited in its case since.
-    pub(super) fn find(&self, case: &Case, number: u32) -> Option<Kept> {
-        let (file, extent) = (!self.places.is_empty()).then(|| self.places.get(&(case.key(), number)))??;
-        let graded = serde_json::from_slice::<Entry>(&extent.read(&self.files[*file]).ok()?).ok()?.graded;
-        let lacks_verdict =
-            graded.sample.findings.iter().any(|why| matches!(why.kind, FindingKind::Outage | FindingKind::NoVerdict));
-        let graded =
-            Graded { line: case.line, tags: case.tags.clone(), known_failure: case.known_failure.clone(), ..graded };
-        match graded.expected_hash == case.expected_hash() && !lacks_verdict {
-            _ if graded.input_hash != case.input_hash() => None,
-            true => Some(Kept::Graded(graded)),
-            false => graded.is_answered.then_some(Kept::Answer(graded)),
+    pub(super) fn find(&self, case: &Case, number: u32) -> Option<Reusable> {
+        if self.places.is_empty() {
+            // Most runs resume nothing, and need not hash each case's id to learn that.
+            return None;
         }
+        let (file, extent) = self.places.get(&(case.key(), number))?;
+        let line = extent.read(&self.files[*file]).ok()?;
+        let earlier = serde_json::from_slice::<Entry>(&line).ok()?.graded;
+        if earlier.input_hash != case.input_hash() {
+            return None;
+        }
+        let graded =
+            Graded { line: case.line, tags: case.tags.clone(), known_failure: case.known_failure.clone(), ..earlier };
+        let mut kinds = graded.sample.findings.iter().map(|finding| finding.kind);
+        let lacks_a_grade = kinds.any(|kind| matches!(kind, FindingKind::Outage | FindingKind::NoVerdict));
+        if graded.expected_hash == case.expected_hash() && !lacks_a_grade {
+            return Some(Reusable::Whole(graded));
+        }
+        graded.is_answered.then_some(Reusable::Answer(graded))
     }
 }

@@ -15,7 +15,8 @@ pub(crate) async fn schedule(
     control: &Control,
 ) -> Result<()> {
     let work = async {
-        let (mut running, mut result) = (FuturesUnordered::new(), Ok(()));
+        let mut running = FuturesUnordered::new();
+        let mut result = Ok(());
         loop {
             let room = if result.is_ok() { limit().saturating_sub(running.len()) } else { 0 };
             running.extend(jobs.by_ref().take(room));

@@ -1,163 +1,234 @@
-//! Samplers that differ from a suite's in one respect or another, for experiments.
+//! Plans and samplers that differ from a suite's own in some respects, for gates and experiments.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Plan, Purpose, Sampler};
-use crate::error::Problem;
+use super::assembly::{PacedModel, SamplerParts};
+use super::plan::setup_of;
+use super::{Plan, RunOptions, Sampler};
+use crate::dataset::CaseKey;
+use crate::error::{Diagnostics, Problem};
 use crate::json;
+use crate::project::{Project, Prompt, Suite, SuiteFlow};
 use crate::report::Side;
+use crate::setup::{Aspect, PromptRecord, Setup};
 use crate::trace::Stage;
 
-/// Something besides the prompt in which two sides can differ.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Aspect {
-    Model,
-    Parameter(String),
-    ToolChoice,
-    StructuredOutput,
-    Interpolate,
-    Trace,
-    Flow,
-    Description(String),
-    Tools,
-}
-
-pub(crate) struct Alteration {
-    pub(crate) aspect: Aspect,
+/// Something besides the prompt's text that differs between two plans, and that an experiment can take back.
+pub(crate) struct RevertibleChange {
+    aspect: Aspect,
+    pub(crate) name: String,
     /// Both are empty where the change cannot be put in a line.
     pub(crate) before: String,
     pub(crate) now: String,
 }
 
-impl Aspect {
-    pub(crate) fn name(&self) -> String {
-        match self {
-            Self::Model => "the model".to_owned(),
-            Self::Parameter(key) => format!("the parameter `{key}`"),
-            Self::ToolChoice => "`toolChoice` and `parallelToolCalls`".to_owned(),
-            Self::StructuredOutput => "`structuredOutput`".to_owned(),
-            Self::Interpolate => "`interpolate`".to_owned(),
-            Self::Trace => "`trace`".to_owned(),
-            Self::Flow => "the flow".to_owned(),
-            Self::Description(tool) => format!("the description of `{tool}`"),
-            Self::Tools => "the tools' code or schemas".to_owned(),
-        }
-    }
-}
-
-impl Sampler {
-    /// This one with another prompt, drawing samples of its own under the name `trial`.
-    pub(crate) fn with_prompt(&self, text: String, trial: String) -> Result<Self, Problem> {
-        let mut this = Self { trial: Some(trial), side: Side::Candidate, ..self.clone() };
-        this.suite.prompt.text = text;
-        this.template = this.suite.template()?;
-        Ok(this)
-    }
-
-    fn description(&self, tool: &str) -> Option<&str> {
-        self.tools.as_ref()?.catalog.specs().iter().find(|spec| spec.name == tool).map(|spec| &*spec.description)
-    }
-
-    fn shares_provider(&self, other: &Self) -> bool {
-        (&self.target.provider, self.target.identity.api) == (&other.target.provider, other.target.identity.api)
-    }
-
-    pub(crate) fn alterations_since(&self, old: &Self) -> Vec<Alteration> {
-        let mut all = Vec::new();
-        let mut compare = |aspect: Aspect, of: &dyn Fn(&Self) -> Value| {
-            let shown = |value: Value| if value.is_null() { String::new() } else { json::to_text(&value) };
-            if !json::equal(&of(old), &of(self)) {
-                all.push(Alteration { aspect, before: shown(of(old)), now: shown(of(self)) });
-            }
-        };
-        let (before, now) = (&old.target, &self.target);
-        let has_other_mode =
-            (before.identity.api, before.identity.tool_mode) != (now.identity.api, now.identity.tool_mode);
-        compare(Aspect::Model, &|Self { target, .. }| match has_other_mode {
-            true => format!("{} {}", target.name(), json!([target.identity.api, target.identity.tool_mode])).into(),
-            false => target.name().into(),
-        });
-        // Each provider spells its parameters in its own way, so they go along with its model.
-        let keys = before.params.keys().chain(now.params.keys()).filter(|_| self.shares_provider(old));
-        for key in keys.collect::<BTreeSet<_>>() {
-            compare(Aspect::Parameter(key.clone()), &|side| json!(side.target.params.get(key)));
-        }
-        compare(Aspect::ToolChoice, &|Self { target, .. }| {
-            json!([target.settings.tool_choice, target.settings.parallel_tool_calls])
-        });
-        compare(Aspect::StructuredOutput, &|side| side.suite.config.structured_output.into());
-        compare(Aspect::Interpolate, &|side| side.suite.config.interpolate.into());
-        compare(Aspect::Trace, &|side| json!(side.suite.config.trace.filter(|stage| *stage != Stage::Passive)));
-        let tools = self.tools.iter().flat_map(|tools| tools.catalog.specs().iter());
-        for name in tools.map(|spec| &spec.name).filter(|name| old.description(name).is_some()) {
-            compare(Aspect::Description(name.clone()), &|side| side.description(name).into());
-        }
-        let flow = |side: &Self| side.suite.flow.as_ref().map(|flow| flow.stored.clone());
-        // Tools may read any file, so those of another commit are always a suspect.
-        let tools = |side: &Self| side.tools.as_ref().map(Arc::as_ptr);
-        let unseen = [(Aspect::Flow, flow(old) != flow(self)), (Aspect::Tools, tools(old) != tools(self))];
-        let unseen = unseen.into_iter().filter(|(_, differs)| *differs);
-        all.extend(unseen.map(|(aspect, _)| Alteration { aspect, before: String::new(), now: String::new() }));
-        all
-    }
-
-    /// This one with some aspects as `old` has them. Its cases and checks stay.
-    pub(crate) fn reverted(&self, old: &Self, aspects: &[&Aspect]) -> Result<Self, Problem> {
-        let mut this = self.clone();
-        for aspect in aspects {
-            match aspect {
-                Aspect::Model => {
-                    let Self { target, replies, pace, .. } = old.clone();
-                    (this.target.provider, this.target.identity) = (target.provider, target.identity);
-                    (this.replies, this.pace, this.target.settings.prices) = (replies, pace, target.settings.prices);
-                    if !self.shares_provider(old) {
-                        this.target.params = target.params;
-                    }
-                }
-                Aspect::Parameter(key) => {
-                    let params = Arc::make_mut(&mut this.target.params);
-                    params.shift_remove(key);
-                    params.extend(old.target.params.get(key).map(|value| (key.clone(), value.clone())));
-                }
-                Aspect::ToolChoice => {
-                    this.target.settings.tool_choice = old.target.settings.tool_choice;
-                    this.target.settings.parallel_tool_calls = old.target.settings.parallel_tool_calls;
-                }
-                Aspect::StructuredOutput => this.suite.config.structured_output = old.suite.config.structured_output,
-                Aspect::Interpolate => this.suite.config.interpolate = old.suite.config.interpolate,
-                Aspect::Trace => this.suite.config.trace = old.suite.config.trace.or(Some(Stage::Passive)),
-                Aspect::Flow => (this.suite.flow, this.others) = (old.suite.flow.clone(), old.others.clone()),
-                Aspect::Tools => this.tools.clone_from(&old.tools),
-                Aspect::Description(_) => {}
-            }
-        }
-        let described = this.tools.as_ref().map(|tools| {
-            tools.described(|spec| {
-                let is_reverted = aspects.contains(&&Aspect::Description(spec.name.clone()));
-                let side = if is_reverted { old } else { self };
-                side.description(&spec.name).unwrap_or(&spec.description).to_owned()
-            })
-        });
-        this.tools = described.transpose().map_err(|mistakes| Problem::new(mistakes.join("; ")))?.map(Arc::new);
-        Ok(this)
-    }
-}
-
 impl Plan {
-    /// The two sides of a gate between an edit of the prompt and the prompt as it is. Neither leaves a report.
-    pub(crate) fn against_itself(&self, edited: String, trial: &str) -> Result<(Self, Self), Problem> {
-        let side = |text: String, side: Side| {
-            let sampler = Sampler { side, ..self.sampler.with_prompt(text, trial.to_owned())? };
-            Ok::<_, Problem>(Self {
-                sampler,
-                lane: format!("{trial}-{}", json!(side)),
-                purpose: Purpose::Aside,
-                ..self.clone()
+    /// Today's cases, checks and tools, with the prompt, flow, model and parameters of a stored setup.
+    pub(crate) fn as_stored(&self, project: &Project, stored: &Setup, options: &RunOptions) -> Result<Self, Problem> {
+        let (Some(text), Some(settings)) = (&stored.prompt.text, &stored.settings) else {
+            return Err(Problem::new("it does not hold the prompt's text"));
+        };
+        if stored.own_agent != self.setup.own_agent {
+            return Err(Problem::new("only one of the two sides has an agent that is written in Rust"));
+        }
+        let mut target = project.target_at(&stored.provider, &stored.model)?;
+        target.identity.api = settings.api;
+        target.identity.tool_mode = settings.tool_mode;
+        target.params = settings.params.clone().into();
+        target.settings.tool_choice = settings.tool_choice;
+        target.settings.parallel_tool_calls = settings.parallel_tool_calls;
+
+        let mut suite = self.suite.clone();
+        suite.prompt.text.clone_from(text);
+        suite.prompt.version.clone_from(&stored.prompt.version);
+        suite.flow = stored.flow.as_ref().map(SuiteFlow::restore).transpose()?.map(Arc::new);
+        suite.config.structured_output = settings.structured_output;
+        suite.config.interpolate = settings.interpolate;
+        // Today's checks may read a trace, which the passive stage gives without changing the prompt.
+        suite.config.trace = settings.trace.or(suite.config.trace.and(Some(Stage::Passive)));
+
+        let model = PacedModel::of(&self.sampler).beside(target, project, options)?;
+        let tools = self.sampler.subject.harness.tools.clone();
+        let mut found = Diagnostics::default();
+        let sampler =
+            SamplerParts { project, options, suite: &suite, model, tools, side: Side::Baseline }.assemble(&mut found);
+        let sampler = found.finish(sampler).map_err(|error| error.first_problem())?;
+        let setup = setup_of(project, &suite, &sampler)?;
+        Ok(self.aside("baseline", suite, setup, sampler))
+    }
+
+    /// This plan's subject, on these cases of the other plan and under its checks.
+    pub(crate) fn on_cases_of(&self, other: &Self, selected: Vec<CaseKey>, lane: &str) -> Result<Self, Problem> {
+        let mut suite = Suite {
+            dataset: other.suite.dataset.clone(),
+            grader: Arc::clone(&other.suite.grader),
+            checks_hash: other.suite.checks_hash,
+            selected,
+            ..self.suite.clone()
+        };
+        suite.config.unwrap_json = other.suite.config.unwrap_json;
+        let sampler = Sampler { grading: other.sampler.grading.clone(), ..self.sampler.clone() }.adapted_to(&suite)?;
+        let setup = Setup { checks_hash: other.setup.checks_hash, ..self.setup.clone() };
+        Ok(self.aside(lane, suite, setup, sampler))
+    }
+
+    /// This plan with another version of its prompt.
+    pub(crate) fn with_prompt(&self, prompt: Prompt, project: &Project) -> Result<Self, Problem> {
+        let mut plan = self.clone();
+        plan.setup.prompt = PromptRecord::of(&prompt, project);
+        plan.suite.prompt = prompt;
+        plan.sampler = plan.sampler.adapted_to(&plan.suite)?;
+        Ok(plan)
+    }
+
+    /// One side of a gate between two texts of the prompt. It draws samples of its own, and leaves no report.
+    pub(crate) fn trial_side(&self, text: &str, trial: &str, side: Side, project: &Project) -> Result<Self, Problem> {
+        let edited = self.with_prompt(Prompt { text: text.to_owned(), ..self.suite.prompt.clone() }, project)?;
+        let sampler = Sampler { side, trial: Some(trial.to_owned()), ..edited.sampler };
+        Ok(self.aside(&format!("{trial}-{}", side.name()), edited.suite, edited.setup, sampler))
+    }
+
+    /// A sampler with another text of the prompt, which draws samples of its own under the name `trial`.
+    pub(crate) fn trial(&self, text: String, trial: String) -> Result<Sampler, Problem> {
+        self.trial_with_reverted(text, trial, self, &[])
+    }
+
+    /// The same, with some changes taken back to what `old` has. The cases and the checks stay this plan's.
+    pub(crate) fn trial_with_reverted(
+        &self,
+        text: String,
+        trial: String,
+        old: &Self,
+        changes: &[&RevertibleChange],
+    ) -> Result<Sampler, Problem> {
+        let mut suite = self.suite.clone();
+        suite.prompt.text = text;
+        let mut sampler = Sampler { trial: Some(trial), side: Side::Candidate, ..self.sampler.clone() };
+        for change in changes {
+            self.revert(&change.aspect, old, &mut suite, &mut sampler);
+        }
+        if let Some(tools) = sampler.subject.harness.tools.as_mut().filter(|_| !changes.is_empty()) {
+            // Each description is a change of its own, whichever side the handlers come from.
+            let described = tools.described(|spec| {
+                let aspect = Aspect::ToolDescription(spec.name.clone());
+                let side = if changes.iter().any(|change| change.aspect == aspect) { old } else { self };
+                side.setup.tool_descriptions.get(&spec.name).unwrap_or(&spec.description).clone()
+            });
+            *tools = described.map_err(|mistakes| Problem::new(mistakes.join("; ")))?.into();
+        }
+        sampler.adapted_to(&suite)
+    }
+
+    fn revert(&self, aspect: &Aspect, old: &Self, suite: &mut Suite, sampler: &mut Sampler) {
+        let old_harness = &old.sampler.subject.harness;
+        let old_target = old.target();
+        let harness = &mut sampler.subject.harness;
+        let target = &mut harness.model.target;
+        match aspect {
+            Aspect::Model => {
+                target.provider.clone_from(&old_target.provider);
+                target.identity.clone_from(&old_target.identity);
+                target.settings.prices.clone_from(&old_target.settings.prices);
+                if !self.shares_provider_with(old) {
+                    target.params = Arc::clone(&old_target.params);
+                }
+                harness.model.replies = old_harness.model.replies.clone();
+                sampler.limits = old.sampler.limits.clone();
+            }
+            Aspect::Parameter(key) => {
+                let params = Arc::make_mut(&mut target.params);
+                params.shift_remove(key);
+                if let Some(value) = old_target.params.get(key) {
+                    params.insert(key.clone(), value.clone());
+                }
+            }
+            Aspect::ToolChoice => {
+                target.settings.tool_choice = old_target.settings.tool_choice;
+                target.settings.parallel_tool_calls = old_target.settings.parallel_tool_calls;
+            }
+            Aspect::StructuredOutput => suite.config.structured_output = old.suite.config.structured_output,
+            Aspect::Interpolate => suite.config.interpolate = old.suite.config.interpolate,
+            Aspect::Trace => suite.config.trace = old.suite.config.trace.or(Some(Stage::Passive)),
+            Aspect::Flow => {
+                suite.flow.clone_from(&old.suite.flow);
+                harness.flow_models.clone_from(&old_harness.flow_models);
+            }
+            Aspect::Tools => harness.tools.clone_from(&old_harness.tools),
+            // Descriptions are set once the handlers are chosen, and `changes_since` gives none of the others.
+            _ => {}
+        }
+    }
+
+    fn shares_provider_with(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.target(), other.target());
+        ours.provider == theirs.provider && ours.identity.api == theirs.identity.api
+    }
+
+    /// What differs from `old` besides the prompt's text. The order never changes, since recordings of `blame` name
+    /// a trial by the positions of its changes.
+    pub(crate) fn changes_since(&self, old: &Self) -> Vec<RevertibleChange> {
+        let aspects = self.setup.differences(&old.setup).into_iter();
+        let mut changes: Vec<_> = aspects.filter_map(|aspect| self.revertible(aspect, old)).collect();
+        // Tools may read any file, so those of another commit are a suspect even where their own files are the same.
+        let tools = |plan: &Self| plan.sampler.subject.harness.tools.as_ref().map(Arc::as_ptr);
+        if tools(self) != tools(old) {
+            changes.push(RevertibleChange::without_values(Aspect::Tools, "the tools' code or schemas"));
+        }
+        changes
+    }
+
+    fn revertible(&self, aspect: Aspect, old: &Self) -> Option<RevertibleChange> {
+        let with_values = |name: &str, value_in: &dyn Fn(&Self) -> Value| {
+            let shown = |value: Value| if value.is_null() { String::new() } else { json::to_text(&value) };
+            let (before, now) = (value_in(old), value_in(self));
+            (before != now).then(|| RevertibleChange {
+                aspect: aspect.clone(),
+                name: name.to_owned(),
+                before: shown(before),
+                now: shown(now),
             })
         };
-        Ok((side(edited, Side::Candidate)?, side(self.sampler.suite.prompt.text.clone(), Side::Baseline)?))
+        match &aspect {
+            Aspect::Model => {
+                let mode = |plan: &Self| json!([plan.target().identity.api, plan.target().identity.tool_mode]);
+                let has_other_mode = mode(self) != mode(old);
+                with_values("the model", &|plan| {
+                    let name = plan.target().name();
+                    if has_other_mode { format!("{name} {}", mode(plan)).into() } else { name.into() }
+                })
+            }
+            // Each provider spells its parameters in its own way, so they go along with its model.
+            Aspect::Parameter(_) if !self.shares_provider_with(old) => None,
+            Aspect::Parameter(key) => {
+                with_values(&format!("the parameter `{key}`"), &|plan| json!(plan.target().params.get(key)))
+            }
+            Aspect::ToolChoice => with_values("`toolChoice` and `parallelToolCalls`", &|plan| {
+                json!([plan.target().settings.tool_choice, plan.target().settings.parallel_tool_calls])
+            }),
+            Aspect::StructuredOutput => {
+                with_values("`structuredOutput`", &|plan| plan.suite.config.structured_output.into())
+            }
+            Aspect::Interpolate => with_values("`interpolate`", &|plan| plan.suite.config.interpolate.into()),
+            // The passive stage adds nothing to the prompt, and so is the same as none.
+            Aspect::Trace => {
+                with_values("`trace`", &|plan| json!(plan.suite.config.trace.filter(|stage| *stage != Stage::Passive)))
+            }
+            Aspect::ToolDescription(tool) => with_values(&format!("the description of `{tool}`"), &|plan| {
+                json!(plan.setup.tool_descriptions.get(tool))
+            }),
+            Aspect::Flow => Some(RevertibleChange::without_values(Aspect::Flow, "the flow")),
+            // The caller takes the prompt apart line by line, and tools are told apart by where they were loaded.
+            Aspect::PromptText | Aspect::PromptName | Aspect::Tools | Aspect::Commit => None,
+            // These are the same in every trial.
+            Aspect::Suite | Aspect::Agent | Aspect::Checks | Aspect::Replay | Aspect::OtherSettings => None,
+        }
+    }
+}
+
+impl RevertibleChange {
+    fn without_values(aspect: Aspect, name: &str) -> Self {
+        Self { aspect, name: name.to_owned(), before: String::new(), now: String::new() }
     }
 }

@@ -14,11 +14,11 @@ use super::view::SHIELD;
 use super::{Result, Studio, aside};
 use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, ErrorKind, Problem};
-use crate::gate::{Depth, Review, Verdict};
 use crate::lock::lock;
 use crate::project::Project;
 use crate::render::{prompt_diff, review};
 use crate::report::{Head, Report};
+use crate::review::{Depth, Review, SuiteReview};
 use crate::run::{self, Control, ReplySource, RunEvent, RunOptions, history};
 use crate::server::Refusal;
 use crate::text::clip;
@@ -68,11 +68,11 @@ fn outline(Report { path, head, .. }: &Report) -> Value {
 
 impl Studio {
     /// Only a listed report can be opened, so no request names a path.
-    fn reports(&self, project: &Project, is_wanted: impl Fn(CaseKey) -> bool) -> Vec<Arc<Report>> {
+    fn reports(&self, project: &Project, is_wanted: impl Fn(CaseKey) -> bool) -> Result<Vec<Arc<Report>>> {
         let stamped =
             |path: PathBuf| path.metadata().ok().and_then(|file| Some(((file.modified().ok()?, file.len()), path)));
         let mut files: Vec<_> =
-            history::reports(project).into_iter().filter(|path| is_wanted(id_of(path))).filter_map(stamped).collect();
+            history::reports(project)?.into_iter().filter(|path| is_wanted(id_of(path))).filter_map(stamped).collect();
         files.sort_by(|a, b| b.cmp(a));
         let open = |(stamp, path): (Stamp, PathBuf)| {
             let known =
@@ -81,16 +81,16 @@ impl Studio {
             lock(&self.runs).opened.insert(path, (stamp, report.clone()));
             report
         };
-        files.into_iter().take(MAX_REPORTS).filter_map(open).collect()
+        Ok(files.into_iter().take(MAX_REPORTS).filter_map(open).collect())
     }
 
     pub(super) fn report(&self, project: &Project, id: CaseKey) -> Result<Arc<Report>> {
-        self.reports(project, |other| other == id).pop().ok_or_else(|| Refusal::not_found("run"))
+        self.reports(project, |other| other == id)?.pop().ok_or_else(|| Refusal::not_found("run"))
     }
 
     /// The newest first.
     pub(super) fn history(&self) -> Result<Value> {
-        let mut reports = self.reports(&*self.project()?, |_| true);
+        let mut reports = self.reports(&*self.project()?, |_| true)?;
         reports.sort_by(|a, b| b.head.started_at.cmp(&a.head.started_at));
         Ok(reports.iter().map(|report| outline(report)).collect())
     }
@@ -102,8 +102,8 @@ impl Studio {
         let mut names =
             project.suite(report.suite_id()).map(|suite| project.dataset(suite).names(&keys)).unwrap_or_default();
         let case = |brief: &crate::report::Brief| {
-            let (id, rate) = (names.remove(&brief.key).map(|(id, _)| id), brief.seen.tally.rate());
-            let outcome = if rate.is_mixed() { json!("flaky") } else { json!(brief.seen.first) };
+            let (id, rate) = (names.remove(&brief.key).map(|(id, _)| id), brief.observed.tally.rate());
+            let outcome = if rate.is_mixed() { json!("flaky") } else { json!(brief.observed.first.outcome) };
             json!({"key": brief.key, "id": id, "outcome": outcome, "passed": rate.passed, "of": rate.of, "tags": brief.labels.tags, "knownFailure": brief.labels.known_failure})
         };
         Ok(json!({"run": outline(&report), "cases": report.briefs.iter().map(case).collect::<Vec<_>>()}))
@@ -112,9 +112,8 @@ impl Studio {
     /// What `diff` makes of two runs.
     pub(super) fn compare_runs(&self, before: CaseKey, now: CaseKey) -> Result<Value> {
         let project = self.project()?;
-        let (before, now, mut whole) =
-            (self.report(&project, before)?, self.report(&project, now)?, Review::new(false));
-        whole.verdicts.push(Verdict::of_diff(&before, &now, Some(&project), Depth::default())?);
+        let (before, now) = (self.report(&project, before)?, self.report(&project, now)?);
+        let whole = Review::of_one(SuiteReview::of_diff(&before, &now, Some(&project), Depth::default())?);
         let [old, new] = [&before, &now].map(|report| report.head.prompt.text.as_deref().unwrap_or_default());
         let lines: Vec<_> = prompt_diff::hunks(old, new, 0)
             .into_iter()

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use similar::{DiffTag, TextDiff};
 
-use crate::gate::Hunk;
+use crate::review::Hunk;
 use crate::text::sentences;
 
 /// A changed line longer than this is taken sentence by sentence.
@@ -21,11 +21,11 @@ type Pair<'a> = (Option<&'a str>, Option<&'a str>);
 pub(super) struct Patch<'a> {
     old: &'a str,
     new: &'a str,
-    rows: Vec<Row<'a>>,
+    rows: Vec<LinePair<'a>>,
     pub(super) hunks: Vec<Hunk>,
 }
 
-struct Row<'a> {
+struct LinePair<'a> {
     whole: Pair<'a>,
     /// Its parts, each with the hunk that changes it.
     parts: Vec<(Pair<'a>, Option<usize>)>,
@@ -46,7 +46,7 @@ impl<'a> Patch<'a> {
             let at = line.min(now.len()).max(1);
             let parts =
                 parts.into_iter().map(|part| (part, (part.0 != part.1).then(|| this.hunk_for(part, at)))).collect();
-            this.rows.push(Row { whole, parts });
+            this.rows.push(LinePair { whole, parts });
             line += usize::from(whole.1.is_some());
         }
         this
@@ -58,7 +58,7 @@ impl<'a> Patch<'a> {
             Hunk { line, removed: old.unwrap_or_default().to_owned(), added: new.unwrap_or_default().to_owned() };
         let is_blank = |hunk: &Hunk| hunk.removed.trim().is_empty() && hunk.added.trim().is_empty();
         let goes_the_same_way =
-            |row: &&Row| (row.whole.0.is_none(), row.whole.1.is_none()) == (old.is_none(), new.is_none());
+            |row: &&LinePair| (row.whole.0.is_none(), row.whole.1.is_none()) == (old.is_none(), new.is_none());
         let touching = self.rows.last().filter(goes_the_same_way).and_then(|row| row.parts.last()?.1);
         let is_move = |other: &Hunk| {
             (old.is_none() || new.is_none())
@@ -91,7 +91,7 @@ impl<'a> Patch<'a> {
             0 => return self.old.to_owned(),
             _ => {}
         }
-        let line = |Row { whole, parts }: &Row| {
+        let line = |LinePair { whole, parts }: &LinePair| {
             let mut states = parts.iter().filter_map(|(_, hunk)| hunk.map(&is_on));
             let first = states.next().unwrap_or(true);
             if states.all(|state| state == first) {

@@ -3,11 +3,11 @@
 //! A variant is the changes that are laid on the old side.
 
 use crate::error::Result;
-use crate::explain::inquiry::{Finding, Inquiry, Leads, Proof, Trials, except, union};
+use crate::explain::inquiry::{Inquiry, Leads, Proof, ProofResult, Trials, except, union};
 use crate::stats::Rate;
 
 const TRIAL: Leads = Leads { pass: 3, fail: 3 };
-/// The two ends are given up on only after as many samples again, since that ends the search.
+/// The search ends if the old side fails or the new one passes, so that takes twice the lead of another trial.
 const OLD_SIDE: Leads = Leads { pass: 3, fail: 6 };
 const NEW_SIDE: Leads = Leads { pass: 6, fail: 3 };
 const ATTEMPTS: usize = 2;
@@ -26,7 +26,8 @@ pub(super) enum Conclusion {
 
 /// `hints` are other cases' causes, which are tried first.
 pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usize>]) -> Result<Conclusion> {
-    let (mut inquiry, all) = (Inquiry::new(trials), (0..changes).collect::<Vec<_>>());
+    let mut inquiry = Inquiry::new(trials);
+    let all: Vec<usize> = (0..changes).collect();
     if inquiry.passes(&all, NEW_SIDE).await? {
         return Ok(Conclusion::NewPasses(inquiry.rate(&all)));
     }
@@ -40,10 +41,13 @@ pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usi
         for cause in &mut causes {
             drop_unproven(&mut inquiry, cause).await?;
         }
-        let (rest, mut proven) = (except(&all, &causes.concat()), Vec::new());
+        let rest = except(&all, &causes.concat());
+        let mut proven = Vec::new();
         for cause in &causes {
             let proof = inquiry.prove(&rest, cause).await?;
-            proven.extend((proof.finding == Finding::Shown).then(|| (cause.clone(), proof)));
+            if proof.result == ProofResult::Shown {
+                proven.push((cause.clone(), proof));
+            }
         }
         if proven.len() == causes.len() && !proven.is_empty() {
             return Ok(Conclusion::Causes(proven));
@@ -57,7 +61,7 @@ pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usi
 async fn drop_unproven(inquiry: &mut Inquiry<impl Trials>, cause: &mut Vec<usize>) -> Result<()> {
     for change in cause.clone() {
         let fewer = except(cause, &[change]);
-        if !fewer.is_empty() && inquiry.prove(&fewer, cause).await?.finding != Finding::Shown {
+        if !fewer.is_empty() && inquiry.prove(&fewer, cause).await?.result != ProofResult::Shown {
             *cause = fewer;
         }
     }
@@ -66,7 +70,8 @@ async fn drop_unproven(inquiry: &mut Inquiry<impl Trials>, cause: &mut Vec<usize
 
 /// Takes causes out of the new side until it passes.
 async fn guess(inquiry: &mut Inquiry<impl Trials>, all: &[usize], hints: &[Vec<usize>]) -> Result<Vec<Vec<usize>>> {
-    let (mut causes, mut rest) = (Vec::new(), all.to_vec());
+    let mut causes = Vec::new();
+    let mut rest = all.to_vec();
     loop {
         let Some(cause) = isolate(inquiry, &rest, hints).await?.filter(|_| causes.len() < MAX_CAUSES) else {
             return Ok(Vec::new());
@@ -81,9 +86,11 @@ async fn guess(inquiry: &mut Inquiry<impl Trials>, all: &[usize], hints: &[Vec<u
     let mut at = 0;
     while at < causes.len() && causes.len() > 1 {
         let with_it = union(&rest, &causes[at]);
-        match inquiry.passes(&with_it, TRIAL).await? {
-            true => (rest, _) = (with_it, causes.remove(at)),
-            false => at += 1,
+        if inquiry.passes(&with_it, TRIAL).await? {
+            rest = with_it;
+            causes.remove(at);
+        } else {
+            at += 1;
         }
     }
     Ok(causes)
@@ -111,9 +118,10 @@ async fn isolate(
         let (mut passing, mut failing) = (0, pool.len());
         while failing - passing > 1 {
             let middle = passing.midpoint(failing);
-            match inquiry.passes(&union(&found, &pool[..middle]), TRIAL).await? {
-                true => passing = middle,
-                false => failing = middle,
+            if inquiry.passes(&union(&found, &pool[..middle]), TRIAL).await? {
+                passing = middle;
+            } else {
+                failing = middle;
             }
         }
         found.insert(0, pool[passing]);

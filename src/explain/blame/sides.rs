@@ -1,12 +1,14 @@
 //! Works out which cases to blame, and between which two sides, before the first paid call.
 
-use super::{Blame, blame, cases_of, first_regressions};
+use super::Blame;
+use super::in_gate::first_regressions;
+use super::investigation::blame;
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, Selection};
 use crate::error::{Diagnostics, Problem};
-use crate::gate::{self, Against, Contest, GateOptions, LastGate};
+use crate::gate::{self, Against, GateOptions, LastGate, SuiteGate};
 use crate::project::Project;
-use crate::run::{self, Control, RunOptions, Sampler};
+use crate::run::{self, Control, Plan, RunOptions};
 
 pub(crate) struct BlameOptions {
     pub(crate) suite: Option<String>,
@@ -17,113 +19,144 @@ pub(crate) struct BlameOptions {
     pub(crate) run: RunOptions,
 }
 
+/// Where the old side comes from.
 #[derive(Clone)]
 pub(crate) enum Since {
     Version(String),
     Gate(Against),
 }
 
-pub(crate) struct Sides {
-    old: Sampler,
+/// One suite's old and new side, and the cases to look into.
+pub(crate) struct BlameSides {
+    old: Plan,
     old_name: String,
-    new: Sampler,
+    new: Plan,
     cases: Vec<Case>,
-    /// It holds the base's files.
-    _contest: Option<Contest>,
+    /// Keeps the base's files on disk.
+    gate: Option<SuiteGate>,
 }
 
-impl Sides {
+impl BlameSides {
     pub(crate) async fn blame(&self, control: &Control) -> Blame {
         blame(&self.old, &self.old_name, &self.new, &self.cases, control).await
     }
 }
 
 /// The sides of each suite that has something to blame. Problems go to `found`.
-pub(crate) async fn prepare(project: &Project, options: &BlameOptions, found: &mut Diagnostics) -> Vec<Sides> {
-    let (suites, last) =
-        (found.take(project.suites(options.suite.as_deref())).unwrap_or_default(), LastGate::read(project));
+pub(crate) async fn prepare(project: &Project, options: &BlameOptions, found: &mut Diagnostics) -> Vec<BlameSides> {
+    let suites = found.take(project.suites(options.suite.as_deref())).unwrap_or_default();
+    let last_gate = LastGate::read(project);
     let datasets: Vec<_> = suites.iter().map(|suite| project.dataset(suite)).collect();
-    let named = Selection { ids: options.cases.clone(), ..Selection::default() };
-    if options.cases.is_empty() && last.is_none() {
+    if options.cases.is_empty() && last_gate.is_none() {
         let hint = "name one with `--case`, or run `promptmgr ci` first to blame its regressions";
         found.error(Problem::new("there is no case to blame").hint(hint));
     } else if !suites.is_empty() {
-        named.unmatched(&datasets).into_iter().for_each(|problem| found.error(problem));
+        let named = Selection { ids: options.cases.clone(), ..Selection::default() };
+        for problem in found.take(named.unmatched(&datasets)).unwrap_or_default() {
+            found.error(problem);
+        }
     }
+    let named_keys = options.cases.iter().map(|id| CaseKey::of(id)).collect();
     let mut all = Vec::new();
     for (suite, dataset) in suites.into_iter().zip(datasets) {
-        let gated = last.iter().flat_map(|last| &last.suites).find(|gated| gated.id == suite.id);
-        let keys: Vec<CaseKey> = match (options.cases.as_slice(), gated) {
-            ([], None) => Vec::new(),
-            ([], Some(gated)) => {
-                let (first, note) = first_regressions(&gated.regressions);
-                found.warnings.extend(note);
-                first.to_vec()
-            }
-            (ids, _) => dataset.names(&ids.iter().map(|id| CaseKey::of(id)).collect()).into_keys().collect(),
-        };
+        let gated = last_gate.iter().flat_map(|last| &last.suites).find(|gated| gated.id == suite.id);
+        let mut keys: Vec<CaseKey> = Vec::new();
+        if !options.cases.is_empty() {
+            keys.extend(dataset.names(&named_keys).into_keys());
+        } else if let Some(gated) = gated {
+            let (first, left_out) = first_regressions(&gated.regressions);
+            keys.extend(first);
+            found.warnings.extend(left_out);
+        }
         if !keys.is_empty() {
-            all.extend(sides(project, suite, &keys, options, last.as_ref().filter(|_| gated.is_some()), found).await);
+            let last_gate = last_gate.as_ref().filter(|_| gated.is_some());
+            all.extend(sides_of(project, suite, &keys, options, last_gate, found).await);
         }
     }
     all
 }
 
-async fn sides(
+async fn sides_of(
     project: &Project,
     suite: &SuiteConfig,
     keys: &[CaseKey],
     options: &BlameOptions,
-    last: Option<&LastGate>,
+    last_gate: Option<&LastGate>,
     found: &mut Diagnostics,
-) -> Option<Sides> {
-    let mut run = RunOptions { is_experiment: true, ..options.run.clone() };
-    // The last gate says how to run only where it also says what to run.
-    let last = last.filter(|_| options.cases.is_empty() || (options.since.is_none() && run.prompt_version.is_none()));
-    if let Some(last) = last {
-        run.prompt_version = run.prompt_version.or(last.prompt_version.clone());
-        if run.provider.is_none() {
-            (run.provider, run.model) = (last.provider.clone(), run.model.or(last.model.clone()));
+) -> Option<BlameSides> {
+    // A user who names both the cases and a side is asking a new question, to which the last gate's flags do not apply.
+    let names_a_side = options.since.is_some() || options.run.prompt_version.is_some();
+    let last_gate = last_gate.filter(|_| options.cases.is_empty() || !names_a_side);
+    let run = run_options(&options.run, last_gate);
+    let since_last_gate = || last_gate?.against(&suite.id).map(Since::Gate);
+    let mut sides = match options.since.clone().or_else(since_last_gate) {
+        Some(Since::Gate(against)) => {
+            sides_of_a_gate(project, GateOptions::of_suite(&suite.id, against, run), found).await?
         }
+        Some(Since::Version(version)) => sides_of_versions(project, suite, Some(version), &run, found).await?,
+        None => sides_of_versions(project, suite, None, &run, found).await?,
+    };
+    // The last gate's base is found again by its commit, but keeps the name that the user knows.
+    if let (None, Some(name), Some(_)) = (&options.since, last_gate.and_then(|last| last.base.as_ref()), &sides.gate) {
+        sides.old_name.clone_from(name);
     }
-    let (old, old_name, new, contest) =
-        match options.since.clone().or_else(|| last?.against(&suite.id).map(Since::Gate)) {
-            Some(Since::Gate(against)) => {
-                let contest =
-                    gate::prepare(project, &GateOptions::of_suite(&suite.id, against, run), found).await.0.pop();
-                let contest = contest.filter(|_| found.errors.is_empty())?;
-                let old = found
-                    .take(contest.old_side().map_err(|problem| problem.hint("compare two versions with `--from`")))?;
-                let name = last.filter(|_| options.since.is_none()).and_then(|last| last.base.clone());
-                let name = name.unwrap_or(contest.name.clone());
-                (old.sampler.clone(), name, contest.plan.sampler.clone(), Some(contest))
-            }
-            since => {
-                let new = run::plan(project, Some(&suite.id), &run, found).await.pop()?.sampler;
-                let from = if let Some(Since::Version(version)) = since { Some(version) } else { None };
-                (found.take(at_version(project, &new, from))?, String::new(), new, None)
-            }
-        };
-    let cases = cases_of(&new, keys);
-    for case in cases.iter().filter(|case| new.suite.grader.is_unreviewed(*case)) {
+    sides.cases = found.take(sides.new.cases_with(keys))?;
+    let suite = &sides.new.suite;
+    for case in sides.cases.iter().filter(|case| suite.grader.is_unreviewed(*case)) {
         let problem = Problem::new(format!("`{}` has no `expected`, so it cannot fail", case.id));
-        found.error(problem.at(&new.suite.dataset.path, case.line).hint("give it one, as `promptmgr accept` does"));
+        found.error(problem.at(&suite.dataset.path, case.line).hint("give it one, as `promptmgr accept` does"));
     }
-    Some(Sides { old, old_name, new, cases, _contest: contest })
+    Some(sides)
 }
 
-/// The same sampler with this version of the prompt, or with the one before its own.
-fn at_version(project: &Project, new: &Sampler, version: Option<String>) -> Result<Sampler, Problem> {
+/// The user's flags, with the last gate's where they leave something open.
+fn run_options(given: &RunOptions, last_gate: Option<&LastGate>) -> RunOptions {
+    let mut run = RunOptions { is_experiment: true, ..given.clone() };
+    let Some(last_gate) = last_gate else { return run };
+    run.prompt_version = run.prompt_version.or(last_gate.prompt_version.clone());
+    // The last gate's model means nothing at another provider.
+    if run.provider.is_none() {
+        run.provider.clone_from(&last_gate.provider);
+        run.model = run.model.or(last_gate.model.clone());
+    }
+    run
+}
+
+async fn sides_of_a_gate(project: &Project, options: GateOptions, found: &mut Diagnostics) -> Option<BlameSides> {
+    let gate = gate::prepare(project, &options, found).await.suites.pop()?;
+    if !found.errors.is_empty() {
+        return None;
+    }
+    let old = found.take(gate.baseline_plan().map_err(|problem| problem.hint("compare two versions with `--from`")))?;
+    Some(BlameSides {
+        old: old.clone(),
+        old_name: gate.baseline_name.clone(),
+        new: gate.candidate.clone(),
+        cases: Vec::new(),
+        gate: Some(gate),
+    })
+}
+
+/// Without a version, the old side is the one before the new side's.
+async fn sides_of_versions(
+    project: &Project,
+    suite: &SuiteConfig,
+    old_version: Option<String>,
+    options: &RunOptions,
+    found: &mut Diagnostics,
+) -> Option<BlameSides> {
+    let new = run::plan(project, Some(&suite.id), options, found).await.pop()?;
+    let old = found.take(at_version(project, &new, old_version))?;
+    Some(BlameSides { old, old_name: String::new(), new, cases: Vec::new(), gate: None })
+}
+
+fn at_version(project: &Project, new: &Plan, version: Option<String>) -> Result<Plan, Problem> {
     let prompt = &new.suite.prompt;
     let folder = project.prompt_folder(&prompt.id, &mut Diagnostics::default())?;
-    let earlier =
-        || folder.versions.iter().map(ToString::to_string).take_while(|version| *version != prompt.version).last();
-    let version = version.or_else(earlier).ok_or_else(|| {
-        Problem::new(format!("there is no version before v{} to compare it with", prompt.version))
-            .hint("name the old side with `--base`, `--baseline` or `--from`")
-    })?;
-    let mut old = new.clone();
-    old.suite.prompt = folder.read(Some(&version))?;
-    old.suite.template()?;
-    Ok(old)
+    let earlier_versions = folder.versions.iter().map(ToString::to_string).take_while(|it| *it != prompt.version);
+    let Some(version) = version.or(earlier_versions.last()) else {
+        let problem = Problem::new(format!("there is no version before v{} to compare it with", prompt.version));
+        return Err(problem.hint("name the old side with `--base`, `--baseline` or `--from`"));
+    };
+    new.with_prompt(folder.read(Some(&version))?, project)
 }

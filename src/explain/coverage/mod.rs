@@ -9,16 +9,14 @@ use std::path::PathBuf;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use super::inquiry::{Finding, Inquiry, OnCase};
+use super::inquiry::{Inquiry, OnCase, ProofResult};
 use crate::dataset::Case;
 use crate::error::{Error, Problem, Result};
 use crate::files::line_of;
-use crate::gate::Spent;
 use crate::json;
 use crate::model::Usage;
-use crate::model::store::Replies;
-use crate::report::Mask;
-use crate::run::{Control, Lab, Leavings, Plan, Sampler};
+use crate::report::{Mask, Spent};
+use crate::run::{Control, Experiment, Plan, release};
 use crate::text::estimated_tokens;
 
 /// A rule that this many cases notice is settled, and is left in for the cases after them.
@@ -81,7 +79,7 @@ pub(crate) enum Status {
 
 /// Refuses a prompt that cannot be taken apart, before any call.
 pub(crate) fn check(plan: &Plan) -> Result<(), Problem> {
-    let prompt = &plan.sampler.suite.prompt;
+    let prompt = &plan.sampler.subject.prompt().source;
     let (message, hint) = match rules::split(&prompt.text).len() {
         0 => ("the prompt has no rules".to_owned(), "write the instructions in it"),
         1..=MAX_RULES => return Ok(()),
@@ -94,8 +92,9 @@ pub(crate) fn check(plan: &Plan) -> Result<(), Problem> {
 }
 
 pub(crate) async fn measure(plan: &Plan, control: &Control) -> Coverage {
-    let Sampler { suite, target, replies, .. } = &plan.sampler;
-    let text = &suite.prompt.text;
+    let prompt = &plan.sampler.subject.prompt().source;
+    let text = &prompt.text;
+    let target = plan.target();
     let rule = |span: Range<usize>| Rule {
         line: line_of(text, span.start),
         text: text[span.clone()].replace("\r\n", "\n"),
@@ -105,11 +104,11 @@ pub(crate) async fn measure(plan: &Plan, control: &Control) -> Coverage {
         span,
     };
     let mut coverage = Coverage {
-        suite_id: suite.config.id.clone(),
-        prompt_version: suite.prompt.version.clone(),
+        suite_id: plan.suite_id().to_owned(),
+        prompt_version: prompt.version.clone(),
         provider: target.provider.clone(),
         model: target.identity.model.clone(),
-        path: suite.prompt.path.clone(),
+        path: prompt.path.clone(),
         text: text.clone(),
         rules: rules::split(text).into_iter().map(rule).collect(),
         passing_cases: 0,
@@ -120,13 +119,13 @@ pub(crate) async fn measure(plan: &Plan, control: &Control) -> Coverage {
         noticed_together: Vec::new(),
         complete: false,
         spent: Spent::default(),
-        replayed: matches!(replies, Replies::Replay(_)),
+        replayed: plan.setup.replayed,
         recording: None,
         warnings: Vec::new(),
         stopped: None,
     };
-    let lab = Lab::open(&format!("{}, coverage", suite.config.id), control);
-    coverage.stopped = coverage.fill(plan, &lab).await.err();
+    let experiment = Experiment::start(&format!("{}, coverage", plan.suite_id()), control);
+    coverage.stopped = coverage.fill(plan, &experiment).await.err();
     coverage.complete = coverage.stopped.is_none();
     // A case that was never reached might have noticed.
     for rule in coverage.rules.iter_mut().filter(|rule| rule.status == Status::Unnoticed && !coverage.complete) {
@@ -135,13 +134,14 @@ pub(crate) async fn measure(plan: &Plan, control: &Control) -> Coverage {
     let tokens =
         coverage.with_status(Status::Unnoticed).map(|rule| rule.tokens).sum::<u64>().min(coverage.prompt_tokens);
     let cost = target.price().and_then(|price| price.of(Usage::new(tokens, 0)).or(Some(0.0)));
-    let Leavings { summary, recording, warnings } = lab.close(&[&plan.sampler]).await;
+    let spent = experiment.end();
+    let aftermath = release(&[&plan.sampler]).await;
     Coverage {
         unnoticed_tokens: tokens,
         unnoticed_cost_usd: cost,
-        spent: Spent::of(&summary),
-        recording,
-        warnings,
+        spent,
+        warnings: aftermath.all_warnings(),
+        recording: aftermath.recording,
         ..coverage
     }
 }
@@ -155,15 +155,16 @@ impl Coverage {
         (0..self.rules.len()).filter(|at| holds(&self.rules[*at])).collect()
     }
 
-    async fn fill(&mut self, plan: &Plan, lab: &Lab<'_>) -> Result<()> {
-        let suite = &plan.sampler.suite;
+    async fn fill(&mut self, plan: &Plan, experiment: &Experiment) -> Result<()> {
+        let suite = &plan.suite;
+        let whole_text = &plan.sampler.subject.prompt().source.text;
         let spans: Vec<_> = self.rules.iter().map(|rule| rule.span.clone()).collect();
         let sampler_of = |out: &[usize]| {
-            let text = rules::without(&suite.prompt.text, out.iter().map(|at| &spans[*at]));
-            plan.sampler.with_prompt(text, format!("coverage-{:016x}", json::digest(&format!("{out:?}"))))
+            let text = rules::without(whole_text, out.iter().map(|at| &spans[*at]));
+            plan.trial(text, format!("coverage-{:016x}", json::digest(&format!("{out:?}"))))
         };
-        let selected = suite.dataset.cases()?.flatten().filter(|case| plan.selection.takes(case));
-        let cases: Vec<Case> = selected.filter(|case| !suite.grader.is_unreviewed(case)).collect();
+        let mut cases: Vec<Case> = plan.cases()?.collect::<Result<_, _>>()?;
+        cases.retain(|case| !suite.grader.is_unreviewed(case));
         self.other_cases = suite.selected.len().saturating_sub(cases.len());
         let mut passing = Vec::new();
         for wave in cases.chunks(WAVE) {
@@ -172,13 +173,15 @@ impl Coverage {
                 break;
             }
             let mut inquiries: Vec<_> =
-                wave.iter().map(|case| Inquiry::new(OnCase { lab, case, sampler_of: &sampler_of })).collect();
+                wave.iter().map(|case| Inquiry::new(OnCase { experiment, case, sampler_of: &sampler_of })).collect();
             let results = join_all(inquiries.iter_mut().map(|inquiry| probe::needs(inquiry, &open))).await;
             let mut stopped = Ok(());
             for ((case, inquiry), result) in wave.iter().zip(inquiries).zip(results) {
                 match result {
                     Ok(Some(needed)) => {
-                        needed.into_iter().for_each(|(rule, finding)| self.rules[rule].note(case, finding));
+                        for (rule, result) in needed {
+                            self.rules[rule].note(case, result);
+                        }
                         self.passing_cases += 1;
                         passing.push((case, inquiry));
                     }
@@ -193,10 +196,16 @@ impl Coverage {
             return Err(problem.hint("`promptmgr run` says why").into());
         }
         let unnoticed = self.positions(|rule| rule.status == Status::Unnoticed);
-        for wave in passing.chunks_mut(WAVE).filter(|_| unnoticed.len() > 1) {
+        if unnoticed.len() < 2 {
+            return Ok(());
+        }
+        // Two rules may stand in for each other, so that neither is missed until both are gone.
+        for wave in passing.chunks_mut(WAVE) {
             let results = join_all(wave.iter_mut().map(|(_, inquiry)| probe::shows_loss(inquiry, &unnoticed))).await;
-            for ((case, _), finding) in wave.iter().zip(results) {
-                self.noticed_together.extend((finding? == Finding::Shown).then(|| case.id.clone()));
+            for ((case, _), result) in wave.iter().zip(results) {
+                if result? == ProofResult::Shown {
+                    self.noticed_together.push(case.id.clone());
+                }
             }
             if self.noticed_together.len() >= ENOUGH {
                 break;
@@ -217,8 +226,10 @@ impl Mask for Coverage {
 }
 
 impl Rule {
-    fn note(&mut self, case: &Case, finding: Finding) {
-        self.cases.extend((finding == Finding::Shown).then(|| case.id.clone()));
+    fn note(&mut self, case: &Case, result: ProofResult) {
+        if result == ProofResult::Shown {
+            self.cases.push(case.id.clone());
+        }
         self.status = if self.cases.is_empty() { Status::NotSure } else { Status::Noticed };
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the rules that one case needs. A variant is the rules that are taken out.
 
 use crate::error::Result;
-use crate::explain::inquiry::{Finding, Inquiry, Leads, Trials};
+use crate::explain::inquiry::{Inquiry, Leads, ProofResult, Trials};
 
 /// A wrong pass hides a rule, while a wrong failure only costs samples.
 const GROUP: Leads = Leads { pass: 2, fail: 1 };
@@ -14,11 +14,12 @@ const WHOLE_PROMPT: Leads = Leads { pass: 2, fail: 3 };
 pub(super) async fn needs(
     inquiry: &mut Inquiry<impl Trials>,
     rules: &[usize],
-) -> Result<Option<Vec<(usize, Finding)>>> {
+) -> Result<Option<Vec<(usize, ProofResult)>>> {
     if !inquiry.passes(&[], WHOLE_PROMPT).await? {
         return Ok(None);
     }
-    let (mut needed, mut suspected) = (Vec::new(), failing(inquiry, dealt::<3>(rules), GROUP).await?);
+    let mut needed = Vec::new();
+    let mut suspected = failing(inquiry, dealt::<3>(rules), GROUP).await?;
     while let Some(group) = suspected.pop() {
         if let [rule] = group[..] {
             needed.push((rule, shows_loss(inquiry, &group).await?));
@@ -30,16 +31,16 @@ pub(super) async fn needs(
         }
         suspected.extend(parts);
     }
-    needed.retain(|(_, finding)| *finding != Finding::Refuted);
+    needed.retain(|(_, result)| *result != ProofResult::Refuted);
     Ok(Some(needed))
 }
 
 /// Whether the case passes less often without these rules.
-pub(super) async fn shows_loss(inquiry: &mut Inquiry<impl Trials>, rules: &[usize]) -> Result<Finding> {
-    match inquiry.passes(rules, Leads { fail: 2, ..GROUP }).await? {
-        true => Ok(Finding::Refuted),
-        false => Ok(inquiry.prove(&[], rules).await?.finding),
+pub(super) async fn shows_loss(inquiry: &mut Inquiry<impl Trials>, rules: &[usize]) -> Result<ProofResult> {
+    if inquiry.passes(rules, Leads { fail: 2, ..GROUP }).await? {
+        return Ok(ProofResult::Refuted);
     }
+    Ok(inquiry.prove(&[], rules).await?.result)
 }
 
 /// Rules that stand near each other go to different groups, since a rule and its exception could hide each other.
@@ -71,7 +72,7 @@ mod tests {
             let (dice, rules) = (Dice::new(seed, rate), (0..32).collect::<Vec<_>>());
             let found = needs(&mut Inquiry::new(&dice), &rules).now_or_never().unwrap().unwrap().unwrap_or_default();
             let shown: Vec<_> =
-                found.iter().filter(|(_, finding)| *finding == Finding::Shown).map(|(rule, _)| *rule).collect();
+                found.iter().filter(|(_, result)| *result == ProofResult::Shown).map(|(rule, _)| *rule).collect();
             right += f64::from(shown == [11]) / 1000.0;
             wrong += f64::from(shown.iter().any(|rule| *rule != 11)) / 1000.0;
             calls += dice.calls.get() as f64 / 1000.0;

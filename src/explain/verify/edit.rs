@@ -67,15 +67,20 @@ fn pasted(prompt: &str, edited: &str, suite: &Suite) -> Result<Option<&'static s
     let is_new =
         |passage: &str| passage.trim().len() >= MIN_VALUE && after.contains(passage) && !before.contains(passage);
     let bare = |text: &str| text.split_whitespace().collect::<String>();
-    let (mut values, (bare_before, bare_after)) = (HashMap::<String, usize>::new(), (bare(prompt), bare(edited)));
+    let (bare_before, bare_after) = (bare(prompt), bare(edited));
+    // For each expected value that the edit brings in, how many cases expect it.
+    let mut values = HashMap::<String, usize>::new();
     // For each value or code from an input that the edit brings in, how many cases have it.
     let mut named = HashMap::<String, usize>::new();
-    for case in suite.dataset.cases()?.flatten() {
+    for case in suite.dataset.cases()? {
+        let case = case?;
         let mut given = leaves(&case.input());
         let codes = given.iter().flat_map(|value| value.split(' ')).filter(|word| is_code(word));
         given.extend(codes.map(|word| format!(" {word} ")).collect::<Vec<_>>());
         let given: std::collections::HashSet<_> = given.into_iter().filter(|value| is_new(value)).collect();
-        given.into_iter().for_each(|value| *named.entry(value).or_default() += 1);
+        for value in given {
+            *named.entry(value).or_default() += 1;
+        }
         let mut own = case.expected.as_ref().map(leaves).unwrap_or_default();
         let whole = case
             .expected
@@ -87,9 +92,10 @@ fn pasted(prompt: &str, edited: &str, suite: &Suite) -> Result<Option<&'static s
         }
         own.sort();
         own.dedup();
-        own.into_iter()
-            .filter(|value| is_new(value) && !schema.contains(value) && !FALLBACKS.contains(&value.trim()))
-            .for_each(|value| *values.entry(value).or_default() += 1);
+        own.retain(|value| is_new(value) && !schema.contains(value) && !FALLBACKS.contains(&value.trim()));
+        for value in own {
+            *values.entry(value).or_default() += 1;
+        }
         let is_quoted = |text: &String| {
             let all: Vec<&str> = text.split_whitespace().collect();
             all.windows(QUOTATION).any(|run| is_new(&format!(" {} ", run.join(" "))))

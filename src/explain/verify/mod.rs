@@ -12,15 +12,17 @@ use serde_json::json;
 use super::SuggestOptions;
 use super::advice::Failures;
 use super::ask::{self, Proposal, Question};
-use super::inquiry::{Finding, Inquiry, OnCase};
+use super::inquiry::{Inquiry, OnCase, ProofResult};
 use crate::dataset::{Case, CaseKey};
 use crate::error::{Diagnostics, Error, ErrorKind, Problem, Result, shown};
-use crate::gate::{self, Against, Contest, Decision, GateOptions, Spent};
+use crate::gate::{self, Against, GateOptions, SuiteGate};
 use crate::model::store::{Asking, Draw, Replies};
 use crate::project::{Part, Project, PromptFolder, Target};
 use crate::report::Side;
-use crate::report::{CaseReport, Outcome, Report, Row, first_pairs};
-use crate::run::{self, Control, Lab, Plan, RunOptions};
+use crate::report::Spent;
+use crate::report::{CaseReport, Outcome, PairedCase, Report, first_pairs};
+use crate::review::Decision;
+use crate::run::{self, Control, Experiment, Plan, RunOptions};
 use crate::stats::Paired;
 use crate::text::timestamp;
 
@@ -82,7 +84,7 @@ pub(crate) struct Rejection {
     pub(crate) reason: &'static str,
 }
 
-struct Bench<'a> {
+struct Verifier<'a> {
     project: &'a Project,
     plan: &'a Plan,
     options: &'a VerifyOptions,
@@ -91,6 +93,16 @@ struct Bench<'a> {
 }
 
 impl Verification {
+    /// Whether the same edit was offered or turned down before.
+    fn has_tried(&self, proposal: &Proposal) -> bool {
+        let offered = self.suggestions.iter().map(|offer| &offer.proposal);
+        let rejected = self.rejected.iter().map(|rejection| &rejection.proposal);
+        offered.chain(rejected).any(|earlier| {
+            earlier.replaces == proposal.replaces
+                && earlier.suggestion.suggested_patch == proposal.suggestion.suggested_patch
+        })
+    }
+
     /// One that could not start.
     pub(crate) fn refused(error: &Error) -> Self {
         Self {
@@ -103,13 +115,13 @@ impl Verification {
     /// Writes the best edit, if there is one, as the prompt's next version.
     pub(crate) fn apply(&mut self, project: &Project, plan: &Plan) {
         let Some(best) = self.suggestions.first() else { return };
-        let folder = project.prompt_folder(&plan.sampler.suite.prompt.id, &mut Diagnostics::default());
+        let folder = project.prompt_folder(&plan.suite.prompt.id, &mut Diagnostics::default());
         let is_latest = |folder: &PromptFolder| folder.versions.last() == Some(&folder.current);
         if folder.as_ref().is_ok_and(|folder| !is_latest(folder)) {
             let version = &self.prompt_version;
-            return self
-                .warnings
+            self.warnings
                 .push(format!("nothing was written: the edit is of v{version}, and would undo the newer version"));
+            return;
         }
         match folder.and_then(|folder| folder.bump(Part::Patch, Some(&best.prompt))) {
             Ok((_, path)) => self.applied = Some(shown(&path)),
@@ -133,13 +145,14 @@ pub(crate) async fn plan(
     }
     let (provider, model) = report.map(|report| (report.head.provider.clone(), report.head.model.clone())).unzip();
     let plan = run::plan(project, suite_id, &RunOptions { provider, model, ..options.clone() }, found).await.pop()?;
-    let current = &plan.sampler.suite.prompt.version;
+    let current = &plan.suite.prompt.version;
     if let Some(Report { head, path, .. }) = report.filter(|report| report.head.prompt.version != *current) {
         let message = format!("this run is of v{}, and edits are made to the current v{current}", head.prompt.version);
         let problem = Problem::new(message).in_file(path);
-        match is_named {
-            true => found.error(problem.hint("leave `--run` out to have the current version run and mended")),
-            false => found.warn(problem.hint("so that one is run first")),
+        if is_named {
+            found.error(problem.hint("leave `--run` out to have the current version run and mended"));
+        } else {
+            found.warn(problem.hint("so that one is run first"));
         }
     }
     Some(plan)
@@ -163,32 +176,32 @@ pub(crate) async fn verify(
         replayed: head.replayed,
         ..Verification::default()
     };
-    let mut bench = Bench { project, plan, options, control, result };
-    let stopped = bench.work(report).await.err();
-    let left = Lab::open("", &Control::default()).close(&[&plan.sampler]).await;
-    let mut result = bench.result;
+    let mut verifier = Verifier { project, plan, options, control, result };
+    let stopped = verifier.work(report).await.err();
+    let aftermath = run::release(&[&plan.sampler]).await;
+    let mut result = verifier.result;
     result.is_finished = stopped.is_none();
     result.is_interrupted = stopped.as_ref().is_some_and(|error| error.kind() == ErrorKind::Interrupted);
     result.warnings.extend(stopped.iter().map(|error| format!("the verification did not finish: {error}")));
-    result.warnings.extend(left.warnings.iter().map(Problem::to_string));
+    result.warnings.extend(aftermath.all_warnings().iter().map(Problem::to_string));
     let gain = |paired: Paired| i64::from(paired.better) - i64::from(paired.worse);
     result.suggestions.sort_by_key(|offer| (-gain(offer.unseen), -gain(offer.seen), offer.prompt.len()));
     result
 }
 
-impl Bench<'_> {
+impl Verifier<'_> {
     fn count(&mut self, spent: Spent) {
-        self.result.spent = self.result.spent.plus(spent);
+        self.result.spent += spent;
     }
 
     async fn work(&mut self, report: Option<&Path>) -> Result<()> {
         let Self { project, plan, options, .. } = *self;
         let writer = ask::writer(project, &plan.head(project), &options.suggest)?;
         let replies =
-            options.run.replies_beside(&plan.sampler.replies, project, &writer, &options.run.pace(&writer))?;
+            options.run.replies_beside(&plan.sampler.model().replies, project, &writer, &options.run.pace(&writer))?;
         let report = self.first_pass(report).await?;
         let is_failing = |brief: &&crate::report::Brief| {
-            brief.seen.first.passed() == Some(false) && brief.labels.known_failure.is_none()
+            brief.observed.first.passed() == Some(false) && brief.labels.known_failure.is_none()
         };
         let mut failing: Vec<CaseKey> = report.briefs.iter().filter(is_failing).map(|brief| brief.key).collect();
         // Keys are hashes, so their order is a shuffle that stays the same.
@@ -198,21 +211,17 @@ impl Bench<'_> {
             failing.iter().enumerate().filter(|(at, _)| at % HELD_OUT != 1).map(|(_, key)| *key).collect();
         let examples = Failures::gather(&report, &|key| in_sight.contains(&key))?.examples;
         let seen = self.cases(|key| examples.iter().any(|case| case.hashed_case_id == key))?;
-        for round in (0..options.rounds).take_while(|_| !examples.is_empty()) {
+        if examples.is_empty() {
+            return Ok(());
+        }
+        for round in 0..options.rounds {
             let proposals = self.propose((&writer, &replies), &examples, round).await?;
             self.result.written_by = Some(writer.identity.model.clone());
             if proposals.is_empty() {
                 self.result.warnings.push(format!("in round {}, the model's reply held no suggestions", round + 1));
             }
             for proposal in proposals {
-                let edit =
-                    |proposal: &Proposal| (proposal.replaces.clone(), proposal.suggestion.suggested_patch.clone());
-                let (offered, rejected) = (self.result.suggestions.iter(), self.result.rejected.iter());
-                if offered
-                    .map(|old| &old.proposal)
-                    .chain(rejected.map(|old| &old.proposal))
-                    .any(|old| edit(old) == edit(&proposal))
-                {
+                if self.result.has_tried(&proposal) {
                     continue;
                 }
                 match self.test(&proposal, &report, &seen).await? {
@@ -228,16 +237,16 @@ impl Bench<'_> {
     }
 
     async fn first_pass(&mut self, path: Option<&Path>) -> Result<Report> {
-        if let Some(report) = path.and_then(|path| gate::open_candidate(path, self.plan, self.project).ok()) {
+        if let Some(report) = path.and_then(|path| gate::open_candidate(path, self.plan).ok()) {
             return Ok(report);
         }
         let finished = self.plan.clone().run(self.project, self.control).await?;
         self.count(Spent::of(&finished.report.head.summary));
-        finished.stopped.map_or(Ok(finished.report), Err)
+        finished.into_report()
     }
 
     fn cases(&self, is_wanted: impl Fn(CaseKey) -> bool) -> Result<Vec<Case>> {
-        Ok(self.plan.sampler.suite.dataset.cases()?.flatten().filter(|case| is_wanted(case.key())).collect())
+        Ok(self.plan.suite.dataset.cases_where(|case| is_wanted(case.key()))?.collect::<Result<_, _>>()?)
     }
 
     async fn propose(
@@ -246,11 +255,11 @@ impl Bench<'_> {
         failures: &[CaseReport],
         round: u32,
     ) -> Result<Vec<Proposal>> {
-        self.plan.sampler.budget.refusal().map_or(Ok(()), |why| Err(Problem::new(why)))?;
+        self.plan.sampler.limits.check_budget()?;
         let tried = self.result.rejected.iter().map(|Rejection { proposal, reason }| {
             json!({"replaces": proposal.replaces, "suggestedPatch": proposal.suggestion.suggested_patch, "turnedDownBecause": reason})
         });
-        let prompt = Some(self.plan.sampler.suite.prompt.text.as_str());
+        let prompt = Some(self.plan.suite.prompt.text.as_str());
         let question =
             Question { prompt, failures, tried: tried.collect(), max: self.options.suggest.max.min(MAX_A_ROUND) };
         let asking = Asking::new(
@@ -269,19 +278,19 @@ impl Bench<'_> {
         Ok(answer.ok_or_else(Error::interrupted)??)
     }
 
-    /// The cheapest test comes first.
+    /// The offer, or the reason why the edit is turned down. The cheapest test comes first.
     async fn test(
         &mut self,
         proposal: &Proposal,
         report: &Report,
         seen: &[Case],
     ) -> Result<Result<Offer, &'static str>> {
-        let prompt = match edit::apply(proposal, &self.plan.sampler.suite)? {
+        let prompt = match edit::apply(proposal, &self.plan.suite)? {
             Ok(prompt) => prompt,
             Err(reason) => return Ok(Err(reason)),
         };
         let name = format!("edit-{:016x}", crate::json::digest(&prompt));
-        let Ok(sides) = self.plan.against_itself(prompt.clone(), &name) else {
+        let Ok(edited) = self.plan.trial_side(&prompt, &name, Side::Candidate, self.project) else {
             return Ok(Err("its `${…}` is not valid"));
         };
         if !self.mends_any(&prompt, &name, seen).await? {
@@ -292,23 +301,31 @@ impl Bench<'_> {
             Against::Baseline(report.path.clone()),
             self.options.run.clone(),
         );
-        let mut verdict = Contest::of_edit(sides, report.clone()).hold(self.project, &options, self.control).await;
-        self.count(verdict.spent);
-        verdict.stopped.take().map_or(Ok(()), Err)?;
-        match verdict.decision {
+        let current = self.plan.trial_side(&self.plan.suite.prompt.text, &name, Side::Baseline, self.project)?;
+        let review =
+            SuiteGate::of_edit(edited, current, report.clone()).run(self.project, &options, self.control).await;
+        self.count(review.spent());
+        if let Some(error) = review.stopped() {
+            return Err(error.clone());
+        }
+        match review.verdict().decision() {
             Some(Decision::Pass) => {}
             Some(Decision::Fail) => return Ok(Err("it makes other cases worse")),
-            _ => return Err(verdict.notes.pop().unwrap_or(Problem::new("an outage left the gate undecided")).into()),
+            _ => {
+                let outage = || Problem::new("an outage left the gate undecided");
+                return Err(review.notes().last().cloned().unwrap_or_else(outage).into());
+            }
         }
+        let cases = &review.results().cases;
         // The gate lets through a harm that is too thinly spread to prove, which is no reason to offer it.
-        let all = first_pairs(&verdict.rows);
+        let all = first_pairs(cases);
         if all.better <= all.worse {
             return Ok(Err("no more cases got better with it than worse"));
         }
-        let is_seen = |row: &&Row| seen.iter().any(|case| case.key() == row.key);
-        let (of_seen, of_unseen): (Vec<&Row>, Vec<&Row>) = verdict.rows.iter().partition(is_seen);
-        let gained = of_unseen.iter().chain(&of_seen).filter(|row| row.first_pair() == Some((false, true)));
-        let gained: Vec<CaseKey> = gained.map(|row| row.key).take(MAX_PROOFS).collect();
+        let is_seen = |paired: &&PairedCase| seen.iter().any(|case| case.key() == paired.key);
+        let (of_seen, of_unseen): (Vec<&PairedCase>, Vec<&PairedCase>) = cases.iter().partition(is_seen);
+        let gained = of_unseen.iter().chain(&of_seen).filter(|case| case.first_pair() == Some((false, true)));
+        let gained: Vec<CaseKey> = gained.map(|case| case.key).take(MAX_PROOFS).collect();
         let confirmed_cases = self.confirm(&prompt, &name, &self.cases(|key| gained.contains(&key))?).await?;
         if confirmed_cases.is_empty() {
             return Ok(Err("fresh samples did not confirm that it helps"));
@@ -318,30 +335,36 @@ impl Bench<'_> {
     }
 
     async fn mends_any(&mut self, prompt: &str, name: &str, cases: &[Case]) -> Result<bool> {
-        let sampler = self.plan.sampler.with_prompt(prompt.to_owned(), format!("{name}-first"))?;
-        let lab = Lab::open("trying an edit", self.control);
-        let samples = join_all(cases.iter().map(|case| lab.draw(&sampler, case, 0))).await;
-        self.count(Spent::of(&lab.close(&[]).await.summary));
-        Ok(samples.into_iter().collect::<Result<Vec<_>>>()?.iter().any(|sample| sample.outcome == Outcome::Pass))
+        let sampler = self.plan.trial(prompt.to_owned(), format!("{name}-first"))?;
+        let experiment = Experiment::start("trying an edit", self.control);
+        let observations = join_all(cases.iter().map(|case| experiment.draw(&sampler, case, 0))).await;
+        self.count(experiment.end());
+        let observations = observations.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(observations.iter().any(|observation| observation.outcome == Outcome::Pass))
     }
 
     /// The ids of the cases that pass more often with the edit.
     async fn confirm(&mut self, prompt: &str, name: &str, cases: &[Case]) -> Result<Vec<String>> {
-        let (current, lab) = (&self.plan.sampler, Lab::open("confirming an edit", self.control));
-        let sampler_of = |edits: &[usize]| {
-            let text = if edits.is_empty() { &current.suite.prompt.text } else { prompt };
-            current.with_prompt(text.to_owned(), format!("{name}-proof-{}", edits.len()))
+        const WITH_THE_EDIT: &[usize] = &[0];
+        const WITHOUT_IT: &[usize] = &[];
+        let plan = self.plan;
+        let sampler_of = |variant: &[usize]| {
+            let text = if variant == WITH_THE_EDIT { prompt } else { &plan.suite.prompt.text };
+            plan.trial(text.to_owned(), format!("{name}-proof-{}", variant.len()))
         };
-        let prove =
-            async |case| Inquiry::new(OnCase { lab: &lab, case, sampler_of: &sampler_of }).prove(&[0], &[]).await;
+        let experiment = Experiment::start("confirming an edit", self.control);
+        let prove = async |case| {
+            let trials = OnCase { experiment: &experiment, case, sampler_of: &sampler_of };
+            Inquiry::new(trials).prove(WITH_THE_EDIT, WITHOUT_IT).await
+        };
         let proofs = join_all(cases.iter().map(prove)).await;
-        self.count(Spent::of(&lab.close(&[]).await.summary));
-        let proofs = proofs.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(cases
-            .iter()
-            .zip(proofs)
-            .filter(|(_, proof)| proof.finding == Finding::Shown)
-            .map(|(case, _)| case.id.clone())
-            .collect())
+        self.count(experiment.end());
+        let mut confirmed = Vec::new();
+        for (case, proof) in cases.iter().zip(proofs) {
+            if proof?.result == ProofResult::Shown {
+                confirmed.push(case.id.clone());
+            }
+        }
+        Ok(confirmed)
     }
 }

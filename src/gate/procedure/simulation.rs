@@ -7,9 +7,11 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 
-use super::*;
+use super::{SampleRequest, SampleSource, settle};
 use crate::dataset::CaseKey;
-use crate::report::{Brief, Seen, Status};
+use crate::error::Result;
+use crate::report::{Brief, Observation, Observed, Outcome, PairedCase, Side, Standing, Status};
+use crate::review::{BroadTest, Provenance, SuiteShift};
 
 /// The rate at which each case passes, on the baseline and on the candidate.
 type Rates = Vec<(f64, f64)>;
@@ -22,6 +24,10 @@ const EDITS: [Edit; 4] = [
     |index, rate| if index < 5 { 0.3 } else { rate },
     |_, rate| rate * 0.9,
 ];
+
+fn observation(passed: bool) -> Observation {
+    if passed { Outcome::Pass.into() } else { Outcome::Fail.into() }
+}
 
 struct Dice<'a> {
     rates: Rates,
@@ -42,29 +48,29 @@ impl Dice<'_> {
         self.passes(index, side)
     }
 
-    fn rows(&mut self, stored_samples: usize) -> Vec<Row> {
-        let outcome = |passed| if passed { Outcome::Pass } else { Outcome::Fail };
-        let seen: Seen = [].into_iter().collect();
-        let brief = Brief { key: CaseKey(0), content: None, labels: Arc::default(), status: Status::Pass, seen };
+    fn cases(&mut self, stored_samples: usize) -> Vec<PairedCase> {
+        let observed = Observed::nothing();
+        let brief = Brief { key: CaseKey(0), content: None, labels: Arc::default(), status: Status::Pass, observed };
         let indices = 0..self.rates.len();
-        let row = |index| {
-            let before = (0..stored_samples).map(|_| outcome(self.passes(index, Side::Baseline))).collect();
-            Row::new(&brief, Some(before), Some([outcome(self.call(index, Side::Candidate))].into_iter().collect()))
+        let case = |index| {
+            let before = (0..stored_samples).map(|_| observation(self.passes(index, Side::Baseline))).collect();
+            PairedCase::new(
+                &brief,
+                Some(before),
+                Some([observation(self.call(index, Side::Candidate))].into_iter().collect()),
+            )
         };
-        indices.map(row).collect()
+        indices.map(case).collect()
     }
 }
 
-impl Draws for Dice<'_> {
+impl SampleSource for Dice<'_> {
     fn can_ask_baseline(&self) -> bool {
         self.can_ask_baseline
     }
 
-    async fn draw(&mut self, _: &str, asks: &[(usize, Side)]) -> Result<Vec<Outcome>> {
-        Ok(asks
-            .iter()
-            .map(|(index, side)| if self.call(*index, *side) { Outcome::Pass } else { Outcome::Fail })
-            .collect())
+    async fn draw(&mut self, _: &str, requests: &[SampleRequest]) -> Result<Vec<Observation>> {
+        Ok(requests.iter().map(|request| observation(self.call(request.position, request.side))).collect())
     }
 }
 
@@ -92,17 +98,18 @@ impl Shape {
 
 type Rule = fn(&mut Dice, f64) -> bool;
 
-fn settle(dice: &mut Dice, alpha: f64, from: Provenance, stored_samples: usize) -> (Vec<Row>, Broad) {
-    let mut rows = dice.rows(stored_samples);
-    let broad = decide(&mut rows, from, alpha, dice).now_or_never().unwrap().unwrap();
-    (rows, broad)
+fn run_gate(dice: &mut Dice, alpha: f64, from: Provenance, stored_samples: usize) -> (Vec<PairedCase>, BroadTest) {
+    let mut cases = dice.cases(stored_samples);
+    let broad = settle(&mut cases, from, alpha, dice).now_or_never().unwrap().unwrap();
+    (cases, broad)
 }
 
-fn blocks((rows, broad): (Vec<Row>, Broad)) -> bool {
-    broad.shift == Shift::Fell || rows.iter().any(|row| matches!(row.standing, Standing::Regressed | Standing::Broken))
+fn blocks((cases, broad): (Vec<PairedCase>, BroadTest)) -> bool {
+    broad.shift == SuiteShift::Fell
+        || cases.iter().any(|case| matches!(case.standing, Standing::Regressed | Standing::Broken))
 }
 
-const GATE: Rule = |dice, alpha| blocks(settle(dice, alpha, Provenance::Fresh, 1));
+const GATE: Rule = |dice, alpha| blocks(run_gate(dice, alpha, Provenance::Fresh, 1));
 
 /// Prints a line of a table. Gives the percentage of runs that block after each edit, and the calls
 /// a case where nothing changed. Only the first suite is edited.
@@ -134,13 +141,13 @@ fn the_gate_reaches_the_required_row_and_simpler_rules_do_not() {
         no_change <= 1.0 && one >= 99.0 && five >= 95.0 && all >= 95.0 && calls <= 1.4
     };
     let simpler: [(&str, Rule); 4] = [
-        ("Any flip blocks", |dice, _| dice.rows(1).iter().any(Row::is_suspect)),
+        ("Any flip blocks", |dice, _| dice.cases(1).iter().any(PairedCase::is_suspect)),
         ("Retry a flip twice", |dice, _| {
-            let suspects = dice.rows(1).into_iter().enumerate().filter(|(_, row)| row.is_suspect());
+            let suspects = dice.cases(1).into_iter().enumerate().filter(|(_, case)| case.is_suspect());
             suspects.filter(|(index, _)| (0..2).all(|_| !dice.call(*index, Side::Candidate))).count() > 0
         }),
         ("Pass rate drops 3 points", |dice, _| {
-            crate::report::first_pairs(&dice.rows(1)).change().is_some_and(|change| change.estimate < -0.03)
+            crate::report::first_pairs(&dice.cases(1)).change().is_some_and(|change| change.estimate < -0.03)
         }),
         ("Majority of five", |dice, _| {
             let falls = |index: &usize| {
@@ -157,32 +164,63 @@ fn the_gate_reaches_the_required_row_and_simpler_rules_do_not() {
     assert!(is_good_enough(measure("The gate", REFERENCE, GATE, 3000)));
 }
 
-#[test]
-fn every_kind_of_baseline_keeps_the_budget_and_catches_a_break() {
-    let kinds: [(&str, Rule); 3] = [
-        ("A kept pass of the base", |dice, alpha| blocks(settle(dice, alpha, Provenance::Kept, 1))),
-        ("A saved baseline", |dice, alpha| blocks(settle(dice, alpha, Provenance::Stored, 3))),
-        ("One sample, which cannot be asked again", |dice, alpha| {
-            dice.can_ask_baseline = false;
-            blocks(settle(dice, alpha, Provenance::Stored, 1))
-        }),
-    ];
-    for (name, rule) in kinds {
-        let ([no_change, one, ..], _) = measure(name, REFERENCE, rule, 600);
-        assert!(no_change <= 1.0 && one >= 99.0, "{name}");
+/// The least share of runs, in percent, that has to block after each of the edits that do harm, and the most calls.
+struct Required {
+    five_cases_fall: f64,
+    all_fall: f64,
+    calls: f64,
+}
+
+impl Required {
+    /// Each figure is the manual's, less about three standard errors of a test that has fewer runs behind it.
+    fn check(&self, name: &str, ([no_change, one_breaks, five_fall, all_fall], calls): ([f64; 4], f64)) {
+        assert!(no_change <= 1.0, "{name}: false alarms");
+        assert!(one_breaks >= 99.0, "{name}: one case breaks");
+        assert!(five_fall >= self.five_cases_fall, "{name}: five cases fall");
+        assert!(all_fall >= self.all_fall, "{name}: all cases fall");
+        assert!(calls <= self.calls, "{name}: calls");
     }
 }
 
 #[test]
-fn other_shapes_keep_the_budget_and_catch_a_break() {
-    for (name, shape, runs) in [
-        ("20 cases", Shape { cases: 20, ..REFERENCE }, 1000),
-        ("5,000 cases", Shape { cases: 5000, ..REFERENCE }, 25),
-        ("40% flaky", Shape { flaky_share: 0.4, ..REFERENCE }, 500),
-        ("Twelve suites, one edited", Shape { suites: 12, ..REFERENCE }, 100),
+fn every_kind_of_baseline_keeps_its_published_row() {
+    let as_with_a_fresh_base = || Required { five_cases_fall: 98.0, all_fall: 97.5, calls: 1.33 };
+    let kinds: [(&str, Rule, Required); 3] = [
+        (
+            "A kept pass of the base",
+            |dice, alpha| blocks(run_gate(dice, alpha, Provenance::Cached, 1)),
+            as_with_a_fresh_base(),
+        ),
+        (
+            "A saved baseline",
+            |dice, alpha| blocks(run_gate(dice, alpha, Provenance::Stored, 3)),
+            as_with_a_fresh_base(),
+        ),
+        (
+            "One sample, which cannot be asked again",
+            |dice, alpha| {
+                dice.can_ask_baseline = false;
+                blocks(run_gate(dice, alpha, Provenance::Stored, 1))
+            },
+            // The manual says that such a baseline hardly ever shows a case that only weakens.
+            Required { five_cases_fall: 0.1, all_fall: 75.0, calls: 1.08 },
+        ),
+    ];
+    for (name, rule, required) in kinds {
+        required.check(name, measure(name, REFERENCE, rule, 600));
+    }
+}
+
+#[test]
+fn other_shapes_keep_their_published_rows() {
+    let required = |five_cases_fall, all_fall, calls| Required { five_cases_fall, all_fall, calls };
+    for (name, shape, runs, required) in [
+        ("20 cases", Shape { cases: 20, ..REFERENCE }, 1000, required(98.5, 14.0, 1.2)),
+        ("5,000 cases", Shape { cases: 5000, ..REFERENCE }, 25, required(96.0, 99.0, 1.85)),
+        ("40% flaky", Shape { flaky_share: 0.4, ..REFERENCE }, 500, required(98.0, 56.0, 1.85)),
+        ("Twelve suites, one edited", Shape { suites: 12, ..REFERENCE }, 100, required(97.0, 90.0, 1.37)),
     ] {
-        let ([no_change, one, ..], _) = measure(name, shape, GATE, runs);
-        assert!(no_change <= 1.0 && one >= 99.0, "{name}");
+        required.check(name, measure(name, shape, GATE, runs));
     }
 }
 
@@ -194,7 +232,7 @@ fn the_drop_that_it_says_it_can_see_is_mostly_caught() {
             let rates = shape.rates(EDITS[0], &mut random);
             let mean = rates.iter().map(|(rate, _)| rate).sum::<f64>() / shape.cases as f64;
             let mut dice = Dice { rates, random: &mut random, can_ask_baseline: true, calls: 0 };
-            let drop = settle(&mut dice, 0.01, Provenance::Fresh, 1).1.visible_drop.unwrap();
+            let drop = run_gate(&mut dice, 0.01, Provenance::Fresh, 1).1.visible_drop.unwrap();
             dice.rates.iter_mut().for_each(|(_, now)| *now *= 1.0 - drop / mean);
             GATE(&mut dice, 0.01)
         };
@@ -216,11 +254,11 @@ fn a_prompt_that_breaks_everything_is_cheap_to_block() {
 fn a_fall_that_the_old_prompt_shares_is_drift() {
     let mut random = fastrand::Rng::with_seed(4);
     let mut dice = Dice { rates: vec![(1.0, 0.8); 200], random: &mut random, can_ask_baseline: true, calls: 0 };
-    let mut rows = dice.rows(3);
+    let mut cases = dice.cases(3);
     dice.rates.fill((0.8, 0.8));
-    let broad = decide(&mut rows, Provenance::Stored, 0.01, &mut dice).now_or_never().unwrap().unwrap();
-    assert_eq!(broad.shift, Shift::Drift);
-    assert!(!blocks((rows, broad)));
+    let broad = settle(&mut cases, Provenance::Stored, 0.01, &mut dice).now_or_never().unwrap().unwrap();
+    assert_eq!(broad.shift, SuiteShift::Drift);
+    assert!(!blocks((cases, broad)));
 }
 
 #[test]
@@ -228,10 +266,10 @@ fn an_outage_on_one_side_raises_no_false_alarm() {
     let mut random = fastrand::Rng::with_seed(5);
     let is_alarm = |_: &u32| {
         let mut dice = Dice { rates: vec![(0.7, 0.7); 200], random: &mut random, can_ask_baseline: true, calls: 0 };
-        let mut rows = dice.rows(1);
-        rows[..100].iter_mut().for_each(|row| row.baseline = Some([Outcome::NoEvidence].into_iter().collect()));
-        let broad = decide(&mut rows, Provenance::Fresh, 0.01, &mut dice).now_or_never().unwrap().unwrap();
-        blocks((rows, broad))
+        let mut cases = dice.cases(1);
+        cases[..100].iter_mut().for_each(|case| case.baseline = Some(Observed::nothing()));
+        let broad = settle(&mut cases, Provenance::Fresh, 0.01, &mut dice).now_or_never().unwrap().unwrap();
+        blocks((cases, broad))
     };
     assert!((0..400).filter(is_alarm).count() <= 4);
 }

@@ -2,35 +2,40 @@
 
 use std::iter::repeat_n;
 
-use super::{Draws, Provenance, draw_into, draw_pairs};
+use super::SampleSource;
+use super::source::{FreshPair, draw_pairs, draw_side};
 use crate::error::Result;
-use crate::report::Side;
-use crate::report::{Row, Standing};
+use crate::report::{PairedCase, Side, Standing};
+use crate::review::Provenance;
 use crate::stats::{BEST_PAIR, Rate, evidence_of_a_fall};
 
-/// A suspect is cleared below this e-value,
-const HOPELESS: f64 = 0.05;
-/// or after this many pairs if it is still below this one,
-const FIRST_LOOK: (u32, f64) = (15, 20.0);
-/// or after this many in any case.
+/// A suspect whose e-value falls below this is cleared.
+const HOPELESS_EVIDENCE: f64 = 0.05;
+/// So is one that has not reached `PROMISING_EVIDENCE` after this many pairs.
+const PAIRS_TO_SHOW_PROMISE: u32 = 15;
+const PROMISING_EVIDENCE: f64 = 20.0;
+/// Any suspect is cleared after this many pairs.
 const MAX_PAIRS: u32 = 60;
 /// The tries without a pass that make a case broken.
-const TRIES: u32 = 40;
+const TRIES_UNTIL_BROKEN: u32 = 40;
 /// The draws that a suspect may lose to an outage before it is left undecided.
 const MAX_LOST: u32 = 3;
 
-/// One confirmed case is enough to block, so where many look bad, only this many are pursued.
-const LEADERS: usize = 5;
+/// One confirmed case is enough to block, so where many look bad, only this many leaders are pursued.
+const MAX_LEADERS: usize = 5;
+/// A suspect leads from this e-value on, or where it may be broken, after this many failed tries.
 const LEADING_EVIDENCE: f64 = 10.0;
 const LEADING_TRIES: u32 = 4;
-/// Once something blocks, this many other suspects get this many pairs each.
-const AFTER_BLOCK: (usize, u32) = (50, 3);
+/// Once something blocks, this many other suspects get a last look of this many samples each.
+const LAST_LOOK_SUSPECTS: usize = 50;
+const LAST_LOOK_SAMPLES: u32 = 3;
 
 struct Suspect {
-    row: usize,
-    /// Its fresh pairs.
-    before: Rate,
-    now: Rate,
+    /// Its position among the paired cases.
+    position: usize,
+    /// Each side's half of its fresh pairs.
+    baseline: Rate,
+    candidate: Rate,
     lost: u32,
     state: State,
 }
@@ -42,109 +47,141 @@ enum State {
     Settled(Standing),
 }
 
-/// The rows whose standing is more than their counts say.
+/// The positions of the cases whose standing is more than their counts say, each with that standing.
 pub(super) async fn examine(
-    rows: &mut [Row],
-    from: Provenance,
+    cases: &mut [PairedCase],
+    provenance: Provenance,
     alpha: f64,
-    draws: &mut impl Draws,
+    source: &mut impl SampleSource,
 ) -> Result<Vec<(usize, Standing)>> {
-    let new = |row| Suspect { row, before: Rate::default(), now: Rate::default(), lost: 0, state: State::Open };
-    let mut suspects: Vec<Suspect> = (0..rows.len()).filter(|index| rows[*index].is_suspect()).map(new).collect();
+    let positions = (0..cases.len()).filter(|position| cases[*position].is_suspect());
+    let mut suspects: Vec<Suspect> = positions.map(Suspect::new).collect();
+    // The suspects share half of the budget for false alarms.
     let bar = 2.0 * suspects.len() as f64 / alpha;
-    bet(rows, &mut suspects, bar, draws).await?;
-    // Only a file is expected to outlive its model. Without one, an unasked question stays open.
-    let unasked = match from {
-        _ if blocks(&suspects) => None,
-        Provenance::Stored => Some(State::Cleared),
-        Provenance::Fresh | Provenance::Kept => Some(State::Settled(Standing::Undecided)),
-    };
+    bet_on_pairs(cases, &mut suspects, bar, source).await?;
+
+    let is_blocked = any_blocks(&suspects);
     for suspect in suspects.iter_mut().filter(|suspect| suspect.state == State::Open) {
-        let by_evidence = if suspect.evidence() >= 1.0 { State::Settled(Standing::Likely) } else { State::Cleared };
-        suspect.state = unasked.unwrap_or(by_evidence);
+        suspect.state = match provenance {
+            _ if is_blocked && suspect.evidence() >= 1.0 => State::Settled(Standing::Likely),
+            _ if is_blocked => State::Cleared,
+            // The baseline could not be asked. A file is expected to outlive its model, and has another test below.
+            Provenance::Stored => State::Cleared,
+            Provenance::Fresh | Provenance::Cached => State::Settled(Standing::Undecided),
+        };
     }
-    if from == Provenance::Stored {
-        find_broken(rows, &mut suspects, draws).await?;
+    if provenance == Provenance::Stored {
+        find_broken(cases, &mut suspects, source).await?;
     }
     let settled = |suspect: &Suspect| match suspect.state {
-        State::Settled(standing) => Some((suspect.row, standing)),
+        State::Settled(standing) => Some((suspect.position, standing)),
         State::Open | State::Cleared => None,
     };
     Ok(suspects.iter().filter_map(settled).collect())
 }
 
-fn blocks(suspects: &[Suspect]) -> bool {
+fn any_blocks(suspects: &[Suspect]) -> bool {
     suspects.iter().any(|suspect| matches!(suspect.state, State::Settled(Standing::Regressed | Standing::Broken)))
 }
 
-/// The positions of the suspects that are still open.
-fn open(suspects: &[Suspect]) -> impl Iterator<Item = usize> {
-    (0..suspects.len()).filter(|at| suspects[*at].state == State::Open)
+/// Chooses which suspects get a sample in each round, so that a verdict is reached with few.
+#[derive(Default)]
+struct Rounds {
+    /// The suspects that were open when the first one blocked.
+    last_looks: Option<Vec<usize>>,
 }
 
-/// How many suspects are looked at together. Those further on may never need a sample.
-fn window(suspects: &[Suspect]) -> usize {
-    (suspects.len() / 8).max(32)
+impl Rounds {
+    /// The indexes of the suspects to draw for, with one for each sample. An empty round is the end.
+    ///
+    /// `samples_as_leader` is 0 for a suspect that does not lead.
+    fn next(
+        &mut self,
+        suspects: &[Suspect],
+        samples_as_leader: impl Fn(&Suspect) -> usize,
+        wants_a_last_look: impl Fn(&Suspect) -> bool,
+    ) -> Vec<usize> {
+        let is_open = |index: &usize| suspects[*index].state == State::Open;
+        let open = (0..suspects.len()).filter(is_open);
+        if any_blocks(suspects) {
+            let chosen = self.last_looks.get_or_insert_with(|| open.take(LAST_LOOK_SUSPECTS).collect());
+            return chosen
+                .iter()
+                .copied()
+                .filter(is_open)
+                .filter(|index| wants_a_last_look(&suspects[*index]))
+                .collect();
+        }
+        let with_samples = open.clone().map(|index| (index, samples_as_leader(&suspects[index])));
+        let leaders = with_samples.filter(|(_, samples)| *samples > 0).take(MAX_LEADERS);
+        let of_leaders: Vec<usize> = leaders.flat_map(|(index, samples)| repeat_n(index, samples)).collect();
+        if !of_leaders.is_empty() {
+            return of_leaders;
+        }
+        // Those further on may never need a sample.
+        let looked_at_together = (suspects.len() / 8).max(32);
+        open.take(looked_at_together).collect()
+    }
 }
 
 /// Draws fresh pairs until each suspect's e-value reaches the bar or shows that it will not.
-async fn bet(rows: &mut [Row], suspects: &mut [Suspect], bar: f64, draws: &mut impl Draws) -> Result<()> {
-    let mut last_looks: Option<Vec<usize>> = None;
-    while draws.can_ask_baseline() {
-        let leaders = || open(suspects).filter(|at| suspects[*at].evidence() >= LEADING_EVIDENCE).take(LEADERS);
-        let round: Vec<usize> = if blocks(suspects) {
-            let chosen = last_looks.get_or_insert_with(|| open(suspects).take(AFTER_BLOCK.0).collect());
-            let wants_more = |at: &usize| suspects[*at].state == State::Open && suspects[*at].now.of < AFTER_BLOCK.1;
-            chosen.iter().copied().filter(wants_more).collect()
-        } else if leaders().next().is_some() {
-            leaders().flat_map(|at| repeat_n(at, suspects[at].pairs_to(bar).clamp(1, 4))).collect()
-        } else {
-            open(suspects).take(window(suspects)).collect()
-        };
+async fn bet_on_pairs(
+    cases: &mut [PairedCase],
+    suspects: &mut [Suspect],
+    bar: f64,
+    source: &mut impl SampleSource,
+) -> Result<()> {
+    let pairs_as_leader = |suspect: &Suspect| {
+        if suspect.evidence() >= LEADING_EVIDENCE { suspect.fewest_pairs_to(bar).clamp(1, 4) } else { 0 }
+    };
+    let mut rounds = Rounds::default();
+    while source.can_ask_baseline() {
+        let round = rounds.next(suspects, pairs_as_leader, |suspect| suspect.candidate.of < LAST_LOOK_SAMPLES);
         if round.is_empty() {
             break;
         }
-        let indices: Vec<usize> = round.iter().map(|at| suspects[*at].row).collect();
-        let pairs = draw_pairs(rows, "confirming", &indices, draws).await?;
-        for (at, pair) in round.into_iter().zip(pairs).filter(|(_, pair)| pair.is_some() || draws.can_ask_baseline()) {
-            suspects[at].count(pair, bar);
+        let positions: Vec<usize> = round.iter().map(|index| suspects[*index].position).collect();
+        let pairs = draw_pairs(cases, &positions, "confirming", source).await?;
+        for (index, pair) in round.into_iter().zip(pairs) {
+            // A baseline that proved to be gone for good is no outage, and must not leave the suspect undecided.
+            if pair.passed().is_some() || source.can_ask_baseline() {
+                suspects[index].count(pair, bar);
+            }
         }
     }
     Ok(())
 }
 
 /// Looks for cases that always passed and never do now, which pairs miss if the old prompt fails too.
-async fn find_broken(rows: &mut [Row], suspects: &mut [Suspect], draws: &mut impl Draws) -> Result<()> {
-    let is_dead =
-        |row: &Row| row.baseline.is_some_and(|seen| seen.tally.rate().is_all()) && row.candidate_rate().is_none();
-    for suspect in suspects.iter_mut().filter(|suspect| suspect.state == State::Cleared && is_dead(&rows[suspect.row]))
-    {
-        (suspect.state, suspect.lost) = (State::Open, 0);
+async fn find_broken(cases: &mut [PairedCase], suspects: &mut [Suspect], source: &mut impl SampleSource) -> Result<()> {
+    for suspect in suspects.iter_mut().filter(|suspect| suspect.state == State::Cleared) {
+        let case = &cases[suspect.position];
+        let always_passed = case.baseline.is_some_and(|stored| stored.tally.rate().is_all());
+        if always_passed && case.candidate_rate().is_none() {
+            suspect.state = State::Open;
+            suspect.lost = 0;
+        }
     }
-    let mut last_looks: Option<Vec<usize>> = None;
+    let mut rounds = Rounds::default();
     loop {
-        let tries = |at: usize| rows[suspects[at].row].candidate_rate().of;
-        let leaders = || open(suspects).filter(|at| tries(*at) >= LEADING_TRIES).take(LEADERS);
-        let round: Vec<usize> = if blocks(suspects) {
-            let chosen = last_looks.get_or_insert_with(|| open(suspects).take(AFTER_BLOCK.0).collect());
-            let wants_more = |at: &usize| suspects[*at].state == State::Open && tries(*at) <= AFTER_BLOCK.1;
-            chosen.iter().copied().filter(wants_more).collect()
-        } else if leaders().next().is_some() {
-            let batch = |tries: u32| tries.min(TRIES.saturating_sub(tries)).max(1) as usize;
-            leaders().flat_map(|at| repeat_n(at, batch(tries(at)))).collect()
-        } else {
-            open(suspects).take(window(suspects)).collect()
+        let tries_of = |suspect: &Suspect| cases[suspect.position].candidate_rate().of;
+        let tries_as_leader = |suspect: &Suspect| match tries_of(suspect) {
+            tries if tries < LEADING_TRIES => 0,
+            // Doubling gets there in few rounds, and wastes at most half if the case passes after all.
+            tries => tries.min(TRIES_UNTIL_BROKEN.saturating_sub(tries)).max(1) as usize,
         };
+        let round = rounds.next(suspects, tries_as_leader, |suspect| tries_of(suspect) <= LAST_LOOK_SAMPLES);
         if round.is_empty() {
             break;
         }
-        let asks: Vec<_> = round.iter().map(|at| (suspects[*at].row, Side::Candidate)).collect();
-        for (at, passed) in round.into_iter().zip(draw_into(rows, "confirming", &asks, draws).await?) {
-            let suspect = &mut suspects[at];
-            suspect.lost += u32::from(passed.is_none());
-            suspect.state = match rows[suspect.row].candidate_rate() {
+        let positions: Vec<usize> = round.iter().map(|index| suspects[*index].position).collect();
+        let observations = draw_side(cases, &positions, Side::Candidate, "confirming", source).await?;
+        for (index, observation) in round.into_iter().zip(observations) {
+            let suspect = &mut suspects[index];
+            suspect.lost += u32::from(observation.passed().is_none());
+            suspect.state = match cases[suspect.position].candidate_rate() {
                 now if now.passed > 0 => State::Cleared,
-                now if now.of >= TRIES => State::Settled(Standing::Broken),
+                now if now.of >= TRIES_UNTIL_BROKEN => State::Settled(Standing::Broken),
                 now if suspect.lost >= MAX_LOST.max(now.of) => State::Settled(Standing::Undecided),
                 _ => State::Open,
             };
@@ -157,30 +194,35 @@ async fn find_broken(rows: &mut [Row], suspects: &mut [Suspect], draws: &mut imp
 }
 
 impl Suspect {
-    fn evidence(&self) -> f64 {
-        evidence_of_a_fall(self.before, self.now)
+    fn new(position: usize) -> Self {
+        Self { position, baseline: Rate::default(), candidate: Rate::default(), lost: 0, state: State::Open }
     }
 
-    /// The fewest pairs that could still bring it to the bar.
-    fn pairs_to(&self, bar: f64) -> usize {
+    fn evidence(&self) -> f64 {
+        evidence_of_a_fall(self.baseline, self.candidate)
+    }
+
+    fn fewest_pairs_to(&self, bar: f64) -> usize {
         (bar / self.evidence()).log(BEST_PAIR).ceil() as usize
     }
 
-    fn count(&mut self, pair: Option<(bool, bool)>, bar: f64) {
+    fn count(&mut self, pair: FreshPair, bar: f64) {
         if self.state != State::Open {
             return;
         }
-        match pair {
+        match pair.passed() {
             Some((before, now)) => {
-                self.before.count(before);
-                self.now.count(now);
+                self.baseline.count(before);
+                self.candidate.count(now);
             }
             None => self.lost += 1,
         }
-        let (evidence, pairs) = (self.evidence(), self.now.of);
+        let evidence = self.evidence();
+        let pairs = self.candidate.of;
+        let shows_no_promise = pairs >= PAIRS_TO_SHOW_PROMISE && evidence < PROMISING_EVIDENCE;
         if evidence >= bar {
             self.state = State::Settled(Standing::Regressed);
-        } else if evidence < HOPELESS || pairs >= MAX_PAIRS || (pairs >= FIRST_LOOK.0 && evidence < FIRST_LOOK.1) {
+        } else if evidence < HOPELESS_EVIDENCE || shows_no_promise || pairs >= MAX_PAIRS {
             self.state = State::Cleared;
         } else if self.lost >= MAX_LOST.max(pairs) {
             self.state = State::Settled(Standing::Undecided);

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use crate::gate::{Listed, Provenance, Verdict};
 use crate::render::findings::{self, Line};
 use crate::render::{Shield, blame};
-use crate::report::{Outcome, Row, Standing};
+use crate::report::{Observed, Outcome, PairedCase, Standing};
+use crate::review::{CaseReason, ListedCase, Provenance, SuiteReview};
+use crate::stats::Rate;
 
 /// All of its text has passed the shield.
 #[derive(Serialize)]
@@ -21,7 +22,7 @@ pub(super) struct CaseText {
     pub(super) findings: Vec<Line>,
 }
 
-pub(super) fn word(standing: Standing, verdict: &Verdict) -> &'static str {
+pub(super) fn word(standing: Standing, suite: &SuiteReview) -> &'static str {
     match standing {
         Standing::Regressed => "regressed",
         Standing::Broken => "broken",
@@ -30,29 +31,30 @@ pub(super) fn word(standing: Standing, verdict: &Verdict) -> &'static str {
         Standing::KnownFailure => "known failure",
         Standing::Unreviewed => "unreviewed",
         Standing::Removed => "removed",
+        Standing::NotRun => "not run",
         Standing::Added => "added",
         Standing::Flaky => "flaky",
         Standing::Improved => "improved",
         Standing::Failing => "failing",
-        Standing::Unchanged if verdict.rival.is_none() => "passing",
+        Standing::Unchanged if suite.results().is_plain_run() => "passing",
         Standing::Unchanged => "unchanged",
     }
 }
 
 impl CaseText {
-    pub(super) fn new(verdict: &Verdict, listed: &Listed, shield: Shield) -> Self {
-        let row = &verdict.rows[listed.row];
-        let sample = listed.detail.as_ref().and_then(|detail| detail.candidate.as_ref());
-        let place = verdict.dataset.as_ref().zip(listed.line);
-        let parts: Vec<String> = counts(verdict, row).into_iter().chain(remarks(verdict, row)).collect();
+    pub(super) fn new(suite: &SuiteReview, listed: &ListedCase, shield: Shield) -> Self {
+        let paired = suite.case(listed);
+        let sample = listed.candidate_sample();
+        let place = suite.files().dataset.as_ref().zip(listed.line);
+        let parts: Vec<String> = counts(suite, paired).into_iter().chain(remarks(suite, listed)).collect();
         let mut findings = sample.map(|sample| findings::lines(shield, &sample.findings)).unwrap_or_default();
-        let blamed = verdict.blamed.iter().filter(|blamed| blamed.key == row.key && !row.is_removed);
-        findings.extend(blamed.flat_map(|blamed| blame::lines(blamed, verdict.prompt.as_deref(), shield)));
+        let blamed = suite.explanation().cases.iter().filter(|blamed| blamed.key == paired.key && !paired.is_removed);
+        findings.extend(blamed.flat_map(|blamed| blame::lines(blamed, suite.files().prompt.as_deref(), shield)));
         Self {
-            standing: word(row.standing, verdict),
-            blocks: verdict.blocks(row),
-            name: listed.id.as_ref().map_or_else(|| row.key.into(), |id| shield.short(id)),
-            place: place.map(|(dataset, line)| format!("{}:{line}", shield.path(&dataset.path))),
+            standing: word(paired.standing, suite),
+            blocks: listed.blocks(),
+            name: listed.id.as_ref().map_or_else(|| paired.key.into(), |id| shield.short(id)),
+            place: place.map(|(dataset, line)| format!("{}:{line}", shield.path(dataset))),
             account: crate::text::clip(&shield.text(&parts.join("; ")), 400).into(),
             findings,
         }
@@ -64,55 +66,61 @@ impl CaseText {
 }
 
 /// As in `main 6/6, now 0/6`.
-fn counts(verdict: &Verdict, row: &Row) -> Option<String> {
-    let now = row
-        .candidate
-        .filter(|seen| seen.first != Outcome::Unreviewed)
-        .map(|seen| if seen.tally.evidence() == 0 { "no answer".to_owned() } else { seen.tally.rate().to_string() });
-    let Some(name) = &verdict.rival else { return now.map(|now| format!("passed {now}").replace("passed no", "no")) };
-    let is_stored = verdict.baseline.as_ref().is_some_and(|origin| origin.from == Some(Provenance::Stored));
-    let before = row.baseline.filter(|seen| seen.first != Outcome::Unreviewed).map(|seen| match row.baseline_rate() {
-        all if all.of == 0 => format!("{name} no answer"),
-        _ if is_stored && row.again.evidence() > 0 => {
-            format!("{name} {} stored and {} today", seen.tally.rate(), row.again.rate())
+fn counts(suite: &SuiteReview, paired: &PairedCase) -> Option<String> {
+    let if_graded = |side: Option<Observed>| side.filter(|observed| observed.first.outcome != Outcome::Unreviewed);
+    let in_words = |rate: Rate| if rate.of == 0 { "no answer".to_owned() } else { rate.to_string() };
+    let now = if_graded(paired.candidate).map(|observed| observed.tally.rate());
+    let Some(name) = suite.results().baseline_name() else {
+        return now.map(|rate| if rate.of == 0 { in_words(rate) } else { format!("passed {rate}") });
+    };
+    let mut parts = Vec::new();
+    if let Some(before) = if_graded(paired.baseline) {
+        let today = paired.baseline_again.rate();
+        if suite.results().provenance() == Some(Provenance::Stored) && today.of > 0 {
+            parts.push(format!("{name} {} stored and {today} today", before.tally.rate()));
+        } else {
+            parts.push(format!("{name} {}", in_words(paired.baseline_rate())));
         }
-        all => format!("{name} {all}"),
-    });
-    let parts: Vec<String> = before.into_iter().chain(now.map(|now| format!("now {now}"))).collect();
+    }
+    parts.extend(now.map(|rate| format!("now {}", in_words(rate))));
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
-fn remarks(verdict: &Verdict, row: &Row) -> impl Iterator<Item = String> {
-    let is_gate = verdict.decision.is_some() && verdict.rival.is_some();
-    let is_shared = row.standing == Standing::Broken && row.again.rate().is_none();
-    let has_other_checks = row.has_edited_expected || verdict.has_edited_checks();
-    let fixed = [
-        (row.is_removed && row.has_edited_input, "this is its old input"),
-        (!row.is_removed && row.has_edited_input, "its input was edited"),
-        (
-            row.is_removed && row.old_part().is_none() && row.standing != Standing::Removed,
-            "it was removed from the dataset",
-        ),
-        (
-            row.standing == Standing::Regressed && row.baseline_rate().is_none(),
-            "it failed a check, and now ends in an error",
-        ),
-        (
-            row.standing == Standing::Improved && row.candidate_rate().is_none(),
-            "it ended in an error, and now fails a check",
-        ),
-        (row.standing == Standing::Unreviewed, "it has no `expected`, and is not tested"),
-        (row.is_removed && row.has_edited_expected, "this is with the `expected` that it has lost"),
-        (!row.is_removed && row.has_edited_expected, "its `expected` or `checks` were edited"),
-        (is_shared && has_other_checks, "the old prompt fails the edited checks too"),
-        (
-            is_shared && !has_other_checks,
-            "the old prompt fails too, so the tools or the provider changed, not the prompt",
-        ),
-        (is_gate && row.standing == Standing::Flaky && !verdict.blocks(row), "not blocking"),
-        (is_gate && row.standing > Standing::Likely && verdict.blocks(row), "blocks through `--fail-on`"),
-    ];
-    let fixed = fixed.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned());
-    let shift = verdict.shifts.get(&row.key).map(crate::render::trace::shift);
-    row.labels.known_failure.clone().into_iter().chain(fixed).chain(shift)
+/// Whatever sets a case apart besides its counts.
+fn remarks(suite: &SuiteReview, listed: &ListedCase) -> Vec<String> {
+    let results = suite.results();
+    let paired = suite.case(listed);
+    let mut remarks: Vec<String> = paired.labels.known_failure.iter().cloned().collect();
+    let mut remark = |holds: bool, words: &str| {
+        if holds {
+            remarks.push(words.to_owned());
+        }
+    };
+    let PairedCase { standing, is_removed, has_edited_input, has_edited_expected, .. } = *paired;
+    remark(is_removed && has_edited_input, "this is its old input");
+    remark(!is_removed && has_edited_input, "its input was edited");
+    remark(
+        is_removed && paired.old_part().is_none() && standing != Standing::Removed,
+        "it was removed from the dataset",
+    );
+    remark(
+        standing == Standing::Regressed && paired.baseline_rate().is_none(),
+        "it failed a check, and now ends in an error",
+    );
+    remark(
+        standing == Standing::Improved && paired.candidate_rate().is_none(),
+        "it ended in an error, and now fails a check",
+    );
+    remark(standing == Standing::Unreviewed, "it has no `expected`, and is not tested");
+    remark(is_removed && has_edited_expected, "this is with the `expected` that it has lost");
+    remark(!is_removed && has_edited_expected, "its `expected` or `checks` were edited");
+    if standing == Standing::Broken && paired.baseline_again.rate().is_none() {
+        let has_other_checks = has_edited_expected || results.has_edited_checks();
+        remark(has_other_checks, "the old prompt fails the edited checks too");
+        remark(!has_other_checks, "the old prompt fails too, so the tools or the provider changed, not the prompt");
+    }
+    remark(results.is_gate() && standing == Standing::Flaky && !listed.blocks(), "not blocking");
+    remark(listed.reason == Some(CaseReason::Rule), "blocks through `--fail-on`");
+    remarks.extend(results.reason_shifts.get(&paired.key).map(crate::render::trace::shift));
+    remarks
 }

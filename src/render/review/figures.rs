@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::gate::Verdict;
 use crate::render::{Shield, units};
 use crate::report::{Head, first_pairs};
+use crate::review::SuiteReview;
 use crate::stats::{Interval, Paired, Rate};
 
 /// A pass rate, or its change, for all cases or for those of one tag.
@@ -49,22 +49,27 @@ impl Measure {
 }
 
 /// The whole suite, and then its tags, the worst first.
-pub(super) fn measures(verdict: &Verdict, shield: Shield) -> Vec<Measure> {
+pub(super) fn measures(suite: &SuiteReview, shield: Shield) -> Vec<Measure> {
     let name = |tag: &str| Some(crate::text::clip(&shield.text(tag), 40).into());
-    let (whole, mut tags): (_, Vec<_>) = if verdict.baseline.is_some() {
-        let tags = verdict.by_tag().into_iter().filter_map(|(tag, paired)| Measure::of_change(name(tag), paired));
-        (Measure::of_change(None, first_pairs(&verdict.rows)), tags.collect())
+    let results = suite.results();
+    let whole;
+    let mut tags: Vec<Measure>;
+    if results.baseline().is_some() {
+        whole = Measure::of_change(None, first_pairs(&results.cases));
+        tags = results.by_tag().into_iter().filter_map(|(tag, paired)| Measure::of_change(name(tag), paired)).collect();
     } else {
-        let (mut whole, mut tags) = (Rate::default(), BTreeMap::<_, Rate>::new());
-        for (row, passed) in verdict.rows.iter().filter_map(|row| Some((row, row.candidate?.first.passed()?))) {
-            whole.count(passed);
-            row.labels.distinct_tags().for_each(|tag| tags.entry(tag).or_default().count(passed));
+        let mut of_all = Rate::default();
+        let mut by_tag = BTreeMap::<&str, Rate>::new();
+        for case in &results.cases {
+            let Some(passed) = case.candidate.and_then(|observed| observed.first.passed()) else { continue };
+            of_all.count(passed);
+            for tag in case.labels.distinct_tags() {
+                by_tag.entry(tag).or_default().count(passed);
+            }
         }
-        (
-            Measure::of_rate(None, whole),
-            tags.into_iter().filter_map(|(tag, rate)| Measure::of_rate(name(tag), rate)).collect(),
-        )
-    };
+        whole = Measure::of_rate(None, of_all);
+        tags = by_tag.into_iter().filter_map(|(tag, rate)| Measure::of_rate(name(tag), rate)).collect();
+    }
     tags.sort_by(|a, b| a.interval.estimate.total_cmp(&b.interval.estimate));
     whole.into_iter().chain(tags).collect()
 }
@@ -92,8 +97,8 @@ impl PerSample {
 }
 
 /// As in `412 -> 430 tokens (+4%), 1.2 s -> 1.3 s (+8%)`.
-pub(super) fn per_sample(verdict: &Verdict) -> Option<String> {
-    let (before, now) = (PerSample::of(&verdict.baseline.as_ref()?.head), PerSample::of(&verdict.candidate));
+pub(super) fn per_sample(suite: &SuiteReview) -> Option<String> {
+    let (before, now) = (PerSample::of(suite.results().baseline()?), PerSample::of(&suite.results().candidate));
     let part = |before: Option<f64>, now: Option<f64>, show: &dyn Fn(f64) -> String, unit: &str| {
         let (before, now) = before.zip(now)?;
         let percent = ((now / before - 1.0) * 100.0).round();
@@ -108,8 +113,8 @@ pub(super) fn per_sample(verdict: &Verdict) -> Option<String> {
     parts.into_iter().flatten().reduce(|so_far, part| format!("{so_far}, {part}"))
 }
 
-pub(super) fn reach(verdict: &Verdict) -> Option<String> {
-    let broad = verdict.broad.filter(|broad| broad.tested.pairs > 0)?;
+pub(super) fn reach(suite: &SuiteReview) -> Option<String> {
+    let broad = suite.results().broad.filter(|broad| broad.tested.pairs > 0)?;
     Some(match broad.visible_drop {
         Some(drop) => format!("a broad drop of {:.0} points or more", (drop * 100.0 - 1e-9).ceil()),
         None => "no broad drop, with so few cases".to_owned(),

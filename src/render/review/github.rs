@@ -5,9 +5,9 @@ use std::path::Path;
 
 use super::case::CaseText;
 use super::suite::{self, SuiteText};
-use crate::gate::Review;
 use crate::render::Shield;
 use crate::report::Standing;
+use crate::review::{ListedCase, Review};
 use crate::text::{clip, quoted_list};
 
 /// GitHub shows no more of one level for a step.
@@ -24,33 +24,39 @@ pub(crate) fn annotations(review: &Review, top: Option<&Path>, shield: Shield) -
             list.push(format!("::{level} {}title={title}::{message}", place.unwrap_or_default()));
         }
     };
-    for verdict in &review.verdicts {
-        let text = SuiteText::new(verdict, shield);
+    for suite in &review.suites {
+        let text = SuiteText::new(suite, shield);
         // Only a gate fails the job.
-        let is_gate = verdict.decision.is_some() && verdict.rival.is_some();
+        let is_gate = suite.results().is_gate();
         for alert in &text.alerts {
-            add(alert.blocks && verdict.decision.is_some(), verdict.prompt.as_deref(), None, &text.id, &alert.text);
+            add(
+                alert.blocks && suite.verdict().decision().is_some(),
+                suite.files().prompt.as_deref(),
+                None,
+                &text.id,
+                &alert.text,
+            );
         }
-        for note in text.notes.iter().take(usize::from(verdict.stopped.is_some())) {
+        // The first note of a suite that was stopped says why.
+        if let (Some(_), Some(note)) = (suite.stopped(), text.notes.first()) {
             add(true, None, None, &text.id, &note.text);
         }
         let mut lines: BTreeMap<usize, BTreeSet<String>> = BTreeMap::new();
-        for (case, hunk) in verdict.blamed.iter().flat_map(|case| case.hunks.iter().map(move |hunk| (case, hunk))) {
+        for (case, hunk) in
+            suite.explanation().cases.iter().flat_map(|case| case.hunks.iter().map(move |hunk| (case, hunk)))
+        {
             lines.entry(hunk.line).or_default().insert(shield.short(&case.case_id));
         }
         for (line, cases) in lines {
             let message = format!("The change here makes these cases fail: {}", quoted_list(cases));
-            add(true, verdict.prompt.as_deref(), Some(line), &format!("blamed ({})", text.id), &message);
+            add(true, suite.files().prompt.as_deref(), Some(line), &format!("blamed ({})", text.id), &message);
         }
-        let is_told = |listed: &&crate::gate::Listed| {
-            let row = &verdict.rows[listed.row];
-            verdict.blocks(row) || row.standing == Standing::Undecided
-        };
-        for listed in verdict.listed.iter().filter(is_told).take(2 * MAX_OF_A_LEVEL) {
-            let case = CaseText::new(verdict, listed, shield);
+        let is_told = |listed: &&ListedCase| listed.blocks() || suite.case(listed).standing == Standing::Undecided;
+        for listed in suite.listed().iter().filter(is_told).take(2 * MAX_OF_A_LEVEL) {
+            let case = CaseText::new(suite, listed, shield);
             let title = format!("{}: {} ({})", case.standing, case.name, text.id);
             let message = format!("{}\n{}", case.account, case.plain_findings());
-            let dataset = verdict.dataset.as_ref().map(|dataset| dataset.path.as_path());
+            let dataset = suite.files().dataset.as_deref();
             add(case.blocks && is_gate, dataset, listed.line, &title, message.trim_end());
         }
     }

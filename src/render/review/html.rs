@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::case::{CaseText, word};
 use super::figures::Measure;
 use super::suite::{self, Alert, Note, SuiteText, decision_word};
-use crate::gate::{Listed, MAX_WITH_CONVERSATIONS, Review, Verdict};
 use crate::json;
 use crate::render::trace::Tree;
 use crate::render::{Shield, page};
 use crate::report::{Judged, Outcome, Sample, StoredMessage};
+use crate::review::{ListedCase, MAX_WITH_CONVERSATIONS, Review, SuiteReview};
 
 /// These keep the page quick to open.
 const MAX_CASES: usize = 5000;
@@ -30,7 +30,7 @@ struct Page {
 #[derive(Serialize)]
 struct Suite {
     text: SuiteText,
-    rival: Option<String>,
+    baseline_name: Option<String>,
     hunks: Vec<Vec<(char, usize, String)>>,
     plot: Plot,
     /// Each standing that a case has, how many have it, and whether they are shown at first.
@@ -69,7 +69,7 @@ struct Conversation {
 pub(crate) fn write(out: &mut dyn Write, review: &Review, shield: Shield) -> io::Result<()> {
     let page = Page {
         decision: review.decision().map(decision_word),
-        suites: review.verdicts.iter().map(|verdict| suite(verdict, shield)).collect(),
+        suites: review.suites.iter().map(|suite| suite_section(suite, shield)).collect(),
         left_out: suite::left_out(review, shield),
         warnings: review.warnings.iter().map(|warning| Note::new(warning, shield)).collect(),
         effort: suite::effort(review),
@@ -78,27 +78,28 @@ pub(crate) fn write(out: &mut dyn Write, review: &Review, shield: Shield) -> io:
     page::write(out, &title, page::REVIEW, page)
 }
 
-fn suite(verdict: &Verdict, shield: Shield) -> Suite {
-    let mut text = SuiteText::new(verdict, shield);
+fn suite_section(suite: &SuiteReview, shield: Shield) -> Suite {
+    let mut text = SuiteText::new(suite, shield);
     text.measures.truncate(1 + MAX_TAGS);
-    let shown = &verdict.listed[..verdict.listed.len().min(MAX_CASES)];
+    let shown = &suite.listed()[..suite.listed().len().min(MAX_CASES)];
     let mut filters: Vec<(&str, usize, bool)> = Vec::new();
-    for row in shown.iter().map(|listed| &verdict.rows[listed.row]) {
-        let (name, is_on) = (word(row.standing, verdict), verdict.is_news(row) || verdict.news().next().is_none());
+    for paired in shown.iter().map(|listed| suite.case(listed)) {
+        let (name, is_on) =
+            (word(paired.standing, suite), suite.results().is_news(paired) || suite.news().next().is_none());
         match filters.iter_mut().find(|(known, ..)| *known == name) {
             Some((_, number, was_on)) => (*number, *was_on) = (*number + 1, *was_on || is_on),
             None => filters.push((name, 1, is_on)),
         }
     }
-    let hunks = suite::prompt_change(verdict, 2, shield).into_iter();
+    let hunks = suite::prompt_change(suite, 2, shield).into_iter();
     Suite {
-        plot: plot(&text.measures, verdict.baseline.is_some()),
+        plot: plot(&text.measures, suite.results().baseline().is_some()),
         text,
-        rival: verdict.rival.as_deref().map(|name| shield.short(name)),
+        baseline_name: suite.results().baseline_name().map(|name| shield.short(name)),
         hunks: hunks.map(|hunk| hunk.into_iter().map(|line| (line.sign(), line.number, line.text)).collect()).collect(),
         filters,
-        cases: shown.iter().map(|listed| case(verdict, listed, shield)).collect(),
-        cases_left_out: verdict.listed.len() - shown.len(),
+        cases: shown.iter().map(|listed| case(suite, listed, shield)).collect(),
+        cases_left_out: suite.listed().len() - shown.len(),
         has_cases_without_conversations: shown.len() > MAX_WITH_CONVERSATIONS,
     }
 }
@@ -135,8 +136,8 @@ fn plot(measures: &[Measure], is_change: bool) -> Plot {
     }
 }
 
-fn case(verdict: &Verdict, listed: &Listed, shield: Shield) -> Case {
-    let detail = listed.detail.as_deref();
+fn case(suite: &SuiteReview, listed: &ListedCase, shield: Shield) -> Case {
+    let detail = listed.samples.as_deref();
     let conversation = |sample: Option<&Sample>| {
         let Sample { outcome, messages, verdicts, trace, .. } = sample.filter(|sample| !sample.messages.is_empty())?;
         let judged = verdicts.iter().map(|Judged { rubric, pass, reason }| {
@@ -153,8 +154,8 @@ fn case(verdict: &Verdict, listed: &Listed, shield: Shield) -> Case {
     };
     let expected = detail.and_then(|detail| detail.expected.as_ref());
     Case {
-        text: CaseText::new(verdict, listed, shield),
-        tags: verdict.rows[listed.row].labels.distinct_tags().map(|tag| shield.short(tag)).collect(),
+        text: CaseText::new(suite, listed, shield),
+        tags: suite.case(listed).labels.distinct_tags().map(|tag| shield.short(tag)).collect(),
         baseline: conversation(detail.and_then(|detail| detail.baseline.as_ref())),
         candidate: conversation(detail.and_then(|detail| detail.candidate.as_ref())),
         expected: expected.map(|value| shield.passage(&json::to_text(value), MAX_MESSAGE)),

@@ -8,14 +8,14 @@ use super::figures::PerSample;
 use super::suite::{Alert, Note, SuiteText};
 use crate::check::Finding;
 use crate::dataset::CaseKey;
-use crate::gate::{Blamed, Broad, Decision, Listed, Review, Spent, Verdict};
 use crate::render::Shield;
-use crate::report::{Diff, Head, Mask, Standing, first_pairs};
+use crate::report::{Diff, Head, Mask, Spent, Standing, first_pairs};
+use crate::review::{BlamedCase, BroadTest, Decision, ListedCase, Review, SuiteReview};
 use crate::stats::{Interval, Paired, Rate};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Whole<'a> {
+struct ReviewJson<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     decision: Option<Decision>,
     #[serde(flatten)]
@@ -27,9 +27,9 @@ struct Whole<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Body<'a> {
-    One(Box<Suite<'a>>),
+    One(Box<SuiteJson<'a>>),
     Unaffected(Box<Diff>),
-    Several { suites: Vec<Suite<'a>>, spent: Spent },
+    Several { suites: Vec<SuiteJson<'a>>, spent: Spent },
 }
 
 #[derive(Serialize)]
@@ -42,29 +42,29 @@ struct Scope<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Suite<'a> {
+struct SuiteJson<'a> {
     /// For one suite alone, the whole's decision stands here.
     #[serde(skip_serializing_if = "Option::is_none")]
     decision: Option<Decision>,
     #[serde(flatten)]
     diff: Diff,
-    baseline: Option<Side<'a>>,
-    candidate: Side<'a>,
-    pass_rate: Shifted,
-    by_tag: BTreeMap<String, Shifted>,
-    broad: Option<Broad>,
+    baseline: Option<SideJson<'a>>,
+    candidate: SideJson<'a>,
+    pass_rate: RateChange,
+    by_tag: BTreeMap<String, RateChange>,
+    broad: Option<BroadTest>,
     alerts: Vec<Alert>,
     notes: Vec<Note>,
-    cases: Cases<'a>,
+    cases: CasesJson<'a>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    blame: Vec<Blamed>,
+    blame: Vec<BlamedCase>,
     spent: Spent,
     report: Option<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Side<'a> {
+struct SideJson<'a> {
     prompt_version: &'a str,
     provider: &'a str,
     model: &'a str,
@@ -74,18 +74,18 @@ struct Side<'a> {
 }
 
 #[derive(Serialize)]
-struct Shifted {
+struct RateChange {
     #[serde(flatten)]
     paired: Paired,
     change: Option<Interval>,
 }
 
 /// Written one at a time, since there may be very many.
-struct Cases<'a>(&'a Verdict, Shield);
+struct CasesJson<'a>(&'a SuiteReview, Shield);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Case {
+struct CaseJson {
     case_id: Option<String>,
     hashed_case_id: CaseKey,
     line: Option<usize>,
@@ -103,52 +103,56 @@ struct Case {
 }
 
 pub(crate) fn of(review: &Review, shield: Shield) -> impl Serialize {
-    let body = match (review.verdicts.as_slice(), review.unaffected.first()) {
-        ([verdict], _) if !review.spans_suites => {
-            Body::One(Box::new(Suite { decision: None, ..suite(verdict, shield) }))
+    let body = match (review.suites.as_slice(), review.left_out.unaffected.first()) {
+        ([suite], _) if !review.spans_suites => {
+            Body::One(Box::new(SuiteJson { decision: None, ..suite_json(suite, shield) }))
         }
         ([], Some(id)) if !review.spans_suites => Body::Unaffected(Box::new(Diff::of(&[], id, id))),
         (all, _) => {
-            Body::Several { suites: all.iter().map(|verdict| suite(verdict, shield)).collect(), spent: review.spent() }
+            Body::Several { suites: all.iter().map(|suite| suite_json(suite, shield)).collect(), spent: review.spent() }
         }
     };
     let scope = review.is_gate.then(|| Scope {
         base: review.base.as_deref(),
-        unaffected_suites: &review.unaffected,
-        removed_suites: &review.removed,
+        unaffected_suites: &review.left_out.unaffected,
+        removed_suites: &review.left_out.removed,
     });
-    Whole { decision: review.decision(), body, scope }
+    ReviewJson { decision: review.decision(), body, scope }
 }
 
-fn suite(verdict: &Verdict, shield: Shield) -> Suite<'_> {
-    let SuiteText { alerts, notes, .. } = SuiteText::new(verdict, shield);
-    let (before, now) = (verdict.baseline.as_ref().map(|origin| &origin.head), &verdict.candidate);
-    let shifted = |paired: Paired| Shifted { paired, change: paired.change() };
-    let mut blame = verdict.blamed.clone();
-    blame.iter_mut().filter(|_| shield.masks).for_each(Mask::mask);
-    Suite {
+fn suite_json(suite: &SuiteReview, shield: Shield) -> SuiteJson<'_> {
+    let SuiteText { alerts, notes, .. } = SuiteText::new(suite, shield);
+    let before = suite.results().baseline();
+    let now = &suite.results().candidate;
+    let shifted = |paired: Paired| RateChange { paired, change: paired.change() };
+    let mut blame = suite.explanation().cases.clone();
+    if shield.masks {
+        blame.mask();
+    }
+    SuiteJson {
         blame,
-        decision: verdict.decision,
-        diff: Diff::of(&verdict.rows, &before.unwrap_or(now).suite_id, &now.suite_id),
+        decision: suite.verdict().decision(),
+        diff: Diff::of(&suite.results().cases, &before.unwrap_or(now).suite_id, &now.suite_id),
         baseline: before.map(side),
         candidate: side(now),
-        pass_rate: shifted(first_pairs(&verdict.rows)),
-        by_tag: verdict
+        pass_rate: shifted(first_pairs(&suite.results().cases)),
+        by_tag: suite
+            .results()
             .by_tag()
             .into_iter()
             .map(|(tag, paired)| (shield.masked(tag).into(), shifted(paired)))
             .collect(),
-        broad: verdict.broad,
+        broad: suite.results().broad,
         alerts,
         notes,
-        cases: Cases(verdict, shield),
-        spent: verdict.spent,
-        report: verdict.report.as_ref().map(|path| crate::error::shown(path).to_string_lossy().into()),
+        cases: CasesJson(suite, shield),
+        spent: suite.spent(),
+        report: suite.files().report.as_ref().map(|path| crate::error::shown(path).to_string_lossy().into()),
     }
 }
 
-fn side(head: &Head) -> Side<'_> {
-    Side {
+fn side(head: &Head) -> SideJson<'_> {
+    SideJson {
         prompt_version: &head.prompt.version,
         provider: &head.provider,
         model: &head.model,
@@ -158,25 +162,25 @@ fn side(head: &Head) -> Side<'_> {
     }
 }
 
-impl Serialize for Cases<'_> {
+impl Serialize for CasesJson<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Self(verdict, shield) = *self;
-        out.collect_seq(verdict.news().map(|listed: &Listed| {
-            let row = &verdict.rows[listed.row];
-            let sample = listed.detail.as_ref().and_then(|detail| detail.candidate.as_ref());
-            let mut case = Case {
+        let Self(suite, shield) = *self;
+        out.collect_seq(suite.news().map(|listed: &ListedCase| {
+            let paired = suite.case(listed);
+            let sample = listed.candidate_sample();
+            let mut case = CaseJson {
                 case_id: listed.id.clone(),
-                hashed_case_id: row.key,
+                hashed_case_id: paired.key,
                 line: listed.line,
-                standing: row.standing,
-                blocks: verdict.blocks(row),
-                baseline: row.baseline.map(|_| row.baseline_rate()),
-                candidate: row.candidate.map(|_| row.candidate_rate()),
-                removed: row.is_removed,
-                edited_input: row.has_edited_input,
-                edited_expected: row.has_edited_expected,
-                known_failure: row.labels.known_failure.clone(),
-                reason_shift: verdict.shifts.get(&row.key).cloned(),
+                standing: paired.standing,
+                blocks: listed.blocks(),
+                baseline: paired.baseline.map(|_| paired.baseline_rate()),
+                candidate: paired.candidate.map(|_| paired.candidate_rate()),
+                removed: paired.is_removed,
+                edited_input: paired.has_edited_input,
+                edited_expected: paired.has_edited_expected,
+                known_failure: paired.labels.known_failure.clone(),
+                reason_shift: suite.results().reason_shifts.get(&paired.key).cloned(),
                 findings: sample.map(|sample| sample.findings.clone()).unwrap_or_default(),
             };
             if shield.masks {

@@ -2,9 +2,9 @@
 
 use super::case::CaseText;
 use super::suite::{self, Alert, Note, SuiteText, decision_word};
-use crate::gate::{MAX_DRAWN, Review, Verdict};
 use crate::render::Shield;
 use crate::report::Mask;
+use crate::review::{MAX_DRAWN, Review, SuiteReview};
 use crate::trace::Reasoning;
 
 /// In bytes. A comment may have 65,536 characters, and whoever posts it adds a few.
@@ -16,10 +16,10 @@ const ALLOWANCES: [usize; 6] = [200, 60, 20, 6, 2, 0];
 const MAX_GRAPH: usize = 40;
 
 pub(crate) fn render(review: &Review, shield: Shield) -> String {
-    let mut attempts = ALLOWANCES.into_iter().map(|allowance| page(review, &review.verdicts, allowance, shield));
+    let mut attempts = ALLOWANCES.into_iter().map(|allowance| page(review, &review.suites, allowance, shield));
     attempts.find(|page| page.len() <= MAX_LENGTH).unwrap_or_else(|| {
-        let mut worst_first: Vec<&Verdict> = review.verdicts.iter().collect();
-        worst_first.sort_by_key(|verdict| std::cmp::Reverse(verdict.decision));
+        let mut worst_first: Vec<&SuiteReview> = review.suites.iter().collect();
+        worst_first.sort_by_key(|suite| std::cmp::Reverse(suite.verdict().decision()));
         let with = |suites: usize| page(review, worst_first.iter().copied().take(suites), 0, shield);
         let fewer = [40, 10, 2].into_iter().map(with).find(|page| page.len() <= MAX_LENGTH - 100);
         fewer.unwrap_or_else(|| with(0)) + "\nThe other suites do not fit here.\n"
@@ -28,27 +28,27 @@ pub(crate) fn render(review: &Review, shield: Shield) -> String {
 
 fn page<'a>(
     review: &Review,
-    verdicts: impl IntoIterator<Item = &'a Verdict>,
+    suites: impl IntoIterator<Item = &'a SuiteReview>,
     allowance: usize,
     shield: Shield,
 ) -> String {
     let decision = review.decision().map(|decision| format!(": {}", decision_word(decision))).unwrap_or_default();
     let mut blocks = vec![format!("## promptmgr{decision}")];
-    verdicts.into_iter().for_each(|verdict| suite_blocks(verdict, allowance, shield, &mut blocks));
+    suites.into_iter().for_each(|suite| suite_blocks(suite, allowance, shield, &mut blocks));
     blocks.extend(suite::left_out(review, shield).iter().map(alert));
     blocks.extend(review.warnings.iter().take(10).map(|warning| note("Warning", &Note::new(warning, shield))));
     blocks.extend(suite::effort(review).map(|effort| prose(&effort.replace("   ", ", "))));
     blocks.join("\n\n") + "\n"
 }
 
-fn suite_blocks(verdict: &Verdict, allowance: usize, shield: Shield, blocks: &mut Vec<String>) {
-    let text = SuiteText::new(verdict, shield);
+fn suite_blocks(suite: &SuiteReview, allowance: usize, shield: Shield, blocks: &mut Vec<String>) {
+    let text = SuiteText::new(suite, shield);
     let decision = text.decision.map(|word| format!("{word} ")).unwrap_or_default();
     blocks.push(format!("### {decision}{}\n\n{}: {}", code(&text.id), code(&text.versions), text.totals));
     blocks.extend(text.alerts.iter().map(alert));
     blocks.extend(text.notes.iter().map(|each| note("Note", each)));
 
-    let lines: Vec<_> = suite::prompt_change(verdict, 1, shield).into_iter().flatten().collect();
+    let lines: Vec<_> = suite::prompt_change(suite, 1, shield).into_iter().flatten().collect();
     if !lines.is_empty() && allowance > 0 {
         let shown = lines.iter().take(allowance).map(|line| format!("{} {}", line.sign(), line.text));
         let more = (lines.len() > allowance).then(|| format!("  and {} more lines", lines.len() - allowance));
@@ -57,25 +57,22 @@ fn suite_blocks(verdict: &Verdict, allowance: usize, shield: Shield, blocks: &mu
     }
 
     let mut items = Vec::new();
-    for listed in verdict.news().take(allowance) {
-        let case = CaseText::new(verdict, listed, shield);
+    for listed in suite.news().take(allowance) {
+        let case = CaseText::new(suite, listed, shield);
         let standing = if case.blocks { format!("**{}**", case.standing) } else { case.standing.to_owned() };
         let place = case.place.as_ref().map(|place| format!(" at {}", code(place))).unwrap_or_default();
         items.push(format!("- {standing} {}{place}: {}", code(&case.name), prose(&case.account)));
         items.extend((case.blocks && !case.findings.is_empty()).then(|| fence("text", &case.plain_findings(), "  ")));
     }
-    let more = verdict.news().count().saturating_sub(allowance);
+    let more = suite.news().count().saturating_sub(allowance);
     items.extend((more > 0).then(|| format!("- and {more} more, which `--format json` lists")));
     blocks.extend((!items.is_empty()).then(|| items.join("\n")));
 
-    let traces = verdict
-        .listed
-        .iter()
-        .filter_map(|listed| Some((listed, listed.detail.as_ref()?.candidate.as_ref()?.trace.as_ref()?)));
+    let traces = suite.listed().iter().filter_map(|listed| Some((listed, listed.candidate_sample()?.trace.as_ref()?)));
     let can_be_drawn =
         |trace: &Reasoning| (1..=MAX_GRAPH).contains(&trace.steps.len()) && trace.relations.len() <= MAX_GRAPH;
     for (listed, trace) in traces.filter(|(_, trace)| can_be_drawn(trace)).take(allowance.min(MAX_DRAWN)) {
-        let (name, mut trace) = (code(&CaseText::new(verdict, listed, shield).name), trace.clone());
+        let (name, mut trace) = (code(&CaseText::new(suite, listed, shield).name), trace.clone());
         if shield.masks {
             trace.mask();
         }
@@ -103,7 +100,7 @@ fn note(label: &str, Note { text, hint }: &Note) -> String {
     format!("> {label}: {}{hint}", prose(text))
 }
 
-/// More backticks than the text has in a row.
+/// More backticks than the text has in a paired.
 fn ticks_around(text: &str, at_least: usize) -> String {
     "`".repeat(at_least.max(1 + text.split(|c| c != '`').map(str::len).max().unwrap_or(0)))
 }

@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::case::word;
 use super::figures::{self, Measure};
 use crate::error::Problem;
-use crate::gate::{Decision, FailOn, Provenance, Review, Shift, Verdict};
 use crate::render::prompt_diff::{self, DiffLine};
 use crate::render::{Shield, run, units};
 use crate::report::{Head, Standing};
+use crate::review::{Decision, Effect, LeftOutSuites, Provenance, Review, SuiteEvent, SuiteReview};
+use crate::stats::Paired;
 use crate::text::{clip, count};
 
 /// All of its text has passed the shield.
@@ -59,163 +60,151 @@ pub(super) fn decision_word(decision: Decision) -> &'static str {
 }
 
 impl SuiteText {
-    pub(super) fn new(verdict: &Verdict, shield: Shield) -> Self {
+    pub(super) fn new(suite: &SuiteReview, shield: Shield) -> Self {
         let facts = [
-            ("a sample", figures::per_sample(verdict)),
-            ("could see", figures::reach(verdict)),
-            ("model", Some(models(verdict))),
-            ("parameters", parameters(verdict)),
+            ("a sample", figures::per_sample(suite)),
+            ("could see", figures::reach(suite)),
+            ("model", Some(models(suite))),
+            ("parameters", parameters(suite)),
         ];
-        let stops = verdict.stopped.iter().flat_map(|error| error.problems());
+        let stops = suite.stopped().into_iter().flat_map(|error| error.problems());
         Self {
-            decision: verdict.decision.map(decision_word),
-            id: shield.short(&verdict.candidate.suite_id),
-            versions: shield.short(&versions(verdict)),
-            totals: totals(verdict),
-            alerts: alerts(verdict),
-            prompt_path: verdict.prompt.as_ref().map(|path| shield.path(path)),
-            measures: figures::measures(verdict, shield),
+            decision: suite.verdict().decision().map(decision_word),
+            id: shield.short(&suite.results().candidate.suite_id),
+            versions: shield.short(&versions(suite)),
+            totals: totals(suite),
+            alerts: suite.verdict().events().iter().map(|(event, effect)| Alert::of(*event, *effect)).collect(),
+            prompt_path: suite.files().prompt.as_ref().map(|path| shield.path(path)),
+            measures: figures::measures(suite, shield),
             facts: facts.into_iter().filter_map(|(label, text)| Some((label, shield.short(&text?)))).collect(),
-            notes: stops.chain(&verdict.notes).map(|problem| Note::new(problem, shield)).collect(),
+            notes: stops.chain(suite.notes()).map(|problem| Note::new(problem, shield)).collect(),
         }
     }
 }
 
 /// The prompt's changed lines, with `context` around them. Their text has passed the shield.
-pub(super) fn prompt_change(verdict: &Verdict, context: usize, shield: Shield) -> Vec<Vec<DiffLine>> {
-    let old = verdict.baseline.as_ref().and_then(|origin| origin.head.prompt.text.as_deref());
-    let Some((old, new)) = old.zip(verdict.candidate.prompt.text.as_deref()) else { return Vec::new() };
+pub(super) fn prompt_change(suite: &SuiteReview, context: usize, shield: Shield) -> Vec<Vec<DiffLine>> {
+    let old = suite.results().baseline().and_then(|head| head.prompt.text.as_deref());
+    let Some((old, new)) = old.zip(suite.results().candidate.prompt.text.as_deref()) else { return Vec::new() };
     let mut hunks = prompt_diff::hunks(old, new, context);
     hunks.iter_mut().flatten().for_each(|line| line.text = clip(&shield.text(&line.text), 1000).into());
     hunks
 }
 
-fn versions(verdict: &Verdict) -> String {
-    let now = &verdict.candidate.prompt.version;
-    match (&verdict.baseline, &verdict.rival) {
-        (Some(origin), Some(name)) => format!("v{} ({name}) -> v{now}", origin.head.prompt.version),
+fn versions(suite: &SuiteReview) -> String {
+    let results = suite.results();
+    let now = &results.candidate.prompt.version;
+    match (results.baseline(), results.baseline_name()) {
+        (Some(baseline), Some(name)) => format!("v{} ({name}) -> v{now}", baseline.prompt.version),
         _ => format!("v{now}"),
     }
 }
 
-fn models(verdict: &Verdict) -> String {
+fn models(suite: &SuiteReview) -> String {
     let model = |head: &Head| format!("{}/{}", head.provider, head.model);
-    let now = &verdict.candidate;
-    let change = verdict.baseline.as_ref().map(|origin| match &origin.head {
-        before if model(before) != model(now) => format!("{} -> {}", model(before), model(now)),
-        before
-            if before.model_versions != now.model_versions
-                && !before.model_versions.is_empty()
-                && !now.model_versions.is_empty() =>
-        {
-            format!(
-                "{}, answering as {} -> {}",
-                model(now),
-                before.model_versions.join(", "),
-                now.model_versions.join(", ")
-            )
+    let now = &suite.results().candidate;
+    let answers_as_another_version = |before: &Head| {
+        let are_both_known = !before.model_versions.is_empty() && !now.model_versions.is_empty();
+        are_both_known && before.model_versions != now.model_versions
+    };
+    let change = match suite.results().baseline() {
+        Some(before) if model(before) != model(now) => format!("{} -> {}", model(before), model(now)),
+        Some(before) if answers_as_another_version(before) => {
+            let (old_versions, new_versions) = (before.model_versions.join(", "), now.model_versions.join(", "));
+            format!("{}, answering as {old_versions} -> {new_versions}", model(now))
         }
         _ => model(now),
-    });
-    format!("{}{}", change.unwrap_or_else(|| model(now)), units::replay_note(now))
+    };
+    format!("{change}{}", units::replay_note(now))
 }
 
-fn parameters(verdict: &Verdict) -> Option<String> {
-    let before = &verdict.baseline.as_ref()?.head.settings.as_ref()?.params;
-    let now = &verdict.candidate.settings.as_ref()?.params;
+fn parameters(suite: &SuiteReview) -> Option<String> {
+    let before = &suite.results().baseline()?.settings.as_ref()?.params;
+    let now = &suite.results().candidate.settings.as_ref()?.params;
     (before != now).then(|| format!("{} -> {}", serde_json::json!(before), serde_json::json!(now)))
 }
 
-fn totals(verdict: &Verdict) -> String {
-    if verdict.rows.is_empty() {
-        return if verdict.stopped.is_some() { "not finished" } else { "no cases" }.to_owned();
+fn totals(suite: &SuiteReview) -> String {
+    let results = suite.results();
+    if results.cases.is_empty() {
+        return if suite.stopped().is_some() { "not finished" } else { "no cases" }.to_owned();
     }
-    let mut counts = BTreeMap::new();
-    verdict.rows.iter().for_each(|row| *counts.entry(row.standing).or_insert(0) += 1);
-    let is_told = |standing: &Standing| *standing != Standing::Unchanged || verdict.rival.is_none();
-    let part = |(standing, number): (&Standing, &usize)| match standing {
-        Standing::KnownFailure => count(*number, "known failure"),
-        Standing::Failing if verdict.rival.is_some() => format!("{number} failing on both sides"),
-        _ => format!("{number} {}", word(*standing, verdict)),
+    let mut counts: BTreeMap<Standing, usize> = BTreeMap::new();
+    for case in &results.cases {
+        *counts.entry(case.standing).or_default() += 1;
+    }
+    let is_comparison = !results.is_plain_run();
+    if is_comparison {
+        counts.remove(&Standing::Unchanged);
+    }
+    if counts.is_empty() {
+        return format!("no change in {}", count(results.cases.len(), "case"));
+    }
+    let part = |(standing, number): (Standing, usize)| match standing {
+        Standing::KnownFailure => count(number, "known failure"),
+        Standing::Failing if is_comparison => format!("{number} failing on both sides"),
+        _ => format!("{number} {}", word(standing, suite)),
     };
-    let parts: Vec<String> = counts.iter().filter(|(standing, _)| is_told(standing)).map(part).collect();
-    match parts.is_empty() {
-        true => format!("no change in {}", count(verdict.rows.len(), "case")),
-        false => format!("{} of {}", parts.join(", "), verdict.rows.len()),
+    let parts: Vec<String> = counts.into_iter().map(part).collect();
+    format!("{} of {}", parts.join(", "), results.cases.len())
+}
+
+impl Alert {
+    pub(super) fn of(event: SuiteEvent, effect: Effect) -> Self {
+        let text = match event {
+            SuiteEvent::Fell(tested) => format!("the suite fell as a whole: {}", evidence(tested)),
+            SuiteEvent::MayHaveFallen(tested) => {
+                format!("the suite may have fallen, and samples to settle it were lost: {}", evidence(tested))
+            }
+            SuiteEvent::Drifted => "drift: the baseline's old samples are better, but asked again it does as badly, \
+                so the provider, the tools or the checks changed"
+                .to_owned(),
+            SuiteEvent::ChecksEdited => "the schema, the assertions or the grading models were edited".to_owned(),
+            SuiteEvent::FlowEdited => "the flow was edited".to_owned(),
+            SuiteEvent::ReasonsShifted(cases) => {
+                format!("the decision stayed but its reasons changed in {}; not blocking", count(cases, "case"))
+            }
+            SuiteEvent::BelowPassRate { samples, percentage } => run::shortfall(samples, percentage),
+            SuiteEvent::New => "this suite is new, so there is nothing to compare it with".to_owned(),
+        };
+        Self { blocks: effect.blocks(), text }
     }
 }
 
-fn alerts(verdict: &Verdict) -> Vec<Alert> {
-    let mut alerts = Vec::new();
-    let mut alert = |blocks: bool, text: String| alerts.push(Alert { blocks, text });
-    if let Some(broad) = verdict.broad {
-        let (tested, p) = (broad.tested, broad.tested.p_value());
-        let p = if p < 0.0001 { "p < 0.0001".to_owned() } else { format!("p = {p:.4}") };
-        let evidence = format!("{} worse and {} better of {} pairs, {p}", tested.worse, tested.better, tested.pairs);
-        match broad.shift {
-            Shift::None => {}
-            Shift::Fell => alert(true, format!("the suite fell as a whole: {evidence}")),
-            Shift::Undecided => alert(false, format!("the suite may have fallen, and samples to settle it were lost: {evidence}")),
-            Shift::Drift => alert(
-                verdict.fail_on.contains(&FailOn::Drift),
-                "drift: the baseline's old samples are better, but asked again it does as badly, so the provider, the tools or the checks changed".to_owned(),
-            ),
-        }
-    }
-    if verdict.has_edited_checks() {
-        alert(
-            verdict.fail_on.contains(&FailOn::EditedChecks),
-            "the schema, the assertions or the grading models were edited".to_owned(),
-        );
-    }
-    if verdict.baseline.as_ref().is_some_and(|origin| origin.head.flow != verdict.candidate.flow) {
-        alert(false, "the flow was edited".to_owned());
-    }
-    if !verdict.shifts.is_empty() {
-        alert(
-            false,
-            format!(
-                "the decision stayed but its reasons changed in {}; not blocking",
-                count(verdict.shifts.len(), "case")
-            ),
-        );
-    }
-    if let Some((threshold, decision)) = verdict.shortfall {
-        alert(decision == Decision::Fail, run::shortfall(verdict.candidate.summary.first_pass.samples, threshold));
-    }
-    if verdict.rival.is_some() && verdict.baseline.is_none() && verdict.stopped.is_none() {
-        alert(false, "this suite is new, so there is nothing to compare it with".to_owned());
-    }
-    alerts
+fn evidence(tested: Paired) -> String {
+    let p_value = tested.p_value();
+    let chance = if p_value < 0.0001 { "p < 0.0001".to_owned() } else { format!("p = {p_value:.4}") };
+    format!("{} worse and {} better of {} pairs, {chance}", tested.worse, tested.better, tested.pairs)
 }
 
 /// What became of the suites that did not run.
 pub(super) fn left_out(review: &Review, shield: Shield) -> Vec<Alert> {
-    let names = |ids: &[String]| {
-        let named = crate::text::quoted_list(ids.iter().take(50).map(|id| shield.short(id)));
-        if ids.len() > 50 { format!("{named} and {} more", ids.len() - 50) } else { named }
+    const MAX_NAMED: usize = 50;
+    let line = |ids: &[String], what_happened: String, blocks: bool| {
+        let mut names = crate::text::quoted_list(ids.iter().take(MAX_NAMED).map(|id| shield.short(id)));
+        if ids.len() > MAX_NAMED {
+            names += &format!(" and {} more", ids.len() - MAX_NAMED);
+        }
+        let text = format!("{} {what_happened}: {names}", count(ids.len(), "suite"));
+        (!ids.is_empty()).then_some(Alert { blocks, text })
     };
     let base = shield.short(review.base.as_deref().unwrap_or("baseline"));
-    let Review { unaffected, removed, not_reached, .. } = review;
+    let LeftOutSuites { unaffected, not_reached, removed, removal_blocks } = &review.left_out;
     let lines = [
-        (removed, review.blocks_on_removed, format!("removed since `{base}`")),
-        (not_reached, false, "not run, because an earlier one stopped".to_owned()),
-        (unaffected, false, format!("unaffected since `{base}`, and not run")),
+        line(removed, format!("removed since `{base}`"), *removal_blocks),
+        line(not_reached, "not run, because an earlier one stopped".to_owned(), false),
+        line(unaffected, format!("unaffected since `{base}`, and not run"), false),
     ];
-    let line = |(ids, blocks, words): (&Vec<String>, _, _)| Alert {
-        blocks,
-        text: format!("{} {words}: {}", count(ids.len(), "suite"), names(ids)),
-    };
-    lines.into_iter().filter(|(ids, ..)| !ids.is_empty()).map(line).collect()
+    lines.into_iter().flatten().collect()
 }
 
 /// What the command took. A diff takes nothing.
 pub(super) fn effort(review: &Review) -> Option<String> {
-    let origins = || review.verdicts.iter().filter_map(|verdict| verdict.baseline.as_ref());
-    let reuse = if origins().any(|origin| origin.from == Some(Provenance::Kept)) {
-        "   the base's first pass was reused"
-    } else {
-        ""
-    };
-    (!origins().any(|origin| origin.from.is_none())).then(|| format!("{}{reuse}", units::effort(review.spent())))
+    let results = || review.suites.iter().map(SuiteReview::results);
+    if results().any(|results| !results.is_gate() && !results.is_plain_run()) {
+        return None;
+    }
+    let reused_a_pass = results().any(|results| results.provenance() == Some(Provenance::Cached));
+    let reuse = if reused_a_pass { "   the base's first pass was reused" } else { "" };
+    Some(format!("{}{reuse}", units::effort(review.spent())))
 }

@@ -2,10 +2,10 @@
 
 use super::case::CaseText;
 use super::suite::{self, Alert, SuiteText, decision_word};
-use crate::gate::{Decision, Listed, Review, Verdict};
 use crate::render::style::{BAD, FAINT, GOOD, NOTE, STRONG, UNSURE, paint};
 use crate::render::{Screen, findings, prompt_diff, units};
 use crate::report::Standing;
+use crate::review::{Decision, ListedCase, Review, SuiteReview};
 
 const MAX_OF_A_KIND: usize = 50;
 const MAX_PROMPT_LINES: usize = 40;
@@ -20,25 +20,25 @@ fn banner(decision: Decision) -> String {
     format!("{}  ", paint(style.bold(), decision_word(decision)))
 }
 
-pub(crate) fn print_suite(screen: &mut Screen, verdict: &Verdict) {
-    let text = SuiteText::new(verdict, screen.shield());
-    let banner = verdict.decision.map(banner).unwrap_or_default();
+pub(crate) fn print_suite(screen: &mut Screen, suite: &SuiteReview) {
+    let text = SuiteText::new(suite, screen.shield());
+    let banner = suite.verdict().decision().map(banner).unwrap_or_default();
     screen.line(format!("{banner}{}   {}   {}", paint(STRONG, &text.id), text.versions, text.totals));
-    let hunks = suite::prompt_change(verdict, 0, screen.shield());
+    let hunks = suite::prompt_change(suite, 0, screen.shield());
     if !hunks.is_empty() {
         screen.line(format!("\n  {}", paint(FAINT, text.prompt_path.as_deref().unwrap_or("the prompt"))));
         prompt_diff::print(screen, &hunks, MAX_PROMPT_LINES);
     }
-    if !text.alerts.is_empty() || verdict.news().next().is_some() {
+    if !text.alerts.is_empty() || suite.news().next().is_some() {
         screen.line("");
     }
     text.alerts.iter().for_each(|alert| print_alert(screen, "  ", alert));
-    print_cases(screen, verdict);
-    if !verdict.rows.is_empty() || verdict.candidate.replayed {
+    print_cases(screen, suite);
+    if !suite.results().cases.is_empty() || suite.results().candidate.replayed {
         print_summary(screen, &text);
     }
     // What stopped it goes to standard error.
-    let stops = verdict.stopped.as_ref().map_or(0, |error| error.problems().len());
+    let stops = suite.stopped().map_or(0, |error| error.problems().len());
     for note in &text.notes[stops..] {
         screen.line(format!("  {} {}", paint(NOTE, "note:"), note.text));
         note.hint.iter().for_each(|hint| screen.line(format!("    {} {hint}", paint(NOTE, "hint:"))));
@@ -49,13 +49,13 @@ fn print_alert(screen: &mut Screen, margin: &str, Alert { blocks, text }: &Alert
     screen.line(format!("{margin}{}", if *blocks { paint(BAD, text) } else { text.clone() }));
 }
 
-fn print_cases(screen: &mut Screen, verdict: &Verdict) {
-    let standing = |listed: &Listed| verdict.rows[listed.row].standing;
-    let listed: Vec<&Listed> = verdict.news().collect();
-    let width = listed.iter().map(|listed| super::case::word(standing(listed), verdict).len()).max().unwrap_or(0);
+fn print_cases(screen: &mut Screen, suite: &SuiteReview) {
+    let standing = |listed: &ListedCase| suite.case(listed).standing;
+    let listed: Vec<&ListedCase> = suite.news().collect();
+    let width = listed.iter().map(|listed| super::case::word(standing(listed), suite).len()).max().unwrap_or(0);
     for group in listed.chunk_by(|a, b| standing(a) == standing(b)) {
         for listed in group.iter().take(MAX_OF_A_KIND) {
-            let case = CaseText::new(verdict, listed, screen.shield());
+            let case = CaseText::new(suite, listed, screen.shield());
             let style = match standing(listed) {
                 _ if case.blocks => BAD.bold(),
                 Standing::Improved => GOOD,
@@ -70,7 +70,7 @@ fn print_cases(screen: &mut Screen, verdict: &Verdict) {
             }
         }
         if group.len() > MAX_OF_A_KIND {
-            let word = super::case::word(standing(group[0]), verdict);
+            let word = super::case::word(standing(group[0]), suite);
             screen.line(format!("  and {} more {word}; `--format json` lists all", group.len() - MAX_OF_A_KIND));
         }
     }
@@ -93,46 +93,44 @@ fn print_summary(screen: &mut Screen, text: &SuiteText) {
 
 /// What follows the last suite.
 pub(crate) fn print_end(screen: &mut Screen, review: &Review) {
-    if !review.verdicts.is_empty() {
+    if !review.suites.is_empty() {
         screen.line("");
     }
     suite::left_out(review, screen.shield()).iter().for_each(|alert| print_alert(screen, "", alert));
     if let Some(effort) = suite::effort(review) {
-        let is_told = review.verdicts.len() == 1 && review.verdicts[0].decision == review.decision();
+        let is_told = review.suites.len() == 1 && review.suites[0].verdict().decision() == review.decision();
         screen.line(format!("{}{effort}", review.decision().filter(|_| !is_told).map(banner).unwrap_or_default()));
     }
-    for verdict in review.verdicts.iter().filter(|verdict| verdict.decision.is_some()) {
-        for (label, path) in [("recording", &verdict.recording), ("report", &verdict.report)] {
+    for suite in review.suites.iter().filter(|suite| suite.verdict().decision().is_some()) {
+        for (label, path) in [("recording", &suite.files().recording), ("report", &suite.files().report)] {
             path.iter().for_each(|path| screen.line(format!("{label}: {}", screen.path(path))));
         }
     }
-    if review.verdicts.is_empty() {
+    if review.suites.is_empty() {
         screen.hint("`--all` runs every suite");
     }
-    if let Some(command) = review.verdicts.iter().find_map(|verdict| show_command(verdict, review, screen)) {
+    if let Some(command) = review.suites.iter().find_map(|suite| show_command(suite, review, screen)) {
         let accept = if review.decision().is_some() { "; a `knownFailure` on the case accepts it" } else { "" };
         screen.hint(&format!("`{command}` prints the conversation{accept}"));
     }
-    let can_be_blamed = |verdict: &Verdict| verdict.blamed.is_empty() && verdict.regressions().next().is_some();
-    if review.is_gate && review.verdicts.iter().any(can_be_blamed) {
-        let is_replayed = review.verdicts.iter().any(|verdict| verdict.candidate.replayed);
+    let can_be_blamed =
+        |suite: &SuiteReview| suite.explanation().cases.is_empty() && suite.regressions().next().is_some();
+    if review.is_gate && review.suites.iter().any(can_be_blamed) {
+        let is_replayed = review.suites.iter().any(|suite| suite.results().candidate.replayed);
         screen.hint(&format!("`promptmgr blame{}` finds the lines", if is_replayed { " --replay" } else { "" }));
     }
 }
 
-fn show_command(verdict: &Verdict, review: &Review, screen: &Screen) -> Option<String> {
-    let can_be_shown = |listed: &&Listed| {
-        let row = &verdict.rows[listed.row];
-        verdict.blocks(row) && !row.is_removed
-    };
-    let listed = verdict.listed.iter().find(can_be_shown)?;
-    let name = CaseText::new(verdict, listed, screen.shield()).name;
-    let source = match (verdict.decision, &verdict.report) {
+fn show_command(suite: &SuiteReview, review: &Review, screen: &Screen) -> Option<String> {
+    let can_be_shown = |listed: &&ListedCase| listed.blocks() && !suite.case(listed).is_removed;
+    let listed = suite.listed().iter().find(can_be_shown)?;
+    let name = CaseText::new(suite, listed, screen.shield()).name;
+    let source = match (suite.verdict().decision(), &suite.files().report) {
         (None, Some(report)) => format!(" --run {}", units::shell_word(&screen.path(report))),
         _ if review.spans_suites => {
-            format!(" --suite {}", units::shell_word(&screen.short(&verdict.candidate.suite_id)))
+            format!(" --suite {}", units::shell_word(&screen.short(&suite.results().candidate.suite_id)))
         }
         _ => String::new(),
     };
-    Some(format!("promptmgr show {}{source}", units::case_word(&name, verdict.rows[listed.row].key)))
+    Some(format!("promptmgr show {}{source}", units::case_word(&name, suite.case(listed).key)))
 }

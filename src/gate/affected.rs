@@ -1,0 +1,123 @@
+//! Which suites a change can affect. In doubt, a suite is affected.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use crate::config::{self, SuiteConfig};
+use crate::error::{Diagnostics, Problem};
+use crate::files::real;
+use crate::git::{Base, ChangeKind, Checkout};
+use crate::project::{PathSet, Project};
+use crate::run::{ReplySource, RunOptions};
+use crate::setup::{Dependencies, Setup};
+
+/// The files that differ from a base.
+pub(super) struct ChangedFiles<'a> {
+    project: &'a Project,
+    base: &'a Base,
+    options: &'a RunOptions,
+    changed: PathSet,
+    /// Whether one of them is no suite's own, and so might be read by any suite's code.
+    has_unclaimed: bool,
+    /// Listing these takes a while in a large repository, and only a `dependsOn` needs them.
+    tracked: OnceCell<Result<Vec<PathBuf>, Problem>>,
+}
+
+impl<'a> ChangedFiles<'a> {
+    /// `outputs` are the files and folders that this command writes.
+    pub(super) fn new(
+        project: &'a Project,
+        base: &'a Base,
+        options: &'a RunOptions,
+        outputs: &[PathBuf],
+    ) -> Result<Self, Problem> {
+        let unread = project.files_that_code_does_not_read(outputs)?;
+        let changed: PathSet = base.changes.iter().map(|change| change.path.clone()).collect();
+        let has_unclaimed = changed.iter().any(|path| !unread.covers(path));
+        Ok(Self { project, base, options, changed, has_unclaimed, tracked: OnceCell::new() })
+    }
+
+    /// Whether the file has changed, or anything in it, or the submodule that holds it.
+    fn touch(&self, path: &Path) -> bool {
+        self.changed.overlaps(path)
+    }
+
+    /// Whether the base's config can say anything else than today's.
+    pub(super) fn may_change_config(&self) -> bool {
+        let file = &self.project.document.file;
+        let path = real(&file.path);
+        self.touch(&path) || self.base.is_ignored_and_uncommitted(&path) || !config::is_literal(file)
+    }
+
+    /// Whether a file that the suite depends on has changed. What keeps the gate from telling is noted in `found`.
+    pub(super) fn reach(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> bool {
+        let Some(dependencies) = found.take(Dependencies::of(self.project, suite)) else { return true };
+        self.note_blind_spots(suite, &dependencies, found);
+        // Git cannot say whether a file that it ignores has changed.
+        let may_have_changed = |path: &PathBuf| self.touch(path) || self.base.is_ignored_and_uncommitted(path);
+        let is_declared = |path: &PathBuf| dependencies.globs().iter().any(|glob| glob.covers(path));
+        let is_replayed = self.options.replies == ReplySource::Replay;
+        dependencies.named.iter().any(may_have_changed)
+            || dependencies.imported.iter().any(|path| self.touch(path))
+            || (is_replayed && self.touch(&real(&self.project.recordings(suite))))
+            || (!dependencies.globs().is_empty() && self.changed.iter().any(is_declared))
+            || (dependencies.may_read_any_file() && self.has_unclaimed)
+            || self.project.dataset(suite).attached_files().iter().any(|path| self.touch(&real(path)))
+    }
+
+    fn note_blind_spots(&self, suite: &SuiteConfig, dependencies: &Dependencies, found: &mut Diagnostics) {
+        let problem = |message: String| self.project.problem_in(suite, "dependsOn", message);
+        for glob in dependencies.globs() {
+            let pattern = &glob.pattern;
+            if let Err(error) = &glob.matcher {
+                let message = format!("`{pattern}` is no glob: {}", error.kind());
+                found.error(problem(message).hint("write it as in `tools/**/*.mjs`"));
+                continue;
+            }
+            let tracked = self.tracked.get_or_init(|| self.base.tracked_files());
+            let Some(tracked) = found.take(tracked.as_ref().map_err(Problem::clone)) else { continue };
+            if !self.changed.iter().chain(tracked).any(|path| glob.covers(path)) {
+                let message =
+                    format!("`{pattern}` matches no file that git sees, so no change sets the gate off through it");
+                found.warn(problem(message).hint("a glob starts at the config's folder"));
+            }
+        }
+        for outside in dependencies.named.iter().filter(|path| !path.starts_with(&self.base.top)) {
+            let problem = Problem::new("this lies outside the git repository, so the gate cannot see it change");
+            found.warn(problem.in_file(outside).hint("move it in, or compare with a file through `--baseline`"));
+        }
+    }
+
+    /// Whether the base's config sets the suite up in another way than today's does.
+    pub(super) fn change_setup_of(&self, suite: &SuiteConfig, checkout: &Checkout) -> bool {
+        let Some(Ok(base_project)) = &checkout.project else { return true };
+        let setup_in = |project: &Project| {
+            let suite = project.suite(&suite.id).ok()?;
+            let target = project.target(suite, self.options.provider.as_deref(), self.options.model.as_deref()).ok()?;
+            Some(Setup::of_config(project, suite, &target))
+        };
+        match (setup_in(base_project), setup_in(self.project)) {
+            (Some(before), Some(now)) => !before.differences(&now).is_empty(),
+            _ => true,
+        }
+    }
+
+    /// Warns of each version of the suite's prompt that the base has with other words.
+    pub(super) fn note_edited_versions(&self, suite: &SuiteConfig, found: &mut Diagnostics) {
+        let folder = real(&self.project.prompt_folder_of(suite));
+        if !self.touch(&folder) {
+            return;
+        }
+        let edited =
+            self.base.changes.iter().filter(|change| change.kind == ChangeKind::Modified).map(|change| &change.path);
+        for path in edited.filter(|path| path.parent() == Some(&folder) && is_prompt_version(path)) {
+            let message = format!("this version was released on `{}`, and is edited in place", self.base.name);
+            let hint = "make a new one with `promptmgr prompt bump`, so that a version always means one text";
+            found.warn(Problem::new(message).in_file(path).hint(hint));
+        }
+    }
+}
+
+fn is_prompt_version(path: &Path) -> bool {
+    path.file_name().and_then(|name| name.to_str()).and_then(crate::project::version_of).is_some()
+}

@@ -1,0 +1,92 @@
+//! Says what limited a gate's procedure, so that a reader knows how far to trust its verdict.
+
+use super::SuiteGate;
+use super::runs::{GateRuns, Lane};
+use super::suite_gate::Baseline;
+use crate::error::Problem;
+use crate::report::{Outcome, PairedCase, Standing};
+use crate::review::Provenance;
+use crate::text::count;
+
+/// `provenance` is missing where the suite is new.
+pub(super) fn on_limits(
+    gate: &SuiteGate,
+    provenance: Option<Provenance>,
+    cases: &[PairedCase],
+    runs: &GateRuns,
+) -> Vec<Problem> {
+    let mut notes = Vec::new();
+    notes.extend(on_a_replay_gap(runs));
+    notes.extend(on_a_stopped_candidate(runs));
+    let Some(provenance) = provenance else { return notes };
+    notes.extend(on_an_unaskable_baseline(gate, runs));
+    if provenance != Provenance::Stored && gate.candidate.setup.dependencies.runs_code {
+        notes.extend(on_errors_of_the_base(gate, cases));
+    }
+    if cases.iter().all(|case| case.baseline_rate().passed == 0) {
+        notes.push(
+            Problem::new("no case passes on the baseline, so none could get worse").hint("save it again once some do"),
+        );
+    }
+    if provenance == Provenance::Stored {
+        notes.extend(on_single_samples(gate, cases));
+    }
+    notes
+}
+
+fn on_a_replay_gap(runs: &GateRuns) -> Option<Problem> {
+    let cause = runs.replay_gap()?.first_problem().message;
+    let problem = Problem::new(format!("the recordings lack samples that the gate needs: {cause}"));
+    Some(problem.hint("run the same command with `--record` in place of `--replay`"))
+}
+
+fn on_a_stopped_candidate(runs: &GateRuns) -> Option<Problem> {
+    match runs.faults().find(|fault| fault.is_spent_budget()) {
+        Some(spent) => Some(spent.first_problem().hint("`--resume` goes on from here")),
+        None => Some(runs.fault_of(Lane::Candidate)?.first_problem()),
+    }
+}
+
+fn why_never_askable(gate: &SuiteGate) -> Option<&Problem> {
+    match &gate.baseline {
+        Baseline::Stored(stored) => stored.plan.as_ref().err(),
+        _ => None,
+    }
+}
+
+fn on_an_unaskable_baseline(gate: &SuiteGate, runs: &GateRuns) -> Option<Problem> {
+    let cause = match runs.fault_of(Lane::Baseline) {
+        Some(fault) if !fault.is_spent_budget() => fault.first_problem().message,
+        _ => why_never_askable(gate)?.message.clone(),
+    };
+    let name = &gate.baseline_name;
+    Some(Problem::new(format!("`{name}` cannot be asked again, so a case that only weakens may go unseen: {cause}")))
+}
+
+fn on_errors_of_the_base(gate: &SuiteGate, cases: &[PairedCase]) -> Option<Problem> {
+    let is_hidden_by_an_error = |case: &&PairedCase| match (case.baseline, case.candidate) {
+        (Some(before), Some(now)) => before.first.outcome == Outcome::Error && now.first.outcome == Outcome::Fail,
+        _ => false,
+    };
+    let hidden = cases.iter().filter(is_hidden_by_an_error).count();
+    if hidden == 0 {
+        return None;
+    }
+    let name = &gate.baseline_name;
+    let message =
+        format!("{} ended in an error on `{name}`, and so could not get worse", count(hidden, "failing case"));
+    let hint = "if its tools need files that git ignores, compare with a file from `promptmgr baseline save`";
+    Some(Problem::new(message).hint(hint))
+}
+
+fn on_single_samples(gate: &SuiteGate, cases: &[PairedCase]) -> Option<Problem> {
+    let has_one_sample = cases.iter().filter_map(|case| case.baseline).all(|before| before.tally.total() <= 1);
+    let verdict_rests_on_it =
+        why_never_askable(gate).is_some() || cases.iter().any(|case| case.standing == Standing::Broken);
+    if !(has_one_sample && verdict_rests_on_it) {
+        return None;
+    }
+    let problem =
+        Problem::new("the baseline has one sample a case, so a case that rarely passes can raise a false alarm");
+    Some(problem.hint("`promptmgr baseline save` stores three, and the prompt"))
+}

@@ -1,0 +1,129 @@
+//! Takes one suite through the gate's stages, from its first sample to its review.
+
+use std::time::Instant;
+
+use super::first_pass::{self, BaselinePass};
+use super::runs::{FinishedRuns, GateRuns, Lane};
+use super::suite_gate::Baseline;
+use super::{GateOptions, Rule, SuiteGate, notes, procedure};
+use crate::error::{Problem, Result};
+use crate::project::Project;
+use crate::report::{Cases, PairedCase, Spent, Standing};
+use crate::review::{
+    BaselineOrigin, BroadTest, Circumstances, HeldAgainst, Provenance, SampleStores, SuiteFiles, SuiteResults,
+    SuiteReview,
+};
+use crate::run::Control;
+
+/// The cases, once each has its standing.
+#[derive(Default)]
+struct Settled {
+    cases: Vec<PairedCase>,
+    broad: Option<BroadTest>,
+    notes: Vec<Problem>,
+}
+
+impl SuiteGate {
+    /// Draws what the verdict needs. Whatever stops that is in the review, and what was paid for is saved.
+    pub(crate) async fn run(&self, project: &Project, options: &GateOptions, control: &Control) -> SuiteReview {
+        let began = Instant::now();
+        let mut runs = GateRuns::new(project, control, self.candidate.suite_id());
+        let (baseline, settled) = match first_pass::of_baseline(self, project, &mut runs).await {
+            Ok(baseline) => {
+                let settled = self.settle_cases(baseline.as_ref(), options.rule, &mut runs).await;
+                (baseline, settled)
+            }
+            Err(error) => (None, Err(error)),
+        };
+        let finished = runs.finish(settled.as_ref().err().cloned()).await;
+        let Settled { cases, broad, notes } = settled.unwrap_or_default();
+
+        let results =
+            SuiteResults { cases, broad, ..self.results_without_cases(baseline.as_ref(), &finished, project) };
+        let mut circumstances = Circumstances { notes, ..self.circumstances(&results, &finished, project) };
+        circumstances.spent.duration_ms = began.elapsed().as_millis() as u64;
+        let stores = self.sample_stores(baseline.as_ref(), &finished);
+        SuiteReview::new(results, circumstances, &options.policy, &stores, options.depth)
+    }
+
+    /// The candidate's first pass, and then the samples that confirm or clear what looks worse.
+    async fn settle_cases(
+        &self,
+        baseline: Option<&BaselinePass>,
+        rule: Rule,
+        runs: &mut GateRuns<'_>,
+    ) -> Result<Settled> {
+        let mut cases = first_pass::of_candidate(self, baseline, rule, runs).await?;
+        if rule == Rule::Strict {
+            for case in &mut cases {
+                case.standing = case.strict_standing();
+            }
+            return Ok(Settled { cases, ..Settled::default() });
+        }
+        let provenance = baseline.map(|baseline| baseline.provenance);
+        let broad = procedure::settle(&mut cases, provenance.unwrap_or(Provenance::Fresh), self.alpha, runs).await?;
+        let notes = notes::on_limits(self, provenance, &cases, runs);
+        Ok(Settled { cases, broad: baseline.is_some().then_some(broad), notes })
+    }
+
+    fn results_without_cases(
+        &self,
+        baseline: Option<&BaselinePass>,
+        finished: &FinishedRuns,
+        project: &Project,
+    ) -> SuiteResults {
+        let own_report = finished.in_lane(Lane::Candidate).map(|run| &run.report);
+        let candidate = match self.candidate_report.as_ref().or(own_report) {
+            Some(report) => report.head.clone(),
+            None => self.candidate.head(project),
+        };
+        let origin =
+            |pass: &BaselinePass| BaselineOrigin { head: pass.report.head.clone(), provenance: pass.provenance };
+        let against =
+            HeldAgainst::Gate { name: self.baseline_name.clone(), baseline: baseline.map(origin).map(Box::new) };
+        SuiteResults::new(candidate, against)
+    }
+
+    fn circumstances(&self, results: &SuiteResults, finished: &FinishedRuns, project: &Project) -> Circumstances {
+        let mut circumstances = Circumstances {
+            stopped: finished.stopped.clone().or_else(|| nothing_was_tested(&results.cases).map(Into::into)),
+            files: SuiteFiles::of(&results.candidate, Some(project)),
+            ..Circumstances::default()
+        };
+        for (lane, run) in &finished.runs {
+            circumstances.spent += Spent::of(&run.report.head.summary);
+            circumstances.warnings.extend(run.warnings.iter().cloned());
+            if run.recording.is_some() {
+                circumstances.files.recording.clone_from(&run.recording);
+            }
+            if *lane == Lane::Candidate {
+                circumstances.files.report = Some(run.report.path.clone());
+            }
+        }
+        circumstances
+    }
+
+    fn sample_stores<'a>(&'a self, baseline: Option<&'a BaselinePass>, finished: &'a FinishedRuns) -> SampleStores<'a> {
+        let drawn_in = |lane: Lane| finished.in_lane(lane).map(|run| run as &dyn Cases);
+        let given_candidate = self.candidate_report.as_ref().map(|report| report as &dyn Cases);
+        let baseline_file = baseline.filter(|pass| pass.provenance != Provenance::Fresh);
+        let baseline_file = baseline_file.map(|pass| &*pass.report as &dyn Cases);
+        SampleStores {
+            candidate: given_candidate.into_iter().chain(drawn_in(Lane::Candidate)).collect(),
+            baseline: drawn_in(Lane::Baseline).into_iter().chain(baseline_file).collect(),
+            removed: drawn_in(Lane::CandidateOnRemoved),
+            dataset: Some(&self.candidate.suite.dataset),
+            base_dataset: match &self.baseline {
+                Baseline::Git(base) => Some(&base.plan.suite.dataset),
+                _ => None,
+            },
+        }
+    }
+}
+
+fn nothing_was_tested(cases: &[PairedCase]) -> Option<Problem> {
+    let mut present = cases.iter().filter(|case| !case.is_removed).peekable();
+    let are_all_unreviewed = present.peek().is_some() && present.all(|case| case.standing == Standing::Unreviewed);
+    let problem = Problem::new("no case has an `expected`, so nothing was tested");
+    are_all_unreviewed.then(|| problem.hint("review them with `promptmgr accept`"))
+}

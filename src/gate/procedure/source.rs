@@ -1,0 +1,91 @@
+//! How the procedure asks for samples.
+
+use crate::dataset::CaseKey;
+use crate::error::Result;
+use crate::report::{Observation, PairedCase, Side};
+
+/// Where fresh samples come from: real runs, or in the simulation, dice.
+pub(in crate::gate) trait SampleSource {
+    /// This can turn false on the way, as when the baseline's model proves to be retired.
+    fn can_ask_baseline(&self) -> bool;
+
+    /// One new sample for each request, in the same order. `purpose` is what the progress bar says.
+    async fn draw(&mut self, purpose: &str, requests: &[SampleRequest]) -> Result<Vec<Observation>>;
+}
+
+/// Asks for one sample of one case, from one side.
+#[derive(Clone, Copy)]
+pub(in crate::gate) struct SampleRequest {
+    /// The case's position among the paired ones.
+    pub(super) position: usize,
+    pub(in crate::gate) key: CaseKey,
+    /// Whether it is the case as the base has it. An edited case has the same key in both forms.
+    pub(in crate::gate) is_removed: bool,
+    pub(in crate::gate) side: Side,
+}
+
+impl SampleRequest {
+    pub(super) fn new(cases: &[PairedCase], position: usize, side: Side) -> Self {
+        let PairedCase { key, is_removed, .. } = cases[position];
+        Self { position, key, is_removed, side }
+    }
+}
+
+/// Draws a sample from one side for each of the cases at these positions, and counts it in its case.
+pub(super) async fn draw_side(
+    cases: &mut [PairedCase],
+    positions: &[usize],
+    side: Side,
+    purpose: &str,
+    source: &mut impl SampleSource,
+) -> Result<Vec<Observation>> {
+    let requests: Vec<_> = positions.iter().map(|position| SampleRequest::new(cases, *position, side)).collect();
+    draw_and_count(cases, &requests, purpose, source).await
+}
+
+/// One fresh sample from each side.
+#[derive(Clone, Copy)]
+pub(super) struct FreshPair {
+    pub(super) baseline: Observation,
+    pub(super) candidate: Observation,
+}
+
+impl FreshPair {
+    /// Whether the baseline and the candidate passed, unless either half was lost to an outage.
+    pub(super) fn passed(self) -> Option<(bool, bool)> {
+        self.baseline.passed().zip(self.candidate.passed())
+    }
+}
+
+/// Draws a pair for each of the cases at these positions, and counts it in its case.
+pub(super) async fn draw_pairs(
+    cases: &mut [PairedCase],
+    positions: &[usize],
+    purpose: &str,
+    source: &mut impl SampleSource,
+) -> Result<Vec<FreshPair>> {
+    let of_both_sides =
+        |position: &usize| [Side::Baseline, Side::Candidate].map(|side| SampleRequest::new(cases, *position, side));
+    let requests: Vec<_> = positions.iter().flat_map(of_both_sides).collect();
+    let observations = draw_and_count(cases, &requests, purpose, source).await?;
+    let (pairs, _) = observations.as_chunks();
+    Ok(pairs.iter().map(|&[baseline, candidate]| FreshPair { baseline, candidate }).collect())
+}
+
+async fn draw_and_count(
+    cases: &mut [PairedCase],
+    requests: &[SampleRequest],
+    purpose: &str,
+    source: &mut impl SampleSource,
+) -> Result<Vec<Observation>> {
+    let observations = source.draw(purpose, requests).await?;
+    for (request, observation) in requests.iter().zip(&observations) {
+        let case = &mut cases[request.position];
+        match (request.side, &mut case.candidate) {
+            (Side::Baseline, _) => case.baseline_again.add(observation.outcome),
+            (Side::Candidate, Some(observed)) => observed.add(*observation),
+            (Side::Candidate, None) => {}
+        }
+    }
+    Ok(observations)
+}

@@ -1,0 +1,146 @@
+//! Where a project's own files lie.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::Project;
+use crate::config::SuiteConfig;
+use crate::error::{Diagnostics, Problem};
+use crate::files::{self, real};
+
+/// Files and folders, which can be asked about a path without going through all of them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PathSet(BTreeSet<PathBuf>);
+
+impl PathSet {
+    /// Whether the path is one of them, or lies in one.
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        path.ancestors().any(|ancestor| self.0.contains(ancestor))
+    }
+
+    /// Whether the path is covered, or is a folder that holds one of them.
+    pub(crate) fn overlaps(&self, path: &Path) -> bool {
+        // Whatever a folder holds is sorted directly after it.
+        let next = self.0.range(path.to_owned()..).next();
+        self.covers(path) || next.is_some_and(|next| next.starts_with(path))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter()
+    }
+}
+
+impl FromIterator<PathBuf> for PathSet {
+    fn from_iter<I: IntoIterator<Item = PathBuf>>(paths: I) -> Self {
+        Self(paths.into_iter().collect())
+    }
+}
+
+impl Project {
+    /// The folder that holds the versions of a suite's prompt.
+    pub(crate) fn prompt_folder_of(&self, suite: &SuiteConfig) -> PathBuf {
+        self.root.join("prompts").join(&suite.prompt_id)
+    }
+
+    /// The files and folders that a suite's config and its flow name, both as written and where links lead.
+    pub(crate) fn files_named_by(&self, suite: &SuiteConfig) -> Result<Vec<PathBuf>, Problem> {
+        let prompts = self.prompt_folder_of(suite);
+        let mut named: Vec<PathBuf> = suite.paths().map(|path| self.resolve(path)).collect();
+        named.extend(files::paths_in(&prompts)?.into_iter().filter(|version| version.is_symlink()));
+        named.push(prompts);
+        // A mistake in the flow is reported when the suite is planned, which a change to the flow's file leads to.
+        if let Some(Some(flow)) = self.load_flow(suite, &mut Diagnostics::default()) {
+            named.extend(flow.files());
+        }
+        let mut spellings = Vec::new();
+        for path in named {
+            if let (Some(folder), Some(name)) = (path.parent(), path.file_name()) {
+                spellings.push(real(folder).join(name));
+            }
+            spellings.push(real(&path));
+        }
+        Ok(spellings)
+    }
+
+    /// The config, and the files that any of its suites names.
+    pub(crate) fn suite_files(&self) -> Result<PathSet, Problem> {
+        let mut paths = vec![real(self.config_path())];
+        for suite in &self.config.suites {
+            paths.extend(self.files_named_by(suite)?);
+        }
+        Ok(paths.into_iter().collect())
+    }
+
+    /// What a suite's code is taken not to read, unless the suite names it. `outputs` are what this command writes.
+    pub(crate) fn files_that_code_does_not_read(&self, outputs: &[PathBuf]) -> Result<UnreadFiles, Problem> {
+        let mut written = vec![self.resolve(&self.config.reporting.out_dir), self.state_folder("")];
+        written.extend(self.config.suites.iter().map(|suite| self.recordings(suite)));
+        for output in outputs {
+            written.push(std::path::absolute(output).map_err(|cause| Problem::io("find", output, &cause))?);
+        }
+        let root = real(&self.root);
+        // An output folder that holds the project would hide every change.
+        let written = written.iter().map(|path| real(path)).filter(|path| !root.starts_with(path));
+        Ok(UnreadFiles(written.chain(self.suite_files()?.0).collect()))
+    }
+
+    /// The files that people wrote, which no output may replace.
+    pub(crate) fn sources(&self) -> Result<Vec<PathBuf>, Problem> {
+        let mut sources = vec![self.config_path().to_owned(), self.root.join(".env")];
+        for suite in &self.config.suites {
+            sources.extend(files::paths_in(&self.prompt_folder_of(suite))?);
+            sources.extend(suite.paths().map(|path| self.resolve(path)));
+        }
+        Ok(sources)
+    }
+
+    /// Refuses a file that cannot be written, or that is one of the project's own.
+    pub(crate) fn check_output(&self, out: &Path) -> Result<(), Problem> {
+        self.output_guard()?.check(out)
+    }
+
+    /// For checking many outputs, without listing the project's files for each.
+    pub(crate) fn output_guard(&self) -> Result<OutputGuard, Problem> {
+        // A source that does not exist cannot be replaced.
+        let existing = self.sources()?.into_iter().filter_map(|source| source.canonicalize().ok());
+        Ok(OutputGuard { sources: existing.collect() })
+    }
+}
+
+/// READMEs, promptmgr's outputs, the config and the files that suites name.
+pub(crate) struct UnreadFiles(PathSet);
+
+impl UnreadFiles {
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        path.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("readme")) || self.0.covers(path)
+    }
+}
+
+/// Keeps a command's outputs off the project's own files.
+pub(crate) struct OutputGuard {
+    sources: HashSet<PathBuf>,
+}
+
+impl OutputGuard {
+    pub(crate) fn check(&self, out: &Path) -> Result<(), Problem> {
+        if out.canonicalize().is_ok_and(|out| self.sources.contains(&out)) {
+            return Err(Problem::new("the output would replace this file").in_file(out).hint("name another one"));
+        }
+        files::check_writable(out)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_overlaps_what_holds_it_and_what_it_holds() {
+        let set: PathSet = ["/a/b", "/a/b-c/d", "/e/f/g"].into_iter().map(PathBuf::from).collect();
+        let overlapping = ["/a/b", "/a/b/c", "/a", "/a/b-c", "/e/f"];
+        assert!(overlapping.iter().all(|path| set.overlaps(Path::new(path))));
+        let apart = ["/a/bb", "/a/b-c/e", "/e/g", "/z"];
+        assert!(apart.iter().all(|path| !set.overlaps(Path::new(path))));
+        assert!(!set.covers(Path::new("/a")));
+    }
+}

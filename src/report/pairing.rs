@@ -1,0 +1,224 @@
+//! A case on both sides of a comparison, and what became of it.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Brief, Labels, Observed, Outcome, Tally};
+use crate::dataset::CaseKey;
+use crate::stats::{Paired, Rate};
+
+/// What became of a case, in the order in which views list them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Standing {
+    /// It passes less often than it did, beyond doubt.
+    Regressed,
+    /// It passed every stored sample, and never passes now.
+    Broken,
+    /// It looks regressed, on too few samples to be sure.
+    Likely,
+    /// An outage left it without an answer.
+    Undecided,
+    KnownFailure,
+    /// It has no `expected`, so nothing is known of it.
+    Unreviewed,
+    Removed,
+    /// The candidate's run left it out, or was stopped before it.
+    NotRun,
+    Added,
+    Flaky,
+    Improved,
+    Failing,
+    Unchanged,
+}
+
+impl Standing {
+    /// Whether the case got worse, or likely did.
+    pub(crate) fn is_regression(self) -> bool {
+        matches!(self, Self::Regressed | Self::Broken | Self::Likely)
+    }
+}
+
+/// What each side has observed of one case.
+#[derive(Clone, Debug)]
+pub(crate) struct PairedCase {
+    pub(crate) key: CaseKey,
+    pub(crate) labels: Arc<Labels>,
+    /// The baseline's first pass, or its stored samples.
+    pub(crate) baseline: Option<Observed>,
+    /// What the baseline gave when the gate asked it again.
+    pub(crate) baseline_again: Tally,
+    pub(crate) candidate: Option<Observed>,
+    pub(crate) standing: Standing,
+    /// Today's dataset no longer has it in this form. A gate may run it all the same.
+    pub(crate) is_removed: bool,
+    pub(crate) has_edited_input: bool,
+    pub(crate) has_edited_expected: bool,
+}
+
+/// What an edited input makes of a case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EditedInput {
+    SameCase,
+    RemovedAndAdded,
+}
+
+impl PairedCase {
+    pub(crate) fn new(brief: &Brief, baseline: Option<Observed>, candidate: Option<Observed>) -> Self {
+        Self {
+            key: brief.key,
+            labels: Arc::clone(&brief.labels),
+            baseline,
+            baseline_again: Tally::default(),
+            candidate,
+            standing: Standing::Unchanged,
+            is_removed: false,
+            has_edited_input: false,
+            has_edited_expected: false,
+        }
+    }
+
+    /// For the old form of an edited case, the name of the part that today's form no longer has.
+    pub(crate) fn old_part(&self) -> Option<&'static str> {
+        if !self.is_removed {
+            None
+        } else if self.has_edited_input {
+            Some("input")
+        } else {
+            self.has_edited_expected.then_some("expected")
+        }
+    }
+
+    pub(crate) fn is_known_failure(&self) -> bool {
+        self.labels.known_failure.is_some()
+    }
+
+    fn is_unreviewed(&self) -> bool {
+        self.candidate.is_some_and(|observed| observed.first.outcome == Outcome::Unreviewed)
+    }
+
+    /// Whether each side's first sample passed, for a case that counts and has both.
+    pub(crate) fn first_pair(&self) -> Option<(bool, bool)> {
+        if self.is_known_failure() {
+            return None;
+        }
+        Some((self.baseline?.first.passed()?, self.candidate?.first.passed()?))
+    }
+
+    /// Whether its first samples look like a regression.
+    pub(crate) fn is_suspect(&self) -> bool {
+        self.first_pair() == Some((true, false))
+    }
+
+    pub(crate) fn baseline_rate(&self) -> Rate {
+        let at_first = self.baseline.map(|observed| observed.tally.rate()).unwrap_or_default();
+        at_first + self.baseline_again.rate()
+    }
+
+    pub(crate) fn candidate_rate(&self) -> Rate {
+        self.candidate.map(|observed| observed.tally.rate()).unwrap_or_default()
+    }
+
+    /// The standing of a case that no test has shown to have fallen.
+    pub(crate) fn plain_standing(&self) -> Standing {
+        if self.candidate.is_none() {
+            return if self.is_removed { Standing::Removed } else { Standing::NotRun };
+        }
+        let before = self.baseline_rate();
+        let now = self.candidate_rate();
+        let first_before = self.baseline.map(|observed| observed.first.outcome);
+        if self.is_known_failure() {
+            Standing::KnownFailure
+        } else if self.is_unreviewed() {
+            Standing::Unreviewed
+        } else if now.of == 0 {
+            Standing::Undecided
+        } else if matches!(first_before, None | Some(Outcome::Unreviewed)) {
+            Standing::Added
+        } else if before.of == 0 {
+            Standing::Undecided
+        } else if self.is_removed {
+            Standing::Removed
+        } else if now.is_all() {
+            if before.is_none() { Standing::Improved } else { Standing::Unchanged }
+        } else if now.is_none() && before.is_none() {
+            Standing::Failing
+        } else {
+            Standing::Flaky
+        }
+    }
+
+    /// The standing of a case that was run once a side, where any fall in status is a regression.
+    pub(crate) fn strict_standing(&self) -> Standing {
+        let (Some(before), Some(now), Some(_)) = (self.baseline, self.candidate, self.first_pair()) else {
+            return self.plain_standing();
+        };
+        match now.first.outcome.status().cmp(&before.first.outcome.status()) {
+            Ordering::Less => Standing::Regressed,
+            Ordering::Greater if !self.is_removed => Standing::Improved,
+            _ => self.plain_standing(),
+        }
+    }
+
+    /// The standing of a case in a run that is compared with nothing.
+    pub(crate) fn lone_standing(&self) -> Standing {
+        match self.candidate_rate() {
+            _ if self.is_known_failure() => Standing::KnownFailure,
+            _ if self.is_unreviewed() => Standing::Unreviewed,
+            now if now.is_all() => Standing::Unchanged,
+            now if now.is_mixed() => Standing::Flaky,
+            now if now.is_none() => Standing::Failing,
+            _ => Standing::Undecided,
+        }
+    }
+}
+
+/// Pairs cases by their ids: the candidate's in its order, then those that only the baseline has.
+pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: EditedInput) -> Vec<PairedCase> {
+    let mut unpaired: HashMap<CaseKey, &Brief> = baseline.iter().map(|brief| (brief.key, brief)).collect();
+    let mut cases = Vec::with_capacity(candidate.len());
+    // The old forms of cases that were edited too much to be compared with their new ones.
+    let mut old_forms = HashMap::new();
+    for now in candidate {
+        let mut case = PairedCase::new(now, None, Some(now.observed));
+        let Some(before) = unpaired.remove(&now.key) else {
+            cases.push(case);
+            continue;
+        };
+        let contents = before.content.zip(now.content);
+        case.has_edited_input = contents.is_some_and(|(before, now)| before.input != now.input);
+        // Dropping its `expected` ends a case's testing just as deleting it does.
+        let was_tested = matches!(before.observed.first.outcome, Outcome::Pass | Outcome::Fail);
+        let is_no_longer_tested = was_tested && case.is_unreviewed();
+        if is_no_longer_tested || (case.has_edited_input && edited_input == EditedInput::RemovedAndAdded) {
+            // It gets today's labels, so that `knownFailure` on the edited case covers its old form too.
+            let old_form = PairedCase {
+                is_removed: true,
+                has_edited_input: case.has_edited_input,
+                has_edited_expected: !case.has_edited_input,
+                ..PairedCase::new(now, Some(before.observed), None)
+            };
+            old_forms.insert(now.key, old_form);
+        } else {
+            case.baseline = Some(before.observed);
+            case.has_edited_expected = contents.is_some_and(|(before, now)| before.expected != now.expected);
+        }
+        cases.push(case);
+    }
+    for before in baseline {
+        if let Some(old_form) = old_forms.remove(&before.key) {
+            cases.push(old_form);
+        } else if unpaired.contains_key(&before.key) {
+            cases.push(PairedCase { is_removed: true, ..PairedCase::new(before, Some(before.observed), None) });
+        }
+    }
+    cases
+}
+
+/// The first samples of these cases, without known failures.
+pub(crate) fn first_pairs<'a>(cases: impl IntoIterator<Item = &'a PairedCase>) -> Paired {
+    cases.into_iter().filter_map(PairedCase::first_pair).collect()
+}

@@ -1,0 +1,122 @@
+//! What the samples of one suite showed, before anything is decided.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::BroadTest;
+use crate::dataset::CaseKey;
+use crate::report::{Head, PairedCase, Standing};
+use crate::stats::Paired;
+use crate::trace::Shift;
+
+pub(crate) struct SuiteResults {
+    pub(crate) candidate: Head,
+    pub(crate) against: HeldAgainst,
+    /// Empty where the work was stopped, or where no view needs them.
+    pub(crate) cases: Vec<PairedCase>,
+    pub(crate) broad: Option<BroadTest>,
+    /// The cases whose decision stayed while its reasons changed.
+    pub(crate) reason_shifts: HashMap<CaseKey, Shift>,
+}
+
+/// What the candidate was held against.
+pub(crate) enum HeldAgainst {
+    /// It is a plain run.
+    Nothing,
+    /// Another report, in a diff.
+    Report(Box<Head>),
+    Gate {
+        /// What views call the baseline, as in `main`.
+        name: String,
+        /// Missing where the suite is new, or its base cannot run.
+        baseline: Option<Box<BaselineOrigin>>,
+    },
+}
+
+pub(crate) struct BaselineOrigin {
+    pub(crate) head: Head,
+    pub(crate) provenance: Provenance,
+}
+
+/// Where the baseline's first pass came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Provenance {
+    /// It was drawn just now.
+    Fresh,
+    /// It was drawn for an earlier gate on the same base.
+    Cached,
+    /// It is in a file that the user named.
+    Stored,
+}
+
+impl SuiteResults {
+    /// Results that have no case yet.
+    pub(crate) fn new(candidate: Head, against: HeldAgainst) -> Self {
+        Self { candidate, against, cases: Vec::new(), broad: None, reason_shifts: HashMap::new() }
+    }
+
+    pub(crate) fn is_gate(&self) -> bool {
+        matches!(self.against, HeldAgainst::Gate { .. })
+    }
+
+    pub(crate) fn is_plain_run(&self) -> bool {
+        matches!(self.against, HeldAgainst::Nothing)
+    }
+
+    /// What views call the other side, unless it is a plain run.
+    pub(crate) fn baseline_name(&self) -> Option<&str> {
+        match &self.against {
+            HeldAgainst::Nothing => None,
+            HeldAgainst::Report(_) => Some("baseline"),
+            HeldAgainst::Gate { name, .. } => Some(name),
+        }
+    }
+
+    pub(crate) fn baseline(&self) -> Option<&Head> {
+        match &self.against {
+            HeldAgainst::Nothing => None,
+            HeldAgainst::Report(head) => Some(head),
+            HeldAgainst::Gate { baseline, .. } => baseline.as_ref().map(|origin| &origin.head),
+        }
+    }
+
+    /// Only a gate's baseline has one.
+    pub(crate) fn provenance(&self) -> Option<Provenance> {
+        match &self.against {
+            HeldAgainst::Gate { baseline: Some(origin), .. } => Some(origin.provenance),
+            _ => None,
+        }
+    }
+
+    /// Whether the schema, the assertions or the grading models differ between the sides.
+    pub(crate) fn has_edited_checks(&self) -> bool {
+        match (self.baseline().and_then(|head| head.checks_hash), self.candidate.checks_hash) {
+            (Some(before), Some(now)) => before != now,
+            _ => false,
+        }
+    }
+
+    /// Whether there is anything to say about a case.
+    pub(crate) fn is_news(&self, case: &PairedCase) -> bool {
+        if case.has_edited_expected || case.has_edited_input || self.reason_shifts.contains_key(&case.key) {
+            return true;
+        }
+        match case.standing {
+            Standing::Unchanged => false,
+            // In a comparison it failed before as well.
+            Standing::Failing => self.is_plain_run(),
+            _ => true,
+        }
+    }
+
+    /// The first samples of each tag's cases.
+    pub(crate) fn by_tag(&self) -> BTreeMap<&str, Paired> {
+        let mut tags: BTreeMap<&str, Paired> = BTreeMap::new();
+        for case in &self.cases {
+            let Some((before, now)) = case.first_pair() else { continue };
+            for tag in case.labels.distinct_tags() {
+                tags.entry(tag).or_default().count(before, now);
+            }
+        }
+        tags
+    }
+}

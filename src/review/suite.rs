@@ -1,0 +1,229 @@
+//! All that came of one suite.
+
+use std::path::PathBuf;
+
+use super::{
+    BroadTest, Depth, Exit, Explanation, HeldAgainst, ListedCase, Policy, SampleStores, SuiteResults, Verdict, listing,
+    reason_shifts,
+};
+use crate::dataset::CaseKey;
+use crate::error::{Error, Problem};
+use crate::project::Project;
+use crate::report::{DEFAULT_ALPHA, Head, PairedCase, Report, Spent, Standing, weigh};
+use crate::run::Finished;
+
+/// It is made whole in one step. Only an explanation can be added later, and that leaves the verdict alone.
+pub(crate) struct SuiteReview {
+    results: SuiteResults,
+    verdict: Verdict,
+    listed: Vec<ListedCase>,
+    circumstances: Circumstances,
+    explanation: Explanation,
+}
+
+/// How the results came about.
+#[derive(Default)]
+pub(crate) struct Circumstances {
+    /// Why the work was not finished.
+    pub(crate) stopped: Option<Error>,
+    /// What a reader should know about how far the verdict can be trusted.
+    pub(crate) notes: Vec<Problem>,
+    /// What only showed at the end.
+    pub(crate) warnings: Vec<Problem>,
+    pub(crate) spent: Spent,
+    pub(crate) files: SuiteFiles,
+}
+
+/// The files that views point to.
+#[derive(Default)]
+pub(crate) struct SuiteFiles {
+    pub(crate) dataset: Option<PathBuf>,
+    pub(crate) prompt: Option<PathBuf>,
+    pub(crate) report: Option<PathBuf>,
+    pub(crate) recording: Option<PathBuf>,
+}
+
+impl SuiteFiles {
+    /// The dataset and the prompt, where the project has the suite that this head is of.
+    pub(crate) fn of(head: &Head, project: Option<&Project>) -> Self {
+        let Some(project) = project else { return Self::default() };
+        let Ok(suite) = project.suite(&head.suite_id) else { return Self::default() };
+        Self {
+            dataset: Some(project.resolve(&suite.dataset_path)),
+            prompt: head.prompt.path.as_ref().map(|path| project.resolve(path)),
+            ..Self::default()
+        }
+    }
+}
+
+impl SuiteReview {
+    /// Decides, and lists the cases. Samples that cannot be read back stop the review, but leave its cases standing.
+    pub(crate) fn new(
+        mut results: SuiteResults,
+        mut circumstances: Circumstances,
+        policy: &Policy,
+        stores: &SampleStores,
+        depth: Depth,
+    ) -> Self {
+        match reason_shifts::find(&results, &stores.baseline, &stores.candidate) {
+            Ok(shifts) => results.reason_shifts = shifts,
+            Err(problem) => circumstances.stopped = circumstances.stopped.or(Some(problem.into())),
+        }
+        let mut verdict = Verdict::decide(&results, policy, circumstances.stopped.is_some());
+        let listed = listing::list(&results, &verdict, stores, depth).unwrap_or_else(|problem| {
+            circumstances.stopped.get_or_insert(problem.into());
+            verdict = Verdict::decide(&results, policy, true);
+            Vec::new()
+        });
+        Self { results, verdict, listed, circumstances, explanation: Explanation::default() }
+    }
+
+    /// A run that is compared with nothing. Without a depth, no case is listed.
+    pub(crate) fn of_run(finished: &Finished, project: &Project, policy: &Policy, depth: Option<Depth>) -> Self {
+        let Report { head, briefs, path } = &finished.report;
+        let mut results = SuiteResults::new(head.clone(), HeldAgainst::Nothing);
+        if depth.is_some() {
+            let cases = briefs.iter().map(|brief| PairedCase::new(brief, None, Some(brief.observed)));
+            results.cases = cases.map(|case| PairedCase { standing: case.lone_standing(), ..case }).collect();
+        }
+        let circumstances = Circumstances {
+            stopped: finished.stopped.clone(),
+            notes: Vec::new(),
+            warnings: finished.warnings.clone(),
+            spent: Spent::of(&head.summary),
+            files: SuiteFiles {
+                report: Some(path.clone()),
+                recording: finished.recording.clone(),
+                ..SuiteFiles::of(head, Some(project))
+            },
+        };
+        let dataset = project.suite(&head.suite_id).ok().map(|suite| project.dataset(suite));
+        let stores = SampleStores { candidate: vec![finished], dataset: dataset.as_ref(), ..SampleStores::default() };
+        Self::new(results, circumstances, policy, &stores, depth.unwrap_or_default())
+    }
+
+    /// A run that left no report.
+    pub(crate) fn of_failed_run(head: Head, project: &Project, error: Error) -> Self {
+        let files = SuiteFiles::of(&head, Some(project));
+        let circumstances = Circumstances { stopped: Some(error), files, ..Circumstances::default() };
+        let results = SuiteResults::new(head, HeldAgainst::Nothing);
+        Self::new(results, circumstances, &Policy::default(), &SampleStores::default(), Depth::default())
+    }
+
+    /// Two reports, by the samples that they hold.
+    pub(crate) fn of_diff(
+        baseline: &Report,
+        candidate: &Report,
+        project: Option<&Project>,
+        depth: Depth,
+    ) -> Result<Self, Error> {
+        let cases = weigh(baseline, candidate, DEFAULT_ALPHA);
+        let circumstances = Circumstances {
+            notes: cautions_of_diff(baseline, candidate, &cases),
+            files: SuiteFiles { report: Some(candidate.path.clone()), ..SuiteFiles::of(&candidate.head, project) },
+            ..Circumstances::default()
+        };
+        let results = SuiteResults {
+            broad: Some(BroadTest::of_first_pass(&cases, DEFAULT_ALPHA, false)),
+            cases,
+            ..SuiteResults::new(candidate.head.clone(), HeldAgainst::Report(baseline.head.clone().into()))
+        };
+        let dataset = project.and_then(|project| Some(project.dataset(project.suite(candidate.suite_id()).ok()?)));
+        let stores = SampleStores {
+            candidate: vec![candidate],
+            baseline: vec![baseline],
+            dataset: dataset.as_ref(),
+            ..SampleStores::default()
+        };
+        let review = Self::new(results, circumstances, &Policy::default(), &stores, depth);
+        match review.stopped() {
+            Some(error) => Err(error.clone()),
+            None => Ok(review),
+        }
+    }
+
+    pub(crate) fn explained_by(self, explanation: Explanation) -> Self {
+        Self { explanation, ..self }
+    }
+
+    pub(crate) fn results(&self) -> &SuiteResults {
+        &self.results
+    }
+
+    pub(crate) fn verdict(&self) -> &Verdict {
+        &self.verdict
+    }
+
+    pub(crate) fn explanation(&self) -> &Explanation {
+        &self.explanation
+    }
+
+    pub(crate) fn files(&self) -> &SuiteFiles {
+        &self.circumstances.files
+    }
+
+    pub(crate) fn stopped(&self) -> Option<&Error> {
+        self.circumstances.stopped.as_ref()
+    }
+
+    pub(crate) fn notes(&self) -> impl Iterator<Item = &Problem> {
+        self.circumstances.notes.iter().chain(&self.explanation.notes)
+    }
+
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = &Problem> {
+        let of_blame = &self.explanation.warnings;
+        self.circumstances.warnings.iter().filter(|warning| !of_blame.contains(warning)).chain(of_blame)
+    }
+
+    pub(crate) fn spent(&self) -> Spent {
+        let mut spent = self.circumstances.spent;
+        spent += self.explanation.spent;
+        spent
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        if self.explanation.was_interrupted {
+            return Exit::Interrupted;
+        }
+        self.stopped().map_or(Exit::Done, Exit::from).max(self.verdict.exit())
+    }
+
+    /// The cases that views show, the gravest first.
+    pub(crate) fn listed(&self) -> &[ListedCase] {
+        &self.listed
+    }
+
+    pub(crate) fn case(&self, listed: &ListedCase) -> &PairedCase {
+        &self.results.cases[listed.position]
+    }
+
+    /// The listed cases about which there is something to say.
+    pub(crate) fn news(&self) -> impl Iterator<Item = &ListedCase> {
+        self.listed.iter().filter(|listed| self.results.is_news(self.case(listed)))
+    }
+
+    /// Today's cases that got worse, the surest first.
+    pub(crate) fn regressions(&self) -> impl Iterator<Item = CaseKey> {
+        let cases = self.listed.iter().map(|listed| self.case(listed));
+        cases.filter(|case| case.standing.is_regression() && !case.is_removed).map(|case| case.key)
+    }
+}
+
+fn cautions_of_diff(baseline: &Report, candidate: &Report, cases: &[PairedCase]) -> Vec<Problem> {
+    let mut notes = Vec::new();
+    let rests_on_little = |case: &PairedCase| match case.standing {
+        Standing::Regressed => case.baseline_rate().of == 1 && case.candidate_rate().of == 1,
+        standing => standing == Standing::Likely,
+    };
+    if cases.iter().any(rests_on_little) {
+        let hint = "`promptmgr ci` draws more until it can; so does `run --repeat 10` on both sides";
+        notes.push(Problem::new("so few samples cannot tell a regression from noise").hint(hint));
+    }
+    for report in [baseline, candidate].into_iter().filter(|report| report.head.partial) {
+        notes.push(Problem::new("this report is partial: its run was stopped").in_file(&report.path));
+    }
+    if baseline.suite_id() != candidate.suite_id() {
+        notes.push(Problem::new(format!("the baseline is of another suite, `{}`", baseline.suite_id())));
+    }
+    notes
+}

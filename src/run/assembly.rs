@@ -1,0 +1,97 @@
+//! Puts a sampler together from a suite, and connects the models that it asks.
+
+use std::sync::Arc;
+
+use super::grading::Grading;
+use super::limits::SamplingLimits;
+use super::{RunOptions, Sampler};
+use crate::error::{Diagnostics, Problem};
+use crate::model::Pace;
+use crate::project::{Project, Suite, Target};
+use crate::report::Side;
+use crate::subject::{ConnectedModel, Harness, Subject, SubjectKind};
+use crate::tool::ToolSet;
+
+/// The suite's own model, and the pace of its provider.
+#[derive(Clone)]
+pub(super) struct PacedModel {
+    pub(super) model: ConnectedModel,
+    pub(super) pace: Arc<Pace>,
+}
+
+impl PacedModel {
+    pub(super) fn of(sampler: &Sampler) -> Self {
+        Self { model: sampler.model().clone(), pace: Arc::clone(&sampler.limits.pace) }
+    }
+
+    /// Another model that works for the same suite. It shares this one's recordings, and at the same provider, its pace.
+    pub(super) fn beside(&self, target: Target, project: &Project, options: &RunOptions) -> Result<Self, Problem> {
+        let shares_provider = target.provider == self.model.target.provider;
+        let pace = if shares_provider { Arc::clone(&self.pace) } else { options.pace(&target) };
+        let replies = options.replies_beside(&self.model.replies, project, &target, &pace)?;
+        Ok(Self { model: ConnectedModel { target, replies }, pace })
+    }
+}
+
+/// What a sampler is made of.
+pub(super) struct SamplerParts<'a> {
+    pub(super) project: &'a Project,
+    pub(super) options: &'a RunOptions,
+    pub(super) suite: &'a Suite,
+    pub(super) model: PacedModel,
+    pub(super) tools: Option<Arc<ToolSet>>,
+    pub(super) side: Side,
+}
+
+impl SamplerParts<'_> {
+    /// Notes every problem in `found`. The sampler may be used only if there is none.
+    pub(super) fn assemble(self, found: &mut Diagnostics) -> Option<Sampler> {
+        let Self { project, options, suite, .. } = self;
+        let kind = found.take(SubjectKind::of(suite, options.agent.as_ref()));
+        let [judge, embedder] = project.helpers(&suite.config, &suite.needs, found);
+        let grading = Grading {
+            grader: Arc::clone(&suite.grader),
+            judge: judge.and_then(|target| self.connect(target, found)),
+            embedder: embedder.and_then(|target| self.connect(target, found)),
+        };
+        let flow_models = self.connect_flow_models(found);
+        let harness = Harness::new(project, suite, self.model.model, flow_models, self.tools);
+        if suite.needs.reads_cost
+            && let Some(unpriced) = harness.models().find(|model| model.target.price().is_none())
+        {
+            let message =
+                format!("a check reads `costUsd`, and the price of `{}` is not known", unpriced.target.name());
+            found.error(Problem::new(message).in_file(project.config_path()).hint("add it to the provider's `prices`"));
+        }
+        Some(Sampler {
+            subject: Subject { kind: kind?, harness },
+            grading,
+            limits: SamplingLimits { pace: self.model.pace, budget: Arc::clone(&options.budget) },
+            side: self.side,
+            trial: None,
+            extracts_trace: suite.config.trace.is_some(),
+        })
+    }
+
+    fn connect(&self, target: Target, found: &mut Diagnostics) -> Option<ConnectedModel> {
+        found.take(self.model.beside(target, self.project, self.options)).map(|paced| paced.model)
+    }
+
+    fn connect_flow_models(&self, found: &mut Diagnostics) -> Vec<ConnectedModel> {
+        // An agent of the caller's takes the flow's place.
+        let (Some(flow), None) = (&self.suite.flow, &self.options.agent) else { return Vec::new() };
+        flow.check_tools(self.tools.as_deref(), found);
+        let targets = found.take(flow.targets(self.project, &self.suite.config, &self.model.model.target));
+        targets.unwrap_or_default().into_iter().filter_map(|target| self.connect(target, found)).collect()
+    }
+}
+
+impl Sampler {
+    /// This one for an edited copy of its suite: with that copy's prompt, flow and rules for the output.
+    pub(super) fn adapted_to(mut self, suite: &Suite) -> Result<Self, Problem> {
+        self.subject.kind = SubjectKind::of(suite, self.subject.own_agent())?;
+        self.subject.harness = self.subject.harness.with_output_rules_of(suite);
+        self.extracts_trace = suite.config.trace.is_some();
+        Ok(self)
+    }
+}

@@ -1,0 +1,62 @@
+//! What is counted of the samples that an executor has drawn.
+
+use std::collections::BTreeSet;
+
+use crate::check::{Finding, FindingKind};
+use crate::report::{Observation, Paid, Sample, Summary};
+use crate::stats::Rate;
+
+#[derive(Clone)]
+pub(super) struct Totals {
+    pub(super) summary: Summary,
+    /// The versions that providers said had answered.
+    pub(super) model_versions: BTreeSet<String>,
+    /// How many calls to tools succeeded.
+    pub(super) tool_calls: Rate,
+    pub(super) unanswered_streak: Option<UnansweredStreak>,
+    /// The samples with a lower number than this make up the first pass.
+    first_pass_samples: u32,
+}
+
+/// The latest samples in a row to which no model replied.
+#[derive(Clone)]
+pub(super) struct UnansweredStreak {
+    pub(super) length: usize,
+    pub(super) last_cause: Finding,
+}
+
+impl Totals {
+    pub(super) fn new(first_pass_samples: u32) -> Self {
+        Self {
+            summary: Summary::of_nothing(),
+            model_versions: BTreeSet::new(),
+            tool_calls: Rate::default(),
+            unanswered_streak: None,
+            first_pass_samples,
+        }
+    }
+
+    pub(super) fn count(&mut self, sample: &Sample, number: u32, paid: Paid) {
+        self.summary.samples.add(sample.outcome);
+        self.summary.warned += u32::from(!sample.warnings.is_empty());
+        self.summary.charge(sample.bill(), sample.grading, paid);
+        if number < self.first_pass_samples {
+            self.summary.first_pass.add(Observation::of(sample), sample.usage);
+        }
+        if let Some(version) = &sample.model_version
+            && !self.model_versions.contains(version)
+        {
+            self.model_versions.insert(version.clone());
+        }
+        for tool in sample.messages.iter().filter_map(|message| message.tool.as_ref()) {
+            self.tool_calls.count(tool.error_code.is_none());
+        }
+        let length_so_far = self.unanswered_streak.as_ref().map_or(0, |streak| streak.length);
+        self.unanswered_streak = match sample.findings.first() {
+            Some(cause) if sample.calls == 0 && matches!(cause.kind, FindingKind::Outage | FindingKind::Rejected) => {
+                Some(UnansweredStreak { length: length_so_far + 1, last_cause: cause.clone() })
+            }
+            _ => None,
+        };
+    }
+}

@@ -1,0 +1,51 @@
+//! The ways in which two setups can differ.
+
+/// One respect in which two setups differ. Callers match on it without a wildcard, so that each of them has to
+/// decide what a new one means.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Aspect {
+    Suite,
+    PromptText,
+    /// The prompt's id, version or file.
+    PromptName,
+    /// Only one of the two has an agent that is written in Rust.
+    Agent,
+    /// The provider, the model, or the way in which it is spoken to.
+    Model,
+    Parameter(String),
+    ToolChoice,
+    StructuredOutput,
+    Interpolate,
+    Trace,
+    ToolDescription(String),
+    Flow,
+    Checks,
+    /// The tools module, or a file that it leads to.
+    Tools,
+    /// Only one of the two takes its replies from recordings.
+    Replay,
+    Commit,
+    /// Anything else that the config says about the suite, such as a timeout. Reports do not record this.
+    OtherSettings,
+}
+
+impl Aspect {
+    /// What a sentence such as "the model changed" calls it.
+    pub(crate) fn noun(&self) -> &'static str {
+        match self {
+            Self::Suite => "the suite",
+            Self::PromptText | Self::PromptName => "the prompt",
+            Self::Agent => "the agent",
+            Self::Model => "the model",
+            Self::Parameter(_) | Self::ToolChoice | Self::StructuredOutput | Self::Interpolate | Self::Trace => {
+                "the parameters"
+            }
+            Self::Flow => "the flow",
+            Self::Checks => "the checks",
+            Self::Tools | Self::ToolDescription(_) => "the tools",
+            Self::Replay => "`--replay`",
+            Self::Commit => "the commit",
+            Self::OtherSettings => "the config",
+        }
+    }
+}

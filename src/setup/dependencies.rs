@@ -1,0 +1,77 @@
+//! The files that a suite's samples depend on.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::config::SuiteConfig;
+use crate::error::Problem;
+use crate::files::real;
+use crate::project::Project;
+
+#[derive(Debug, Default)]
+pub(crate) struct Dependencies {
+    /// The files and folders that the suite's config and its flow name.
+    pub(crate) named: Vec<PathBuf>,
+    /// The scripts of its tools, and the files that those lead to.
+    pub(crate) imported: BTreeSet<PathBuf>,
+    /// The globs of its `dependsOn`, if it has that key.
+    pub(crate) declared: Option<Vec<DeclaredGlob>>,
+    /// Whether a sample runs the user's own code, which can read any file and use any installed package.
+    pub(crate) runs_code: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct DeclaredGlob {
+    pub(crate) pattern: String,
+    /// Only the gate refuses a pattern that is no glob, since a plain run does without it.
+    pub(crate) matcher: Result<GlobMatcher, globset::Error>,
+}
+
+impl Dependencies {
+    pub(crate) fn of(project: &Project, suite: &SuiteConfig) -> Result<Self, Problem> {
+        let compile = |patterns: &Vec<String>| patterns.iter().map(|it| DeclaredGlob::new(it, &project.root)).collect();
+        Ok(Self {
+            named: project.files_named_by(suite)?,
+            imported: project.tool_files(suite),
+            declared: suite.depends_on.as_ref().map(compile),
+            runs_code: suite.has_tools(),
+        })
+    }
+
+    /// Whether it runs code, and nothing says which files that reads.
+    pub(crate) fn may_read_any_file(&self) -> bool {
+        self.runs_code && self.declared.is_none()
+    }
+
+    pub(crate) fn globs(&self) -> &[DeclaredGlob] {
+        self.declared.as_deref().unwrap_or_default()
+    }
+}
+
+impl DeclaredGlob {
+    fn new(pattern: &str, root: &Path) -> Self {
+        let escaped_root = globset::escape(&real(root).to_string_lossy());
+        let absolute = real(&Path::new(&escaped_root).join(pattern));
+        let glob = GlobBuilder::new(&absolute.to_string_lossy()).literal_separator(true).build();
+        Self { pattern: pattern.to_owned(), matcher: glob.map(|glob| glob.compile_matcher()) }
+    }
+
+    /// Whether it matches the file, or a folder that holds it.
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        self.matcher.as_ref().is_ok_and(|matcher| path.ancestors().any(|ancestor| matcher.is_match(ancestor)))
+    }
+}
+
+/// The files whose saving makes `run --watch` run these suites again.
+pub(crate) fn watched_files(project: &Project, suite_id: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
+    let mut files = project.sources()?;
+    for suite in project.suites(suite_id)? {
+        let Dependencies { named, imported, .. } = Dependencies::of(project, suite)?;
+        files.extend(named);
+        files.extend(imported);
+        files.extend(project.dataset(suite).attached_files());
+    }
+    Ok(files)
+}

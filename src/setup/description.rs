@@ -1,0 +1,299 @@
+//! The one description of what a suite is run with.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Aspect, Dependencies};
+use crate::config::SuiteConfig;
+use crate::dataset::CaseKey;
+use crate::error::Problem;
+use crate::json;
+use crate::model::{Api, ToolChoice, ToolMode};
+use crate::project::{Project, Prompt, StoredFlow, Suite, Target};
+use crate::trace::Stage;
+
+/// Everything besides its case that a sample depends on.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Setup {
+    pub(crate) suite_id: String,
+    pub(crate) prompt: PromptRecord,
+    /// Whether the cases run through an agent that is written in Rust.
+    pub(crate) own_agent: bool,
+    pub(crate) provider: String,
+    pub(crate) model: String,
+    /// Missing where PromptManager wrote the report.
+    pub(crate) settings: Option<Settings>,
+    /// What the model is told of each tool. Only known once the tools are loaded.
+    pub(crate) tool_descriptions: IndexMap<String, String>,
+    pub(crate) flow: Option<StoredFlow>,
+    /// A hash of the schema, the assertions and the grading models.
+    pub(crate) checks_hash: Option<CaseKey>,
+    /// A hash of the tools module and the files that it leads to.
+    pub(crate) tools_hash: Option<CaseKey>,
+    pub(crate) replayed: bool,
+    pub(crate) git_commit: Option<String>,
+    /// A hash of all that the config says about the suite. Missing from a setup that is read from a report.
+    pub(crate) config_hash: Option<CaseKey>,
+    /// The files behind it on this machine. Empty in a setup that is read from a report.
+    #[serde(skip)]
+    pub(crate) dependencies: Arc<Dependencies>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct PromptRecord {
+    pub(crate) prompt_id: String,
+    pub(crate) version: String,
+    pub(crate) path: Option<String>,
+    /// Never masked, since a gate may send it again.
+    pub(crate) text: Option<String>,
+}
+
+/// How the model is asked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Settings {
+    pub(crate) api: Api,
+    pub(crate) params: Map<String, Value>,
+    pub(crate) tool_mode: ToolMode,
+    pub(crate) tool_choice: ToolChoice,
+    pub(crate) parallel_tool_calls: Option<bool>,
+    pub(crate) structured_output: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) interpolate: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trace: Option<Stage>,
+}
+
+impl Setup {
+    /// As much as the config alone says. That is enough where git tells which files have changed.
+    pub(crate) fn of_config(project: &Project, suite: &SuiteConfig, target: &Target) -> Self {
+        Self {
+            suite_id: suite.id.clone(),
+            provider: target.provider.clone(),
+            model: target.identity.model.clone(),
+            settings: Some(Settings {
+                api: target.identity.api,
+                params: Map::clone(&target.params),
+                tool_mode: target.identity.tool_mode,
+                tool_choice: target.settings.tool_choice,
+                parallel_tool_calls: target.settings.parallel_tool_calls,
+                structured_output: suite.structured_output,
+                interpolate: suite.interpolate,
+                trace: suite.trace,
+            }),
+            config_hash: Some(config_hash(project, suite, target)),
+            ..Self::default()
+        }
+    }
+
+    /// What the config and the suite's files say. The caller adds what only the run knows.
+    pub(crate) fn of_suite(project: &Project, suite: &Suite, target: &Target) -> Result<Self, Problem> {
+        Ok(Self {
+            prompt: PromptRecord::of(&suite.prompt, project),
+            flow: suite.flow.as_ref().map(|flow| flow.stored.clone()),
+            checks_hash: Some(suite.checks_hash),
+            tools_hash: project.tools_hash(&suite.config),
+            git_commit: project.head_commit(),
+            dependencies: Dependencies::of(project, &suite.config)?.into(),
+            ..Self::of_config(project, &suite.config, target)
+        })
+    }
+
+    /// Every respect in which the two differ, always in the same order.
+    pub(crate) fn differences(&self, other: &Self) -> Vec<Aspect> {
+        // Naming every field keeps a new one from compiling until it is compared.
+        let Self {
+            suite_id,
+            prompt,
+            own_agent,
+            provider,
+            model,
+            settings,
+            tool_descriptions,
+            flow,
+            checks_hash,
+            tools_hash,
+            replayed,
+            git_commit,
+            config_hash,
+            // These are only paths. The hashes stand for what is in the files.
+            dependencies: _,
+        } = self;
+        let mut found = Differences::default();
+        found.compare(Aspect::Suite, suite_id, &other.suite_id);
+        found.compare_prompts(prompt, &other.prompt);
+        found.compare(Aspect::Agent, own_agent, &other.own_agent);
+        found.compare(Aspect::Model, (provider, model), (&other.provider, &other.model));
+        match (settings, &other.settings) {
+            (Some(ours), Some(theirs)) => found.compare_settings(ours, theirs),
+            (ours, theirs) => found.compare(Aspect::Model, ours.is_some(), theirs.is_some()),
+        }
+        for (tool, description) in tool_descriptions {
+            let aspect = Aspect::ToolDescription(tool.clone());
+            found.compare_if_known(aspect, Some(description), other.tool_descriptions.get(tool));
+        }
+        found.compare(Aspect::Flow, flow, &other.flow);
+        found.compare(Aspect::Checks, checks_hash, &other.checks_hash);
+        found.compare(Aspect::Tools, tools_hash, &other.tools_hash);
+        found.compare(Aspect::Replay, replayed, &other.replayed);
+        found.compare(Aspect::Commit, git_commit, &other.git_commit);
+        found.compare_if_known(Aspect::OtherSettings, *config_hash, other.config_hash);
+        found.0
+    }
+}
+
+impl PromptRecord {
+    pub(crate) fn of(prompt: &Prompt, project: &Project) -> Self {
+        Self {
+            prompt_id: prompt.id.clone(),
+            version: prompt.version.clone(),
+            path: Some(project.relative(&prompt.path)),
+            text: Some(prompt.text.clone()),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Differences(Vec<Aspect>);
+
+impl Differences {
+    fn compare<T: PartialEq>(&mut self, aspect: Aspect, ours: T, theirs: T) {
+        if ours != theirs && !self.0.contains(&aspect) {
+            self.0.push(aspect);
+        }
+    }
+
+    /// For what one of the two may have no record of.
+    fn compare_if_known<T: PartialEq>(&mut self, aspect: Aspect, ours: Option<T>, theirs: Option<T>) {
+        if let (Some(ours), Some(theirs)) = (ours, theirs) {
+            self.compare(aspect, ours, theirs);
+        }
+    }
+
+    fn compare_prompts(&mut self, ours: &PromptRecord, theirs: &PromptRecord) {
+        let PromptRecord { prompt_id, version, path, text } = ours;
+        // Git rewrites line endings on Windows, which does not make it another prompt.
+        let with_plain_endings = |text: &Option<String>| text.as_ref().map(|text| text.replace("\r\n", "\n"));
+        self.compare(Aspect::PromptText, with_plain_endings(text), with_plain_endings(&theirs.text));
+        self.compare(
+            Aspect::PromptName,
+            (prompt_id, version, path),
+            (&theirs.prompt_id, &theirs.version, &theirs.path),
+        );
+    }
+
+    fn compare_settings(&mut self, ours: &Settings, theirs: &Settings) {
+        let Settings {
+            api,
+            params,
+            tool_mode,
+            tool_choice,
+            parallel_tool_calls,
+            structured_output,
+            interpolate,
+            trace,
+        } = ours;
+        self.compare(Aspect::Model, (api, tool_mode), (&theirs.api, &theirs.tool_mode));
+        let keys: BTreeSet<&String> = params.keys().chain(theirs.params.keys()).collect();
+        for key in keys {
+            let is_same = match (params.get(key), theirs.params.get(key)) {
+                (Some(ours), Some(theirs)) => json::equal(ours, theirs),
+                _ => false,
+            };
+            if !is_same {
+                self.0.push(Aspect::Parameter(key.clone()));
+            }
+        }
+        let their_choice = (&theirs.tool_choice, &theirs.parallel_tool_calls);
+        self.compare(Aspect::ToolChoice, (tool_choice, parallel_tool_calls), their_choice);
+        self.compare(Aspect::StructuredOutput, structured_output, &theirs.structured_output);
+        self.compare(Aspect::Interpolate, interpolate, &theirs.interpolate);
+        self.compare(Aspect::Trace, trace, &theirs.trace);
+    }
+}
+
+/// Takes in whole sections of the config, so that a key which is added later counts without being listed here.
+fn config_hash(project: &Project, suite: &SuiteConfig, target: &Target) -> CaseKey {
+    // Models that are not asked, the globs of `dependsOn` and prices have no bearing on a sample.
+    let suite = SuiteConfig { model_by_provider: IndexMap::new(), depends_on: None, ..suite.clone() };
+    let mut target = target.clone();
+    target.settings.prices.clear();
+    let tool_runner = suite.has_tools().then_some(&project.config.tool_runner);
+    let may_ask_any_provider = suite.flow_path.is_some() || suite.judge.is_some() || suite.embeddings.is_some();
+    let providers = may_ask_any_provider.then_some(&project.config.providers);
+    CaseKey::of(&format!("{:?}", (suite, target, tool_runner, providers)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn setup() -> Setup {
+        let settings = json!({
+            "api": "openai-chat", "params": {"temperature": 1}, "toolMode": "native", "toolChoice": "auto",
+            "structuredOutput": false,
+        });
+        Setup {
+            prompt: PromptRecord { text: Some("One.\nTwo.\n".to_owned()), ..PromptRecord::default() },
+            settings: serde_json::from_value(settings).unwrap(),
+            tool_descriptions: [("lookup".to_owned(), "Finds a fare.".to_owned())].into(),
+            config_hash: Some(CaseKey(1)),
+            ..Setup::default()
+        }
+    }
+
+    fn differences_after(edit: impl FnOnce(&mut Setup)) -> Vec<Aspect> {
+        let mut edited = setup();
+        edit(&mut edited);
+        let differences = setup().differences(&edited);
+        assert_eq!(differences, edited.differences(&setup()));
+        differences
+    }
+
+    fn settings(setup: &mut Setup) -> &mut Settings {
+        setup.settings.as_mut().unwrap()
+    }
+
+    #[test]
+    fn each_edit_is_named_alone() {
+        let parameter = |key: &str| Aspect::Parameter(key.to_owned());
+        let edits: Vec<(Aspect, fn(&mut Setup))> = vec![
+            (Aspect::Suite, |setup| setup.suite_id.push('x')),
+            (Aspect::PromptText, |setup| setup.prompt.text = None),
+            (Aspect::PromptName, |setup| setup.prompt.version.push('1')),
+            (Aspect::Agent, |setup| setup.own_agent = true),
+            (Aspect::Model, |setup| setup.provider.push('x')),
+            (Aspect::Model, |setup| settings(setup).tool_mode = ToolMode::Json),
+            (parameter("temperature"), |setup| settings(setup).params.clear()),
+            (parameter("seed"), |setup| drop(settings(setup).params.insert("seed".to_owned(), Value::Null))),
+            (Aspect::ToolChoice, |setup| settings(setup).parallel_tool_calls = Some(false)),
+            (Aspect::StructuredOutput, |setup| settings(setup).structured_output = true),
+            (Aspect::Interpolate, |setup| settings(setup).interpolate = true),
+            (Aspect::Trace, |setup| settings(setup).trace = Some(Stage::Passive)),
+            (Aspect::ToolDescription("lookup".to_owned()), |setup| setup.tool_descriptions[0].clear()),
+            (Aspect::Checks, |setup| setup.checks_hash = Some(CaseKey(2))),
+            (Aspect::Tools, |setup| setup.tools_hash = Some(CaseKey(2))),
+            (Aspect::Replay, |setup| setup.replayed = true),
+            (Aspect::Commit, |setup| setup.git_commit = Some("abc".to_owned())),
+            (Aspect::OtherSettings, |setup| setup.config_hash = Some(CaseKey(2))),
+        ];
+        for (aspect, edit) in edits {
+            assert_eq!(differences_after(edit), [aspect]);
+        }
+    }
+
+    #[test]
+    fn another_spelling_or_a_missing_record_is_no_difference() {
+        assert_eq!(differences_after(|setup| setup.prompt.text = Some("One.\r\nTwo.\r\n".to_owned())), []);
+        assert_eq!(differences_after(|setup| settings(setup).params["temperature"] = json!(1.0)), []);
+        assert_eq!(differences_after(|setup| setup.config_hash = None), []);
+        assert_eq!(differences_after(|setup| setup.tool_descriptions.clear()), []);
+    }
+}

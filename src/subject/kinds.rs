@@ -1,0 +1,139 @@
+//! The kinds of subject. This is the only file that tells them apart.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::harness::Opening;
+use super::{Harness, RenderedMessage, SampleScope, SubjectPrompt, Transcript};
+use crate::check::{CaseValues, Check, Output};
+use crate::dataset::Case;
+use crate::engine::source::verbatim;
+use crate::engine::{Agent, Cause, Context, Llm, Session};
+use crate::error::Problem;
+use crate::project::{Suite, SuiteFlow};
+
+/// What is under test, with all that it needs to answer a case.
+#[derive(Clone)]
+pub(crate) struct Subject {
+    pub(crate) kind: SubjectKind,
+    pub(crate) harness: Harness,
+}
+
+#[derive(Clone)]
+pub(crate) enum SubjectKind {
+    /// One exchange: the prompt's messages, and the model's answer to them.
+    Prompt(SubjectPrompt),
+    /// The conversation that a flow file makes of the prompt and the input.
+    Flow(SubjectPrompt, Arc<SuiteFlow>),
+    /// A library user's agent, which gets the prompt and the input as variables.
+    Agent(SubjectPrompt, Agent),
+}
+
+impl SubjectKind {
+    /// An agent of the caller's takes the place of the suite's flow.
+    pub(crate) fn of(suite: &Suite, agent: Option<&Agent>) -> Result<Self, Problem> {
+        let prompt = SubjectPrompt::of(suite)?;
+        Ok(match (agent, &suite.flow) {
+            (Some(agent), _) => Self::Agent(prompt, agent.clone()),
+            (None, Some(flow)) => Self::Flow(prompt, Arc::clone(flow)),
+            (None, None) => Self::Prompt(prompt),
+        })
+    }
+}
+
+impl Subject {
+    /// Answers one case. An error means that no other case could be answered either.
+    pub(crate) async fn answer(&self, case: &Case, scope: &SampleScope) -> Result<Transcript, Problem> {
+        let mut session = Session::empty();
+        let agent = match &self.kind {
+            SubjectKind::Prompt(prompt) => ask_after(Agent::new(), prompt.render(case)?),
+            SubjectKind::Flow(prompt, flow) => flow.file.for_case(&prompt.system_text(case)?, Some(case.input())),
+            SubjectKind::Agent(prompt, agent) => {
+                session = session.with_vars([("input", case.input()), ("prompt", prompt.system_text(case)?.into())]);
+                agent.clone()
+            }
+        };
+        let opening = Opening { agent, session, known_prompt: self.prompt().unfilled_system_text() };
+        self.harness.converse(opening, case, scope, |session, context| self.output(session, context)).await
+    }
+
+    /// What is checked: the value at the flow's `output`, else the assistant's last answer.
+    pub(crate) fn output(&self, session: &Session, context: &Context) -> Result<Output, Cause> {
+        if let SubjectKind::Flow(_, flow) = &self.kind
+            && let Some(value) = flow.file.output(session, context)
+        {
+            return value.map(Output::of);
+        }
+        self.harness.last_answer(session)
+    }
+
+    pub(crate) fn prompt(&self) -> &SubjectPrompt {
+        match &self.kind {
+            SubjectKind::Prompt(prompt) | SubjectKind::Flow(prompt, _) | SubjectKind::Agent(prompt, _) => prompt,
+        }
+    }
+
+    /// The library user's agent, if that is what is under test.
+    pub(crate) fn own_agent(&self) -> Option<&Agent> {
+        match &self.kind {
+            SubjectKind::Agent(_, agent) => Some(agent),
+            SubjectKind::Prompt(_) | SubjectKind::Flow(..) => None,
+        }
+    }
+
+    /// Whether a sample can take more than one call to a model.
+    pub(crate) fn may_take_several_turns(&self) -> bool {
+        match &self.kind {
+            SubjectKind::Prompt(_) => self.harness.tools.is_some(),
+            SubjectKind::Flow(..) | SubjectKind::Agent(..) => true,
+        }
+    }
+
+    /// The steps that set the scene, for a person to take the conversation from there.
+    pub(crate) fn scene_for(&self, input: Option<Value>) -> Result<Agent, Problem> {
+        let system_text = self.prompt().system_text(&InputOnly(input.as_ref()))?;
+        Ok(match &self.kind {
+            SubjectKind::Flow(_, flow) => flow.file.for_chat(&system_text, input),
+            SubjectKind::Prompt(_) | SubjectKind::Agent(..) => Agent::new().system(verbatim(system_text)),
+        })
+    }
+
+    /// A subject that sets this one's scene for the case, repeats these messages, and gives the next answer.
+    pub(crate) fn continuing(&self, case: &Case, messages: Vec<RenderedMessage>) -> Result<Self, Problem> {
+        let agent = ask_after(self.scene_for(Some(case.input()))?, messages);
+        Ok(Self { kind: SubjectKind::Agent(self.prompt().clone(), agent), harness: self.harness.clone() })
+    }
+
+    /// Ends its processes, and waits until they are gone. A later sample starts them again.
+    pub(crate) async fn shut_down(&self) {
+        if let Some(tools) = &self.harness.tools {
+            tools.shut_down().await;
+        }
+    }
+}
+
+/// Adds the messages to the agent's steps, and then a turn of the suite's model.
+fn ask_after(mut agent: Agent, messages: Vec<RenderedMessage>) -> Agent {
+    for message in messages {
+        agent = message.said_by(agent);
+    }
+    agent.assistant(Llm::default())
+}
+
+/// An input that belongs to no case.
+struct InputOnly<'a>(Option<&'a Value>);
+
+impl CaseValues for InputOnly<'_> {
+    fn input(&self) -> Value {
+        self.0.cloned().unwrap_or_default()
+    }
+
+    fn expected(&self) -> Option<&Value> {
+        None
+    }
+
+    fn checks(&self) -> &[Check] {
+        &[]
+    }
+}
