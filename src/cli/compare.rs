@@ -76,6 +76,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
             }
             Layout::Json => {}
         }
+        context.found.warnings.extend(comparison.warnings.iter().cloned());
         for error in &comparison.errors {
             exit = exit.max(context.fail(error));
         }

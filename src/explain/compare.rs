@@ -34,6 +34,8 @@ pub(crate) struct Comparison {
     pub(crate) replayed: bool,
     #[serde(skip)]
     pub(crate) errors: Vec<Error>,
+    #[serde(skip)]
+    pub(crate) warnings: Vec<Problem>,
 }
 
 #[derive(Serialize)]
@@ -123,6 +125,7 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
     let suite = plans.first()?.suite.clone();
     let mut columns = Vec::new();
     let mut errors: Vec<Error> = Vec::new();
+    let mut warnings = Vec::new();
     let mut spent = Spent::default();
     let mut replayed = false;
     for plan in plans {
@@ -136,6 +139,7 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
                     column.fill(&finished);
                     spent += Spent::of(&head.summary);
                     replayed |= head.replayed;
+                    warnings.extend(finished.warnings.iter().cloned());
                     finished.stopped.clone().or_else(|| outage(head.summary.samples.no_evidence, column.pass_rate.of))
                 }
                 Err(error) => Some(error),
@@ -151,7 +155,17 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
         hold_against_the_best(&mut columns, best);
     }
     let differences = differences(&columns, &suite.dataset);
-    Some(Comparison { suite_id: suite.config.id, columns, best, cheapest, differences, spent, replayed, errors })
+    Some(Comparison {
+        suite_id: suite.config.id,
+        columns,
+        best,
+        cheapest,
+        differences,
+        spent,
+        replayed,
+        errors,
+        warnings,
+    })
 }
 
 /// The columns that take part in the ranking, with their positions.

@@ -15,6 +15,7 @@ mod json_tools;
 mod listing;
 mod message;
 mod notices;
+mod noticing;
 mod pace;
 mod price;
 mod provider;

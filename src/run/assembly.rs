@@ -67,6 +67,7 @@ impl SamplerParts<'_> {
             subject: Subject { kind: kind?, harness },
             grading,
             limits: SamplingLimits { pace: self.model.pace, budget: Arc::clone(&options.budget) },
+            notices: options.notices.clone(),
             side: self.side,
             trial: None,
             extracts_trace: suite.config.trace.is_some(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{ReplySource, RunOptions};
 use crate::error::Problem;
-use crate::model::store::{Cache, Recorder, Replayer, Replies};
+use crate::model::store::{Cache, Recorder, RecordingError, Replayer, Replies};
 use crate::model::{Model, ModelError, Pace, Reply, Request};
 use crate::project::{Project, Suite, Target};
 
@@ -38,7 +38,7 @@ impl RunOptions {
         match project.endpoint(target).and_then(|endpoint| endpoint.connect(Arc::clone(pace)).map_err(Problem::new)) {
             // An agent that brings its own models needs no key for the suite's.
             Err(problem) if self.agent.is_some() || self.is_dry => Ok(Arc::new(Unreachable(problem.to_string()))),
-            connected => Ok(self.budget.charge(connected?, target.price())),
+            connected => Ok(self.budget.charge(self.notices.collect_from(connected?), target.price())),
         }
     }
 
@@ -61,10 +61,13 @@ impl RunOptions {
             return Err(problem.in_file(project.config_path()).hint("drop that flag, or that setting"));
         }
         Ok(Some(match (self.replies, suite.map(|suite| project.recording(suite, target))) {
-            (ReplySource::Replay, Some(recording)) => Replies::Replay(Replayer::open(&recording)?.into()),
+            (ReplySource::Replay, Some(recording)) => {
+                Replies::Replay(Replayer::open(&recording).map_err(with_remedy)?.into())
+            }
             (ReplySource::Replay, None) => return Ok(None),
             (ReplySource::Record, Some(recording)) if !self.is_dry => {
-                Replies::Record(self.connect(project, target, pace)?, Recorder::new(&recording)?.into())
+                let model = self.connect(project, target, pace)?;
+                Replies::Record(model, Recorder::new(&recording).map_err(with_remedy)?.into())
             }
             _ => self.unrecorded(project, target, pace)?,
         }))
@@ -99,6 +102,16 @@ impl RunOptions {
             Cache::new(project.create_state_folder("cache")?, project.endpoint(target)?.fingerprint())
         };
         Ok(Replies::Cache(model, cache.into()))
+    }
+}
+
+fn with_remedy(error: RecordingError) -> Problem {
+    match error {
+        RecordingError::NoneIn(_) => error.problem().hint("make them with `--record`"),
+        RecordingError::DamagedLine { .. } => {
+            error.problem().hint("restore the file from git, or delete the line and run with `--record`")
+        }
+        RecordingError::Other(problem) => problem,
     }
 }
 

@@ -125,6 +125,7 @@ pub(crate) async fn release(samplers: &[&Sampler]) -> Aftermath {
     let mut aftermath = Aftermath::default();
     for sampler in samplers {
         sampler.subject.shut_down().await;
+        aftermath.warnings.extend(sampler.notices.take());
         let Replies::Record(_, recorder) = &sampler.model().replies else { continue };
         match recorder.finish() {
             Ok(None) => {}

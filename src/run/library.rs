@@ -27,6 +27,8 @@ pub async fn run_suite(suite_id: &str, options: RunOptions) -> Result<Report> {
     };
     let project = found.finish(project)?;
     let plan = plans.into_iter().next().ok_or_else(|| Problem::new("there are no cases to run"))?;
-    let finished = plan.run(&project, &Control::default()).await?;
+    let mut finished = plan.run(&project, &Control::default()).await?;
+    // A program has no terminal on which the run's own warnings would appear.
+    finished.report.head.warnings.extend(finished.warnings.iter().map(Problem::headline));
     finished.into_report()
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::dataset::Selection;
 use crate::engine::{Agent, Step};
-use crate::model::Budget;
+use crate::model::{Budget, Notices};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ReplySource {
@@ -35,6 +35,8 @@ pub struct RunOptions {
     pub(crate) agent: Option<Agent>,
     /// Shared by all the runs of one command.
     pub(crate) budget: Arc<Budget>,
+    /// How requests were changed to suit a provider. The runs of one command share them, so each is said once.
+    pub(crate) notices: Notices,
     /// The id that the journals of one command share. Its first plan sets it.
     pub(crate) attempt: Arc<OnceLock<String>>,
     pub(crate) resumes: bool,

@@ -7,8 +7,8 @@ use super::limits::SamplingLimits;
 use crate::check::{Finding, FindingKind, Grade, Output};
 use crate::dataset::Case;
 use crate::error::Problem;
-use crate::model::Bill;
 use crate::model::store::{Asking, Draw};
+use crate::model::{Bill, Notices};
 use crate::report::{Graded, Outcome, Paid, Sample, Side};
 use crate::subject::{ConnectedModel, SampleScope, Subject, Transcript};
 
@@ -18,6 +18,8 @@ pub(crate) struct Sampler {
     pub(crate) subject: Subject,
     pub(super) grading: Grading,
     pub(crate) limits: SamplingLimits,
+    /// What its models have to tell the user.
+    pub(super) notices: Notices,
     pub(crate) side: Side,
     /// Names the experiment that it serves, whose stored replies are kept apart from a run's.
     pub(super) trial: Option<String>,

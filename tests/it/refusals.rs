@@ -217,6 +217,31 @@ async fn a_users_own_parameter_is_never_left_out() {
     assert!(server.requests().iter().all(|request| request.body["store"] == false));
 }
 
+#[test]
+fn a_command_says_once_what_it_left_out() {
+    let provider = Provider::new(|request, _| match request.body.get("response_format") {
+        Some(_) => refusal(400, "This response_format type is unavailable now"),
+        None if request.body["model"] == "judge" => saying(Api::OpenAiChat, r#"{"reason": "Fine.", "pass": true}"#),
+        None => saying(Api::OpenAiChat, "Hello"),
+    });
+    let cases: Vec<Value> = (0..8).map(|id| json!({"caseId": id.to_string(), "input": id, "expected": {}})).collect();
+    let project = Project::at(provider, &cases);
+    project.add_suite("other", &cases);
+    project.set_checks("assertions", json!({"checks": [{"op": "judge", "value": "Is polite."}]}));
+    project.set("/suites/1/assertionsPath", json!("evals/assertions.json"));
+    for suite in 0..2 {
+        project.set(&format!("/suites/{suite}/judge"), json!({"provider": "local", "model": "judge"}));
+    }
+    project.commit();
+    project.edit_prompt();
+    for line in
+        ["run --fail-under 100", "ci --base main", "compare --suite s --prompt-version 1.0.0 --prompt-version 1.1.0"]
+    {
+        let output = project.call(line).exits(0).complains("the provider answered HTTP 400: This response_format");
+        assert_eq!(output.stderr.matches("warning: `judge` refuses a JSON Schema").count(), 1, "{line}: {output}");
+    }
+}
+
 /// Signs each thinking block with all that was sent before it, and refuses one that comes back after anything else.
 fn claude() -> Provider {
     fn prefix(body: &Value, turns: usize) -> String {

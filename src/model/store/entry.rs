@@ -114,16 +114,6 @@ impl RecordingError {
             Self::Other(problem) => problem.clone(),
         }
     }
-
-    pub(super) fn with_remedy(self) -> Problem {
-        match self {
-            Self::NoneIn(_) => self.problem().hint("make them with `--record`"),
-            Self::DamagedLine { .. } => {
-                self.problem().hint("restore the file from git, or delete the line and run with `--record`")
-            }
-            Self::Other(problem) => problem,
-        }
-    }
 }
 
 impl From<Problem> for RecordingError {

@@ -20,6 +20,7 @@ pub(crate) use asking::Asking;
 pub(crate) use cache::Cache;
 use conversation::{StoredReply, StoredRequest};
 pub(crate) use draw::Draw;
+pub(crate) use entry::RecordingError;
 pub(crate) use recorder::Recorder;
 pub(crate) use replayer::Replayer;
 

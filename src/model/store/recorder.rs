@@ -38,10 +38,10 @@ struct Line {
 
 impl Recorder {
     /// Makes sure that the recording at `path` can be added to. Nothing is written yet.
-    pub(crate) fn new(path: &Path) -> Result<Self, Problem> {
+    pub(crate) fn new(path: &Path) -> Result<Self, RecordingError> {
         files::check_writable(path)?;
         if path.exists() {
-            entry::scan(path, |_, _, _| ()).map_err(RecordingError::with_remedy)?;
+            entry::scan(path, |_, _, _| ())?;
         }
         Ok(Self { path: path.to_owned(), written: Mutex::default() })
     }

@@ -23,12 +23,12 @@ pub(crate) struct Replayer {
 
 impl Replayer {
     /// Indexes every recording in the folder of `preferred`, which wins where two hold a request.
-    pub(crate) fn open(preferred: &Path) -> Result<Self, Problem> {
+    pub(crate) fn open(preferred: &Path) -> Result<Self, RecordingError> {
         let folder = preferred.parent().unwrap_or(preferred);
         let mut files = paths_in(folder)?;
         files.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
         if files.is_empty() {
-            return Err(RecordingError::NoneIn(folder.to_owned()).with_remedy());
+            return Err(RecordingError::NoneIn(folder.to_owned()));
         }
         files.sort_by_key(|path| (path == preferred, path.clone()));
         let hasher = RandomState::new();
@@ -37,8 +37,7 @@ impl Replayer {
             entry::scan(path, |entry, extent, _| {
                 let hash = hasher.hash_one((&entry.draw, entry.occurrence, entry::digest(&entry.request)));
                 index.insert(hash, (number, extent));
-            })
-            .map_err(RecordingError::with_remedy)?;
+            })?;
         }
         Ok(Self { files, hasher, index })
     }
