@@ -31,14 +31,79 @@ pub(crate) fn parse_rounding(bytes: &[u8]) -> Result<Value, ParseError> {
     match serde_json::from_slice(bytes) {
         Ok(value) if depth(&value) > MAX_DEPTH => Err(ParseError::TooDeep),
         Ok(value) => Ok(value),
-        Err(cause) if cause.to_string().starts_with("recursion limit") => Err(ParseError::TooDeep),
+        Err(cause) if nests_too_deep_before(&cause, bytes) => Err(ParseError::TooDeep),
         Err(cause) => Err(ParseError::Syntax(cause)),
+    }
+}
+
+/// Whether the part of a text that the parser read before it gave up is deeper than the limit.
+/// The parser's own limit on nesting is a syntax error like any other, so its error does not tell.
+fn nests_too_deep_before(error: &serde_json::Error, bytes: &[u8]) -> bool {
+    let earlier_lines = bytes.split_inclusive(|byte| *byte == b'\n').take(error.line().saturating_sub(1));
+    let end = earlier_lines.map(<[u8]>::len).sum::<usize>() + error.column();
+    let mut depth = 0_usize;
+    for at in outside_strings(bytes).take_while(|at| *at < end) {
+        match bytes[at] {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    depth > MAX_DEPTH
+}
+
+/// The offsets of the bytes of a JSON text that are no part of a string.
+fn outside_strings(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    let mut is_inside = false;
+    let mut is_escaped = false;
+    (0..bytes.len()).filter(move |at| {
+        match bytes[*at] {
+            _ if is_escaped => is_escaped = false,
+            b'\\' if is_inside => is_escaped = true,
+            b'"' => is_inside = !is_inside,
+            _ => return !is_inside,
+        }
+        false
+    })
+}
+
+/// The first Markdown fence in a model's reply, which is meant to hold JSON.
+pub(crate) struct Fence<'a> {
+    before: &'a str,
+    /// Without the name of its language.
+    pub(crate) inside: &'a str,
+    /// Missing where the fence is never closed.
+    pub(crate) after: Option<&'a str>,
+}
+
+impl<'a> Fence<'a> {
+    const MARK: &'static str = "```";
+
+    pub(crate) fn first_in(text: &'a str) -> Option<Self> {
+        let (before, opened) = text.split_once(Self::MARK)?;
+        let rest = opened.trim_start_matches('`').trim_start_matches(|c: char| c.is_ascii_alphanumeric());
+        let bytes = rest.as_bytes();
+        // A mark inside a JSON string closes nothing. In broken JSON, a string may seem to run on to the end.
+        let closing = outside_strings(bytes).find(|at| bytes[*at..].starts_with(Self::MARK.as_bytes()));
+        Some(match closing.or_else(|| rest.rfind(Self::MARK)) {
+            Some(end) => Self { before, inside: &rest[..end], after: Some(rest[end..].trim_start_matches('`')) },
+            None => Self { before, inside: rest, after: None },
+        })
+    }
+
+    /// Whether nothing but white space stands around it.
+    pub(crate) fn is_whole_text(&self) -> bool {
+        self.before.trim().is_empty() && self.after.is_some_and(|after| after.trim().is_empty())
+    }
+
+    pub(crate) fn is_followed_by_another(&self) -> bool {
+        self.after.is_some_and(|after| after.contains(Self::MARK))
     }
 }
 
 /// The JSON in a model's reply: all of it, its first code fence, and what lies between its outer braces.
 pub(crate) fn embedded_in(text: &str) -> impl Iterator<Item = Value> {
-    let fenced = text.split("```").nth(1).map(|inside| inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric()));
+    let fenced = Fence::first_in(text).map(|fence| fence.inside);
     let braced = text.find('{').zip(text.rfind('}')).and_then(|(first, last)| text.get(first..=last));
     [Some(text), fenced, braced].into_iter().flatten().filter_map(|candidate| parse_rounding(candidate.as_bytes()).ok())
 }
@@ -69,35 +134,24 @@ pub(crate) fn merge(target: &mut Map<String, Value>, changes: &Map<String, Value
 /// The parser's message without its "at line L column C", which callers give in their own terms.
 pub(crate) fn without_position(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    match message.rsplit_once(" at line ") {
-        Some((cause, _)) => cause.to_owned(),
-        None => message,
-    }
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    message.strip_suffix(&position).unwrap_or(&message).to_owned()
 }
 
 /// Finds an integer beyond 64 bits in text that is known to be valid JSON.
 fn overlong_integer(text: &str) -> Option<&str> {
     let bytes = text.as_bytes();
-    let mut at = 0;
-    while let Some(&byte) = bytes.get(at) {
-        let start = at;
-        at += 1;
-        if byte == b'"' {
-            while let Some(&inner) = bytes.get(at) {
-                at += if inner == b'\\' { 2 } else { 1 };
-                if inner == b'"' {
-                    break;
-                }
-            }
-        } else if byte == b'-' || byte.is_ascii_digit() {
-            while matches!(bytes.get(at), Some(b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-')) {
-                at += 1;
-            }
-            let number = &text[start..at];
-            let is_integer = !number.contains(['.', 'e', 'E']);
-            if is_integer && number.parse::<i64>().is_err() && number.parse::<u64>().is_err() {
-                return Some(number);
-            }
+    let is_in_number = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-');
+    let mut end = 0;
+    for start in outside_strings(bytes) {
+        if start < end || !(bytes[start] == b'-' || bytes[start].is_ascii_digit()) {
+            continue;
+        }
+        end = start + bytes[start..].iter().take_while(is_in_number).count();
+        let number = &text[start..end];
+        let is_integer = !number.contains(['.', 'e', 'E']);
+        if is_integer && number.parse::<i64>().is_err() && number.parse::<u64>().is_err() {
+            return Some(number);
         }
     }
     None
@@ -188,6 +242,33 @@ mod tests {
         }
         for refused in ["18446744073709551616", r#"{"a\\":[-9223372036854775809]}"#] {
             assert!(matches!(parse(refused), Err(ParseError::IntegerTooLong(_))), "{refused}");
+        }
+    }
+
+    #[test]
+    fn deep_nesting_is_told_from_bad_syntax() {
+        for deep in ["[".repeat(5000), "{\"a\":\n".repeat(200), "[".repeat(101) + &"]".repeat(101)] {
+            assert!(matches!(parse(&deep), Err(ParseError::TooDeep)), "{deep}");
+        }
+        let brackets = "[".repeat(200);
+        for broken in [format!("Sure! {brackets}"), format!("[\"\\\"{brackets}\" 1]"), "[[],".repeat(90)] {
+            assert!(matches!(parse(&broken), Err(ParseError::Syntax(_))), "{broken}");
+        }
+    }
+
+    #[test]
+    fn a_fence_ends_at_the_first_mark_outside_a_string() {
+        let rows = [
+            ("```json\n[1]\n```\n", "\n[1]\n", true),
+            ("````\n[\"```\"]````", "\n[\"```\"]", true),
+            ("```[1]``` or ```[2]```", "[1]", false),
+            ("Here: ```[1]```", "[1]", false),
+            ("```[\"cut```", "[\"cut", true),
+            ("```json [1]", " [1]", false),
+        ];
+        for (text, inside, is_whole_text) in rows {
+            let fence = Fence::first_in(text).unwrap();
+            assert_eq!((fence.inside, fence.is_whole_text()), (inside, is_whole_text), "{text}");
         }
     }
 

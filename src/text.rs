@@ -77,9 +77,13 @@ pub(crate) fn markdown_text(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-/// A rough count, for when no provider has given one. English has about four bytes to a token.
+/// A rough count, for when no provider has given one: a quarter of a token a character, and half for CJK.
 pub(crate) fn estimated_tokens(text: &str) -> u64 {
-    text.len().div_ceil(4) as u64
+    let quarters = |c: char| match u32::from(c) {
+        0x2e80..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0xff00..=0xffef | 0x20000..=0x3ffff => 2,
+        _ => 1,
+    };
+    text.chars().map(quarters).sum::<u64>().div_ceil(4)
 }
 
 /// "1 case", "2 cases".

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Finding, FindingKind};
-use crate::json::{self, ParseError};
+use crate::json::{self, Fence, ParseError};
 
 /// The final reply parsed as JSON, or its text where it is not JSON.
 #[derive(Debug)]
@@ -28,7 +28,12 @@ impl Output {
             Ok(value) => return Self { value, not_json: None },
             Err(cause) => cause,
         };
-        let (kind, message) = match (fenced(reply).map(json::parse), cause) {
+        let fence = Fence::first_in(reply).filter(|fence| fence.after.is_some());
+        let has_several_fences = fence.as_ref().is_some_and(Fence::is_followed_by_another);
+        let (kind, message) = match (fence.map(|fence| json::parse(fence.inside)), cause) {
+            _ if has_several_fences => {
+                (FindingKind::InvalidJson, "the reply has several Markdown fences, and not one JSON value".to_owned())
+            }
             (Some(Ok(value)), _) if unwrap_json => return Self { value, not_json: None },
             (Some(Ok(_)), _) => (
                 FindingKind::Fence,
@@ -47,13 +52,6 @@ impl Output {
     }
 }
 
-/// What stands between the first and the last fence, less the name of its language.
-fn fenced(reply: &str) -> Option<&str> {
-    let (_, opened) = reply.split_once("```")?;
-    let (inside, _) = opened.rsplit_once("```")?;
-    Some(inside.trim_matches('`').trim_start_matches(|c: char| c.is_ascii_alphanumeric()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -67,6 +65,7 @@ mod tests {
             ("Sure!", Some(FindingKind::Prose)),
             ("```json\n{\"a\": 1}\n```", Some(FindingKind::Fence)),
             ("Here:\r\n```\r\n[1]\r\n```\r\nEnjoy", Some(FindingKind::Fence)),
+            ("```\n[1]\n```\nor\n```\n[2]\n```", Some(FindingKind::InvalidJson)),
             ("{\"a\": ", Some(FindingKind::InvalidJson)),
             ("{\"a\": \"\\ud83d\"}", Some(FindingKind::InvalidJson)),
             ("123456789012345678901234567890", Some(FindingKind::InvalidJson)),

@@ -42,7 +42,7 @@ pub(super) fn request(question: &Question, input: Value) -> Request {
 pub(super) fn verdict(reply: &Reply, question: &Question) -> Result<Verdict, String> {
     reply.stop.as_ref().map_or(Ok(()), |stop| Err(stop.to_string()))?;
     let text = reply.message.text();
-    let is_one_fence = text.trim().starts_with("```") && text.trim().ends_with("```");
+    let is_one_fence = json::Fence::first_in(&text).is_some_and(|fence| fence.is_whole_text());
     let value = Output::read(&text, is_one_fence).value;
     let verdict = Verdict::deserialize(&value).ok().filter(|_| value.is_object());
     let verdict = verdict.ok_or_else(|| format!("its reply has no boolean `pass`: {}", clip_words(&text, 200)))?;

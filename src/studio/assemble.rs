@@ -19,7 +19,7 @@ pub(super) struct Piece {
     pub(super) label: &'static str,
     pub(super) role: Role,
     pub(super) text: String,
-    pub(super) tokens: usize,
+    pub(super) tokens: u64,
     pub(super) node: Option<NodeId>,
     /// Of a memory.
     pub(super) pinned: Option<bool>,
@@ -30,14 +30,8 @@ pub(super) struct Piece {
 
 impl Piece {
     pub(super) fn new(key: String, label: &'static str, role: Role, text: String) -> Self {
-        Self { key, label, role, tokens: tokens(&text), text, node: None, pinned: None, lead: 0 }
+        Self { key, label, role, tokens: crate::text::estimated_tokens(&text), text, node: None, pinned: None, lead: 0 }
     }
-}
-
-/// An estimate, since each provider counts in its own way.
-pub(super) fn tokens(text: &str) -> usize {
-    let is_cjk = |c: char| matches!(u32::from(c), 0x2e80..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0xff00..=0xffef | 0x20000..=0x3ffff);
-    text.chars().map(|c| if is_cjk(c) { 2 } else { 1 }).sum::<usize>().div_ceil(4)
 }
 
 impl Studio {

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::assemble::tokens;
 use super::graph::Graph;
 use super::thread::{Kind, Node};
 use crate::check::Finding;
@@ -28,7 +27,7 @@ pub(super) fn html(reply: &str) -> Option<String> {
 
 fn node(node: &Node) -> Value {
     let mut view = json!(node);
-    view["tokens"] = tokens(&node.content).into();
+    view["tokens"] = crate::text::estimated_tokens(&node.content).into();
     if node.kind == Kind::Assistant {
         view["html"] = html(&node.content).into();
     }
