@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
+use super::template::TemplateValues;
 use super::{Answer, Answers, CheckResult, CheckSpec, Comparison, Op, Question, Template, Truth, ValuePath};
 use crate::json;
 use crate::text::choose_from;
@@ -18,9 +19,11 @@ pub(crate) trait CaseValues {
     fn input(&self) -> Value;
     fn expected(&self) -> Option<&Value>;
     fn checks(&self) -> &[Check];
+}
 
+impl<T: CaseValues + ?Sized> TemplateValues for T {
     /// The value at a path that starts at `input` or `expected`.
-    fn find(&self, path: &ValuePath) -> Option<Value> {
+    fn value_for(&self, path: &ValuePath) -> Option<Value> {
         match path.split_first()? {
             ("input", rest) => rest.find(&self.input()).cloned(),
             ("expected", rest) => rest.find(self.expected()?).cloned(),

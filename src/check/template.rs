@@ -1,8 +1,15 @@
 //! Text in which `${a.b}` stands for a value. What is put in is never read again.
 
-use super::{CaseValues, ValuePath};
+use serde_json::Value;
+
+use super::ValuePath;
 use crate::json;
 use crate::text::{clip, quoted_list};
+
+/// Where a template's values come from.
+pub(crate) trait TemplateValues {
+    fn value_for(&self, path: &ValuePath) -> Option<Value>;
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Template(pub(crate) Vec<Piece>);
@@ -64,10 +71,10 @@ impl Template {
     }
 
     /// The text with a case's values in it, or the first path at which the case has none.
-    pub(crate) fn fill(&self, case: &dyn CaseValues) -> Result<String, &ValuePath> {
+    pub(crate) fn fill(&self, case: &(impl TemplateValues + ?Sized)) -> Result<String, &ValuePath> {
         let pieces = self.0.iter().map(|piece| match piece {
             Piece::Text(text) => Ok(text.clone()),
-            Piece::Value(path) => case.find(path).map(|value| json::to_text(&value)).ok_or(path),
+            Piece::Value(path) => case.value_for(path).map(|value| json::to_text(&value)).ok_or(path),
         });
         pieces.collect()
     }

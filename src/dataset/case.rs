@@ -7,13 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::attachment::Attachment;
+use super::row::Row;
 use crate::check::{CaseValues, Check, CheckSpec};
 use crate::error::Problem;
 use crate::json;
 use crate::text::nearest;
-
-pub(super) const KEYS: [&str; 8] =
-    ["caseId", "input", "expected", "tags", "knownFailure", "checks", "attachments", "toolResults"];
 
 /// The first 64 bits of a SHA-256, written as 16 hex digits. It stands for a case's id in reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -37,21 +35,6 @@ impl TryFrom<String> for CaseKey {
 
     fn try_from(hex: String) -> Result<Self, Self::Error> {
         u64::from_str_radix(&hex, 16).ok().filter(|_| hex.len() == 16).map(Self).ok_or("a hash is not 16 hex digits")
-    }
-}
-
-/// A case's keys, as its file has them.
-#[derive(Clone, Debug)]
-pub(crate) struct Row {
-    pub(crate) line: usize,
-    pub(crate) fields: Map<String, Value>,
-}
-
-impl Row {
-    /// The keys that are ignored, each with the one that it is nearly.
-    pub(crate) fn slips(&self) -> impl Iterator<Item = (&str, &'static str)> {
-        let unknown = self.fields.keys().filter(|key| !KEYS.contains(&key.as_str()));
-        unknown.filter_map(|key| Some((key.as_str(), nearest(key, KEYS)?)))
     }
 }
 

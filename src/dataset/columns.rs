@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::case::KEYS;
+use super::row::KEYS;
 use crate::check::ValuePath;
 use crate::text::nearest;
 

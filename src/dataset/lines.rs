@@ -1,11 +1,11 @@
 //! JSON Lines: one case a line.
 
 use std::io::{BufRead, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Row;
+use super::row::Row;
 use crate::error::Problem;
 use crate::files::SAVE_AS_UTF8;
 use crate::json::{self, ParseError};
@@ -23,33 +23,75 @@ pub(super) fn look_like(start: &str) -> bool {
 }
 
 pub(super) fn rows<R: BufRead>(reader: R, path: &Path) -> impl Iterator<Item = Result<Row, Problem>> + use<R> {
-    let (path, mut reader) = (path.to_owned(), Some(reader));
-    let (mut bytes, mut line) = (Vec::new(), 0);
+    let mut lines = Lines::new(reader, path);
     std::iter::from_fn(move || {
         loop {
-            bytes.clear();
-            line += 1;
-            let read = reader.as_mut()?.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut bytes);
-            let fatal = match read {
-                Ok(0) => return None,
-                Err(cause) => Problem::io("read", &path, &cause),
-                Ok(length) if length > MAX_LINE_BYTES => {
-                    Problem::new(format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20))
-                        .hint(LINE_SHAPE)
-                }
-                Ok(_) if bytes.contains(&0) => not_text(),
-                Ok(_) => match parse_line(&bytes, line).transpose() {
-                    Some(row) => return Some(row.map_err(|problem| problem.at(&path, line))),
-                    None => continue,
-                },
-            };
-            reader = None;
-            return Some(Err(fatal.at(&path, line)));
+            let row = lines.next_line()?.and_then(|line| line.row());
+            if let Some(row) = row.transpose() {
+                return Some(row);
+            }
         }
     })
 }
 
-fn not_text() -> Problem {
+/// Reads a file a line at a time. It ends after a fault that leaves no way to find the next line.
+pub(super) struct Lines<R> {
+    reader: Option<R>,
+    path: PathBuf,
+    bytes: Vec<u8>,
+    number: usize,
+}
+
+/// A line with its line break, which is no longer than the limit.
+pub(super) struct Line<'a> {
+    path: &'a Path,
+    bytes: &'a [u8],
+    number: usize,
+}
+
+impl<R: BufRead> Lines<R> {
+    pub(super) fn new(reader: R, path: &Path) -> Self {
+        Self { reader: Some(reader), path: path.to_owned(), bytes: Vec::new(), number: 0 }
+    }
+
+    pub(super) fn next_line(&mut self) -> Option<Result<Line<'_>, Problem>> {
+        self.bytes.clear();
+        self.number += 1;
+        let line = match self.reader.as_mut()?.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut self.bytes) {
+            Ok(0) => return None,
+            Ok(_) => Line::new(&self.path, &self.bytes, self.number),
+            Err(cause) => Err(Problem::io("read", &self.path, &cause).at(&self.path, self.number)),
+        };
+        if line.is_err() {
+            self.reader = None;
+        }
+        Some(line)
+    }
+}
+
+impl<'a> Line<'a> {
+    pub(super) fn new(path: &'a Path, bytes: &'a [u8], number: usize) -> Result<Self, Problem> {
+        if bytes.len() > MAX_LINE_BYTES {
+            let message = format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
+            return Err(Problem::new(message).at(path, number).hint(LINE_SHAPE));
+        }
+        if bytes.contains(&0) {
+            return Err(not_text().at(path, number));
+        }
+        Ok(Self { path, bytes, number })
+    }
+
+    pub(super) fn text(&self) -> Result<&'a str, Problem> {
+        str::from_utf8(self.bytes).map_err(|_| not_text().at(self.path, self.number))
+    }
+
+    /// The row on it, unless it is blank or a comment.
+    pub(super) fn row(&self) -> Result<Option<Row>, Problem> {
+        parse_line(self.bytes, self.number).map_err(|problem| problem.at(self.path, self.number))
+    }
+}
+
+pub(super) fn not_text() -> Problem {
     Problem::new("this is not UTF-8 text").hint(SAVE_AS_UTF8)
 }
 

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Contents, Format, Row};
+use super::format::Format;
+use super::row::{Contents, Row};
 use crate::config::document::{Document, Node, Shape};
 use crate::error::{Diagnostics, Problem};
 use crate::files::TextFile;

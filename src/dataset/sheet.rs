@@ -8,8 +8,9 @@ use std::path::Path;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
 use super::columns::Fields;
+use super::format::MAX_WHOLE_BYTES;
+use super::row::Contents;
 use super::table::{Cell, HEADER_HINT, Record, Table, find_header};
-use super::{Contents, MAX_WHOLE_BYTES};
 use crate::error::Problem;
 use crate::text::clip;
 

@@ -97,7 +97,9 @@ impl Dataset {
     /// Checks every case, and gives the keys of the selected ones, in order.
     pub(crate) fn survey(&self, rules: Rules, selection: &Selection, found: &mut Diagnostics) -> (Vec<CaseKey>, Needs) {
         let Some(rows) = found.take(self.rows()) else { return Default::default() };
-        self.warnings().into_iter().for_each(|warning| found.warn(warning));
+        for warning in found.take(self.warnings()).unwrap_or_default() {
+            found.warn(warning);
+        }
         let (mut lines, mut selected, mut mistakes) = (HashMap::new(), Vec::new(), 0);
         let (mut needs, mut reading, mut slips) = (Needs::default(), Reading::default(), BTreeMap::new());
         let mut refuse = |problem: Problem| {

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::case::KEYS;
 use super::columns::{Column, Fields, Kind, key_of};
 use super::number::{self, Unreadable};
-use super::{Contents, Row};
+use super::row::{Contents, KEYS, Row};
 use crate::error::Problem;
 use crate::json;
 use crate::text::{clip, count};

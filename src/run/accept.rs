@@ -151,7 +151,9 @@ pub(crate) fn accept(project: &Project, offers: &[&Offer], found: &mut Diagnosti
     let grader = project.load_grader(suite, &mut Diagnostics::default());
     let wanted: BTreeMap<_, _> =
         by_id.iter().map(|(id, offer)| (id.clone(), accepting(grader.as_ref(), &offer.case, &offer.graded))).collect();
-    let cases = project.edit_cases(suite, Edit { expected: wanted.clone(), added: Vec::new() }, found)?;
+    let mut cases = Vec::new();
+    let mut new_expected = |case: &Case| Ok(wanted.get(&case.id).cloned());
+    project.lock_dataset(suite)?.edit(Edit::SetExpected(&mut new_expected), found, |case| cases.push(case))?;
     for case in &cases {
         let Some((grader, Offer { graded, varies, .. })) = grader.as_ref().zip(by_id.get(&case.id)) else { continue };
         let grade = with_input(case, graded, |input| grader.grade(input)).unwrap_or_default();

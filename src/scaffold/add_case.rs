@@ -5,11 +5,11 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
+use crate::check::Grader;
 use crate::config::SuiteConfig;
-use crate::dataset::{Case, CaseKey, Dataset};
-use crate::dataset::{Edit, Row, Rules, personal_data_warning};
+use crate::dataset::{Case, CaseKey, Dataset, Edit, NewRow, Row, Rules, personal_data_warning};
 use crate::error::{Diagnostics, Problem, Result};
-use crate::files::TextFile;
+use crate::files::{self, EditLock, TextFile};
 use crate::json::{self, ParseError};
 use crate::project::Project;
 use crate::text::clip;
@@ -45,30 +45,15 @@ pub(crate) fn read_value(path: &Path, flag: &str) -> Result<Value, Problem> {
     parse_value(&TextFile::read(path)?.text, flag).map_err(|problem| problem.in_file(path))
 }
 
-/// The cases that a dataset has, as far as it takes to tell a new one from them.
-struct Known {
-    /// For each id, hashes of the input and of what is expected.
-    cases: HashMap<String, (CaseKey, CaseKey)>,
-    /// For each input, the same of a case that has it.
-    inputs: HashMap<CaseKey, (CaseKey, CaseKey)>,
+/// Gives out ids such as `refunds-007`.
+struct Numbering {
     prefix: String,
     last_number: u64,
 }
 
-impl Known {
-    fn of(dataset: &Dataset, suite: &SuiteConfig) -> Result<Self, Problem> {
-        let mut known =
-            Self { cases: HashMap::new(), inputs: HashMap::new(), prefix: format!("{}-", suite.id), last_number: 0 };
-        for case in dataset.path.exists().then(|| dataset.cases()).transpose()?.into_iter().flatten() {
-            known.add(&case?);
-        }
-        Ok(known)
-    }
-
-    fn add(&mut self, case: &Case) {
-        self.reserve(&case.id);
-        self.inputs.insert(case.input_hash(), (case.input_hash(), case.expected_hash()));
-        self.cases.insert(case.id.clone(), (case.input_hash(), case.expected_hash()));
+impl Numbering {
+    fn of(suite: &SuiteConfig) -> Self {
+        Self { prefix: format!("{}-", suite.id), last_number: 0 }
     }
 
     fn reserve(&mut self, id: &str) {
@@ -82,23 +67,72 @@ impl Known {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Hashes {
+    input: CaseKey,
+    expected: CaseKey,
+}
+
+/// The cases that a dataset has, as far as it takes to tell a new one from them.
+struct KnownCases {
+    by_id: HashMap<CaseKey, Hashes>,
+    by_input: HashMap<CaseKey, Hashes>,
+    numbering: Numbering,
+}
+
+impl KnownCases {
+    fn of(dataset: &Dataset, suite: &SuiteConfig) -> Result<Self, Problem> {
+        let mut known = Self { by_id: HashMap::new(), by_input: HashMap::new(), numbering: Numbering::of(suite) };
+        dataset.visit_if_present(|case| known.add(&case))?;
+        Ok(known)
+    }
+
+    fn add(&mut self, case: &Case) {
+        let hashes = Hashes { input: case.input_hash(), expected: case.expected_hash() };
+        self.numbering.reserve(&case.id);
+        self.by_id.insert(case.key(), hashes);
+        self.by_input.insert(hashes.input, hashes);
+    }
+}
+
+/// A suite's dataset, which nobody else can edit while this lasts.
+///
+/// Whatever an edit depends on has to be read through it, or an edit made at the same time could be lost.
+pub(crate) struct LockedDataset<'a> {
+    project: &'a Project,
+    suite: &'a SuiteConfig,
+    pub(crate) dataset: Dataset,
+    lock: EditLock,
+}
+
 impl Project {
+    pub(crate) fn lock_dataset<'a>(&'a self, suite: &'a SuiteConfig) -> Result<LockedDataset<'a>, Problem> {
+        let lock = files::lock_for_edit(&self.resolve(&suite.dataset_path))?;
+        Ok(LockedDataset { project: self, suite, dataset: self.dataset(suite), lock })
+    }
+
     /// Adds the case at the dataset's end, and gives it as a run will read it.
     pub(crate) fn add_case(&self, suite_id: &str, new: NewCase, found: &mut Diagnostics) -> Result<Case, Problem> {
         let suite = self.suite(suite_id)?;
-        let dataset = self.dataset(suite);
-        let known = Known::of(&dataset, suite)?;
-        let id = new.id.unwrap_or_else(|| known.next_id());
-        if known.cases.contains_key(&id) {
-            let problem = Problem::new(format!("the id `{id}` is taken")).in_file(&dataset.path);
+        let locked = self.lock_dataset(suite)?;
+        let mut numbering = Numbering::of(suite);
+        let mut is_taken = false;
+        locked.dataset.visit_if_present(|case| {
+            numbering.reserve(&case.id);
+            is_taken |= new.id.as_ref() == Some(&case.id);
+        })?;
+        let id = new.id.unwrap_or_else(|| numbering.next_id());
+        if is_taken {
+            let problem = Problem::new(format!("the id `{id}` is taken")).in_file(&locked.dataset.path);
             return Err(problem.hint("choose another with `--case-id`, or leave that out"));
         }
         let tags = (!new.tags.is_empty()).then(|| new.tags.into());
         let fields =
             [("caseId", Some(id.into())), ("input", Some(new.input)), ("expected", new.expected), ("tags", tags)];
         let fields = fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-        let added = self.edit_cases(suite, Edit { added: vec![fields], ..Edit::default() }, found)?;
-        added.into_iter().next().ok_or_else(|| Problem::new("no case was added"))
+        let mut added = None;
+        locked.edit(Edit::Add(vec![NewRow::new(fields)]), found, |case| added = Some(case))?;
+        added.ok_or_else(|| Problem::new("no case was added"))
     }
 
     /// Adds a file's rows, all or none. One is already there if its id is, or where it has none, its input.
@@ -110,33 +144,42 @@ impl Project {
         found: &mut Diagnostics,
     ) -> Result<Imported> {
         let suite = self.suite(suite_id)?;
-        let (source, mut known) = (self.cases_in(path.to_owned(), suite), Known::of(&self.dataset(suite), suite)?);
-        let (rows, mut added, mut skipped) = (source.rows()?.collect::<Vec<_>>(), Vec::new(), 0);
-        source.warnings().into_iter().for_each(|warning| found.warn(warning));
-        rows.iter().flatten().filter_map(|row| row.fields.get("caseId")?.as_str()).for_each(|id| known.reserve(id));
+        let source = self.cases_in(path.to_owned(), suite);
+        let locked = self.lock_dataset(suite)?;
+        let mut known = KnownCases::of(&locked.dataset, suite)?;
+        for warning in source.warnings()? {
+            found.warn(warning);
+        }
+        let mut rows = Vec::new();
+        for row in source.rows()? {
+            if let Ok(row) = &row
+                && let Some(id) = row.fields.get("caseId").and_then(Value::as_str)
+            {
+                // A row without an id must not get one that a later row brings along.
+                known.numbering.reserve(id);
+            }
+            rows.push(row.map(|row| (row.line, NewRow::new(row.fields))));
+        }
+
+        let mut added = Vec::new();
+        let mut skipped = 0;
         for row in rows {
-            let Some(row) = found.take(row).filter(|_| found.errors.len() < MAX_LISTED) else { continue };
+            if found.errors.len() >= MAX_LISTED {
+                break;
+            }
+            let Some((line, written)) = found.take(row) else { continue };
+            let row = Row { line, fields: written.fields(path)? };
             let mut warnings: Vec<Problem> = source.slips(&row).collect();
             let has_id = row.fields.contains_key("caseId");
-            let row = completed(row, &known.next_id(), tags);
+            let row = completed(row, &known.numbering.next_id(), tags);
             let Some(case) = found.take(source.case(row.clone())) else { continue };
-            let same = if has_id { known.cases.get(&case.id) } else { known.inputs.get(&case.input_hash()) };
-            if same.is_some_and(|(input, expected)| {
-                *input != case.input_hash() || (case.expected.is_some() && *expected != case.expected_hash())
-            }) {
-                let problem = Problem::new(match has_id {
-                    true => format!("`{}` is skipped, and differs from the case of that id", clip(&case.id, 80)),
-                    false => {
-                        format!("row {} is skipped, and expects something else than the case with its input", case.line)
-                    }
-                });
-                warnings.push(problem.at(path, case.line).hint("give it an id of its own, or edit the dataset"));
-            }
-            if same.is_some() {
+            let same = if has_id { known.by_id.get(&case.key()) } else { known.by_input.get(&case.input_hash()) };
+            if let Some(same) = same {
+                warnings.extend(difference_from(*same, &case, has_id).map(|problem| problem.at(path, case.line)));
                 skipped += 1;
             } else {
                 known.add(&case);
-                added.push(row.fields);
+                added.push(NewRow::new(row.fields));
             }
             warnings.retain(|new| {
                 found.warnings.len() < MAX_LISTED && found.warnings.iter().all(|old| old.message != new.message)
@@ -147,43 +190,70 @@ impl Project {
             found.error(Problem::new("there are no cases").in_file(path).hint("name a file that has some"));
         }
         found.finish(Some(()))?;
-        let added = if added.is_empty() {
-            Vec::new()
-        } else {
-            self.edit_cases(suite, Edit { added, ..Edit::default() }, found)?
-        };
-        Ok(Imported { added, skipped })
+        Ok(locked.import(added, skipped, found)?)
+    }
+}
+
+/// A warning where a row that is skipped says something else than the case that is already there.
+fn difference_from(known: Hashes, case: &Case, has_id: bool) -> Option<Problem> {
+    if known.input == case.input_hash() && (case.expected.is_none() || known.expected == case.expected_hash()) {
+        return None;
+    }
+    let message = if has_id {
+        format!("`{}` is skipped, and differs from the case of that id", clip(&case.id, 80))
+    } else {
+        format!("row {} is skipped, and expects something else than the case with its input", case.line)
+    };
+    Some(Problem::new(message).hint("give it an id of its own, or edit the dataset"))
+}
+
+impl LockedDataset<'_> {
+    pub(super) fn import(
+        self,
+        rows: Vec<NewRow>,
+        skipped: usize,
+        found: &mut Diagnostics,
+    ) -> Result<Imported, Problem> {
+        let mut imported = Imported { added: Vec::new(), skipped };
+        if !rows.is_empty() {
+            self.edit(Edit::Add(rows), found, |case| imported.added.push(case))?;
+        }
+        Ok(imported)
     }
 
-    /// Edits a suite's dataset, and warns of what a run would find wrong with the cases that it wrote.
-    pub(crate) fn edit_cases(
-        &self,
-        suite: &SuiteConfig,
+    /// Makes the edit, and warns of what a run would find wrong with the cases that it wrote.
+    pub(crate) fn edit(
+        self,
         edit: Edit,
         found: &mut Diagnostics,
-    ) -> Result<Vec<Case>, Problem> {
-        let dataset = self.dataset(suite);
-        let cases = dataset.edit(edit)?;
+        mut on_written: impl FnMut(Case),
+    ) -> Result<(), Problem> {
         // Mistakes in the suite's other files are for `doctor` to report.
-        let grader = self.load_grader(suite, &mut Diagnostics::default());
-        let warnings = |case: &Case| {
-            let schema = grader
-                .as_ref()
-                .filter(|grader| !grader.expects_only_of_trace(case))
-                .and_then(|grader| grader.schema.as_ref());
-            let misfit = schema.zip(case.expected.as_ref()).and_then(|(schema, expected)| schema.complaint(expected));
-            let misfit =
-                misfit.map(|complaint| Problem::new(format!("`expected` does not fit the schema: {complaint}")));
-            let faults = misfit.into_iter().chain(case.faults(Rules { grader: grader.as_ref(), prompt: None }));
-            let personal = case.personal_data().filter(|_| !self.config.privacy.allow_raw_production_fixtures);
-            let faults = faults.map(|problem| problem.hint("the case was written; edit that line"));
-            faults
-                .chain(personal.map(|kind| personal_data_warning(kind, "")))
-                .map(|problem| problem.at(&dataset.path, case.line))
-                .collect::<Vec<_>>()
-        };
-        cases.iter().flat_map(warnings).take(MAX_LISTED).for_each(|warning| found.warn(warning));
-        Ok(cases)
+        let grader = self.project.load_grader(self.suite, &mut Diagnostics::default());
+        let mut warnings = Vec::new();
+        self.dataset.edit(&self.lock, edit, &mut |case| {
+            if warnings.len() < MAX_LISTED {
+                let own = self.warnings_about(&case, grader.as_ref());
+                warnings.extend(own.into_iter().map(|problem| problem.at(&self.dataset.path, case.line)));
+            }
+            on_written(case);
+        })?;
+        for warning in warnings.into_iter().take(MAX_LISTED) {
+            found.warn(warning);
+        }
+        Ok(())
+    }
+
+    fn warnings_about(&self, case: &Case, grader: Option<&Grader>) -> Vec<Problem> {
+        let schema = grader.filter(|grader| !grader.expects_only_of_trace(case)).and_then(|it| it.schema.as_ref());
+        let misfit = schema.zip(case.expected.as_ref()).and_then(|(schema, expected)| schema.complaint(expected));
+        let misfit = misfit.map(|complaint| Problem::new(format!("`expected` does not fit the schema: {complaint}")));
+        let faults = misfit.into_iter().chain(case.faults(Rules { grader, prompt: None }));
+        let mut warnings: Vec<_> = faults.map(|problem| problem.hint("the case was written; edit that line")).collect();
+        if !self.project.config.privacy.allow_raw_production_fixtures {
+            warnings.extend(case.personal_data().map(|kind| personal_data_warning(kind, "")));
+        }
+        warnings
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::add_case::Imported;
 use crate::check::CaseValues;
-use crate::dataset::Edit;
+use crate::dataset::NewRow;
 use crate::error::{Diagnostics, Problem};
 use crate::project::Project;
 use crate::text::count;
@@ -22,13 +22,14 @@ impl Project {
         tags: &[String],
         found: &mut Diagnostics,
     ) -> Result<Imported, Problem> {
-        let (suite, mut ids, mut inputs) = (self.suite(suite_id)?, HashSet::new(), HashSet::new());
-        let dataset = self.dataset(suite);
-        for case in dataset.path.exists().then(|| dataset.cases()).transpose()?.into_iter().flatten() {
-            let case = case?;
+        let suite = self.suite(suite_id)?;
+        let locked = self.lock_dataset(suite)?;
+        let mut ids = HashSet::new();
+        let mut inputs = HashSet::new();
+        locked.dataset.visit_if_present(|case| {
             inputs.insert(json::digest(&json::canonical(case.input())));
             ids.insert(case.id);
-        }
+        })?;
         let path = if suite.trace.is_some() { "trace.decision.action" } else { "output.decision.action" };
         let case = |trace: &Trace| {
             let action = trace.reasoning.decision.as_ref().map(|decision| decision.action.trim());
@@ -72,12 +73,8 @@ impl Project {
                 && inputs.insert(json::digest(&json::canonical(fields["input"].clone())))
                 && ids.insert(id.clone())
         };
-        let added: Vec<_> = usable.into_iter().filter(is_new).map(|(_, fields)| fields).collect();
-        let added = if added.is_empty() {
-            Vec::new()
-        } else {
-            self.edit_cases(suite, Edit { added, ..Edit::default() }, found)?
-        };
-        Ok(Imported { skipped: total - added.len(), added })
+        let added: Vec<_> = usable.into_iter().filter(is_new).map(|(_, fields)| NewRow::new(fields)).collect();
+        let skipped = total - added.len();
+        locked.import(added, skipped, found)
     }
 }

@@ -1,111 +1,41 @@
-//! Adds cases to a dataset and sets their `expected`, leaving the rest of its text alone.
+//! The pieces of a dataset's text that an edit replaces, in each format.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::case::KEYS;
-use super::columns::{Column, Kind};
-use super::delimited::{Delimited, FORMULA_STARTS};
-use super::list::List;
-use super::{Case, Dataset, Format, Row, lines};
 use crate::check::ValuePath;
 use crate::config::document::{Document, Node, Shape};
+use crate::dataset::columns::{Column, Kind};
+use crate::dataset::delimited::{Delimited, FORMULA_STARTS};
+use crate::dataset::lines;
+use crate::dataset::list::List;
+use crate::dataset::row::KEYS;
 use crate::error::Problem;
 use crate::files::TextFile;
 use crate::json;
-use crate::text::clip;
 
-/// The whole file is rewritten, so that it is replaced in one step.
-const MAX_EDITED_BYTES: u64 = 1 << 30;
-
-#[derive(Default)]
-pub(crate) struct Edit {
-    /// By the case's id.
-    pub(crate) expected: BTreeMap<String, Value>,
-    pub(crate) added: Vec<Map<String, Value>>,
-}
-
+/// Places in a text, each with what is to stand there.
 type Splices = Vec<(Range<usize>, String)>;
 
-/// The new `expected` of some rows, each with its position among all rows and its line.
-type Changes = Vec<(usize, usize, Value)>;
+/// The new `expected` of a row.
+pub(super) struct Change {
+    /// The row's position among all rows.
+    pub(super) index: usize,
+    pub(super) line: usize,
+    pub(super) expected: Value,
+}
 
-impl Dataset {
-    /// Makes the edit only if the file then reads back as it should. Gives the cases that are changed or new.
-    pub(crate) fn edit(&self, Edit { mut expected, added }: Edit) -> Result<Vec<Case>, Problem> {
-        let format = Format::of(&self.path)?;
-        let by_hand = |why: String, hint: &str| Problem::new(why).in_file(&self.path).hint(hint);
-        let mut file = match (format, self.path.exists()) {
-            (Format::Sheet, _) => {
-                return Err(by_hand(
-                    "a workbook is only read, never written".to_owned(),
-                    "edit it in Excel, or keep the cases as CSV or JSON Lines",
-                ));
-            }
-            (_, true) => TextFile::read_up_to(&self.path, MAX_EDITED_BYTES)?,
-            (_, false) => TextFile::new(&self.path, String::new()),
-        };
-        let read = |file: &TextFile| -> Result<Vec<Case>, Problem> {
-            self.parse(format, file.clone())?.rows.into_iter().map(|row| self.case(row?)).collect()
-        };
-        let mut wanted = read(&file)?;
-        let change = |(index, case): (usize, &Case)| Some((index, case.line, expected.remove(&case.id)?));
-        let mut changes: Changes = wanted.iter().enumerate().filter_map(change).collect();
-        let mut splices = match format {
-            Format::Json => in_json(&List::parse(file.clone(), format)?, &changes, &added),
-            Format::Yaml => in_yaml(&List::parse(file.clone(), format)?, &changes, &added)?,
-            Format::Delimited => {
-                let delimited = Delimited::parse(&file, &self.fields)?;
-                let keys =
-                    added.iter().flat_map(Map::keys).map(String::as_str).chain(changes.first().map(|_| "expected"));
-                let has_column = |key: &str| {
-                    delimited.table.columns.iter().any(|column| column.path.first().is_some_and(|first| first == key))
-                };
-                if let Some(key) = keys.into_iter().find(|key| KEYS.contains(key) && !has_column(key)) {
-                    return Err(by_hand(
-                        format!("the table has no column for `{key}`"),
-                        "add one to the header, and an empty cell to each row",
-                    ));
-                }
-                in_table(&file, &delimited, &mut changes, &added)
-            }
-            Format::Lines | Format::Sheet => in_lines(&file, &changes, &added)?,
-        };
-        splices.sort_by_key(|(span, _)| span.start);
-        let (mut text, mut done) = (String::new(), 0);
-        for (span, new) in splices {
-            text.extend([file.text.get(done..span.start).unwrap_or_default(), &new]);
-            done = span.end;
-        }
-        file.text = text + file.text.get(done..).unwrap_or_default();
-
-        let touched: Vec<usize> =
-            changes.iter().map(|(index, ..)| *index).chain(wanted.len()..wanted.len() + added.len()).collect();
-        changes.into_iter().for_each(|(index, _, value)| wanted[index].expected = Some(value));
-        for fields in added {
-            wanted.push(Case::new(Row { line: 0, fields }, &self.root)?);
-        }
-        let hint = match format {
-            Format::Delimited => {
-                "give each field a column, and numbers and booleans a type in the schema; or keep the cases as JSON Lines"
-            }
-            _ => "make this edit by hand",
-        };
-        let written = read(&file)
-            .map_err(|problem| by_hand(format!("the edit would not read back: {}", problem.message), hint))?;
-        let differs =
-            |(index, case): &(usize, &Case)| written.get(*index).is_none_or(|other| !case.says_the_same(other));
-        if let Some((_, case)) = wanted.iter().enumerate().find(differs) {
-            return Err(by_hand(
-                format!("the case `{}` would not read back as it is, so nothing was written", clip(&case.id, 80)),
-                hint,
-            ));
-        }
-        file.save()?;
-        Ok(touched.into_iter().map(|index| written[index].clone()).collect())
+pub(super) fn apply(text: &str, mut splices: Splices) -> String {
+    splices.sort_by_key(|(span, _)| span.start);
+    let mut edited = String::new();
+    let mut done = 0;
+    for (span, new) in splices {
+        edited.extend([text.get(done..span.start).unwrap_or_default(), &new]);
+        done = span.end;
     }
+    edited + text.get(done..).unwrap_or_default()
 }
 
 fn at_end(file: &TextFile, lines: impl Iterator<Item = String>) -> Option<(Range<usize>, String)> {
@@ -128,24 +58,17 @@ fn in_object(case: &Node, offset: usize, value: &Value) -> Option<(Range<usize>,
     Some((offset + span.start..offset + span.end, text))
 }
 
-fn in_lines(file: &TextFile, changes: &Changes, added: &[Map<String, Value>]) -> Result<Splices, Problem> {
-    let starts: Vec<usize> =
-        [0].into_iter().chain(memchr::memchr_iter(b'\n', file.text.as_bytes()).map(|end| end + 1)).collect();
-    let mut splices = Vec::new();
-    for (_, line, value) in changes {
-        let rest = &file.text[starts[line - 1]..];
-        let object = lines::bare(rest.lines().next().unwrap_or_default());
-        let document = Document::parse_json(TextFile::new(&file.path, object.to_owned()))?;
-        splices.extend(in_object(&document.root, starts[line - 1] + rest.find('{').unwrap_or_default(), value));
-    }
-    splices.extend(at_end(file, added.iter().map(|fields| serde_json::json!(fields).to_string())));
-    Ok(splices)
+/// One line of JSON Lines with another `expected`.
+pub(super) fn in_line(path: &Path, line: &str, expected: &Value) -> Result<String, Problem> {
+    let document = Document::parse_json(TextFile::new(path, lines::bare(line).to_owned()))?;
+    let splice = in_object(&document.root, line.find('{').unwrap_or_default(), expected);
+    Ok(apply(line, Vec::from_iter(splice)))
 }
 
-fn in_json(list: &List, changes: &Changes, added: &[Map<String, Value>]) -> Splices {
+pub(super) fn in_json(list: &List, changes: &[Change], added: &[Map<String, Value>]) -> Splices {
     let (file, items) = (&list.document.file, list.items());
     let mut splices: Splices =
-        changes.iter().filter_map(|(index, _, value)| in_object(&items[*index], 0, value)).collect();
+        changes.iter().filter_map(|change| in_object(&items[change.index], 0, &change.expected)).collect();
     let (end, indent) = items
         .last()
         .map_or((list.node().span.start + 1, 2), |last| (last.span.end, indent_at(&file.text, last.span.start).max(2)));
@@ -189,15 +112,15 @@ fn comment<'a>(line: &'a str, value: &str) -> Option<&'a str> {
 }
 
 /// Values are written as JSON, which is YAML too.
-fn in_yaml(list: &List, changes: &Changes, added: &[Map<String, Value>]) -> Result<Splices, Problem> {
+pub(super) fn in_yaml(list: &List, changes: &[Change], added: &[Map<String, Value>]) -> Result<Splices, Problem> {
     let (file, items) = (&list.document.file, list.items());
     let (text, newline) = (&file.text, file.newline());
     let is_in_braces = |index: usize| text.get(items[index].span.start..).is_some_and(|rest| rest.starts_with('{'));
-    if let Some((_, line, _)) = changes.iter().find(|(index, ..)| is_in_braces(*index)) {
+    if let Some(Change { line, .. }) = changes.iter().find(|change| is_in_braces(change.index)) {
         let problem = Problem::new("a case that is written in braces cannot be edited in place");
         return Err(problem.at(&file.path, *line).hint("write each of its keys on a line of its own"));
     }
-    let change = |(index, _, value): &(usize, usize, Value)| {
+    let change = |Change { index, expected: value, .. }: &Change| {
         let case = &items[*index];
         let key = case.child("expected").or(case.child("input"))?.span.start;
         let (end, indent) = (entry_end(text, key), key - line_start(text, key));
@@ -224,8 +147,20 @@ fn in_yaml(list: &List, changes: &Changes, added: &[Map<String, Value>]) -> Resu
 }
 
 /// An output's fields that have no column are left out of its `expected`.
-fn in_table(file: &TextFile, delimited: &Delimited, changes: &mut Changes, added: &[Map<String, Value>]) -> Splices {
+pub(super) fn in_table(
+    file: &TextFile,
+    delimited: &Delimited,
+    changes: &mut [Change],
+    added: &[Map<String, Value>],
+) -> Result<Splices, Problem> {
     let Delimited { table, separator, spans } = delimited;
+    let has_column =
+        |key: &str| table.columns.iter().any(|column| column.path.first().is_some_and(|first| first == key));
+    let mut keys = added.iter().flat_map(Map::keys).map(String::as_str).chain(changes.first().map(|_| "expected"));
+    if let Some(key) = keys.find(|key| KEYS.contains(key) && !has_column(key)) {
+        let problem = Problem::new(format!("the table has no column for `{key}`")).in_file(&file.path);
+        return Err(problem.hint("add one to the header, and an empty cell to each row"));
+    }
     let guarded = |text: &str| if text.starts_with(FORMULA_STARTS) { format!("'{text}") } else { text.to_owned() };
     let cell = |column: &Column, case: &Value| {
         let path = ValuePath::parse(&column.path.join(".")).ok().filter(|_| !column.path.is_empty());
@@ -252,7 +187,7 @@ fn in_table(file: &TextFile, delimited: &Delimited, changes: &mut Changes, added
     };
     let is_expected = |column: &&Column| column.path.first().is_some_and(|key| key == "expected");
     let mut splices = Vec::new();
-    for (_, number, value) in changes {
+    for Change { line: number, expected: value, .. } in changes {
         let is_text = |column: &Column| column.path == ["expected"] && column.kind == Kind::Loose;
         if (value.is_number() || value.is_boolean()) && table.columns.iter().any(is_text) {
             *value = value.to_string().into();
@@ -268,8 +203,9 @@ fn in_table(file: &TextFile, delimited: &Delimited, changes: &mut Changes, added
             .has_headers(false)
             .delimiter(*separator)
             .from_reader(file.text[span.clone()].as_bytes());
-        let (old, case) =
-            (reader.records().flatten().next().unwrap_or_default(), serde_json::json!({ "expected": value }));
+        let mut old = csv::StringRecord::new();
+        reader.read_record(&mut old).map_err(|cause| Problem::io("read", &file.path, &cause))?;
+        let case = serde_json::json!({ "expected": value });
         let cells = table
             .columns
             .iter()
@@ -282,5 +218,5 @@ fn in_table(file: &TextFile, delimited: &Delimited, changes: &mut Changes, added
         line(table.columns.iter().map(|column| cell(column, &case)).collect())
     };
     splices.extend(at_end(file, added.iter().map(row)));
-    splices
+    Ok(splices)
 }

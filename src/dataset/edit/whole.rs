@@ -1,0 +1,70 @@
+//! Edits a dataset in a format that is held in memory.
+
+use super::request::{BY_HAND, Edit, confirmed, unreadable};
+use super::splice::{self, Change};
+use crate::dataset::case::Case;
+use crate::dataset::delimited::Delimited;
+use crate::dataset::file::Dataset;
+use crate::dataset::format::{Format, MAX_WHOLE_BYTES};
+use crate::dataset::list::List;
+use crate::dataset::row::Row;
+use crate::error::Problem;
+use crate::files::TextFile;
+
+const TABLE_HINT: &str =
+    "give each field a column, and numbers and booleans a type in the schema; or keep the cases as JSON Lines";
+
+pub(super) fn edit(
+    dataset: &Dataset,
+    format: Format,
+    mut edit: Edit,
+    on_written: &mut dyn FnMut(Case),
+) -> Result<(), Problem> {
+    let path = &dataset.path;
+    if format == Format::Sheet {
+        let problem = Problem::new("a workbook is only read, never written").in_file(path);
+        return Err(problem.hint("edit it in Excel, or keep the cases as CSV or JSON Lines"));
+    }
+    let mut file = if path.exists() { dataset.read_whole(format)? } else { TextFile::new(path, String::new()) };
+    let read = |file: &TextFile| -> Result<Vec<Case>, Problem> {
+        dataset.parse(format, file.clone())?.rows.into_iter().map(|row| dataset.case(row?)).collect()
+    };
+
+    let mut wanted = read(&file)?;
+    let mut changes = Vec::new();
+    for (index, case) in wanted.iter().enumerate() {
+        if let Some(expected) = edit.new_expected(case)? {
+            changes.push(Change { index, line: case.line, expected });
+        }
+    }
+    let added = edit.added().iter().map(|row| row.fields(path)).collect::<Result<Vec<_>, _>>()?;
+    let splices = match format {
+        Format::Json => splice::in_json(&List::parse(file.clone(), format)?, &changes, &added),
+        Format::Yaml => splice::in_yaml(&List::parse(file.clone(), format)?, &changes, &added)?,
+        _ => splice::in_table(&file, &Delimited::parse(&file, &dataset.fields)?, &mut changes, &added)?,
+    };
+    file.text = splice::apply(&file.text, splices);
+    if file.text.len() as u64 > MAX_WHOLE_BYTES {
+        let cause = format!("the file would be larger than the limit of {} MiB", MAX_WHOLE_BYTES >> 20);
+        return Err(unreadable(path, &cause, "keep the cases as JSON Lines, which have no such limit"));
+    }
+
+    let mut is_touched = vec![false; wanted.len()];
+    for Change { index, expected, .. } in changes {
+        wanted[index].expected = Some(expected);
+        is_touched[index] = true;
+    }
+    for fields in added {
+        wanted.push(dataset.unwritten_case(Row { line: 0, fields })?);
+        is_touched.push(true);
+    }
+    let hint = if format == Format::Delimited { TABLE_HINT } else { BY_HAND };
+    let mut written = read(&file).map_err(|problem| unreadable(path, &problem.message, hint))?.into_iter();
+    for (case, is_touched) in wanted.iter().zip(is_touched) {
+        let case = confirmed(path, case, written.next(), hint)?;
+        if is_touched {
+            on_written(case);
+        }
+    }
+    file.save()
+}
