@@ -121,6 +121,26 @@ pub(crate) fn depth(value: &Value) -> usize {
     }
 }
 
+/// Every string in a value, at any depth. Keys are not among them.
+pub(crate) fn strings_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(strings_in).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings_in).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// A copy of a value in which each string is changed, and no key.
+pub(crate) fn map_strings(value: &Value, change: &impl Fn(&str) -> String) -> Value {
+    match value {
+        Value::String(text) => change(text).into(),
+        Value::Array(items) => items.iter().map(|item| map_strings(item, change)).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), map_strings(value, change))).collect(),
+        other => other.clone(),
+    }
+}
+
 /// Lays `changes` over `target`, object by object. A `null` is kept, to remove a key later on.
 pub(crate) fn merge(target: &mut Map<String, Value>, changes: &Map<String, Value>) {
     for (key, change) in changes {

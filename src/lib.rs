@@ -45,6 +45,7 @@ mod scaffold;
 #[cfg(feature = "cli")]
 mod server;
 mod setup;
+mod stack;
 mod stats;
 #[cfg(feature = "cli")]
 mod studio;

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::differences;
+use super::{differences, look_alike};
 
 /// The most fields that one failed `equals` is broken down into.
 const MAX_DIFFERENCES: usize = 50;
 /// A check on every item of a long list could have as many.
-const MAX_FINDINGS: usize = 200;
+pub(super) const MAX_FINDINGS: usize = 200;
 
 /// What kind of thing went wrong with a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -61,6 +61,28 @@ impl Finding {
 
     pub(crate) fn at(self, path: impl Into<String>) -> Self {
         Self { path: path.into(), ..self }
+    }
+
+    /// The code points of the look-alike characters that may be behind it, which no view could show otherwise.
+    pub(crate) fn look_alikes(&self) -> Option<String> {
+        let op = self.op.as_deref().unwrap_or_default().trim_start_matches("not ");
+        let compares_text = matches!(op, "equals" | "oneOf" | "contains" | "regex" | "sameSet" | "subset" | "calls");
+        match (self.kind, &self.expected, &self.actual) {
+            (FindingKind::Check, Some(operand), Some(value)) if compares_text => look_alike::note(operand, value),
+            (FindingKind::Check | FindingKind::MissingKey | FindingKind::UnexpectedKey, None, _)
+            | (FindingKind::Check, _, None) => look_alike::in_key(&self.path),
+            // The message of a breach quotes the values that the schema allows.
+            (FindingKind::Schema, _, Some(value)) => look_alike::note(&self.message.as_str().into(), value),
+            _ => None,
+        }
+    }
+
+    /// Puts those code points into the message, for the views that show nothing else.
+    pub(super) fn naming_look_alikes(mut self) -> Self {
+        if let Some(note) = self.look_alikes() {
+            self.message = format!("{} ({note})", self.message);
+        }
+        self
     }
 
     /// The finding as one sentence, without its values.

@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+use super::output::PlainReply;
+use super::rule::Reading;
+use super::schema::Breach;
 use super::{
     AssertionResult, Assertions, CaseValues, Check, CheckInput, Finding, FindingKind, Leaf, Op, Question, Schema,
     ValuePath,
@@ -65,7 +68,13 @@ impl Grader {
     /// The case's `expected` once this output is accepted. What is there for other uses, such as a pattern or
     /// a rubric, stays.
     pub(crate) fn accepting(&self, input: CheckInput) -> Value {
-        let (case, output, trace) = (input.case, input.output.value.clone(), (input.root)("trace"));
+        input.with_reading(|reading| self.accepting_reading(reading))
+    }
+
+    fn accepting_reading(&self, reading: Reading) -> Value {
+        let case = reading.input.case;
+        let output = reading.output.clone();
+        let trace = (reading.input.root)("trace");
         let traced: Vec<_> =
             self.leaves_on(case).filter_map(|leaf| Some((leaf.in_trace()?, leaf.expected_paths().pop()?))).collect();
         // The wording of a model's reasoning is never what is expected.
@@ -78,7 +87,7 @@ impl Grader {
                 in_expected.set(&mut expected, value.clone());
             }
         }
-        let operands = self.checks_on(case).flat_map(|check| check.operands(input, false));
+        let operands = self.checks_on(case).flat_map(|check| check.operands(reading, false));
         let (answers, written): (Vec<_>, Vec<_>) = operands.partition(|(_, takes_answer)| *takes_answer);
         for (path, _) in written.iter().filter(|(path, _)| answers.iter().all(|(other, _)| !path.overlaps(other))) {
             if let Some(old) = case.expected().and_then(|old| path.find(old)) {
@@ -121,18 +130,17 @@ impl Grader {
 
     /// Grades a sample as far as the answers at hand allow. An error says why a check could not be decided.
     pub(crate) fn grade(&self, input: CheckInput) -> Result<Grade, String> {
-        let CheckInput { case, output, .. } = input;
-        let (mut assertions, mut open) = (AssertionResult::default(), Vec::new());
-        for check in self.checks_on(case) {
-            let evaluation = check.evaluate(input)?;
+        input.with_reading(|reading| self.grade_reading(reading))
+    }
+
+    fn grade_reading(&self, reading: Reading) -> Result<Grade, String> {
+        let CheckInput { case, output, .. } = reading.input;
+        let mut assertions = AssertionResult::default();
+        let mut open = Vec::new();
+        for check in self.checks_on(case).chain(&self.checks_of_unread_parts(case)) {
+            let evaluation = check.evaluate(reading)?;
             assertions.checks.extend(evaluation.results);
             open.extend(evaluation.open);
-        }
-        if let Some(expected) = case.expected().filter(|_| self.keys.is_none() && reads_expected(case.checks())) {
-            let read: Vec<_> = self.leaves_on(case).flat_map(Leaf::expected_paths).collect();
-            for path in unread(expected, ValuePath::default(), &read) {
-                assertions.checks.extend(Check::equality(path).evaluate(input)?.results);
-            }
         }
         let fields = || self.leaves_on(case).filter_map(|leaf| leaf.field()?.first());
         if let Some(keys) = &self.keys {
@@ -145,15 +153,9 @@ impl Grader {
         let mut findings = assertions.findings();
         assertions.passed = findings.is_empty() && open.is_empty();
 
-        let breaches = self.schema.as_ref().map(|schema| schema.breaches(&output.value)).unwrap_or_default();
+        let breaches = self.breaches(reading.output, reading.plain_reply);
         let schema_valid = breaches.is_empty();
-        findings.extend(breaches.into_iter().map(|(path, message)| {
-            let actual = ValuePath::parse(&path).ok().and_then(|path| path.find(&output.value).cloned());
-            Finding {
-                actual: actual.filter(|value| !value.is_object()),
-                ..Finding::new(FindingKind::Schema, message).at(path)
-            }
-        }));
+        findings.extend(breaches.into_iter().map(|breach| breach_finding(breach, reading.output)));
 
         // Fields that `expected` lacks too would otherwise let any prose pass. One under `any` may well be missing.
         let mut needed = self.checks_on(case).flat_map(Check::needed_keys);
@@ -171,7 +173,54 @@ impl Grader {
         }
         // No answer could save a sample that has failed already.
         let question = open.into_iter().min_by_key(|question| question.op).filter(|_| findings.is_empty());
+        let findings = findings.into_iter().map(Finding::naming_look_alikes).collect();
         Ok(Grade { schema_valid, assertions, findings, question })
+    }
+
+    /// Without assertions, the parts of `expected` that a case's own checks do not read have to be equal.
+    fn checks_of_unread_parts(&self, case: &dyn CaseValues) -> Vec<Check> {
+        let Some(expected) = case.expected().filter(|_| self.keys.is_none() && reads_expected(case.checks())) else {
+            return Vec::new();
+        };
+        let read: Vec<_> = self.leaves_on(case).flat_map(Leaf::expected_paths).collect();
+        unread(expected, ValuePath::default(), &read).into_iter().map(Check::equality).collect()
+    }
+
+    /// How an output does not fit the schema. The reply `42` fits as a number, or as the text that a schema asks for.
+    fn breaches(&self, output: &Value, plain_reply: Option<&PlainReply>) -> Vec<Breach> {
+        let Some(schema) = &self.schema else { return Vec::new() };
+        if let Some(PlainReply { text, scalar: Some(scalar) }) = plain_reply
+            && (schema.fits(scalar) || (!scalar.is_null() && schema.asks_for_text() && schema.fits(text)))
+        {
+            return Vec::new();
+        }
+        schema.breaches(output)
+    }
+
+    /// Why a sample's output does not fit the schema, in one sentence.
+    pub(crate) fn schema_complaint(&self, input: CheckInput) -> Option<String> {
+        input.with_reading(|reading| Breach::sentence(&self.breaches(reading.output, reading.plain_reply)))
+    }
+
+    /// The values in `expected` that the output has to equal, and that the schema forbids it to have.
+    pub(crate) fn impossible_expectations(&self, case: &dyn CaseValues) -> Vec<Finding> {
+        let Some(expected) = case.expected().filter(|_| self.schema.is_some()) else { return Vec::new() };
+        let mut output = expected.clone();
+        let mut fixed = Vec::new();
+        for check in self.checks_on(case).chain(&self.checks_of_unread_parts(case)) {
+            for (in_output, in_expected) in check.equalities() {
+                if let Some(value) = in_expected.find(expected) {
+                    in_output.set(&mut output, value.clone());
+                    fixed.push(in_output.as_suffix() + ".");
+                }
+            }
+        }
+        let plain_reply = output.as_str().map(PlainReply::of_text);
+        let output = plain_reply.as_ref().map_or(&output, |reply| &reply.text);
+        // Elsewhere, a reply is free to differ from `expected`, and to have what that lacks.
+        let is_fixed = |breach: &Breach| fixed.iter().any(|place| format!(".{}.", breach.path).starts_with(place));
+        let breaches = self.breaches(output, plain_reply.as_ref());
+        breaches.into_iter().filter(is_fixed).map(|breach| breach_finding(breach, output)).collect()
     }
 
     /// Whether a reply in plain text is a mistake in itself, and not just the wrong text.
@@ -182,6 +231,11 @@ impl Grader {
         self.schema.as_ref().is_some_and(is_typed)
             || self.keys.as_ref().map_or_else(equals_json, |keys| !keys.required_keys.is_empty())
     }
+}
+
+fn breach_finding(Breach { path, message }: Breach, output: &Value) -> Finding {
+    let actual = ValuePath::parse(&path).ok().and_then(|path| path.find(output).cloned());
+    Finding { actual: actual.filter(|value| !value.is_object()), ..Finding::new(FindingKind::Schema, message).at(path) }
 }
 
 fn reads_expected<'a>(checks: impl IntoIterator<Item = &'a Check>) -> bool {

@@ -3,9 +3,12 @@
 //! [`Grader`] holds all that a suite asks, and gives a [`Grade`], or a [`Question`] that has to be answered first.
 
 mod assertions;
+mod choices;
+mod dialect;
 mod difference;
 mod finding;
 mod grader;
+mod look_alike;
 mod matching;
 mod op;
 mod output;
@@ -19,11 +22,13 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod truth;
+mod wrapper;
 
 pub(crate) use assertions::Assertions;
 pub(crate) use difference::differences;
 pub(crate) use finding::{AssertionResult, CheckResult, Finding, FindingKind};
 pub(crate) use grader::{Grade, Grader};
+pub(crate) use look_alike::{code_points_apart, contains_in_any_form};
 pub(crate) use op::Comparison;
 pub(crate) use output::Output;
 pub(crate) use path::ValuePath;
@@ -32,5 +37,6 @@ pub(crate) use question::{Answer, Answers, Question};
 pub(crate) use rule::{CaseValues, Check, CheckInput, Leaf};
 pub(crate) use schema::Schema;
 pub(crate) use spec::{CheckSpec, Op, Order};
-pub(crate) use template::{Piece, Template};
+pub(crate) use template::{Piece, Placeholder, Template};
 pub(crate) use truth::Truth;
+pub(crate) use wrapper::unwrapped_schema;

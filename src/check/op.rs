@@ -5,16 +5,32 @@ use std::cmp::Ordering;
 use serde::Deserialize;
 use serde_json::{Number, Value};
 
-use super::matching::{WantedCall, follows, is_subset};
-use super::{CheckSpec, Op, Order, Pattern, Truth, ValuePath};
+use super::matching::{ValueSet, WantedCall, follows, has_all, is_subset};
+use super::output::PlainReply;
+use super::{CheckSpec, Op, Order, Pattern, Truth, ValuePath, look_alike};
 use crate::json;
 
 /// An operator with its operand and its modifiers.
 #[derive(Debug)]
 pub(crate) struct Comparison {
     test: Test,
+    /// Whether the operand is text, which a value could have in look-alike characters.
+    compares_words: bool,
+    /// The test with plain characters in its operand, where that has look-alikes.
+    plain_test: Option<Test>,
     not: bool,
     lowers: bool,
+}
+
+/// How well a value meets a test, before any `not`. Of several readings of a value, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fit {
+    /// The value is missing, or of a kind that the operator says nothing about.
+    Untestable,
+    No,
+    /// It would, but for characters that look like others.
+    LookAlike,
+    Yes,
 }
 
 #[derive(Debug, Deserialize)]
@@ -27,7 +43,7 @@ struct Range {
 #[derive(Debug)]
 enum Test {
     Equals(Value),
-    OneOf(Vec<Value>),
+    OneOf(ValueSet),
     Contains(Value),
     Regex(Pattern),
     NumericRange(Range),
@@ -35,7 +51,7 @@ enum Test {
     Absent,
     Length(Range),
     Approx { target: f64, tolerance: f64 },
-    SameSet(Vec<Value>),
+    SameSet(ValueSet),
     Subset(Value),
     Calls(Vec<WantedCall>, Order),
 }
@@ -45,25 +61,81 @@ impl Comparison {
     pub(crate) fn new(op: Op, operand: Option<&Value>, spec: &CheckSpec) -> Result<Self, String> {
         let lowers = spec.ignore_case && op != Op::Regex;
         let lowered = operand.filter(|_| lowers).map(lowercase);
-        Ok(Self { test: Test::new(op, lowered.as_ref().or(operand), spec)?, not: spec.not, lowers })
+        let operand = lowered.as_ref().or(operand);
+        let compares_words = matches!(op, Op::Equals | Op::OneOf | Op::Contains | Op::SameSet | Op::Subset | Op::Calls)
+            && operand.is_some_and(|operand| json::strings_in(operand).into_iter().any(look_alike::has_words));
+        let test = Test::new(op, operand, spec)?;
+        let plain_operand = operand.filter(|_| compares_words).and_then(look_alike::plain_value);
+        let plain_test = plain_operand.map(|operand| Test::new(op, Some(&operand), spec)).transpose()?;
+        Ok(Self { test, compares_words, plain_test, not: spec.not, lowers })
     }
 
     /// Whether it holds of all that `path` finds in `root`, which has to be something.
     pub(crate) fn holds_at(&self, path: &ValuePath, root: Option<&Value>) -> Result<Truth, String> {
         let truths = path.find_all(root).into_iter().map(|(end, actual)| {
-            if end.has_wildcard() && actual.is_none() { Ok(Truth::Void) } else { self.holds(actual) }
+            if end.has_wildcard() && actual.is_none() { Ok(Truth::Void) } else { Ok(self.truth(self.fit(actual)?)) }
         });
-        Ok(truths.collect::<Result<Vec<_>, _>>()?.into_iter().min().unwrap_or(Truth::Void))
+        Ok(truths.collect::<Result<Vec<_>, String>>()?.into_iter().min().unwrap_or(Truth::Void))
+    }
+
+    pub(super) fn truth(&self, fit: Fit) -> Truth {
+        match fit {
+            Fit::Yes | Fit::No => Truth::from(fit == Fit::Yes).turned_if(self.not),
+            // A look-alike is no proof of what is wanted, and no proof that what is forbidden is not there.
+            Fit::LookAlike | Fit::Untestable => Truth::Void,
+        }
     }
 
     /// An error says why that could not be decided.
-    pub(super) fn holds(&self, actual: Option<&Value>) -> Result<Truth, String> {
+    pub(super) fn fit(&self, actual: Option<&Value>) -> Result<Fit, String> {
         let lowered = actual.filter(|_| self.lowers).map(lowercase);
-        Ok(self.test.holds(lowered.as_ref().or(actual))?.map_or(Truth::Void, Truth::from).turned_if(self.not))
+        let actual = lowered.as_ref().or(actual);
+        Ok(match (self.test.holds(actual)?, actual) {
+            (None, _) => Fit::Untestable,
+            (Some(true), _) => Fit::Yes,
+            (Some(false), Some(actual)) if self.holds_of_look_alike(actual)? => Fit::LookAlike,
+            (Some(false), _) => Fit::No,
+        })
+    }
+
+    fn holds_of_look_alike(&self, actual: &Value) -> Result<bool, String> {
+        if let Test::Regex(pattern) = &self.test {
+            return pattern.matches_look_alike(&javascript_string(actual));
+        }
+        if !self.compares_words {
+            return Ok(false);
+        }
+        let plain_actual = look_alike::plain_value(actual);
+        if plain_actual.is_none() && self.plain_test.is_none() {
+            return Ok(false);
+        }
+        let test = self.plain_test.as_ref().unwrap_or(&self.test);
+        Ok(test.holds(plain_actual.as_ref().or(Some(actual)))? == Some(true))
+    }
+
+    /// The fit of a whole reply that is plain text. The reply `42` is a text as well as a number.
+    pub(super) fn fit_of_reply(&self, reply: &PlainReply) -> Result<Fit, String> {
+        let as_scalar = reply.scalar.as_ref().map(|scalar| self.fit(Some(scalar))).transpose()?;
+        let wanted = match &self.test {
+            Test::Equals(wanted) | Test::Contains(wanted) => std::slice::from_ref(wanted),
+            Test::OneOf(allowed) => allowed.values(),
+            _ => &[],
+        };
+        // An operand has white space around it where it is a YAML block, or an answer that was accepted as it came.
+        let text = if self.lowers { &lowercase(&reply.text) } else { &reply.text };
+        let is_the_reply = |wanted: &str| !wanted.trim().is_empty() && text == wanted.trim();
+        if wanted.iter().filter_map(Value::as_str).any(is_the_reply) {
+            return Ok(Fit::Yes);
+        }
+        match as_scalar {
+            // The reply `null` must not pass for a text of four letters.
+            Some(fit) if reply.scalar == Some(Value::Null) => Ok(fit),
+            _ => Ok(self.fit(Some(&reply.text))?.max(as_scalar.unwrap_or(Fit::Untestable))),
+        }
     }
 
     /// What to say of a value of which it does not hold.
-    pub(super) fn failure(&self, actual: Option<&Value>, truth: Truth) -> String {
+    pub(super) fn failure(&self, actual: Option<&Value>, fit: Fit) -> String {
         let (plain, turned) = match &self.test {
             Test::Equals(_) => ("is not the expected value", "is the value that it must not be"),
             Test::OneOf(_) => ("is none of the allowed values", "is one of the forbidden values"),
@@ -82,8 +154,9 @@ impl Comparison {
         };
         let words = if self.not { turned } else { plain };
         match (&self.test, actual) {
-            (_, None) if truth == Truth::Void => "is missing".to_owned(),
-            (_, Some(value)) if truth == Truth::Void => {
+            _ if fit == Fit::LookAlike && self.not => format!("{words}, in look-alike characters"),
+            (_, None) if fit == Fit::Untestable => "is missing".to_owned(),
+            (_, Some(value)) if fit == Fit::Untestable => {
                 format!("is {}, which this check cannot test", json::kind(value))
             }
             (Test::Length(_), Some(value)) => format!("{words}: it is {}", length(value).unwrap_or_default()),
@@ -110,7 +183,7 @@ impl Test {
             (Op::Equals, Some(wanted)) => Ok(Self::Equals(wanted.clone())),
             (Op::Contains, Some(item)) => Ok(Self::Contains(item.clone())),
             (Op::Equals | Op::Contains, None) => Err(needs("a value")),
-            (Op::OneOf, Some(Value::Array(items))) if !items.is_empty() => Ok(Self::OneOf(items.clone())),
+            (Op::OneOf, Some(Value::Array(items))) if !items.is_empty() => Ok(Self::OneOf(ValueSet::new(items))),
             (Op::OneOf, _) => Err(needs("a list of one or more values")),
             (Op::Regex, Some(Value::String(source)))
                 if spec.path.is_some()
@@ -131,7 +204,7 @@ impl Test {
                 let target = operand.and_then(Value::as_f64).ok_or_else(|| needs("a number"))?;
                 Ok(Self::Approx { target, tolerance: spec.tolerance.unwrap_or_default() })
             }
-            (Op::SameSet, Some(Value::Array(items))) => Ok(Self::SameSet(items.clone())),
+            (Op::SameSet, Some(Value::Array(items))) => Ok(Self::SameSet(ValueSet::new(items))),
             (Op::SameSet, _) => Err(needs("a list")),
             (Op::Subset, Some(part @ (Value::Array(_) | Value::Object(_)))) if !is_empty(part) => {
                 Ok(Self::Subset(part.clone()))
@@ -157,13 +230,12 @@ impl Test {
     /// `None` where the value is missing, or of a kind that the operator says nothing about.
     fn holds(&self, actual: Option<&Value>) -> Result<Option<bool>, String> {
         let is_set = actual.is_some_and(|value| !value.is_null());
-        let has = |items: &[Value], wanted: &Value| items.iter().any(|item| json::equal(item, wanted));
         Ok(Some(match (self, actual) {
             (Self::Exists, _) => is_set,
             (Self::Absent, _) => !is_set,
             (Self::Regex(pattern), Some(actual)) => pattern.is_match(&javascript_string(actual))?,
             (Self::Equals(wanted), Some(actual)) => json::equal(wanted, actual),
-            (Self::OneOf(allowed), Some(actual)) => has(allowed, actual),
+            (Self::OneOf(allowed), Some(actual)) => allowed.has(actual),
             (
                 Self::Contains(part @ (Value::String(_) | Value::Number(_) | Value::Bool(_))),
                 Some(Value::String(text)),
@@ -173,7 +245,7 @@ impl Test {
             {
                 return Ok(None);
             }
-            (Self::Contains(wanted), Some(Value::Array(items))) => has(items, wanted),
+            (Self::Contains(wanted), Some(Value::Array(items))) => items.iter().any(|item| json::equal(item, wanted)),
             (Self::NumericRange(range), Some(Value::Number(number))) => range.has(number),
             (Self::Length(range), Some(value)) => return Ok(length(value).map(|length| range.has(&length.into()))),
             (Self::Approx { target, tolerance }, Some(Value::Number(number))) => {
@@ -181,12 +253,8 @@ impl Test {
                 // In binary, 1.1 is a little more than 0.1 away from 1.
                 (number - target).abs() <= tolerance + 2.0 * f64::EPSILON * number.abs().max(target.abs())
             }
-            (Self::SameSet(wanted), Some(Value::Array(items))) => {
-                items.iter().all(|item| has(wanted, item)) && wanted.iter().all(|item| has(items, item))
-            }
-            (Self::Subset(Value::Array(wanted)), Some(Value::Array(items))) => {
-                wanted.iter().all(|part| items.iter().any(|item| is_subset(part, item)))
-            }
+            (Self::SameSet(wanted), Some(Value::Array(items))) => wanted.is_same_as(items),
+            (Self::Subset(Value::Array(wanted)), Some(Value::Array(items))) => has_all(items, wanted)?,
             (Self::Subset(part @ Value::Object(_)), Some(whole @ Value::Object(_))) => is_subset(part, whole),
             (Self::Calls(wanted, order), Some(Value::Array(made))) => follows(wanted, made, *order),
             _ => return Ok(None),
@@ -240,11 +308,6 @@ fn javascript_string(value: &Value) -> String {
 }
 
 fn lowercase(value: &Value) -> Value {
-    match value {
-        // Only a sigma has two small forms, and which one is used depends on what follows it.
-        Value::String(text) => text.to_lowercase().replace('ς', "σ").into(),
-        Value::Array(items) => items.iter().map(lowercase).collect(),
-        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), lowercase(value))).collect(),
-        other => other.clone(),
-    }
+    // Only a sigma has two small forms, and which one is used depends on what follows it.
+    json::map_strings(value, &|text| text.to_lowercase().replace('ς', "σ"))
 }

@@ -13,7 +13,45 @@ pub(crate) struct Output {
     pub(super) not_json: Option<Finding>,
 }
 
+/// A reply that is plain text, or a bare word that JSON knows too.
+#[derive(Debug)]
+pub(super) struct PlainReply {
+    /// A string, without the white space around it.
+    pub(super) text: Value,
+    /// The number, boolean or null that the text also is.
+    pub(super) scalar: Option<Value>,
+}
+
+impl PlainReply {
+    pub(super) fn of_text(text: &str) -> Self {
+        let is_bare = !text.trim().starts_with(['"', '[', '{']);
+        let scalar = if is_bare { json::parse(text.trim()).ok() } else { None };
+        Self { text: text.trim().into(), scalar }
+    }
+
+    /// The reading that counts where there can be only one. It is the text where `expected` is that very text.
+    pub(super) fn main_reading(&self, expected: Option<&Value>) -> &Value {
+        let is_text_expected = expected.and_then(Value::as_str).is_some_and(|expected| self.text == expected.trim());
+        self.scalar.as_ref().filter(|_| !is_text_expected).unwrap_or(&self.text)
+    }
+}
+
 impl Output {
+    /// The output as plain text, unless it is a JSON object, list or string. `reply` gives the model's final reply.
+    pub(super) fn as_plain_reply(&self, reply: impl FnOnce() -> Option<Value>) -> Option<PlainReply> {
+        if self.value.is_object() || self.value.is_array() {
+            return None;
+        }
+        // A flow's output need not be its final reply.
+        let reply = reply();
+        let is_its_source = |text: &&str| json::parse(text).is_ok_and(|value| value == self.value);
+        match (&self.value, reply.as_ref().and_then(Value::as_str).filter(is_its_source)) {
+            (Value::String(text), None) => Some(PlainReply { text: text.trim().into(), scalar: None }),
+            (Value::String(_), Some(_)) | (_, None) => None,
+            (_, Some(source)) => Some(PlainReply::of_text(source)),
+        }
+    }
+
     pub(crate) fn of(value: Value) -> Self {
         Self { value, not_json: None }
     }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
+use super::finding::MAX_FINDINGS;
+use super::output::PlainReply;
 use super::template::TemplateValues;
 use super::{Answer, Answers, CheckResult, CheckSpec, Comparison, Op, Question, Template, Truth, ValuePath};
 use crate::json;
@@ -40,6 +42,23 @@ pub(crate) struct CheckInput<'a> {
     /// Gives any other value that a path can start at.
     pub(crate) root: &'a dyn Fn(&str) -> Option<Value>,
     pub(crate) answers: &'a Answers,
+}
+
+/// A [`CheckInput`] whose output has been read once for all checks.
+#[derive(Clone, Copy)]
+pub(super) struct Reading<'a> {
+    pub(super) input: CheckInput<'a>,
+    /// The output, without the white space around a text.
+    pub(super) output: &'a Value,
+    pub(super) plain_reply: Option<&'a PlainReply>,
+}
+
+impl CheckInput<'_> {
+    pub(super) fn with_reading<T>(self, work: impl FnOnce(Reading) -> T) -> T {
+        let plain_reply = self.output.as_plain_reply(|| (self.root)("text"));
+        let output = plain_reply.as_ref().map_or(&self.output.value, |reply| reply.main_reading(self.case.expected()));
+        work(Reading { input: self, output, plain_reply: plain_reply.as_ref() })
+    }
 }
 
 #[derive(Debug)]
@@ -120,34 +139,46 @@ impl Check {
         }
     }
 
+    /// Each place in the output that has to equal a place in `expected`, with that place.
+    pub(super) fn equalities(&self) -> Vec<(ValuePath, ValuePath)> {
+        match self {
+            Self::Group { is_any: false, not: false, parts } => parts.iter().flat_map(Self::equalities).collect(),
+            Self::One(leaf) if leaf.op == Op::Equals && !leaf.spec.not && !leaf.spec.ignore_case => {
+                let field = leaf.field().filter(|field| !field.has_wildcard()).cloned();
+                field.into_iter().zip(leaf.expected_paths()).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Each place in `expected` that it reads, and whether an accepted answer belongs there.
-    pub(super) fn operands(&self, input: CheckInput, is_negated: bool) -> Vec<(ValuePath, bool)> {
+    pub(super) fn operands(&self, reading: Reading, is_negated: bool) -> Vec<(ValuePath, bool)> {
         let leaf = match self {
             Self::One(leaf) => leaf,
             Self::Group { not, parts, .. } => {
-                return parts.iter().flat_map(|part| part.operands(input, is_negated != *not)).collect();
+                return parts.iter().flat_map(|part| part.operands(reading, is_negated != *not)).collect();
             }
         };
         let takes_answer = match leaf.op {
             _ if is_negated != leaf.spec.not => false,
             Op::Equals | Op::Approx | Op::SameSet | Op::Similar => true,
             // A part that somebody chose is better than the whole, while it is there.
-            Op::Contains | Op::Subset => !leaf.evaluate(input).is_ok_and(|found| found.truth == Truth::True),
+            Op::Contains | Op::Subset => !leaf.evaluate(reading).is_ok_and(|found| found.truth == Truth::True),
             _ => false,
         };
         leaf.expected_paths().into_iter().map(|path| (path, takes_answer)).collect()
     }
 
     /// An error says why it could not be decided.
-    pub(super) fn evaluate(&self, input: CheckInput) -> Result<Evaluation, String> {
+    pub(super) fn evaluate(&self, reading: Reading) -> Result<Evaluation, String> {
         let (is_any, not, parts) = match self {
             Self::One(leaf) => {
                 let given_up = |cause| format!("the check on `{}` was given up: {cause}", leaf.name(&leaf.path));
-                return leaf.evaluate(input).map_err(given_up);
+                return leaf.evaluate(reading).map_err(given_up);
             }
             Self::Group { is_any, not, parts } => (*is_any, *not, parts),
         };
-        let parts = parts.iter().map(|part| part.evaluate(input)).collect::<Result<Vec<_>, _>>()?;
+        let parts = parts.iter().map(|part| part.evaluate(reading)).collect::<Result<Vec<_>, _>>()?;
         let truths = parts.iter().map(|part| part.truth);
         let mut truth = if is_any { truths.max() } else { truths.min() }.unwrap_or(Truth::Void);
         // An answer could still make `all` false, which is what its opposite waits for.
@@ -227,6 +258,11 @@ impl Leaf {
         self.spec.value.as_ref().filter(|_| self.op == Op::Custom)?.as_str()
     }
 
+    /// Its operand, where that is written in the check itself.
+    pub(crate) fn written_operand(&self) -> Option<&Value> {
+        self.spec.value.as_ref()
+    }
+
     /// The tools that it names.
     pub(crate) fn tools(&self) -> impl Iterator<Item = &str> {
         let calls = self.spec.value.as_ref().filter(|_| self.op == Op::Calls).and_then(Value::as_array);
@@ -283,9 +319,10 @@ impl Leaf {
         if self.is_matcher { path.to_string() } else { format!("{}{}", self.root, path.as_suffix()) }
     }
 
-    fn evaluate(&self, input: CheckInput) -> Result<Evaluation, String> {
+    fn evaluate(&self, reading: Reading) -> Result<Evaluation, String> {
+        let input = reading.input;
         let root = match self.root {
-            "output" => Some(Cow::Borrowed(&input.output.value)),
+            "output" => Some(Cow::Borrowed(reading.output)),
             other => (input.root)(other).map(Cow::Owned),
         };
         let operand = match &self.operand {
@@ -301,18 +338,40 @@ impl Leaf {
             expected: operand.as_deref().cloned(),
             message,
         };
+        let for_this_case;
+        let comparison = match &self.operand {
+            Operand::Fixed(comparison) => Some(comparison),
+            _ if self.op.asks_outside() || self.takes_nothing(operand.as_deref()) => None,
+            _ => {
+                for_this_case = Comparison::new(self.op, operand.as_deref(), &self.spec)?;
+                Some(&for_this_case)
+            }
+        };
+        let plain_reply = reading.plain_reply.filter(|_| self.field().is_some_and(|field| field.first().is_none()));
         let mut whole = Evaluation { truth: Truth::True, results: Vec::new(), open: Vec::new() };
         let found = self.path.find_all(root.as_deref());
         let is_alone = found.len() == 1;
-        for (path, actual) in found {
-            let (truth, message) = match self.op.asks_outside() {
+        for (path, mut actual) in found {
+            // As a number, the reply `1.10` would be shown as `1.1`, which may be the very text that it is not.
+            if let Some(reply) = plain_reply.filter(|_| comparison.is_some())
+                && operand.as_deref().is_some_and(Value::is_string)
+            {
+                actual = Some(&reply.text);
+            }
+            let (truth, message) = match comparison {
                 _ if actual.is_none() && path.has_wildcard() => (Truth::Void, "has no items".to_owned()),
-                true => self.ask(actual, operand.as_deref(), input.answers, &mut whole.open),
-                false => self.compare(actual, operand.as_deref())?,
+                Some(comparison) => self.compare(comparison, actual, plain_reply)?,
+                None if self.op.asks_outside() => self.ask(actual, operand.as_deref(), input.answers, &mut whole.open),
+                // What is left is a matcher of a field that `expected` lacks.
+                None if actual.is_none() => (Truth::True, "holds".to_owned()),
+                None => (Truth::False, "is not the expected value".to_owned()),
             };
             whole.truth = whole.truth.min(truth);
             let is_told = truth < Truth::Open || (truth == Truth::True && (is_alone || self.op.asks_outside()));
-            whole.results.extend(is_told.then(|| result(&path, truth == Truth::True, actual, message)));
+            // Each result has a copy of the operand, so those of a long list would take a lot of memory.
+            if is_told && (whole.results.len() < MAX_FINDINGS || self.op.asks_outside()) {
+                whole.results.push(result(&path, truth == Truth::True, actual, message));
+            }
         }
         if whole.truth == Truth::True && whole.results.is_empty() {
             whole.results.push(result(&self.path, true, None, "holds".to_owned()));
@@ -321,23 +380,20 @@ impl Leaf {
         Ok(whole)
     }
 
-    fn compare(&self, actual: Option<&Value>, operand: Option<&Value>) -> Result<(Truth, String), String> {
-        if self.takes_nothing(operand) {
-            let message = if actual.is_none() { "holds" } else { "is not the expected value" };
-            return Ok((actual.is_none().into(), message.to_owned()));
-        }
-        let for_this_case;
-        let comparison = match &self.operand {
-            Operand::Fixed(comparison) => comparison,
-            _ => {
-                for_this_case = Comparison::new(self.op, operand, &self.spec)?;
-                &for_this_case
-            }
-        };
+    fn compare(
+        &self,
+        comparison: &Comparison,
+        actual: Option<&Value>,
+        plain_reply: Option<&PlainReply>,
+    ) -> Result<(Truth, String), String> {
         // PromptManager matches a pattern against a missing field as against an empty one.
         let is_lenient = self.is_matcher && self.op == Op::Regex && !self.spec.not;
-        let truth = comparison.holds(actual.or(is_lenient.then_some(&Value::Null)))?;
-        Ok((truth, if truth == Truth::True { "holds".to_owned() } else { comparison.failure(actual, truth) }))
+        let fit = match plain_reply {
+            Some(reply) => comparison.fit_of_reply(reply)?,
+            None => comparison.fit(actual.or(is_lenient.then_some(&Value::Null)))?,
+        };
+        let truth = comparison.truth(fit);
+        Ok((truth, if truth == Truth::True { "holds".to_owned() } else { comparison.failure(actual, fit) }))
     }
 
     fn ask(

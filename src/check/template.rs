@@ -1,5 +1,8 @@
 //! Text in which `${a.b}` stands for a value. What is put in is never read again.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::ValuePath;
@@ -77,5 +80,43 @@ impl Template {
             Piece::Value(path) => case.value_for(path).map(|value| json::to_text(&value)).ok_or(path),
         });
         pieces.collect()
+    }
+}
+
+/// A `{{name}}`, which other tools fill in, and which nothing here does.
+pub(crate) struct Placeholder<'a> {
+    pub(crate) offset: usize,
+    /// With its braces.
+    pub(crate) written: &'a str,
+    /// A path such as `order.id`.
+    pub(crate) name: &'a str,
+    /// Whether it stands in backticks, as it does in a text that speaks of placeholders.
+    pub(crate) is_quoted: bool,
+}
+
+impl<'a> Placeholder<'a> {
+    pub(crate) fn all_in(text: &'a str) -> Vec<Self> {
+        // A filter may follow the name, as in `{{ items | join }}`.
+        static FORM: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(r"\{\{ *([^\W\d][\w.-]*) *(?:[|\[][^{}\n]*)?\}\}").ok());
+        if !text.contains("{{") {
+            return Vec::new();
+        }
+        let placeholder = |found: regex::Captures<'a>| {
+            let whole = found.get(0)?;
+            let is_quoted = text[..whole.start()].ends_with('`')
+                && !text[..whole.start()].ends_with("``")
+                && text[whole.end()..].starts_with('`');
+            Some(Self { offset: whole.start(), written: whole.as_str(), name: found.get(1)?.as_str(), is_quoted })
+        };
+        FORM.iter().flat_map(|form| form.captures_iter(text)).filter_map(placeholder).collect()
+    }
+
+    /// How it would be written here.
+    pub(crate) fn as_template(&self) -> String {
+        match self.name.split('.').next() {
+            Some("input" | "expected") => format!("${{{}}}", self.name),
+            _ => format!("${{input.{}}}", self.name.trim_start_matches("vars.")),
+        }
     }
 }

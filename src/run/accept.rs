@@ -123,7 +123,7 @@ fn accepting(grader: Option<&Grader>, case: &Case, graded: &Graded) -> Value {
 fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(String, &'static str)> {
     let is_malformed = |kind| matches!(kind, FindingKind::Prose | FindingKind::Fence | FindingKind::InvalidJson);
     let accepted = case.expecting(accepting(grader, case, graded));
-    let misfit = || grader?.schema.as_ref()?.complaint(&graded.output);
+    let misfit = || with_input(case, graded, |input| grader?.schema_complaint(input));
     Some(if matches!(graded.sample.outcome, Outcome::Error | Outcome::NoEvidence) {
         ("its run ended in an error".to_owned(), "`promptmgr show` says why")
     } else if case.input_hash() != graded.input_hash {
