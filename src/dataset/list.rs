@@ -14,6 +14,7 @@ const MAX_YAML_NODES: usize = 2_000_000;
 
 pub(super) struct List {
     pub(super) document: Document,
+    format: Format,
 }
 
 impl List {
@@ -24,7 +25,7 @@ impl List {
             Format::Yaml => Document::parse_yaml_up_to(file, MAX_YAML_NODES)?,
             _ => Document::parse_json(file)?,
         };
-        let this = Self { document };
+        let this = Self { document, format };
         match this.node().shape {
             Shape::List(_) => Ok(this),
             _ => Err(this
@@ -57,6 +58,11 @@ impl List {
                 }
             }
         };
-        Contents { rows: self.items().iter().map(row).collect(), warnings: Vec::new() }
+        let rows = self.items().iter().map(row).collect();
+        // Elsewhere in a case, a comment takes nothing from what is sent or checked.
+        let tested = ["input", "expected", "checks", "toolResults"];
+        let values = self.items().iter().flat_map(|item| tested.into_iter().filter_map(|key| item.child(key)));
+        let warning = if self.format == Format::Yaml { self.document.text_cut_by_comment(values) } else { None };
+        Contents { rows, warnings: Vec::from_iter(warning) }
     }
 }

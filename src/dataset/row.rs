@@ -16,10 +16,25 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    /// The keys that are ignored, each with the one that it is nearly.
-    pub(crate) fn slips(&self) -> impl Iterator<Item = (&str, &'static str)> {
+    /// The keys that are ignored although they look as if they were meant for us, each with a remedy.
+    pub(super) fn slips(&self) -> impl Iterator<Item = (&str, String)> {
         let unknown = self.fields.keys().filter(|key| !KEYS.contains(&key.as_str()));
-        unknown.filter_map(|key| Some((key.as_str(), nearest(key, KEYS)?)))
+        unknown.filter_map(|key| {
+            let slip = || nearest(key, KEYS).map(|meant| format!("did you mean `{meant}`?"));
+            Some((key.as_str(), remedy_for_foreign_key(key).map(str::to_owned).or_else(slip)?))
+        })
+    }
+}
+
+/// What to write in place of a key under which other tools keep a case's checks.
+pub(super) fn remedy_for_foreign_key(key: &str) -> Option<&'static str> {
+    let key = key.to_lowercase();
+    if matches!(key.as_str(), "assert" | "asserts" | "assertion" | "assertions") {
+        Some(r#"write these as "checks": [{"path": "text", "op": "contains", "value": "…"}]"#)
+    } else if key.starts_with("__expected") {
+        Some("put a plain value under `expected`, and a test such as `contains: …` under `checks`")
+    } else {
+        None
     }
 }
 

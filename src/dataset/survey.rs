@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
-use super::Selection;
-use super::{Case, CaseKey, Dataset, Row};
-use crate::check::{CaseValues, Grader, Leaf, Op, Template};
+use super::{Case, CaseKey, Dataset, Row, Selection, Tally};
+use crate::check::{CaseValues, Finding, Grader, Leaf, Op, Template};
 use crate::error::{Diagnostics, Problem};
 use crate::text::{clip, count, nearest};
 use crate::{json, redact};
@@ -102,6 +101,7 @@ impl Dataset {
         }
         let (mut lines, mut selected, mut mistakes) = (HashMap::new(), Vec::new(), 0);
         let (mut needs, mut reading, mut slips) = (Needs::default(), Reading::default(), BTreeMap::new());
+        let mut habits = Tally::default();
         let mut refuse = |problem: Problem| {
             mistakes += 1;
             if mistakes <= MAX_LISTED {
@@ -121,13 +121,20 @@ impl Dataset {
                 refuse(problem.at(&self.path, case.line).hint("give each case a name of its own"));
             }
             case.faults(rules).into_iter().for_each(|problem| refuse(problem.at(&self.path, case.line)));
-            rules.grader.iter().for_each(|grader| reading.add(&case, grader));
+            self.note_habits(&case, rules.grader, &mut habits);
+            if let Some(grader) = rules.grader {
+                reading.add(&case, grader);
+            }
             if selection.takes(&case) {
                 selected.push(key);
-                rules.grader.iter().for_each(|grader| needs.add(&case, grader));
+                if let Some(grader) = rules.grader {
+                    needs.add(&case, grader);
+                }
             }
         }
-        slips.into_values().for_each(|slip| found.warn(slip));
+        for warning in slips.into_values().chain(habits.into_warnings()) {
+            found.warn(warning);
+        }
         if mistakes > MAX_LISTED {
             found.error(Problem::new(format!("and {} more", mistakes - MAX_LISTED)).in_file(&self.path));
         }
@@ -143,9 +150,9 @@ impl Dataset {
     }
 
     pub(crate) fn slips(&self, row: &Row) -> impl Iterator<Item = Problem> {
-        row.slips().map(|(key, meant)| {
+        row.slips().map(|(key, remedy)| {
             let problem = Problem::new(format!("the key `{}` is ignored", clip(key, 80)));
-            problem.at(&self.path, row.line).hint(format!("did you mean `{meant}`?"))
+            problem.at(&self.path, row.line).hint(remedy)
         })
     }
 
@@ -176,15 +183,39 @@ impl Dataset {
     }
 
     /// A warning where cases hold what looks like personal data.
-    pub(crate) fn personal_data(&self) -> Option<Problem> {
-        let cases = self.cases().ok()?.flatten();
-        let mut hits = cases.filter_map(|case| Some((case.line, case.personal_data()?)));
-        let (line, kind) = hits.next()?;
-        let others = match hits.count() {
+    pub(crate) fn personal_data(&self) -> Result<Option<Problem>, Problem> {
+        let mut first = None;
+        let mut later = 0;
+        self.visit_if_present(|case| match case.personal_data() {
+            Some(kind) if first.is_none() => first = Some((case.line, kind)),
+            Some(_) => later += 1,
+            None => {}
+        })?;
+        let others = match later {
             0 => String::new(),
             more => format!(", and {} may hold personal data too", count(more, "later case")),
         };
-        Some(personal_data_warning(kind, &others).at(&self.path, line))
+        Ok(first.map(|(line, kind)| personal_data_warning(kind, &others).at(&self.path, line)))
+    }
+
+    /// Warnings of the cases that no reply can pass, since their `expected` and the schema are at odds.
+    pub(crate) fn impossible_expectations(&self, grader: &Grader) -> Result<Vec<Problem>, Problem> {
+        if grader.schema.is_none() {
+            return Ok(Vec::new());
+        }
+        let mut tally = Tally::default();
+        self.visit_if_present(|case| {
+            for Finding { path, message, actual, .. } in grader.impossible_expectations(&case) {
+                let place = if path.is_empty() { "the output".to_owned() } else { format!("`{}`", clip(&path, 80)) };
+                let value = actual.map_or("what is expected".to_owned(), |value| clip(&value.to_string(), 80).into());
+                let cause = clip(&message, 300);
+                let problem =
+                    Problem::new(format!("{place} has to be {value}, which can never fit the schema: {cause}"));
+                let problem = problem.at(&self.path, case.line).hint("correct `expected`, or the schema");
+                tally.note(&format!("{path} {message}"), problem);
+            }
+        })?;
+        Ok(tally.into_warnings().collect())
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::columns::{Column, Fields, Kind, key_of};
 use super::number::{self, Unreadable};
-use super::row::{Contents, KEYS, Row};
+use super::row::{Contents, KEYS, Row, remedy_for_foreign_key};
 use crate::error::Problem;
 use crate::json;
 use crate::text::{clip, count};
@@ -115,10 +115,17 @@ impl Table {
 
     pub(super) fn contents(&self) -> Contents {
         let warning = |column: &Column| {
-            let what =
-                if column.path.is_empty() { "is ignored" } else { "is no field that the schema or a check names" };
+            let foreign = remedy_for_foreign_key(&column.title).map(str::to_owned);
+            let what = match (column.path.is_empty(), &foreign) {
+                // Its rows have it as a key, and are warned of as in any other format.
+                (true, _) if column.slip.is_none() => return None,
+                (true, _) => "is ignored",
+                (false, Some(_)) => "is read as `expected`, so a test in a cell is taken for the text to expect",
+                (false, None) => "is no field that the schema or a check names",
+            };
+            let hint = foreign.or_else(|| Some(format!("did you mean `{}`?", column.slip.as_ref()?)))?;
             let problem = Problem::new(format!("the column `{}` {what}", clip(&column.title, 80)));
-            Some(problem.at(&self.path, self.header_line).hint(format!("did you mean `{}`?", column.slip.as_ref()?)))
+            Some(problem.at(&self.path, self.header_line).hint(hint))
         };
         let row = |record: &Record| self.row(record).map_err(|problem| problem.at(&self.path, record.line));
         Contents {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Project;
+use super::{Project, Suite};
 use crate::dataset::Selection;
 use crate::error::{Diagnostics, Problem};
 use crate::tool::sandbox;
@@ -57,6 +57,7 @@ impl Project {
         for config in found.take(self.suites(suite_id)).unwrap_or_default() {
             let mut own = Diagnostics::default();
             let suite = self.load_suite(config, None, &Selection::default(), &mut own);
+            let are_files_sound = own.errors.is_empty();
             let tools = self.load_tools(config, &mut own).await;
             if let Some(flow) = suite.as_ref().and_then(|suite| suite.flow.as_ref()) {
                 tools.iter().for_each(|tools| flow.check_tools(tools.as_ref(), &mut own));
@@ -73,8 +74,9 @@ impl Project {
                 tools.shut_down().await;
                 checkup.sandbox = Some(self.network());
             }
-            if !self.config.privacy.allow_raw_production_fixtures {
-                own.warnings.extend(self.dataset(config).personal_data());
+            if let Some(suite) = suite.as_ref().filter(|_| are_files_sound) {
+                let warnings = own.take(self.review_cases(suite));
+                own.warnings.extend(warnings.unwrap_or_default());
             }
             checkup.suites.push(SuiteState {
                 id: config.id.clone(),
@@ -107,6 +109,15 @@ impl Project {
             found.warn(Problem::new(message).in_file(self.config_path()));
         }
         checkup
+    }
+
+    /// The warnings that take another pass over the cases, which a run does not spend time on.
+    fn review_cases(&self, suite: &Suite) -> Result<Vec<Problem>, Problem> {
+        let mut warnings = suite.dataset.impossible_expectations(&suite.grader)?;
+        if !self.config.privacy.allow_raw_production_fixtures {
+            warnings.extend(suite.dataset.personal_data()?);
+        }
+        Ok(warnings)
     }
 
     fn network(&self) -> Network {

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Project, Prompt, SuiteFlow, Target, file_name_for};
-use crate::check::{Assertions, Check, Grader, Schema, Template};
+use crate::check::{Assertions, Check, Grader, Op, Schema, Template};
 use crate::config::SuiteConfig;
 use crate::config::document::{Document, Node};
-use crate::dataset::Rules;
-use crate::dataset::{CaseKey, Dataset, Needs, Selection};
+use crate::dataset::{CaseKey, Dataset, Needs, Rules, Selection, habit_in_rubric};
 use crate::error::{Diagnostics, Problem};
+use crate::files::line_of;
 use crate::json;
+use crate::text::{clip, quoted_list};
 
 #[derive(Clone)]
 pub(crate) struct Suite {
@@ -32,10 +33,19 @@ impl Suite {
         let Prompt { path, text, .. } = &self.prompt;
         let template = (self.config.interpolate && self.flow.is_none()).then(|| Template::of_case(text, &["input"]));
         template.transpose().map_err(|(offset, message)| {
-            Problem::new(message)
-                .at(path, crate::files::line_of(text, offset))
-                .hint("correct it, or turn off `interpolate`")
+            Problem::new(message).at(path, line_of(text, offset)).hint("correct it, or turn off `interpolate`")
         })
+    }
+
+    /// A warning where the prompt has a `{{name}}` that seems to wait for a case's value.
+    fn unfilled_placeholder(&self) -> Result<Option<Problem>, Problem> {
+        let Prompt { path, text, .. } = &self.prompt;
+        let Some(placeholder) = self.dataset.unfilled_placeholder(text, &self.grader)? else { return Ok(None) };
+        let setting = if self.config.interpolate || self.flow.is_some() { "" } else { " and set `interpolate`" };
+        let template = placeholder.as_template();
+        let hint = format!("write `{template}`{setting}, or put it in backticks if it is meant as it stands");
+        let message = format!("nothing fills `{}`, so it is sent as it stands", clip(placeholder.written, 80));
+        Ok(Some(Problem::new(message).at(path, line_of(text, placeholder.offset)).hint(hint)))
     }
 }
 
@@ -53,6 +63,7 @@ impl Project {
         found.take(self.existing(config, "datasetPath", &config.dataset_path))?;
         let dataset = suite.as_ref().map_or_else(|| self.dataset(config), |suite| suite.dataset.clone());
         let rules = Rules { grader: grader.as_deref(), prompt: prompt.as_ref() };
+        let errors_before_survey = found.errors.len();
         let (selected, needs) = dataset.survey(rules, selection, found);
         if needs.has_unchecked {
             let message = format!("the suite `{}` checks nothing, so any reply would pass", config.id);
@@ -69,6 +80,12 @@ impl Project {
         if let Some(suite) = suite.as_ref().filter(|_| !config.interpolate).filter(looks_like_a_template) {
             let problem = Problem::new("`${input…}` is sent as it stands").in_file(&suite.prompt.path);
             found.warn(problem.hint("set `interpolate` on the suite to put each case's values there"));
+        }
+        // A dataset that cannot be read has been reported above.
+        if let Some(suite) = suite.as_ref().filter(|_| found.errors.len() == errors_before_survey)
+            && let Some(Some(warning)) = found.take(suite.unfilled_placeholder())
+        {
+            found.warn(warning);
         }
         Some(Suite { selected, needs, ..suite? })
     }
@@ -138,10 +155,14 @@ impl Project {
 
     pub(crate) fn load_grader(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Grader> {
         // Outside: whether the suite names the file. Inside: whether it could be read.
-        let schema = suite
-            .schema_path
-            .as_ref()
-            .map(|path| found.take(self.existing(suite, "schemaPath", path).and_then(|path| read_schema(&path))));
+        let schema = suite.schema_path.as_ref().map(|path| {
+            let path = found.take(self.existing(suite, "schemaPath", path))?;
+            let schema = found.take(read_schema(&path))?;
+            if let Some(warning) = without_keywords(&schema) {
+                found.warn(warning.at(&path, 1));
+            }
+            Some(schema)
+        });
         let assertions = suite.assertions_path.as_ref().map(|path| {
             let path = found.take(self.existing(suite, "assertionsPath", path))?;
             read_assertions(&path, found)
@@ -180,6 +201,16 @@ fn read_schema(path: &Path) -> Result<Schema, Problem> {
     })
 }
 
+/// A warning where a schema has keys, and none that asks anything. An example of the output is such a file.
+fn without_keywords(schema: &Schema) -> Option<Problem> {
+    let keys = schema.source.as_object().filter(|_| schema.accepts_everything())?.keys();
+    let is_note = |key: &&String| matches!(key.as_str(), "$schema" | "$id" | "$comment" | "title" | "description");
+    let idle: Vec<_> = keys.filter(|key| !is_note(key)).take(3).map(|key| clip(key, 40)).collect();
+    let message = format!("this schema checks nothing, since no keyword beside {} asks anything", quoted_list(&idle));
+    let hint = r#"describe the output as in {"type": "object", "properties": {…}, "required": […]}"#;
+    (!idle.is_empty()).then(|| Problem::new(message).hint(hint))
+}
+
 fn read_assertions(path: &Path, found: &mut Diagnostics) -> Option<(Assertions, Vec<Check>)> {
     let mut document = found.take(Document::read_json(path))?;
     let (mut own, written) = (Diagnostics::default(), document.root.clone());
@@ -198,5 +229,11 @@ fn read_assertions(path: &Path, found: &mut Diagnostics) -> Option<(Assertions, 
         });
         (assertions, checks)
     });
-    found.take(own.finish(read))
+    let (assertions, checks) = found.take(own.finish(read))?;
+    let judges = checks.iter().flat_map(Check::leaves).filter(|leaf| leaf.op == Op::Judge);
+    for (part, warning) in judges.filter_map(|leaf| habit_in_rubric(leaf.written_operand()?.as_str()?)) {
+        let text = &document.file.text;
+        found.warn(warning.at(path, line_of(text, text.find(part).unwrap_or_default())));
+    }
+    Some((assertions, checks))
 }

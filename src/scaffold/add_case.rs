@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::check::Grader;
 use crate::config::SuiteConfig;
-use crate::dataset::{Case, CaseKey, Dataset, Edit, NewRow, Row, Rules, personal_data_warning};
+use crate::dataset::{Case, CaseKey, Dataset, Edit, NewRow, Row, Rules, Tally, personal_data_warning};
 use crate::error::{Diagnostics, Problem, Result};
 use crate::files::{self, EditLock, TextFile};
 use crate::json::{self, ParseError};
@@ -231,14 +231,16 @@ impl LockedDataset<'_> {
         // Mistakes in the suite's other files are for `doctor` to report.
         let grader = self.project.load_grader(self.suite, &mut Diagnostics::default());
         let mut warnings = Vec::new();
+        let mut habits = Tally::default();
         self.dataset.edit(&self.lock, edit, &mut |case| {
+            self.dataset.note_habits(&case, grader.as_ref(), &mut habits);
             if warnings.len() < MAX_LISTED {
                 let own = self.warnings_about(&case, grader.as_ref());
                 warnings.extend(own.into_iter().map(|problem| problem.at(&self.dataset.path, case.line)));
             }
             on_written(case);
         })?;
-        for warning in warnings.into_iter().take(MAX_LISTED) {
+        for warning in warnings.into_iter().take(MAX_LISTED).chain(habits.into_warnings()) {
             found.warn(warning);
         }
         Ok(())
