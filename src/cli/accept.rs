@@ -28,8 +28,8 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
     let (project, suite) = (context.project()?, args.suite.as_deref());
     if !args.cases.is_empty() {
-        let offers = accept::named(&project, suite, &args.cases, &mut context.found);
-        context.found.errors.extend(offers.iter().filter_map(|offer| offer.refusal.clone()));
+        let offers = accept::named(&project, suite, &args.cases, &mut context.found)?;
+        context.found.errors.extend(offers.iter().filter_map(|offer| offer.refusal.as_deref().cloned()));
         context.checked(())?;
         return write(&project, offers.iter().collect(), context).map(|()| Exit::Done);
     }
@@ -47,7 +47,7 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
         context.out.line("there is nothing to accept from the latest run");
     }
     if asks { review(&project, &offers, context) } else { write(&project, offers, context) }?;
-    context.found.errors.extend(refused.iter().filter_map(|offer| offer.refusal.clone()));
+    context.found.errors.extend(refused.iter().filter_map(|offer| offer.refusal.as_deref().cloned()));
     context.out.flush();
     context.checked(Exit::Done)
 }
@@ -56,7 +56,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
 fn review(project: &Project, offers: &[&Offer], context: &mut Context) -> Result<()> {
     let mut answers = std::io::stdin().lock().lines().map_while(|line| line.ok());
     for (index, offer) in offers.iter().enumerate() {
-        render::offer::print(&mut context.out, offer, (index + 1, offers.len()));
+        let Some(case) = offer.case(project)? else { continue };
+        render::offer::print(&mut context.out, offer.suite, &case, &offer.graded()?, (index + 1, offers.len()));
         loop {
             context
                 .out

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use super::trace_source::{Filters, Source};
 use super::{Context, Exit};
-use crate::check::CaseValues;
 use crate::error::Result;
 use crate::scaffold::add_case::{Imported, NewCase, parse_value, read_value};
 use crate::text::count;
@@ -57,25 +56,20 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         }
         None => None,
     };
-    let added = match imported {
-        Some(Imported { added, skipped }) => {
+    let unreviewed = match imported {
+        Some(Imported { added, unreviewed, skipped }) => {
             let skipped =
                 if skipped > 0 { format!(", and skipped {skipped} that it already has") } else { String::new() };
-            context.out.line(format!(
-                "added {} to {}{skipped}",
-                count(added.len(), "case"),
-                context.out.path(&dataset)
-            ));
-            added
+            context.out.line(format!("added {} to {}{skipped}", count(added, "case"), context.out.path(&dataset)));
+            unreviewed
         }
         None => {
             let case = project.add_case(&args.suite, new_case(&args, tags)?, &mut context.found)?;
             let out = &mut context.out;
             out.line(format!("added {} at {}:{}", out.text(&case.id), out.path(&dataset), case.line));
-            vec![case]
+            usize::from(case.expects_nothing())
         }
     };
-    let unreviewed = added.iter().filter(|case| case.expected.is_none() && case.checks().is_empty()).count();
     if unreviewed > 0 {
         context.out.hint(&format!(
             "{} without `expected`: `promptmgr run`, then `promptmgr accept`",

@@ -111,6 +111,11 @@ impl Case {
         CaseKey::of(&self.id)
     }
 
+    /// Whether it has neither an `expected` nor checks of its own.
+    pub(crate) fn expects_nothing(&self) -> bool {
+        self.expected.is_none() && self.checks().is_empty()
+    }
+
     /// The same case with another `expected`.
     pub(crate) fn expecting(&self, expected: Value) -> Self {
         Self { expected: Some(expected), ..self.clone() }

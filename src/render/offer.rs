@@ -3,12 +3,19 @@
 use super::run::outcome_label;
 use super::style::{FAINT, NOTE, STRONG, paint};
 use super::{Screen, findings};
+use crate::config::SuiteConfig;
+use crate::dataset::Case;
 use crate::json;
-use crate::report::Outcome;
-use crate::run::accept::Offer;
+use crate::report::{Graded, Outcome};
 use crate::text::clip;
 
-pub(crate) fn print(screen: &mut Screen, Offer { suite, case, graded, .. }: &Offer, (number, of): (usize, usize)) {
+pub(crate) fn print(
+    screen: &mut Screen,
+    suite: &SuiteConfig,
+    case: &Case,
+    graded: &Graded,
+    (number, of): (usize, usize),
+) {
     let (masks, sample) = (std::mem::replace(&mut screen.masks, false), &graded.sample);
     let place = paint(FAINT, screen.text(&format!("{}:{}   {number} of {of}", suite.dataset_path, case.line)));
     screen.line(format!("\n{}  {}   {place}", outcome_label(sample.outcome), paint(STRONG, screen.text(&case.id))));

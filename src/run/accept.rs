@@ -1,12 +1,14 @@
 //! Makes the latest outputs the expected ones.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::history::{self, keys_of};
-use super::journal::{self, Entry};
+use super::journal;
+use super::journal_index::{CaseSamples, OpenJournal};
 use crate::check::{CaseValues, CheckInput, FindingKind, Grader, Output};
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, Edit};
@@ -16,17 +18,40 @@ use crate::redact;
 use crate::report::{Graded, Outcome};
 use crate::text::clip;
 
-/// A case as it is today, and its latest output.
+/// The most cases of one edit that are warned of.
+const MAX_WARNINGS: usize = 50;
+
+/// A case whose latest output may become its `expected`. A run can have very many, so this only says where they are.
 pub(crate) struct Offer<'a> {
     pub(crate) suite: &'a SuiteConfig,
-    pub(crate) case: Case,
-    /// Its first sample that did not pass, or else its first.
-    pub(crate) graded: Graded,
-    /// Whether other samples of the run had other outputs.
-    varies: bool,
-    has_passed: bool,
+    key: CaseKey,
+    journal: Arc<OpenJournal>,
+    samples: CaseSamples,
     /// Why the output cannot be accepted.
-    pub(crate) refusal: Option<Problem>,
+    pub(crate) refusal: Option<Box<Problem>>,
+}
+
+/// A case whose `expected` was written.
+pub(crate) struct Accepted {
+    pub(crate) id: String,
+    pub(crate) line: usize,
+}
+
+impl Offer<'_> {
+    pub(crate) fn graded(&self) -> Result<Graded, Problem> {
+        self.journal.read(self.samples.chosen)
+    }
+
+    /// The case as it is now, unless it has been removed.
+    pub(crate) fn case(&self, project: &Project) -> Result<Option<Case>, Problem> {
+        for case in project.dataset(self.suite).cases()? {
+            let case = case?;
+            if case.key() == self.key {
+                return Ok(Some(case));
+            }
+        }
+        Ok(None)
+    }
 }
 
 /// Each of these cases, from the latest run that had it.
@@ -35,14 +60,24 @@ pub(crate) fn named<'a>(
     suite_id: Option<&str>,
     names: &[String],
     found: &mut Diagnostics,
-) -> Vec<Offer<'a>> {
-    let Some(journals) = found.take(history::journals(project, suite_id)) else { return Vec::new() };
-    let offer = |name: &String| {
-        let keys = keys_of(name);
-        let latest = journals.iter().find_map(|path| offers(project, path, |graded| keys.contains(&graded.key)).pop());
-        found.take(latest.ok_or_else(|| history::not_run(project, suite_id, name)))
-    };
-    names.iter().filter_map(offer).collect()
+) -> Result<Vec<Offer<'a>>, Problem> {
+    let mut all = Vec::new();
+    let mut missing: Vec<&String> = names.iter().collect();
+    for path in history::journals(project, suite_id)? {
+        if missing.is_empty() {
+            break;
+        }
+        let Some((opening, _)) = journal::open(&path) else { continue };
+        let keys: HashSet<CaseKey> = missing.iter().flat_map(|name| keys_of(name)).collect();
+        let offers = offers(project, &opening.head.suite_id, &path, Choice::Named(&keys))?;
+        let offered: HashSet<CaseKey> = offers.iter().map(|offer| offer.key).collect();
+        missing.retain(|name| keys_of(name).iter().all(|key| !offered.contains(key)));
+        all.extend(offers);
+    }
+    for name in missing {
+        found.error(history::not_run(project, suite_id, name));
+    }
+    Ok(all)
 }
 
 /// The cases that the latest command ran, and that had one of these outcomes.
@@ -51,64 +86,56 @@ pub(crate) fn with_outcome<'a>(
     suite_id: Option<&str>,
     outcomes: &[Outcome],
 ) -> Result<Vec<Offer<'a>>, Problem> {
-    let (mut all, mut seen, mut latest) = (Vec::new(), Vec::new(), None);
+    let mut all = Vec::new();
+    let mut seen_suites = HashSet::new();
+    let mut latest_attempt = None;
     for path in history::journals(project, suite_id)? {
         let Some((opening, _)) = journal::open(&path) else { continue };
-        if *latest.get_or_insert_with(|| opening.attempt.clone()) == opening.attempt
-            && !seen.contains(&opening.head.suite_id)
-        {
-            let keys: HashSet<_> = entries(&path)
-                .filter(|entry| outcomes.contains(&entry.graded.sample.outcome))
-                .map(|entry| entry.graded.key)
-                .collect();
-            all.extend(offers(project, &path, |graded| keys.contains(&graded.key)));
-            seen.push(opening.head.suite_id);
+        let is_of_latest_command = *latest_attempt.get_or_insert_with(|| opening.attempt.clone()) == opening.attempt;
+        if is_of_latest_command && seen_suites.insert(opening.head.suite_id.clone()) {
+            all.extend(offers(project, &opening.head.suite_id, &path, Choice::WithOutcome(outcomes))?);
         }
     }
-    // One that was edited since has been dealt with, and one that also passed is flaky, not changed.
-    all.retain(|offer| {
-        !offer.has_passed
-            && offer.case.known_failure.is_none()
-            && offer.case.expected_hash() == offer.graded.expected_hash
-    });
     Ok(all)
 }
 
-fn entries(path: &Path) -> impl Iterator<Item = Entry> {
-    journal::open(path).into_iter().flat_map(|(_, lines)| lines).filter_map(|line| serde_json::from_str(&line).ok())
+/// Which of a run's cases are offered.
+#[derive(Clone, Copy)]
+enum Choice<'a> {
+    Named(&'a HashSet<CaseKey>),
+    WithOutcome(&'a [Outcome]),
 }
 
-fn offers<'a>(project: &'a Project, path: &Path, is_wanted: impl Fn(&Graded) -> bool) -> Vec<Offer<'a>> {
-    let Some((opening, _)) = journal::open(path) else { return Vec::new() };
-    let Ok(suite) = project.suite(&opening.head.suite_id) else { return Vec::new() };
-    let mut samples: HashMap<CaseKey, Vec<Entry>> = HashMap::new();
-    for entry in entries(path).filter(|entry| is_wanted(&entry.graded)) {
-        samples.entry(entry.graded.key).or_default().push(entry);
+fn offers<'a>(project: &'a Project, suite_id: &str, path: &Path, choice: Choice) -> Result<Vec<Offer<'a>>, Problem> {
+    let suite = project.suite(suite_id)?;
+    let journal = Arc::new(OpenJournal::new(path)?);
+    let mut index = journal.index(|key| match choice {
+        Choice::Named(keys) => keys.contains(&key),
+        Choice::WithOutcome(_) => true,
+    })?;
+    if let Choice::WithOutcome(outcomes) = choice {
+        // A case that also passed is flaky, not changed.
+        index.retain(|_, samples| outcomes.contains(&samples.outcome) && !samples.has_passed);
     }
-    if samples.is_empty() {
-        return Vec::new();
+    let mut offers = Vec::with_capacity(index.len());
+    if index.is_empty() {
+        return Ok(offers);
     }
-    let (dataset, grader) = (project.dataset(suite), project.load_grader(suite, &mut Diagnostics::default()));
-    let offer = |case: Case| {
-        let entries = samples.remove(&case.key())?;
-        let rank = |entry: &&Entry| {
-            (
-                !matches!(entry.graded.sample.outcome, Outcome::Fail | Outcome::Unreviewed),
-                entry.graded.sample.outcome != Outcome::Pass,
-                entry.number,
-            )
-        };
-        let graded = entries.iter().min_by_key(rank)?.graded.clone();
-        let varies = entries.iter().any(|entry| !crate::json::equal(&entry.graded.output, &graded.output));
-        let refusal = refusal(&case, &graded, grader.as_ref()).map(|(why, hint)| {
-            Problem::new(format!("`{}` cannot be accepted: {why}", clip(&case.id, 80)))
-                .at(&dataset.path, case.line)
-                .hint(hint)
-        });
-        let has_passed = entries.iter().any(|entry| entry.graded.sample.outcome == Outcome::Pass);
-        Some(Offer { suite, case, graded, varies, has_passed, refusal })
-    };
-    dataset.cases().into_iter().flatten().flatten().filter_map(offer).collect()
+    let dataset = project.dataset(suite);
+    let grader = project.load_grader(suite, &mut Diagnostics::default());
+    for case in dataset.cases()? {
+        let case = case?;
+        let key = case.key();
+        let Some(samples) = index.remove(&key) else { continue };
+        let graded = journal.read(samples.chosen)?;
+        let is_dealt_with = case.known_failure.is_some() || case.expected_hash() != graded.expected_hash;
+        if is_dealt_with && matches!(choice, Choice::WithOutcome(_)) {
+            continue;
+        }
+        let refusal = refusal(&case, &graded, grader.as_ref(), &dataset.path).map(Box::new);
+        offers.push(Offer { suite, key, journal: Arc::clone(&journal), samples, refusal });
+    }
+    Ok(offers)
 }
 
 fn with_input<T>(case: &Case, Graded { output, sample, .. }: &Graded, work: impl FnOnce(CheckInput) -> T) -> T {
@@ -120,7 +147,12 @@ fn accepting(grader: Option<&Grader>, case: &Case, graded: &Graded) -> Value {
     grader.map_or_else(|| graded.output.clone(), |grader| with_input(case, graded, |it| grader.accepting(it)))
 }
 
-fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(String, &'static str)> {
+fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>, dataset: &Path) -> Option<Problem> {
+    let (why, hint) = reason_to_refuse(case, graded, grader)?;
+    Some(Problem::new(format!("`{}` cannot be accepted: {why}", clip(&case.id, 80))).at(dataset, case.line).hint(hint))
+}
+
+fn reason_to_refuse(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(String, &'static str)> {
     let is_malformed = |kind| matches!(kind, FindingKind::Prose | FindingKind::Fence | FindingKind::InvalidJson);
     let accepted = case.expecting(accepting(grader, case, graded));
     let misfit = || with_input(case, graded, |input| grader?.schema_complaint(input));
@@ -145,32 +177,54 @@ fn refusal(case: &Case, graded: &Graded, grader: Option<&Grader>) -> Option<(Str
 }
 
 /// Writes the outputs of one suite's cases, and warns of each that will fail all the same.
-pub(crate) fn accept(project: &Project, offers: &[&Offer], found: &mut Diagnostics) -> Result<Vec<Case>, Problem> {
+pub(crate) fn accept(project: &Project, offers: &[&Offer], found: &mut Diagnostics) -> Result<Vec<Accepted>, Problem> {
     let Some(suite) = offers.first().map(|offer| offer.suite) else { return Ok(Vec::new()) };
-    let by_id: BTreeMap<_, _> = offers.iter().map(|offer| (offer.case.id.clone(), *offer)).collect();
+    let by_key: HashMap<CaseKey, &Offer> = offers.iter().map(|offer| (offer.key, *offer)).collect();
     let grader = project.load_grader(suite, &mut Diagnostics::default());
-    let wanted: BTreeMap<_, _> =
-        by_id.iter().map(|(id, offer)| (id.clone(), accepting(grader.as_ref(), &offer.case, &offer.graded))).collect();
-    let mut cases = Vec::new();
-    let mut new_expected = |case: &Case| Ok(wanted.get(&case.id).cloned());
-    project.lock_dataset(suite)?.edit(Edit::SetExpected(&mut new_expected), found, |case| cases.push(case))?;
-    for case in &cases {
-        let Some((grader, Offer { graded, varies, .. })) = grader.as_ref().zip(by_id.get(&case.id)) else { continue };
-        let grade = with_input(case, graded, |input| grader.grade(input)).unwrap_or_default();
-        let mut warn = |what: String, hint: &str| {
-            let problem = Problem::new(format!("`{}` {what}", clip(&case.id, 80)));
-            found.warn(problem.at(&project.resolve(&suite.dataset_path), case.line).hint(hint));
-        };
-        if let Some(finding) = grade.findings.first() {
-            let mut keys = wanted.get(&case.id).and_then(Value::as_object).into_iter().flat_map(|fields| fields.keys());
-            let hint = match keys.find(|key| case.expected().is_none_or(|written| written.get(key).is_none())) {
-                Some(key) => format!("add the column `expected.{}`, and accept it again", clip(key, 80)),
-                None => "`expected` does not settle that; change the prompt or the check".to_owned(),
-            };
-            warn(format!("will still fail: {}", finding.sentence()), &hint);
-        } else if *varies {
-            warn("had other outputs in the same run".to_owned(), "it may pass only sometimes");
+    let path = project.resolve(&suite.dataset_path);
+
+    // A case may have been edited since it was offered, so all is decided again now that the file is locked.
+    let mut new_expected = |case: &Case| {
+        let Some(offer) = by_key.get(&case.key()) else { return Ok(None) };
+        let graded = offer.graded()?;
+        match refusal(case, &graded, grader.as_ref(), &path) {
+            Some(refusal) => Err(refusal),
+            None => Ok(Some(accepting(grader.as_ref(), case, &graded))),
         }
-    }
-    Ok(cases)
+    };
+    let mut accepted = Vec::with_capacity(offers.len());
+    let mut afterwards = Diagnostics::default();
+    project.lock_dataset(suite)?.edit(Edit::SetExpected(&mut new_expected), found, |case| {
+        if let Some((grader, offer)) = grader.as_ref().zip(by_key.get(&case.key()))
+            && afterwards.warnings.len() < MAX_WARNINGS
+            && let Some(graded) = afterwards.take(offer.graded())
+            && let Some(doubt) = doubt_about(&case, &graded, offer.samples.varies, grader)
+        {
+            afterwards.warn(doubt.at(&path, case.line));
+        }
+        accepted.push(Accepted { id: case.id, line: case.line });
+    })?;
+    found.absorb(afterwards);
+    Ok(accepted)
+}
+
+/// Why a case may not pass although its output is now what it expects.
+fn doubt_about(case: &Case, graded: &Graded, varies: bool, grader: &Grader) -> Option<Problem> {
+    let id = clip(&case.id, 80);
+    let failure = match with_input(case, graded, |input| grader.grade(input)) {
+        Ok(grade) => grade.findings.first().map(|finding| finding.sentence()),
+        Err(cause) => Some(cause),
+    };
+    let Some(failure) = failure else {
+        let problem = Problem::new(format!("`{id}` had other outputs in the same run"));
+        return varies.then(|| problem.hint("it may pass only sometimes"));
+    };
+    // A table leaves out the fields that it has no column for.
+    let wanted = accepting(Some(grader), case, graded);
+    let mut keys = wanted.as_object().into_iter().flat_map(|fields| fields.keys());
+    let hint = match keys.find(|key| case.expected().is_none_or(|written| written.get(key).is_none())) {
+        Some(key) => format!("add the column `expected.{}`, and accept it again", clip(key, 80)),
+        None => "`expected` does not settle that; change the prompt or the check".to_owned(),
+    };
+    Some(Problem::new(format!("`{id}` will still fail: {failure}")).hint(hint))
 }

@@ -16,6 +16,7 @@ mod forecast;
 mod grading;
 pub(crate) mod history;
 mod journal;
+mod journal_index;
 mod judge;
 mod library;
 mod limits;

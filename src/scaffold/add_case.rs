@@ -25,7 +25,9 @@ pub(crate) struct NewCase {
 }
 
 pub(crate) struct Imported {
-    pub(crate) added: Vec<Case>,
+    pub(crate) added: usize,
+    /// Those of them that say nothing yet of what to expect.
+    pub(crate) unreviewed: usize,
     /// The rows that the dataset already had.
     pub(crate) skipped: usize,
 }
@@ -214,9 +216,9 @@ impl LockedDataset<'_> {
         skipped: usize,
         found: &mut Diagnostics,
     ) -> Result<Imported, Problem> {
-        let mut imported = Imported { added: Vec::new(), skipped };
+        let mut imported = Imported { added: rows.len(), unreviewed: 0, skipped };
         if !rows.is_empty() {
-            self.edit(Edit::Add(rows), found, |case| imported.added.push(case))?;
+            self.edit(Edit::Add(rows), found, |case| imported.unreviewed += usize::from(case.expects_nothing()))?;
         }
         Ok(imported)
     }
