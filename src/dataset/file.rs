@@ -8,9 +8,10 @@ use super::case::{Case, CaseKey};
 use super::columns::Fields;
 use super::delimited::{self, Delimited};
 use super::format::{Format, MAX_WHOLE_BYTES};
+use super::lines::{self, Lines};
 use super::list::List;
 use super::row::{Contents, Row};
-use super::{lines, sheet};
+use super::sheet;
 use crate::error::Problem;
 use crate::files::{TextFile, open_text};
 
@@ -101,14 +102,48 @@ impl Dataset {
     }
 
     /// The id and the line of each of these cases that the dataset still has.
-    pub(crate) fn names(&self, keys: &HashSet<CaseKey>) -> HashMap<CaseKey, (String, usize)> {
-        let cases = self.cases().into_iter().flatten().flatten().take_while(|_| !keys.is_empty());
-        cases.map(|case| (case.key(), (case.id, case.line))).filter(|(key, _)| keys.contains(key)).collect()
+    pub(crate) fn names(&self, keys: &HashSet<CaseKey>) -> Result<HashMap<CaseKey, (String, usize)>, Problem> {
+        let mut names = HashMap::new();
+        if !keys.is_empty() {
+            self.visit_sound_cases(|case| {
+                let key = case.key();
+                if keys.contains(&key) {
+                    names.insert(key, (case.id, case.line));
+                }
+            })?;
+        }
+        Ok(names)
     }
 
     /// The files that its cases attach.
-    pub(crate) fn attached_files(&self) -> HashSet<PathBuf> {
-        let cases = self.cases().into_iter().flatten().flatten();
-        cases.flat_map(|case| case.attachments().iter().map(|file| file.path.clone()).collect::<Vec<_>>()).collect()
+    pub(crate) fn attached_files(&self) -> Result<HashSet<PathBuf>, Problem> {
+        let mut paths = HashSet::new();
+        self.visit_sound_cases(|case| paths.extend(case.attachments().iter().map(|file| file.path.clone())))?;
+        Ok(paths)
+    }
+
+    /// Fails where the file cannot be read to its end. A row with a mistake is no case, and is for a run to report.
+    fn visit_sound_cases(&self, mut visit: impl FnMut(Case)) -> Result<(), Problem> {
+        if !self.path.exists() {
+            return Ok(());
+        }
+        let mut visit_row = |row: Row| {
+            if let Ok(case) = self.case(row) {
+                visit(case);
+            }
+        };
+        if let Some(contents) = self.contents()? {
+            for row in contents.rows.iter().filter_map(|row| row.as_ref().ok()) {
+                visit_row(row.clone());
+            }
+            return Ok(());
+        }
+        let mut lines = Lines::new(open_text(&self.path)?, &self.path);
+        while let Some(line) = lines.next_line() {
+            if let Ok(Some(row)) = line?.row() {
+                visit_row(row);
+            }
+        }
+        Ok(())
     }
 }

@@ -154,7 +154,11 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
     if let Some(best) = best {
         hold_against_the_best(&mut columns, best);
     }
-    let differences = differences(&columns, &suite.dataset);
+    // What was paid for is shown even where the dataset can no longer be read.
+    let differences = differences(&columns, &suite.dataset).unwrap_or_else(|problem| {
+        errors.push(problem.into());
+        Vec::new()
+    });
     Some(Comparison {
         suite_id: suite.config.id,
         columns,
@@ -222,7 +226,7 @@ fn outage(lost: u32, answered: u32) -> Option<Error> {
     (lost * 9 > answered).then(|| Error::new(ErrorKind::Inconclusive, problem.hint("`--resume` asks for those again")))
 }
 
-fn differences(columns: &[Column], dataset: &crate::dataset::Dataset) -> Vec<Difference> {
+fn differences(columns: &[Column], dataset: &crate::dataset::Dataset) -> Result<Vec<Difference>, Problem> {
     let mut rates: HashMap<CaseKey, Vec<Rate>> = HashMap::new();
     for (at, column) in columns.iter().enumerate() {
         for (key, _, passed) in &column.samples {
@@ -234,11 +238,11 @@ fn differences(columns: &[Column], dataset: &crate::dataset::Dataset) -> Vec<Dif
         shares().max().unwrap_or(0) - shares().min().unwrap_or(0)
     };
     rates.retain(|_, rates| spread(rates) > 0);
-    let names = dataset.names(&rates.keys().copied().collect::<HashSet<_>>());
+    let names = dataset.names(&rates.keys().copied().collect::<HashSet<_>>())?;
     let difference = |(key, (case_id, line))| Some(Difference { case_id, line, rates: rates.remove(&key)? });
     let mut all: Vec<Difference> = names.into_iter().filter_map(difference).collect();
     all.sort_by_key(|case| (std::cmp::Reverse(spread(&case.rates)), case.line, case.case_id.clone()));
-    all
+    Ok(all)
 }
 
 impl Column {

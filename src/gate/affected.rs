@@ -62,7 +62,9 @@ impl<'a> ChangedFiles<'a> {
             || (is_replayed && self.touch(&real(&self.project.recordings(suite))))
             || (!dependencies.globs().is_empty() && self.changed.iter().any(is_declared))
             || (dependencies.may_read_any_file() && self.has_unclaimed)
-            || self.project.dataset(suite).attached_files().iter().any(|path| self.touch(&real(path)))
+            || found
+                .take(self.project.dataset(suite).attached_files())
+                .is_none_or(|paths| paths.iter().any(|path| self.touch(&real(path))))
     }
 
     fn note_blind_spots(&self, suite: &SuiteConfig, dependencies: &Dependencies, found: &mut Diagnostics) {

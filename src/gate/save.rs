@@ -101,7 +101,7 @@ pub(crate) fn save(finished: &Finished, dataset: &Dataset, masks: bool, path: &P
     if old.as_ref().is_some_and(|old| says_the_same(old, run) && reasons_in(old).is_ok_and(|old| old == reasons)) {
         return Ok(Saved::Kept);
     }
-    let mut names = dataset.names(&run.briefs.iter().map(|brief| brief.key).collect());
+    let mut names = dataset.names(&run.briefs.iter().map(|brief| brief.key).collect())?;
     let cases = run.briefs.iter().map(|brief| {
         let mut case = SavedCase {
             case_id: names.remove(&brief.key).map(|(id, _)| id),

@@ -43,7 +43,12 @@ impl PartialCopy<'_> {
         if !self.add(&recordings.chain(named.clone()).collect::<Vec<_>>())? {
             return Ok(None);
         }
-        let attached: Vec<PathBuf> = suites.iter().flat_map(|suite| project.dataset(suite).attached_files()).collect();
+        let mut attached = Vec::new();
+        for suite in suites {
+            // The full copy is tried next, and loading the suite from that reports the cause.
+            let Ok(paths) = project.dataset(suite).attached_files() else { return Ok(None) };
+            attached.extend(paths);
+        }
         let is_complete = self.add(&attached)?
             && named.iter().chain(&attached).all(|path| path.exists())
             // A flow fails to load without the schemas that it names.

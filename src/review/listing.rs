@@ -125,7 +125,7 @@ impl<'a> Listing<'a> {
         let ranks: Vec<usize> =
             (0..self.listed.len()).filter(|rank| self.case_at(*rank).is_removed == of_removed).collect();
         let keys: HashSet<CaseKey> = ranks.iter().map(|rank| self.case_at(*rank).key).collect();
-        let mut names = dataset.names(&keys);
+        let mut names = dataset.names(&keys)?;
         for rank in ranks {
             if let Some((id, line)) = names.remove(&self.case_at(rank).key) {
                 self.listed[rank].id = Some(id);

@@ -71,7 +71,10 @@ pub(crate) fn watched_files(project: &Project, suite_id: Option<&str>) -> Result
         let Dependencies { named, imported, .. } = Dependencies::of(project, suite)?;
         files.extend(named);
         files.extend(imported);
-        files.extend(project.dataset(suite).attached_files());
+        // A dataset that is half edited must not end the watch. The run says what is wrong, and the file is watched.
+        if let Ok(attached) = project.dataset(suite).attached_files() {
+            files.extend(attached);
+        }
     }
     Ok(files)
 }

@@ -99,8 +99,11 @@ impl Studio {
         let project = self.project()?;
         let report = self.report(&project, id)?;
         let keys = report.briefs.iter().map(|brief| brief.key).collect();
-        let mut names =
-            project.suite(report.suite_id()).map(|suite| project.dataset(suite).names(&keys)).unwrap_or_default();
+        let mut names = match project.suite(report.suite_id()) {
+            Ok(suite) => project.dataset(suite).names(&keys)?,
+            // A report outlives its suite.
+            Err(_) => Default::default(),
+        };
         let case = |brief: &crate::report::Brief| {
             let (id, rate) = (names.remove(&brief.key).map(|(id, _)| id), brief.observed.tally.rate());
             let outcome = if rate.is_mixed() { json!("flaky") } else { json!(brief.observed.first.outcome) };

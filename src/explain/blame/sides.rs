@@ -62,7 +62,7 @@ pub(crate) async fn prepare(project: &Project, options: &BlameOptions, found: &m
         let gated = last_gate.iter().flat_map(|last| &last.suites).find(|gated| gated.id == suite.id);
         let mut keys: Vec<CaseKey> = Vec::new();
         if !options.cases.is_empty() {
-            keys.extend(dataset.names(&named_keys).into_keys());
+            keys.extend(found.take(dataset.names(&named_keys)).unwrap_or_default().into_keys());
         } else if let Some(gated) = gated {
             let (first, left_out) = first_regressions(&gated.regressions);
             keys.extend(first);
