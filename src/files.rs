@@ -1,5 +1,6 @@
 //! Reading text as people save it, and replacing files atomically.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
@@ -72,14 +73,21 @@ impl TextFile {
 
     /// Replaces the file with `text`, in the encoding that it had.
     pub(crate) fn save(&self) -> Result<(), Problem> {
-        let marked = || format!("\u{feff}{}", self.text);
-        let bytes: Vec<u8> = match self.byte_order_mark {
-            Some(mark) if mark == UTF_16LE => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Some(mark) if mark == UTF_16BE => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            Some(_) => marked().into(),
-            None => self.text.as_bytes().into(),
-        };
-        write(&self.path, &bytes)
+        match self.byte_order_mark {
+            Some(encoding) => write(&self.path, &encoded(&format!("\u{feff}{}", self.text), encoding)),
+            None => write(&self.path, self.text.as_bytes()),
+        }
+    }
+}
+
+/// A text's bytes in one of the encodings that a byte-order mark can name.
+pub(crate) fn encoded<'a>(text: &'a str, encoding: &'static Encoding) -> Cow<'a, [u8]> {
+    if encoding == UTF_16LE {
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    } else if encoding == UTF_16BE {
+        text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+    } else {
+        text.as_bytes().into()
     }
 }
 

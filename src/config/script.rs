@@ -8,6 +8,7 @@ use oxc_span::SourceType;
 use super::nesting;
 use crate::error::Problem;
 use crate::files::{TextFile, line_of};
+use crate::stack::with_stack;
 
 /// Room for the deepest tree that `nesting` lets through. Only the part that is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
@@ -30,9 +31,5 @@ pub(crate) fn with_syntax_tree<T: Send>(
             .at(&file.path, line_of(&file.text, offset))
             .hint("look for a missing comma, quote or bracket"))
     };
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, parse_and_read);
-        let thread = thread.map_err(|cause| Problem::io("parse", &file.path, &cause))?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    with_stack(STACK_BYTES, parse_and_read).map_err(|cause| Problem::io("parse", &file.path, &cause))?
 }

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 
 use super::request::{BY_HAND, Edit, confirmed, unreadable};
 use super::splice;
@@ -109,13 +109,7 @@ impl Draft<'_> {
     }
 
     fn write(&mut self, text: &str) -> Result<(), Problem> {
-        let written = if self.encoding == UTF_16LE {
-            self.out.write_all(&text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
-        } else if self.encoding == UTF_16BE {
-            self.out.write_all(&text.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>())
-        } else {
-            self.out.write_all(text.as_bytes())
-        };
+        let written = self.out.write_all(&files::encoded(text, self.encoding));
         written.map_err(|cause| Problem::io("write", self.path, &cause))
     }
 }
