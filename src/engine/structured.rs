@@ -9,7 +9,7 @@ use super::error::InSession;
 use super::source::Wanted;
 use super::tool_loop::Turn;
 use super::{AgentError, Context, Llm, Session, Source, Step, Validated, Validator, validate};
-use crate::check::Output;
+use crate::check::{Output, unwrapped_schema};
 use crate::json;
 use crate::model::{Message, Request, Role, ToolChoice, ToolSpec};
 
@@ -107,7 +107,7 @@ struct StructuredReply {
 impl Source for StructuredReply {
     async fn supply(&self, session: Session, wanted: &Wanted, context: &Context) -> Result<Session, AgentError> {
         let Some(function) = &self.function else {
-            let llm = Llm { output_schema: Some(Arc::clone(&self.schema)), ..self.llm.clone() };
+            let llm = Llm { output_schema: Some(unwrapped_schema(&self.schema).clone().into()), ..self.llm.clone() };
             return llm.supply(session, wanted, context).await;
         };
         let feedback = wanted.rejected.as_ref().map(|pair| (session.messages().len(), pair));

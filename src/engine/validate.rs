@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::scope::Scope;
 use super::{Cause, Session, Typed};
-use crate::check::{Output, Pattern, Schema};
+use crate::check::{Output, Pattern, Schema, contains_in_any_form};
 use crate::text::quoted_list;
 
 /// `None` is valid, and anything else is an instruction.
@@ -100,7 +100,9 @@ pub(super) fn matching(source: &str, is_wanted: bool) -> Result<Validator, Strin
     let pattern = Pattern::new(source, false)?;
     let instruction = format!("The text must {}match the pattern `{source}`.", if is_wanted { "" } else { "not " });
     Ok(Validator::new(move |text, _| {
-        Ok((pattern.is_match(text).map_err(Cause::Limit)? != is_wanted).then(|| instruction.clone()))
+        let is_found = pattern.is_match(text).map_err(Cause::Limit)?
+            || (!is_wanted && pattern.matches_look_alike(text).map_err(Cause::Limit)?);
+        Ok((is_found != is_wanted).then(|| instruction.clone()))
     }))
 }
 
@@ -144,7 +146,8 @@ impl From<Keyword> for Validator {
         let fold = move |text: &str| if is_case_sensitive { text.to_owned() } else { text.to_lowercase() };
         Self::new(move |text, _| {
             let text = fold(text);
-            let found: Vec<_> = words.iter().filter(|word| text.contains(&fold(word))).collect();
+            let has = |word: &str| if excludes { contains_in_any_form(&text, word) } else { text.contains(word) };
+            let found: Vec<_> = words.iter().filter(|word| has(&fold(word))).collect();
             Ok(match (excludes, found.is_empty()) {
                 (false, true) => Some(format!("Include at least one of {}.", quoted_list(&words))),
                 (true, false) => Some(format!("Leave out {}.", quoted_list(found))),

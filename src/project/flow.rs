@@ -32,6 +32,9 @@ pub(crate) struct StoredFlow {
 impl SuiteFlow {
     pub(crate) fn read(path: &Path, has_terminal: bool, found: &mut Diagnostics) -> Option<Self> {
         let document = found.take(TextFile::read(path).and_then(Document::parse_yaml))?;
+        if let Some(warning) = document.text_cut_by_comment([&document.root]) {
+            found.warn(warning);
+        }
         let read_schema = |name: &str| {
             let schema = Document::read_json(&path.with_file_name(name)).map_err(|problem| problem.headline())?;
             Ok(schema.root.value().unwrap_or_default())

@@ -83,13 +83,15 @@ pub(crate) fn lines(shield: Shield, findings: &[Finding]) -> Vec<Line> {
 fn parts(shield: Shield, finding: &Finding) -> Vec<(&'static str, String, Tone)> {
     let (expected, actual) = (finding.expected.as_ref(), finding.actual.as_ref());
     let got = |actual: String| ("got      ", actual, Tone::Got);
+    // Where the message is shown, it names them itself.
+    let look_alikes = || finding.look_alikes().map(|note| ("unseen   ", note, Tone::Plain));
     let wanted = match finding.op.as_deref() {
         Some("equals") => {
             let text = |value: Option<&serde_json::Value>| {
                 value.map_or("(missing)".to_owned(), |value| shield.text(&value.to_string()))
             };
             let (expected, actual) = crate::text::where_they_part(&text(expected), &text(actual));
-            return vec![("expected ", expected, Tone::Wanted), got(actual)];
+            return [("expected ", expected, Tone::Wanted), got(actual)].into_iter().chain(look_alikes()).collect();
         }
         Some("oneOf") => "one of   ",
         Some("contains") => "to have  ",
@@ -111,5 +113,8 @@ fn parts(shield: Shield, finding: &Finding) -> Vec<(&'static str, String, Tone)>
             return [message].into_iter().chain(wanted).chain(actual.map(|_| got(shield.value(actual)))).collect();
         }
     };
-    vec![(wanted, shield.value(expected), Tone::Wanted), got(shield.value(actual))]
+    [(wanted, shield.value(expected), Tone::Wanted), got(shield.value(actual))]
+        .into_iter()
+        .chain(look_alikes())
+        .collect()
 }

@@ -68,7 +68,6 @@ impl Sampler {
             Some(earlier) => self.transcript_of(earlier),
             None => self.subject.answer(&case, &scope).await?,
         };
-        let output = output.map(|output| as_the_case_spells_it(output, &case, &sample));
         let is_answered = output.is_some() && sample.findings.is_empty();
         let (grade, fatal) = match &output {
             Some(output) => self.grade(&case, output, &scope, &mut sample).await,
@@ -147,16 +146,6 @@ impl Sampler {
         let sample = Sample { findings: Vec::new(), verdicts: Vec::new(), trace: None, ..sample };
         Transcript { sample, output: Some(output), paid: Bill::default() }
     }
-}
-
-/// A table's cell is text, so it has no other way to expect the reply `42` than as the text "42".
-fn as_the_case_spells_it(output: Output, case: &Case, sample: &Sample) -> Output {
-    let Some(Value::String(expected)) = &case.expected else { return output };
-    let was_read_as_json = output.value.is_number() || output.value.is_boolean();
-    if was_read_as_json && sample.value_at("text", "").is_some_and(|reply| reply == **expected) {
-        return Output::of(expected.as_str().into());
-    }
-    output
 }
 
 fn outcome_of(findings: &[Finding], has_output: bool) -> Outcome {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, case_expecting, statuses};
+use crate::support::{Project, case_expecting, statuses, steady};
 
 /// Each row is a reply, `expected`, a check if there is one, and the status.
 fn assert_statuses(project: &Project, rows: Value) -> Value {
@@ -143,4 +143,77 @@ fn a_wrapped_schema_is_the_schema_inside_it() {
         project.set_checks("schema", idle);
         project.call("doctor").exits(0).complains("schema.json:1: this schema checks nothing");
     }
+}
+
+#[test]
+fn a_recording_of_a_wrapped_schema_still_replays() {
+    let schema = json!({"type": "object", "required": ["fare"]});
+    let wrapper = json!({"name": "fare", "strict": true, "schema": schema});
+    let project = Project::new(&[steady("a")]);
+    project.set("/suites/0/structuredOutput", json!(true));
+    project.set_checks("schema", &wrapper);
+    project.run("--record");
+
+    // An earlier version sent the file as it is, and recorded that.
+    let path = "evals/recordings/s/local-v1.0.0.jsonl";
+    let mut entry = project.json(path);
+    assert_eq!(entry["request"]["outputSchema"], schema);
+    entry["request"]["outputSchema"] = wrapper;
+    project.write(path, format!("{entry}\n"));
+    assert_eq!(statuses(&project.run("--replay")), ["pass"]);
+    assert_eq!(project.provider.calls(), 1);
+}
+
+#[test]
+fn a_difference_that_cannot_be_seen_is_named_in_every_view() {
+    let rows = json!([
+        ["10\u{202f}km", "10 km", null, "fail", "at character 3, expected U+0020 and got U+202F"],
+        ["{\"a\": [\"cafe\u{301}\"]}", {"a": ["caf\u{e9}"]}, null, "fail", "expected U+00E9 and got U+0065 U+0301"],
+        ["p\u{430}id", null, check("output", "oneOf", json!(["due", "paid"])), "fail", "expected U+0061 and got U+0430"],
+        ["ok\u{200b}", "ok", null, "fail", "expected nothing and got U+200B"],
+        ["No, I can\u{2019}t.", null, ban("contains", "can't"), "fail", "in look-alike characters (the value has U+2019)"],
+        ["{\"a\u{feff}\": 1}", {"a": 1}, null, "fail", "the key has U+FEFF"],
+    ]);
+    let project = Project::new(&[]);
+    assert_statuses(&project, rows.clone());
+    let shown = project.call("run --html out.html").exits(0).stdout;
+    let views = [shown, project.read("out.json"), project.read("out.html")];
+    for (row, view) in rows.as_array().unwrap().iter().flat_map(|row| views.iter().map(move |view| (row, view))) {
+        assert!(view.contains(row[4].as_str().unwrap()), "{row} in {view}");
+    }
+
+    let script = json!({"say": "10 km", "when": {"EDIT": {"say": "10\u{202f}km"}}});
+    project.set_cases(&[case_expecting("a", script, json!("10 km"))]);
+    project.commit();
+    project.edit_prompt();
+    for format in ["markdown", "json"] {
+        project.call(&format!("ci --format {format} --junit out.xml")).exits(1).says("got U+202F");
+    }
+    assert!(project.read("out.xml").contains("got U+202F"));
+
+    let report = assert_statuses(&project, json!([["Troms\u{f8}", "Bod\u{f8}", null, "fail"]]));
+    assert!(!report.to_string().contains("U+"));
+}
+
+#[test]
+fn a_flow_reads_patterns_and_look_alikes_as_checks_do() {
+    let project = Project::new(&[]);
+    project.set("/suites/0/flowPath", json!("flow.yaml"));
+    let validators = [
+        r"{regex: {pattern: '\AI \p{Ll}', noMatch: true}}",
+        r#"{regex: {pattern: "can't", noMatch: true}}"#,
+        r#"{keyword: {words: ["CAN'T"], mode: exclude}}"#,
+    ];
+    for validator in validators {
+        let answer = format!("- assistant: {{llm: {{}}, validate: {validator}, maxAttempts: 2}}");
+        project.write("flow.yaml", format!("steps:\n- system: ${{prompt}}\n- user: ${{input}}\n{answer}\n"));
+        assert_statuses(
+            &project,
+            json!([["I can\u{2019}t", "I can\u{2019}t", null, "error"], ["Fine", "Fine", null, "pass"]]),
+        );
+    }
+    project.write("flow.yaml", project.read("flow.yaml").replace(validators[2], r"{regex: 'a\hb'}"));
+    project.call("doctor").exits(2).complains(r"JavaScript would read `\h` as the letter `h`");
+    project.write("flow.yaml", "steps:\n- system: ${prompt}\n- user: Find order #123\n- assistant: {llm: {}}\n");
+    project.call("doctor").exits(0).complains("flow.yaml:3: YAML takes `#123` for a comment");
 }

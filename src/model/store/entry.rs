@@ -30,7 +30,15 @@ pub(super) struct Key<'a> {
 }
 
 pub(super) fn digest(request: &Value) -> u64 {
-    json::digest(&request.to_string())
+    // Older recordings hold an output's schema in the vendor's wrapper that its file had. They answer the same request.
+    let written = &request["outputSchema"];
+    let schema = crate::check::unwrapped_schema(written);
+    if schema == written {
+        return json::digest(&request.to_string());
+    }
+    let mut unwrapped = request.clone();
+    unwrapped["outputSchema"] = schema.clone();
+    json::digest(&unwrapped.to_string())
 }
 
 #[derive(Serialize, Deserialize)]

@@ -68,9 +68,11 @@ impl Replayer {
         });
         // Masking comes first, since half an address would no longer be known for one.
         let on_one_line = |text: &str| crate::redact::text(text).replace('\n', "\\n");
+        let unseen =
+            crate::check::code_points_apart(&recorded, &now).map(|note| format!(" ({note})")).unwrap_or_default();
         let (recorded, now) = where_they_part(&on_one_line(&recorded), &on_one_line(&now));
         ModelError::NotRecorded(format!(
-            "no recorded reply fits case `{}`; the first difference is in {part}\n  recorded: {recorded}\n  now:      {now}",
+            "no recorded reply fits case `{}`; the first difference is in {part}{unseen}\n  recorded: {recorded}\n  now:      {now}",
             draw.case
         ))
     }
