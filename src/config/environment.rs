@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::error::{Diagnostics, Problem};
 use crate::files::TextFile;
+use crate::redact::{MIN_SECRET_LENGTH, is_secret_name};
 
 #[derive(Clone, Default)]
 pub(crate) struct Environment {
@@ -38,6 +39,18 @@ impl Environment {
         Self { from_file }
     }
 
+    /// This environment, with the credentials of another's file in the place of its own. A credential is one of
+    /// `key_names`, or a variable whose name ends as one's does.
+    pub(crate) fn with_credentials_of(mut self, other: &Self, key_names: &[&str]) -> Self {
+        let is_credential = |name: &str| {
+            let last_word = name.rsplit('_').next().unwrap_or_default();
+            key_names.contains(&name) || ["KEY", "TOKEN", "SECRET", "PASSWORD"].contains(&last_word)
+        };
+        let credentials = other.from_file.iter().filter(|(name, _)| is_credential(name));
+        self.from_file.extend(credentials.map(|(name, value)| (name.clone(), value.clone())));
+        self
+    }
+
     /// A variable. An empty one, which is what CI gives for a missing secret, counts as unset.
     pub(crate) fn get(&self, name: &str) -> Option<OsString> {
         let from_file = || self.from_file.get(name).map(OsString::from).filter(|value| !value.is_empty());
@@ -51,11 +64,10 @@ impl Environment {
     /// What a program with all these variables printed, without the values that look secret. A short one may well be
     /// an ordinary word.
     pub(crate) fn hide_secrets(&self, printed: &str) -> String {
-        const SIGNS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
         let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         let names = inherited.chain(self.from_file.keys().cloned());
-        let secret_names = names.filter(|name| SIGNS.iter().any(|sign| name.to_uppercase().contains(sign)));
-        let secrets = secret_names.filter_map(|name| self.text(&name)).filter(|value| value.len() >= 6);
+        let secret_names = names.filter(|name| is_secret_name(name));
+        let secrets = secret_names.filter_map(|name| self.text(&name)).filter(|value| value.len() >= MIN_SECRET_LENGTH);
         secrets.fold(printed.to_owned(), |text, secret| text.replace(&secret, "[KEY]"))
     }
 

@@ -1,11 +1,12 @@
 //! Keeps a base's first pass, so that later gates on the same base need not pay for it again.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::config::SuiteConfig;
 use crate::dataset::Selection;
 use crate::error::Problem;
-use crate::git::{Base, LOCKFILES};
+use crate::git::{Base, well_known_lockfiles};
 use crate::model::store::Replies;
 use crate::project::Project;
 use crate::report::Report;
@@ -35,7 +36,10 @@ impl BaseCache {
         let Ok(endpoint) = base_project.endpoint(plan.target()) else { return Ok(None) };
         // Another commit with the same setup can use the same pass, unless code may have read its other files.
         let setup = Setup { git_commit: None, ..plan.setup.clone() };
-        let code = setup.dependencies.runs_code.then(|| (base.tree.to_string(), borrowed_from(today)));
+        let code = setup
+            .dependencies
+            .runs_code
+            .then(|| (base.tree.to_string(), borrowed_from(today, base, &plan.suite.config), &today.config.base_setup));
         let parts = serde_json::json!({
             "release": env!("CARGO_PKG_VERSION"),
             "setup": setup,
@@ -70,9 +74,10 @@ impl BaseCache {
 }
 
 /// A hash of what a base's code borrows from today: variables, and installed dependencies.
-fn borrowed_from(today: &Project) -> u64 {
+fn borrowed_from(today: &Project, base: &Base, suite: &SuiteConfig) -> u64 {
     let variables = today.config.tool_runner.env_allowlist.iter().filter_map(|name| today.environment.text(name));
-    let lockfiles = today.root.ancestors().flat_map(|folder| LOCKFILES.map(|name| folder.join(name)));
+    let lockfiles = today.root.ancestors().flat_map(|folder| well_known_lockfiles().map(|name| folder.join(name)));
+    let lockfiles = lockfiles.chain(base.changed_lockfiles(today, suite).into_iter().map(Path::to_owned));
     let contents = lockfiles.filter_map(|path| std::fs::read(path).ok());
     let texts: Vec<String> = variables.chain(contents.map(|bytes| String::from_utf8_lossy(&bytes).into())).collect();
     json::digest(&texts.join("\0"))

@@ -1,5 +1,6 @@
 //! Finds each suite in the base's copy, and plans it there.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use super::first_pass::BaselineSelection;
 use super::suite_gate::{Baseline, GitBaseline};
 use crate::config::SuiteConfig;
 use crate::error::{Diagnostics, Problem, shown};
-use crate::git::{Base, Checkout};
+use crate::git::{Base, Checkout, Counterpart};
 use crate::project::Project;
 use crate::run::{BasePlanner, Plan, RunOptions};
 
@@ -16,12 +17,14 @@ pub(super) struct BaseSides<'a> {
     today: &'a Project,
     base: &'a Base,
     checkout: Arc<Checkout>,
-    planner: BasePlanner<'a>,
+    options: &'a RunOptions,
+    /// One for each of the base's configs that a suite was followed to.
+    planners: HashMap<PathBuf, BasePlanner<'a>>,
 }
 
 impl<'a> BaseSides<'a> {
     pub(super) fn new(today: &'a Project, base: &'a Base, checkout: Arc<Checkout>, options: &'a RunOptions) -> Self {
-        Self { today, base, checkout, planner: BasePlanner::new(options) }
+        Self { today, base, checkout, options, planners: HashMap::new() }
     }
 
     /// The base's suites whose ids today's config lacks.
@@ -33,19 +36,20 @@ impl<'a> BaseSides<'a> {
         suites.iter().filter(|suite| self.today.config.suites.iter().all(|today| today.id != suite.id))
     }
 
-    /// A fault of the base makes its suite's gate inconclusive. Only a fault in today's files goes to `found`.
+    /// A fault of the base makes its suite's gate inconclusive. A fault in today's files goes to `found`, as does a
+    /// suite that cannot be followed.
     pub(super) async fn baseline_of(&mut self, candidate: &Plan, found: &mut Diagnostics) -> Baseline {
         let checkout = Arc::clone(&self.checkout);
-        let base_project = match &checkout.project {
-            None => return Baseline::Missing,
-            Some(Err(problems)) => return self.unusable(candidate, problems),
-            Some(Ok(project)) => project,
-        };
-        let Some(config) = self.id_in_base(&candidate.suite.config).and_then(|id| base_project.suite(&id).ok()) else {
-            return Baseline::Missing;
-        };
+        let (base_project, config) =
+            match found.take(checkout.counterpart(self.base, self.today, &candidate.suite.config)) {
+                Some(Counterpart::Suite(project, config)) => (project, config),
+                Some(Counterpart::Unusable(problems)) => return self.unusable(candidate, problems),
+                Some(Counterpart::None) | None => return Baseline::Missing,
+            };
+        let planner = self.planners.entry(base_project.config_path().to_owned());
+        let planner = planner.or_insert_with(|| BasePlanner::new(self.options));
         let mut of_base = Diagnostics::default();
-        let plan = self.planner.plan(candidate, base_project, config, &mut of_base).await;
+        let plan = planner.plan(candidate, base_project, config, &mut of_base).await;
         let Some(mut plan) = plan.filter(|_| of_base.errors.is_empty()) else {
             return self.unusable(candidate, &of_base.errors);
         };
@@ -69,21 +73,12 @@ impl<'a> BaseSides<'a> {
             commit: self.base.commit.to_string(),
             shares_model,
             changed_lockfile: self.changed_lockfile(candidate),
-            _checkout: Arc::clone(&checkout),
+            checkout: Arc::clone(&checkout),
         }))
     }
 
-    /// Renaming a suite must not hide a regression, so it is also looked for by its dataset and by its prompt.
-    fn id_in_base(&self, suite: &SuiteConfig) -> Option<String> {
-        let Some(Ok(base_project)) = &self.checkout.project else { return None };
-        let same_id = base_project.config.suites.iter().find(|old| old.id == suite.id);
-        let same_dataset = || self.removed_suites().find(|old| old.dataset_path == suite.dataset_path);
-        let same_prompt = || self.removed_suites().find(|old| old.prompt_id == suite.prompt_id);
-        same_id.or_else(same_dataset).or_else(same_prompt).map(|old| old.id.clone())
-    }
-
     fn changed_lockfile(&self, candidate: &Plan) -> Option<PathBuf> {
-        self.base.changed_lockfile().filter(|_| candidate.setup.dependencies.runs_code).map(shown)
+        self.base.changed_lockfiles(self.today, &candidate.suite.config).first().map(|path| shown(path))
     }
 
     fn unusable(&self, candidate: &Plan, problems: &[Problem]) -> Baseline {

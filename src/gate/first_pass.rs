@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::base_cache::BaseCache;
+use super::borrowed;
 use super::runs::{GateRuns, Lane};
 use super::suite_gate::{Baseline, GitBaseline};
 use super::{Rule, SuiteGate};
@@ -66,6 +67,7 @@ async fn of_git_base(
         }
         return Err(error);
     }
+    borrowed::check_ran_its_own_code(base, name)?;
     let pass = run.so_far();
     let lockfile = base.changed_lockfile.as_deref();
     if run.has_dead_tools() {
@@ -83,8 +85,9 @@ async fn of_git_base(
 fn unusable_base(name: &str, cause: &str, changed_lockfile: Option<&Path>) -> Error {
     let hint = match changed_lockfile {
         Some(lockfile) => format!(
-            "it borrows today's dependencies, and `{}` has changed; compare with a file from `promptmgr baseline save`",
-            lockfile.display()
+            "it borrows today's dependencies, and `{}` has changed; {}",
+            lockfile.display(),
+            borrowed::SET_THE_BASE_UP
         ),
         None => "judge this change with `promptmgr run`, or compare with a file through `--baseline`".to_owned(),
     };

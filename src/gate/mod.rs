@@ -12,6 +12,7 @@ mod affected;
 mod all_suites;
 mod base_cache;
 mod base_side;
+mod borrowed;
 mod first_pass;
 mod last;
 mod library;

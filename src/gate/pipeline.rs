@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::first_pass::{self, BaselinePass};
 use super::runs::{FinishedRuns, GateRuns, Lane};
 use super::suite_gate::Baseline;
-use super::{GateOptions, Rule, SuiteGate, notes, procedure};
+use super::{GateOptions, Rule, SuiteGate, borrowed, notes, procedure};
 use crate::error::{Problem, Result};
 use crate::project::Project;
 use crate::report::{Cases, PairedCase, Spent, Standing};
@@ -41,6 +41,14 @@ impl SuiteGate {
         let results =
             SuiteResults { cases, broad, ..self.results_without_cases(baseline.as_ref(), &finished, project) };
         let mut circumstances = Circumstances { notes, ..self.circumstances(&results, &finished, project) };
+        if let Baseline::Git(base) = &self.baseline
+            && circumstances.stopped.is_none()
+        {
+            match borrowed::judge(base, &self.baseline_name, &results.cases) {
+                Ok(note) => circumstances.notes.extend(note),
+                Err(doubt) => circumstances.stopped = Some(doubt),
+            }
+        }
         circumstances.spent.duration_ms = began.elapsed().as_millis() as u64;
         let stores = self.sample_stores(baseline.as_ref(), &finished);
         SuiteReview::new(results, circumstances, &options.policy, &stores, options.depth)

@@ -21,7 +21,10 @@ use crate::run::{self, Purpose, report_in};
 pub(crate) async fn prepare(project: &Project, options: &GateOptions, found: &mut Diagnostics) -> Gate {
     let mut preparation = Preparation::new(project, options, found);
     let suites = match &options.against {
-        Against::Baseline(path) => preparation.against_file(path).await,
+        Against::Baseline(path) => {
+            preparation.found.take(project.check_change_is_checked_out());
+            preparation.against_file(path).await
+        }
         Against::Base(reference) => preparation.against_git(reference.as_deref()).await,
     };
     Gate { suites, review: preparation.review }

@@ -47,7 +47,7 @@ pub(super) struct GitBaseline {
     pub(super) shares_model: bool,
     pub(super) changed_lockfile: Option<PathBuf>,
     /// Keeps the files that the plan reads on disk.
-    pub(super) _checkout: Arc<Checkout>,
+    pub(super) checkout: Arc<Checkout>,
 }
 
 impl SuiteGate {

@@ -203,16 +203,14 @@ impl Base {
         Ok(self.repository.tracked_files()?.iter().map(|path| self.top.join(path)).collect())
     }
 
-    /// A changed file that says which dependencies are installed. The base has to borrow today's.
-    pub(crate) fn changed_lockfile(&self) -> Option<&Path> {
-        self.changes.iter().map(|change| change.path.as_path()).find(|path| Lockfile::at(path).is_some())
-    }
-
-    /// A changed lockfile, where the base has to borrow today's packages for a suite. It counts if it is for the
+    /// The changed lockfiles, where the base has to borrow today's packages for a suite. One counts if it is for the
     /// language of the suite's code, and lies in or above a folder that holds some of that code.
-    pub(crate) fn changed_lockfile_of(&self, today: &Project, suite: &SuiteConfig) -> Option<&Path> {
-        if !suite.has_tools() || today.config.base_setup.is_some() {
-            return None;
+    pub(crate) fn changed_lockfiles(&self, today: &Project, suite: &SuiteConfig) -> Vec<&Path> {
+        let paths = self.changes.iter().map(|change| change.path.as_path());
+        let is_own = |path: &&Path| !path.strip_prefix(&self.top).is_ok_and(is_in_installed_package);
+        let mut lockfiles: Vec<&Path> = paths.filter(|path| Lockfile::at(path).is_some()).filter(is_own).collect();
+        if lockfiles.is_empty() || !suite.has_tools() || today.config.base_setup.is_some() {
+            return Vec::new();
         }
         let mut code = today.tool_files(suite);
         let has_python = code.iter().any(|file| file.extension().is_some_and(|end| end == "py"));
@@ -224,7 +222,7 @@ impl Base {
             let is_used = if lockfile.language == Language::Python { has_python } else { has_javascript };
             (is_used || has_server) && code.iter().any(|file| file.starts_with(lockfile.folder))
         };
-        let paths = self.changes.iter().map(|change| change.path.as_path());
-        paths.filter(|path| !is_in_installed_package(path)).find(|path| Lockfile::at(path).is_some_and(concerns_suite))
+        lockfiles.retain(|path| Lockfile::at(path).is_some_and(concerns_suite));
+        lockfiles
     }
 }

@@ -9,6 +9,7 @@ use super::partial::{PartialCopy, runs_no_code};
 use super::repository::{Change, ChangeKind, path_from};
 use super::slot::Slot;
 use super::whole;
+use crate::config::environment::Environment;
 use crate::config::{JSON_NAME, SuiteConfig, TYPESCRIPT_NAME};
 use crate::error::{Diagnostics, Problem, shown};
 use crate::files::{TextFile, real};
@@ -78,10 +79,25 @@ impl ConfigReader<'_> {
 
     fn read(&self, path: &Path) -> Result<Project, Vec<Problem>> {
         let mut found = Diagnostics::default();
-        // Keys are never committed, so the base uses today's.
-        let project = Project::read(path, self.today.environment.clone(), &mut found);
+        let project = Project::read(path, self.environment_beside(path, &mut found), &mut found);
         let project = project.filter(|_| found.errors.is_empty()).ok_or(found.errors)?;
         Ok(Project { lender: Some(self.today.root.clone()), relocation: Some(self.relocation.clone()), ..project })
+    }
+
+    /// A `.env` that git tracks is part of the change, so the base has its own. Today's keys serve in any case, since
+    /// the base's may have been revoked.
+    fn environment_beside(&self, config: &Path, found: &mut Diagnostics) -> Environment {
+        let own = config.with_file_name(".env");
+        let is_committed = own.is_file() && real(&own).starts_with(&self.relocation.copy);
+        let todays = real(&self.today.root).join(".env");
+        let is_added = self.base.changes.iter().any(|change| change.kind == ChangeKind::Added && change.path == todays);
+        if !is_committed && !is_added {
+            return self.today.environment.clone();
+        }
+        let providers = self.today.config.providers.values();
+        let key_names: Vec<&str> = providers.filter_map(|provider| provider.api_key_env.as_deref()).collect();
+        Environment::load(config.parent().unwrap_or(config), found)
+            .with_credentials_of(&self.today.environment, &key_names)
     }
 
     fn in_partial_copy(&self, listing: &Listing) -> Result<Option<Project>, Problem> {

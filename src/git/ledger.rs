@@ -95,7 +95,7 @@ pub(super) fn leaves_of(tree: &Path) -> io::Result<Vec<Leaf>> {
 
 /// A program can set a file's time of modification back, but not its `ctime`.
 #[cfg(unix)]
-fn stamp_of(file: &Metadata) -> u64 {
+pub(super) fn stamp_of(file: &Metadata) -> u64 {
     use std::os::unix::fs::MetadataExt;
     hash_of([
         file.len(),
@@ -107,7 +107,7 @@ fn stamp_of(file: &Metadata) -> u64 {
 }
 
 #[cfg(not(unix))]
-fn stamp_of(file: &Metadata) -> u64 {
+pub(super) fn stamp_of(file: &Metadata) -> u64 {
     hash_of((file.len(), file.modified().ok(), file.created().ok(), file.permissions().readonly()))
 }
 

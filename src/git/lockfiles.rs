@@ -8,7 +8,7 @@ pub(super) enum Language {
     Python,
 }
 
-pub(crate) const LOCKFILES: [&str; 7] =
+const JAVASCRIPT: [&str; 7] =
     ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb", "deno.lock"];
 const PYTHON: [&str; 8] = [
     "uv.lock",
@@ -35,6 +35,11 @@ const MANIFESTS: [&str; 10] = [
     ".python-version",
 ];
 
+/// The lockfiles that always have the same name.
+pub(crate) fn well_known_lockfiles() -> impl Iterator<Item = &'static str> {
+    JAVASCRIPT.into_iter().chain(PYTHON)
+}
+
 /// A lockfile's language, and the folder whose code it is for.
 pub(super) struct Lockfile<'a> {
     pub(super) language: Language,
@@ -45,7 +50,7 @@ impl<'a> Lockfile<'a> {
     pub(super) fn at(path: &'a Path) -> Option<Self> {
         let name = path.file_name()?.to_str()?;
         let folder = path.parent()?;
-        if LOCKFILES.contains(&name) {
+        if JAVASCRIPT.contains(&name) {
             return Some(Self { language: Language::JavaScript, folder });
         }
         if name.ends_with(".txt") && folder.ends_with("requirements") {

@@ -28,7 +28,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use base::Base;
 pub(crate) use checkout::Checkout;
-pub(crate) use lockfiles::LOCKFILES;
+pub(crate) use follow::Counterpart;
+pub(crate) use lockfiles::well_known_lockfiles;
 pub(crate) use repository::ChangeKind;
 
 use self::open::open_without_files;

@@ -32,7 +32,7 @@ pub(super) fn prepare(
     if !today.config.privacy.encryption_at_rest {
         slot.keep();
     }
-    own_repository::create(base, &relocation.copy)?;
+    own_repository::create(base, &relocation.copy, &slot.folder.join("index-state"))?;
     let outward_links = links::turn_inward(base, listing, relocation)?;
     // Nothing of the user's is linked into the copy before the setup has run.
     if let Some((key, command)) = setup.as_ref().filter(|_| !copy.is_set_up()) {

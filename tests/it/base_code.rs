@@ -86,7 +86,9 @@ fn a_tool_that_asks_git_gets_the_bases_answers() {
         project.git(&format!("init -q -b main --object-format={format}"));
         project.commit();
         project.write("data/fare", "BASIC");
-        project.call(CI).exits(1).says("regressed  a");
+        for _ in 0..2 {
+            project.call(CI).exits(1).says("regressed  a");
+        }
     }
 }
 
@@ -139,4 +141,115 @@ fn a_server_that_is_named_by_an_absolute_path_is_the_bases() {
     project.commit();
     project.write("server.mjs", server.replace("toUpperCase", "toLowerCase"));
     project.call(CI).exits(1).says("regressed  a");
+}
+
+#[test]
+fn a_base_that_reads_a_changed_file_from_the_work_tree_is_inconclusive() {
+    let javascript = "import fs from 'node:fs'; import { readFile } from 'node:fs/promises';
+        import { execFileSync } from 'node:child_process'; import { createRequire } from 'node:module';";
+    let readers = [
+        ("mjs", "fs.readFileSync('ROOT/data/fare', 'utf8')", "data/fare"),
+        ("mjs", "await readFile(new URL('file://ROOT/data/fare'), 'utf8')", "data/fare"),
+        ("mjs", "String(execFileSync('cat', ['ROOT/data/fare']))", "data/fare"),
+        ("mjs", "(await import('ROOT/data/fare.mjs')).default", "data/fare.mjs"),
+        ("mjs", "createRequire(import.meta.url)('ROOT/data/fare.json')", "data/fare.json"),
+        ("py", "pathlib.Path('ROOT/data/fare').read_text()", "data/fare"),
+        ("py", "subprocess.check_output('cat ROOT/data/fare', shell=True, text=True)", "data/fare"),
+        ("py", "runpy.run_path('ROOT/data/fare.py')['FARE']", "data/fare.py"),
+    ];
+    for (language, reader, file) in readers {
+        let project = if language == "py" {
+            with_python("import pathlib, runpy, subprocess", reader)
+        } else {
+            calling().with_tool(javascript, &format!("return {{ fare: {reader} }};"))
+        };
+        let module = format!("tools/t.{language}");
+        project.write(&module, project.read(&module).replace("ROOT", project.root.to_str().unwrap()));
+        project.set("/toolRunner/timeoutMs", json!(60_000));
+        let set_fare = |fare: &str| {
+            project.write("data/fare", fare);
+            project.write("data/fare.mjs", format!("export default '{fare}';"));
+            project.write("data/fare.json", format!("\"{fare}\""));
+            project.write("data/fare.py", format!("FARE = '{fare}'"));
+        };
+        set_fare("FLEX");
+        project.commit();
+        project.call(&format!("{CI} --all --record")).exits(0);
+        set_fare("BASIC");
+        // The second gate would pass if the first had kept the base's pass.
+        for _ in 0..2 {
+            project.call(CI).exits(3).complains(&format!("its code read `{file}` from the work tree"));
+        }
+    }
+}
+
+#[test]
+fn a_kept_pass_does_not_hide_that_the_base_reads_the_work_tree() {
+    let project = calling();
+    let body = format!("return {{ fare: fs.readFileSync('{}/fare', 'utf8') }};", project.root.display());
+    let project = project.with_tool("import fs from 'node:fs';", &body);
+    project.write("fare", "FLEX");
+    project.commit();
+    project.call(&format!("{CI} --all")).exits(0);
+    project.write("fare", "BASIC");
+    let gate = project.call(CI).complains("its code read `fare`");
+    assert_ne!(gate.code, 0);
+}
+
+#[test]
+fn a_changed_lockfile_is_named_and_excuses_no_failure() {
+    let javascript = || calling().with_tool("import { fare } from 'fares';", "return { fare };");
+    let python = || with_python("import fares", "fares.FARE");
+    let rows: [(&dyn Fn() -> Project, &str, &str); 4] = [
+        (&javascript, "pnpm-lock.yaml", "uv.lock"),
+        (&javascript, "tools/package-lock.json", "web/package-lock.json"),
+        (&python, "uv.lock", "yarn.lock"),
+        (&python, "requirements/base.txt", "docs/requirements.txt"),
+    ];
+    for (project, lockfile, unrelated) in rows {
+        let project = project();
+        let install_fare = |fare: &str| {
+            project.write("node_modules/fares/index.js", format!("exports.fare = '{fare}';"));
+            if project.has(".venv") {
+                install(&project, "fares.py", &format!("FARE = '{fare}'"));
+            }
+        };
+        install_fare("FLEX");
+        project.commit();
+        project.write(lockfile, "2");
+        project.call(&format!("{CI} --record")).exits(0).says(&format!("`{lockfile}` has changed"));
+        install_fare("BASIC");
+        project
+            .call(CI)
+            .exits(3)
+            .complains(&format!("`{lockfile}` has changed"))
+            .complains("1 case failed on both sides");
+        project.call(&format!("{CI} --gate strict")).exits(3);
+
+        let mut known = case("a", json!({"call": ["flex"]}));
+        known["knownFailure"] = "it failed before".into();
+        project.set_cases(&[known, steady("b")]);
+        project.call(CI).exits(0);
+
+        project.git("checkout -q evals");
+        project.remove(lockfile);
+        project.write(unrelated, "2");
+        project.call(CI).exits(0);
+    }
+}
+
+#[test]
+fn the_base_has_its_own_committed_dot_env_and_todays_keys() {
+    for before in ["MODEL=m\nLOCAL_KEY=revoked\n", "LOCAL_KEY=revoked\n", "MODEL=m\n"] {
+        let project = Project::new(&[breaking("a")]);
+        project.set("/providers/local/apiKeyEnv", json!("LOCAL_KEY"));
+        let config = project.read("promptmanager.config.json").replace(r#""m""#, r#"process.env.MODEL ?? "m""#);
+        project.remove("promptmanager.config.json");
+        project.write("promptmanager.config.ts", format!("export default {config}"));
+        project.write(".env", before);
+        project.commit();
+        project.write(".env", "MODEL=EDIT\nLOCAL_KEY=current\n");
+        project.call(CI).exits(1).says("regressed  a");
+        assert!(project.provider.requests().iter().all(|request| request.headers["authorization"] == "Bearer current"));
+    }
 }

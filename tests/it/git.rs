@@ -152,7 +152,7 @@ fn deleting_or_rewording_a_case_hides_nothing() {
 #[test]
 fn new_and_removed_suites_are_named() {
     let project = committed(&[steady("a")]);
-    project.add_suite("t", &[steady("a")]);
+    project.add_suite("t", &[steady("b")]);
     project.set("/suites", json!([project.json("promptmanager.config.json")["suites"][1]]));
     project.call(CI).exits(0).says("this suite is new").says("1 suite removed since `main`: `s`");
     project.call(&format!("{CI} --fail-on removed")).exits(1);

@@ -9,6 +9,7 @@ mod action;
 mod bad_input;
 mod base_code;
 mod base_copy;
+mod base_follow;
 mod blame;
 mod chat;
 mod checks;

@@ -144,17 +144,19 @@ fn a_pull_request_that_is_not_checked_out_is_refused() {
     let project = Project::new(&[breaking("a")]);
     project.commit();
     project.commit();
+    project.call("baseline save --out .git/baseline.json").exits(0);
+    let calls = project.provider.calls();
     project.git("checkout -q -b theirs");
     project.edit_prompt();
     let event = json!({"pull_request": {"head": {"sha": project.commit()}, "merge_commit_sha": null}});
     project.git("checkout -q main");
     let unfetched = json!({"pull_request": {"head": {"sha": "1".repeat(40)}}});
     for event in [&event, &unfetched, &json!("no event")] {
-        for line in ["ci", CI] {
+        for line in ["ci", CI, "ci --baseline .git/baseline.json"] {
             on_event(&project, line, "pull_request_target", event).exits(2).complains("is not checked out");
         }
     }
-    assert_eq!((project.provider.calls(), project.git("branch --show-current").as_str()), (0, "main"));
+    assert_eq!((project.provider.calls(), project.git("branch --show-current").as_str()), (calls, "main"));
     project.git("checkout -q theirs");
     on_event(&project, CI, "pull_request_target", &event).exits(1);
 }
