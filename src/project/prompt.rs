@@ -12,6 +12,8 @@ use crate::error::{Diagnostics, Problem, shown};
 use crate::files::{self, TextFile};
 use crate::text::{choose_from, quoted_list};
 
+const META_NAME: &str = "meta.json";
+
 /// One version of a prompt.
 #[derive(Clone, Debug)]
 pub(crate) struct Prompt {
@@ -94,8 +96,7 @@ impl Project {
             };
             return Err(Problem::new(format!("there is no prompt `{id}`")).hint(hint));
         };
-        let meta = Some(path.join("meta.json")).filter(|meta| meta.exists());
-        let meta = meta.map(|meta| Document::read_json(&meta)).transpose()?;
+        let meta = read_meta(&path)?;
         let pinned = meta.as_ref().map(|meta| pinned_version(meta, &versions, found)).transpose()?.flatten();
         Ok(PromptFolder { id: id.to_owned(), path, current: pinned.unwrap_or(latest), versions, meta })
     }
@@ -104,6 +105,11 @@ impl Project {
 /// The version that a file of this name holds.
 pub(crate) fn version_of(file_name: &str) -> Option<Version> {
     file_name.strip_prefix('v')?.strip_suffix(".md")?.parse().ok()
+}
+
+fn read_meta(folder: &Path) -> Result<Option<Document>, Problem> {
+    let path = folder.join(META_NAME);
+    path.exists().then(|| Document::read_json(&path)).transpose()
 }
 
 fn pinned_version(meta: &Document, versions: &[Version], found: &mut Diagnostics) -> Result<Option<Version>, Problem> {
@@ -156,7 +162,10 @@ impl PromptFolder {
     /// Copies the latest version to the next one, and gives the old and the new file.
     /// With `text`, the new one has that instead.
     pub(crate) fn bump(self, part: Part, text: Option<&str>) -> Result<(PathBuf, PathBuf), Problem> {
-        let latest = self.latest();
+        let _lock = files::lock_for_edit(&self.path.join(META_NAME))?;
+        // Another command may have added a version since this one listed the folder.
+        let versions = names_in(&self.path)?.into_iter().filter_map(|name| version_of(&name));
+        let latest = &versions.max().unwrap_or_else(|| self.latest().clone());
         let &Version { major, minor, patch, .. } = latest;
         let next = match part {
             Part::Major => major.checked_add(1).map(|major| Version::new(major, 0, 0)),
@@ -166,7 +175,7 @@ impl PromptFolder {
         };
         let next = next.ok_or_else(|| Problem::new(format!("there is no version after {latest}")))?;
         let (from, to) = (file_of(&self.path, latest), file_of(&self.path, &next));
-        let meta = self.meta.map(|meta| with_version(meta, &next)).transpose()?;
+        let meta = read_meta(&self.path)?.map(|meta| with_version(meta, &next)).transpose()?;
         let mut file = TextFile::read(&from)?;
         (file.path, file.text) = (to.clone(), text.map_or(file.text, str::to_owned));
         file.save()?;

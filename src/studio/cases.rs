@@ -12,7 +12,7 @@ use super::{Result, Studio, view};
 use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Problem};
 use crate::model::Role;
-use crate::project::{Part, Project};
+use crate::project::{Part, Project, version_of};
 use crate::report::{Report, Sample};
 use crate::run::history::{self, PastCase};
 use crate::scaffold::add_case::{NewCase, parse_value};
@@ -155,9 +155,8 @@ impl Studio {
     pub(super) fn save_prompt(&self, thread: ThreadId, prompt_id: &str, part: Part) -> Result<Value> {
         let graph = self.graph(thread)?;
         let project = graph.thread.case.as_ref().map_or_else(|| self.project(), |case| self.project_of(case))?;
-        let (text, open) =
-            (&graph.node(ROOT)?.content, || project.prompt_folder(prompt_id, &mut Diagnostics::default()));
-        let folder = open()?;
+        let text = &graph.node(ROOT)?.content;
+        let folder = project.prompt_folder(prompt_id, &mut Diagnostics::default())?;
         let latest = folder.read(folder.versions.last().map(ToString::to_string).as_deref())?;
         // A text area knows only one kind of line break.
         let saved = text.replace("\r\n", "\n").replace('\n', if latest.text.contains("\r\n") { "\r\n" } else { "\n" });
@@ -165,7 +164,8 @@ impl Studio {
             return Err(Refusal::because(format!("v{} says the same already", latest.version)));
         }
         let (_, path) = folder.bump(part, Some(&saved))?;
-        let version = open()?.versions.pop().map(|version| version.to_string()).unwrap_or_default();
+        let version = path.file_name().and_then(|name| version_of(name.to_str()?));
+        let version = version.map(|version| version.to_string()).unwrap_or_default();
         self.change(thread, |graph| {
             if let Some(case) = graph.thread.case.as_mut().filter(|case| case.prompt_id == prompt_id) {
                 (case.version, case.prompt) = (version.clone(), text.clone());

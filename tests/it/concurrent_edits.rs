@@ -38,3 +38,13 @@ fn one_suite_that_is_added_several_times_at_once_is_added_once() {
     assert_eq!(race(&project, vec!["add-suite t".to_owned(); 4]), [0, 2, 2, 2]);
     assert_eq!(suite_count(&project), 2);
 }
+
+#[test]
+fn bumps_at_once_each_make_a_version_of_their_own() {
+    let project = Project::new(&[steady("a")]);
+    project.write("prompts/p/meta.json", r#"{"currentVersion": "1.0.0", "versions": ["1.0.0"]}"#);
+    assert_eq!(race(&project, vec!["prompt bump p".to_owned(); 6]), [0; 6]);
+    assert_eq!(names_in(&project, "prompts/p").len(), 8);
+    let meta = project.json("prompts/p/meta.json");
+    assert_eq!((meta["currentVersion"].as_str(), meta["versions"].as_array().unwrap().len()), (Some("1.0.6"), 7));
+}
