@@ -225,12 +225,13 @@ pub(crate) fn paths_in(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     Ok(paths)
 }
 
-/// Tidies a folder of private state. What cannot be removed now is left for the next time.
+/// Tidies a folder of private state. What cannot be read or removed now is left for the next time.
 pub(crate) fn remove_older_than(folder: &Path, age: Duration) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let elapsed = entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
-        if elapsed > Some(age) {
-            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+    let Ok(paths) = paths_in(folder) else { return };
+    for path in paths {
+        let Ok(modified) = path.symlink_metadata().and_then(|found| found.modified()) else { continue };
+        if modified.elapsed().is_ok_and(|elapsed| elapsed > age) {
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
         }
     }
 }

@@ -51,11 +51,17 @@ impl FileSink {
 #[async_trait::async_trait]
 impl Sink for FileSink {
     async fn write(&self, events: &[Event]) -> Result<(), TraceError> {
-        // What could not be read back is refused now.
-        let line = |event: &Event| Ok(format!("{}\n", serde_json::json!(event.clone().checked()?)));
-        let (lines, refused): (Vec<Result<String, TraceError>>, _) = events.iter().map(line).partition(Result::is_ok);
-        files::append_lines(&self.path, &lines.into_iter().flatten().collect::<String>())?;
-        refused.into_iter().try_for_each(|line| line.map(drop))
+        // What could not be read back is refused now, and the other events are still written.
+        let mut lines = String::new();
+        let mut outcome = Ok(());
+        for event in events {
+            match event.clone().checked() {
+                Ok(event) => lines += &format!("{}\n", serde_json::json!(event)),
+                Err(refusal) => outcome = outcome.and(Err(refusal)),
+            }
+        }
+        files::append_lines(&self.path, &lines)?;
+        outcome
     }
 
     async fn get(&self, id: &str) -> Result<Trace, TraceError> {
