@@ -180,3 +180,25 @@ fn a_pydantic_model_is_sent_as_json_schema_and_another_class_is_refused() {
     set_module(&project, "t.py", &module("city: str"));
     project.call("run").exits(2).complains("`pydantic.TypeAdapter(Trip)`");
 }
+
+#[test]
+fn a_recording_that_holds_a_librarys_internals_still_replays() {
+    // Written as plain data, the internals are sent and recorded as the release sent and recorded them.
+    let project = with_schema("{ _def: { typeName: 'ZodObject' } }");
+    project.run("--record");
+    let module = project.read("t.mjs");
+    for schema in ["new OldZod()", "new Standard(city)"] {
+        project.write("t.mjs", module.replace("{ _def: { typeName: 'ZodObject' } }", schema));
+        assert_eq!(statuses(&project.run("--replay")), ["pass"]);
+    }
+    project.write("t.mjs", module.replace("name: 't',", "name: 't', description: 'New.',"));
+    project.call("run --replay").complains("no recorded reply fits");
+}
+
+#[test]
+fn a_changed_json_schema_does_not_replay_although_a_property_is_named_like_internals() {
+    let project = with_schema("{ type: 'object', properties: { def: { type: 'string' } } }");
+    project.run("--record");
+    project.write("t.mjs", project.read("t.mjs").replace("def: { type: 'string' }", "def: { type: 'number' }"));
+    project.call("run --replay").complains("no recorded reply fits");
+}

@@ -11,6 +11,7 @@ mod conversation;
 mod draw;
 mod entry;
 mod exchange;
+mod library_schemas;
 mod recorder;
 mod replayer;
 

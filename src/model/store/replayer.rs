@@ -6,9 +6,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::Draw;
 use super::entry::{self, Entry, Key, RecordingError};
 use super::exchange::{Difference, Exchange};
+use super::library_schemas::{tools_with_internals, without_schemas_of};
 use crate::error::Problem;
 use crate::files::{Extent, paths_in};
 use crate::model::ModelError;
@@ -19,6 +22,8 @@ pub(crate) struct Replayer {
     hasher: RandomState,
     /// From the hash of a draw, an occurrence and a request, to a file and a place in it.
     index: HashMap<u64, (usize, Extent)>,
+    /// Each list of tools that some request is indexed without the schemas of.
+    tools_without_schemas: Vec<Vec<Value>>,
 }
 
 impl Replayer {
@@ -33,18 +38,31 @@ impl Replayer {
         files.sort_by_key(|path| (path == preferred, path.clone()));
         let hasher = RandomState::new();
         let mut index = HashMap::new();
+        let mut tools_without_schemas = Vec::new();
         for (number, path) in files.iter().enumerate() {
             entry::scan(path, |entry, extent, _| {
                 let hash = hasher.hash_one((&entry.draw, entry.occurrence, entry::digest(&entry.request)));
                 index.insert(hash, (number, extent));
+                let tools = tools_with_internals(&entry.request);
+                if !tools.is_empty() {
+                    let digest = entry::digest(&without_schemas_of(&tools, &entry.request));
+                    index.insert(hasher.hash_one((&entry.draw, entry.occurrence, digest)), (number, extent));
+                    if !tools_without_schemas.contains(&tools) {
+                        tools_without_schemas.push(tools);
+                    }
+                }
             })?;
         }
-        Ok(Self { files, hasher, index })
+        Ok(Self { files, hasher, index, tools_without_schemas })
     }
 
     /// The entry under this key, or else under the same key of the draw `stand_in`, and the file that it is in.
     pub(super) fn find(&self, key: &Key, stand_in: Option<&Draw>) -> Result<Option<(Entry, &Path)>, Problem> {
-        let place_of = |draw: &Draw| self.index.get(&self.hasher.hash_one((draw, key.occurrence, key.digest)));
+        let place_of = |draw: &Draw| {
+            let older = self.tools_without_schemas.iter().map(|tools| without_schemas_of(tools, &key.request));
+            let mut digests = std::iter::once(key.digest).chain(older.map(|request| entry::digest(&request)));
+            digests.find_map(|digest| self.index.get(&self.hasher.hash_one((draw, key.occurrence, digest))))
+        };
         let Some(&(file, extent)) = place_of(key.draw).or_else(|| stand_in.and_then(place_of)) else {
             return Ok(None);
         };
