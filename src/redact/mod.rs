@@ -10,7 +10,9 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-pub(crate) use secrets::{MIN_SECRET_LENGTH, is_secret_name, knows_secrets, remember_secrets_in, without_secrets};
+pub(crate) use secrets::{
+    MIN_SECRET_LENGTH, is_secret_name, knows_secrets, remember_secrets_in, secrets_in_value, without_secrets,
+};
 use serde_json::Value;
 
 use crate::json;

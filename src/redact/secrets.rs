@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use regex::{Regex, RegexBuilder};
 use reqwest::Url;
+use serde_json::Value;
 
 use crate::lock::lock;
 
@@ -51,6 +52,33 @@ pub(crate) fn knows_secrets() -> bool {
 /// The text without the remembered secrets. Unlike personal data, they are masked whatever the config says.
 pub(crate) fn without_secrets(text: &str) -> Cow<'_, str> {
     mask_secrets(text, &mut |_| ())
+}
+
+/// Masks the remembered secrets in every string and key of a value, and says whether there were any.
+pub(crate) fn secrets_in_value(value: &mut Value) -> bool {
+    let mut has_changed = false;
+    match value {
+        Value::String(text) => {
+            if let Cow::Owned(masked) = without_secrets(text) {
+                *text = masked;
+                has_changed = true;
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                has_changed |= secrets_in_value(item);
+            }
+        }
+        Value::Object(fields) => {
+            for (key, mut inner) in std::mem::take(fields) {
+                let masked_key = without_secrets(&key).into_owned();
+                has_changed |= secrets_in_value(&mut inner) || masked_key != key;
+                fields.insert(masked_key, inner);
+            }
+        }
+        _ => {}
+    }
+    has_changed
 }
 
 pub(super) fn mask_secrets<'a>(text: &'a str, found: &mut impl FnMut(&str)) -> Cow<'a, str> {

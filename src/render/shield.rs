@@ -18,7 +18,7 @@ pub(crate) struct Shield {
 
 impl Shield {
     pub(super) fn masked(self, text: &str) -> Cow<'_, str> {
-        if self.masks { redact::text(text) } else { Cow::Borrowed(text) }
+        if self.masks { redact::text(text) } else { redact::without_secrets(text) }
     }
 
     /// Text on one line, masked, with no control character, and with nothing that a CI runner would

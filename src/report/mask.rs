@@ -1,5 +1,8 @@
 //! Redaction of all that a case brings into a report.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::sample::ToolRecord;
 use super::{Graded, Judged, Sample, StoredMessage};
 use crate::check::{AssertionResult, CheckResult, Finding};
@@ -16,6 +19,24 @@ pub(crate) trait Mask {
 
 fn all<const N: usize>(parts: [&mut dyn Mask; N]) {
     parts.into_iter().for_each(Mask::mask);
+}
+
+/// Takes the secrets that tools were given out of a sample or a part of one, and says whether there were any.
+/// Personal data stays, for `show`.
+pub(crate) fn take_secrets_out<T: Mask + Serialize + DeserializeOwned>(item: &mut T) -> bool {
+    if !redact::knows_secrets() {
+        return false;
+    }
+    let mut stored = serde_json::json!(item);
+    if !redact::secrets_in_value(&mut stored) {
+        return false;
+    }
+    match serde_json::from_value(stored) {
+        Ok(clean) => *item = clean,
+        // The secret is also a word of the stored format, such as `assistant`, so only the fields of text can be masked.
+        Err(_) => item.mask(),
+    }
+    true
 }
 
 impl Mask for String {

@@ -26,7 +26,7 @@ pub(crate) use case::{CaseReport, Graded};
 pub use diff::{Change, Diff, diff_runs};
 pub(crate) use diff::{DEFAULT_ALPHA, weigh};
 pub(crate) use head::{Head, ShardRecord};
-pub(crate) use mask::Mask;
+pub(crate) use mask::{Mask, take_secrets_out};
 pub(crate) use merge::merge;
 pub(crate) use observation::Observation;
 pub use outcome::Status;

@@ -9,7 +9,7 @@ use crate::dataset::Case;
 use crate::error::Problem;
 use crate::model::store::{Asking, Draw};
 use crate::model::{Bill, Notices};
-use crate::report::{Graded, Outcome, Paid, Sample, Side};
+use crate::report::{Graded, Outcome, Paid, Sample, Side, take_secrets_out};
 use crate::subject::{ConnectedModel, SampleScope, Subject, Transcript};
 
 /// All that it takes to draw samples under one setup.
@@ -79,7 +79,7 @@ impl Sampler {
         }
         let grading_account = scope.asking.settle();
         sample.grading = grading_account.all;
-        let graded = Graded {
+        let mut graded = Graded {
             key: case.key(),
             input_hash: case.input_hash(),
             expected_hash: case.expected_hash(),
@@ -94,6 +94,11 @@ impl Sampler {
             assertions: grade.assertions,
             sample,
         };
+        // The checks have seen the real values, and nothing after them needs to.
+        if take_secrets_out(&mut graded) {
+            // Grading the masked answer again could give another outcome.
+            graded.is_answered = false;
+        }
         Ok(Drawn { graded, paid: Paid { model: paid, grading: grading_account.paid }, fatal })
     }
 

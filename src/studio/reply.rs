@@ -1,5 +1,6 @@
 //! One reply, from its first word to its node. It goes on whether or not a page is open.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ use super::{Result, Studio, aside, now, view};
 use crate::engine::{Event, Session, Vars};
 use crate::lock::lock;
 use crate::model::{Message, Role, Sampling};
-use crate::report::{Sample, StoredMessage};
+use crate::report::{Sample, StoredMessage, take_secrets_out};
 use crate::run::Rehearsal;
 use crate::server::Refusal;
 
@@ -109,12 +110,17 @@ impl Job {
                 }
                 Event::Text(words) => live.text.push_str(words),
                 Event::Message(message) => {
-                    live.tool_logs
-                        .extend(message.tool_result.as_ref().and_then(|_| StoredMessage::new(message, "").tool));
+                    let mut call = message.tool_result.as_ref().and_then(|_| StoredMessage::new(message, "").tool);
+                    take_secrets_out(&mut call);
+                    live.tool_logs.extend(call);
                     message.origin.iter().for_each(|origin| live.usage += origin.usage);
                     live.has_ended_turn = true;
                 }
                 _ => {}
+            }
+            // A secret may come in several pieces, so the whole text is searched.
+            if let Cow::Owned(masked) = crate::redact::without_secrets(&live.text) {
+                live.text = masked;
             }
             live.has_news = true;
         });

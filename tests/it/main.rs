@@ -48,6 +48,7 @@ mod suggest;
 mod support;
 mod taken_literally;
 mod texts_and_schemas;
+mod tool_secrets;
 mod tools;
 mod trace_library;
 mod trace_server;
