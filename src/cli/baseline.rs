@@ -38,7 +38,7 @@ pub(super) async fn run(Command::Save { choice, out, format }: Command, context:
     if context.found.errors.is_empty() {
         let guard = project.output_guard()?;
         for (plan, path) in plans.iter().zip(&paths) {
-            context.found.take(guard.check(path).and_then(|()| gate::check_replaceable(path, plan)));
+            context.found.take(guard.check_place(path).and_then(|()| gate::check_replaceable(path, plan)));
         }
     }
     context.checked(())?;

@@ -81,7 +81,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let mut files_in_use = context.found.take(project.sources()).unwrap_or_default();
     files_in_use.extend(gate.suites.iter().map(|suite| suite.candidate.out.clone()));
     files_in_use.extend(args.baseline.clone());
-    views.check(&files_in_use, context);
+    views.check(Some(&project), &files_in_use, context);
     gate.review.warnings.clone_from(&context.found.warnings);
     context.checked(())?;
     if options.run.is_dry {

@@ -28,7 +28,7 @@ pub(super) fn run(Args { baseline, candidate, views }: &Args, context: &mut Cont
     if let Some(project) = &project {
         files_in_use.extend(project.sources()?);
     }
-    views.check(&files_in_use, context);
+    views.check(project.as_ref(), &files_in_use, context);
     let (baseline, candidate) = context.found.finish(reports)?;
     let review = Review::of_one(SuiteReview::of_diff(&baseline, &candidate, project.as_ref(), views.depth())?);
     if views.format == Layout::Text {

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Context, Exit, Format};
-use crate::error::{Problem, Result, shown};
+use crate::error::{Error, Problem, Result, shown};
 use crate::files;
 use crate::report::{self, Report};
-use crate::run::report_in;
+use crate::run::{refuse_stored_results, report_in};
 use crate::text::count;
 
 #[derive(clap::Args)]
@@ -64,7 +64,8 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
         } else {
             report_in(&args.out, shards[0].suite_id(), false)
         };
-        let Some(head) = context.found.take(report::merge(shards, &out)) else { continue };
+        let written = refuse_stored_results(&out).map_err(Error::from).and_then(|()| report::merge(shards, &out));
+        let Some(head) = context.found.take(written) else { continue };
         if args.format == Format::Text {
             let (screen, summary) = (&mut context.out, &head.summary);
             let (id, shards, out) = (screen.short(&head.suite_id), count(shards.len(), "shard"), screen.path(&out));

@@ -84,7 +84,7 @@ async fn once(
     let plans = run::plan(project, flags.choice.cases.suite.as_deref(), options, &mut context.found).await;
     let mut files_in_use = context.found.take(project.sources()).unwrap_or_default();
     files_in_use.extend(plans.iter().map(|plan| plan.out.clone()));
-    views.check(&files_in_use, context);
+    views.check(Some(project), &files_in_use, context);
     let mut review = Review {
         spans_suites: flags.choice.cases.spans_suites(project),
         warnings: context.found.warnings.clone(),

@@ -67,7 +67,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
             let problem = Problem::new("the suggestions would replace the report");
             return Err(problem.in_file(out).hint("name another in `--out`").into());
         }
-        context.project_if_any()?.map_or_else(|| files::check_writable(out), |project| project.check_output(out))?;
+        crate::run::check_output(context.project_if_any()?.as_ref(), out)?;
     }
     let (provider, model) = (args.provider.clone(), args.model.clone());
     let options =

@@ -8,8 +8,10 @@ use super::Context;
 use crate::error::Problem;
 use crate::files;
 use crate::git;
+use crate::project::Project;
 use crate::render::review::{github, html, json, junit, markdown};
 use crate::review::{Depth, Review};
+use crate::run;
 
 /// GitHub drops a step's whole summary above this size.
 const MAX_STEP_SUMMARY: u64 = 1 << 20;
@@ -63,7 +65,7 @@ impl Views {
     }
 
     /// Finds out before any call whether the files can be written, without replacing one of `others`.
-    pub(super) fn check(&self, others: &[PathBuf], context: &mut Context) {
+    pub(super) fn check(&self, project: Option<&Project>, others: &[PathBuf], context: &mut Context) {
         let is_same =
             |a: &Path, b: &Path| files::is_same(a, b) || std::path::absolute(a).ok() == std::path::absolute(b).ok();
         for (index, file) in self.files().enumerate() {
@@ -71,7 +73,7 @@ impl Views {
                 let problem = Problem::new("this file is needed for something else, and would be replaced");
                 context.found.error(problem.in_file(file).hint("name another in `--junit` or `--html`"));
             } else if context.found.errors.is_empty() {
-                context.found.take(files::check_writable(file));
+                context.found.take(run::check_output(project, file));
             }
         }
     }

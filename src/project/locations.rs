@@ -1,6 +1,6 @@
 //! Where a project's own files lie.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Project;
@@ -93,18 +93,6 @@ impl Project {
         }
         Ok(sources)
     }
-
-    /// Refuses a file that cannot be written, or that is one of the project's own.
-    pub(crate) fn check_output(&self, out: &Path) -> Result<(), Problem> {
-        self.output_guard()?.check(out)
-    }
-
-    /// For checking many outputs, without listing the project's files for each.
-    pub(crate) fn output_guard(&self) -> Result<OutputGuard, Problem> {
-        // A source that does not exist cannot be replaced.
-        let existing = self.sources()?.into_iter().filter_map(|source| source.canonicalize().ok());
-        Ok(OutputGuard { sources: existing.collect() })
-    }
 }
 
 /// READMEs, promptmgr's outputs, the config and the files that suites name.
@@ -113,20 +101,6 @@ pub(crate) struct UnreadFiles(PathSet);
 impl UnreadFiles {
     pub(crate) fn covers(&self, path: &Path) -> bool {
         path.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("readme")) || self.0.covers(path)
-    }
-}
-
-/// Keeps a command's outputs off the project's own files.
-pub(crate) struct OutputGuard {
-    sources: HashSet<PathBuf>,
-}
-
-impl OutputGuard {
-    pub(crate) fn check(&self, out: &Path) -> Result<(), Problem> {
-        if out.canonicalize().is_ok_and(|out| self.sources.contains(&out)) {
-            return Err(Problem::new("the output would replace this file").in_file(out).hint("name another one"));
-        }
-        files::check_writable(out)
     }
 }
 

@@ -1,11 +1,13 @@
 //! One suite's run, from its first sample to its report.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::executor::{Executor, Journaling};
 use super::finished::ReportView;
 use super::journal::{self, Journal, Opening};
+use super::outputs::holds_a_whole_report;
 use super::resume::EarlierSamples;
 use super::{Control, Finished, Job, Plan, Purpose, RunEvent, release, schedule};
 use crate::check::FindingKind;
@@ -13,7 +15,7 @@ use crate::dataset::{Case, CaseKey};
 use crate::error::{Error, ErrorKind, Problem, Result, shown};
 use crate::lock::lock;
 use crate::model::store::Replies;
-use crate::project::Project;
+use crate::project::{Project, file_name_for};
 use crate::report::{Brief, Head, Observation, Report, Side};
 use crate::{files, text};
 
@@ -35,6 +37,8 @@ pub(crate) struct SuiteRun {
     journal: Arc<Mutex<Journal>>,
     head: Head,
     view: ReportView,
+    /// Where the report goes if the run is stopped, and a whole report is in its place.
+    spare_path: PathBuf,
 }
 
 impl Plan {
@@ -66,7 +70,10 @@ impl SuiteRun {
             Journaling { journal: Arc::clone(&journal), earlier, masks: config.privacy.encryption_at_rest };
         let executor = Executor::with_journal(control, journaling, plan.repeat);
         let view = ReportView { masked: config.privacy.redacts(), tool_trace: config.reporting.include_tool_trace };
-        Ok(Self { plan, executor, journal, head, view })
+        let time = head.started_at.replace([':', '.'], "-");
+        let spare_name = format!("{time}-{}-partial.json", file_name_for(&head.suite_id));
+        let spare_path = project.resolve(&config.reporting.out_dir).join(spare_name);
+        Ok(Self { plan, executor, journal, head, view, spare_path })
     }
 
     /// Draws as many samples of every selected case as the plan says.
@@ -185,19 +192,24 @@ impl SuiteRun {
         if self.plan.purpose != Purpose::Report {
             return Ok(finished);
         }
+        let spare_path = self.spare_path.clone();
         drop(self);
-        let Report { path, head, .. } = &finished.report;
-        if let Some(error) = finished.stopped.take() {
+        let Report { path, head, .. } = &mut finished.report;
+        if let Some(mut error) = finished.stopped.take() {
             // A run that learnt nothing must not take the place of a report that did.
             let learnt_nothing = head.summary.calls == 0;
             if learnt_nothing && (path.exists() || error.kind() == ErrorKind::CouldNotRun) {
                 return Err(error);
             }
+            if head.partial && holds_a_whole_report(path) {
+                error = error.with_hint(&format!("the whole report in `{}` is left as it was", shown(path).display()));
+                *path = spare_path;
+            }
             let saved = text::count(head.summary.total, "finished case");
             let hint = format!("`{}` holds the {saved}, and `--resume` goes on from there", shown(path).display());
             finished.stopped = Some(error.with_hint(&hint));
         }
-        files::write_with(path, |out| finished.write_report(out))?;
+        files::write_with(&finished.report.path, |out| finished.write_report(out))?;
         Ok(finished)
     }
 }

@@ -34,6 +34,7 @@ mod init;
 mod library;
 mod money;
 mod other_tools;
+mod outputs;
 mod privacy;
 mod recordings;
 mod refusals;
