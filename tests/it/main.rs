@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, reason = "a failed step should fail the test")]
 
 mod action;
+mod architecture;
 mod bad_input;
 mod base_code;
 mod base_copy;

@@ -1,4 +1,5 @@
 pub mod apis;
+pub mod imports;
 mod project;
 mod provider;
 mod served;
