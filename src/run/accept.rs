@@ -183,14 +183,15 @@ pub(crate) fn accept(project: &Project, offers: &[&Offer], found: &mut Diagnosti
     let grader = project.load_grader(suite, &mut Diagnostics::default());
     let path = project.resolve(&suite.dataset_path);
 
-    // A case may have been edited since it was offered, so all is decided again now that the file is locked.
     let mut new_expected = |case: &Case| {
         let Some(offer) = by_key.get(&case.key()) else { return Ok(None) };
         let graded = offer.graded()?;
-        match refusal(case, &graded, grader.as_ref(), &path) {
-            Some(refusal) => Err(refusal),
-            None => Ok(Some(accepting(grader.as_ref(), case, &graded))),
+        // The file was not locked when the case was offered, so it may have been edited since.
+        let is_edited = case.input_hash() != graded.input_hash || case.expected_hash() != graded.expected_hash;
+        if is_edited && let Some(refusal) = refusal(case, &graded, grader.as_ref(), &path) {
+            return Err(refusal);
         }
+        Ok(Some(accepting(grader.as_ref(), case, &graded)))
     };
     let mut accepted = Vec::with_capacity(offers.len());
     let mut afterwards = Diagnostics::default();
