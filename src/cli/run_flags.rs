@@ -131,7 +131,7 @@ impl Passes {
 
 impl Cases {
     pub(super) fn selection(&self) -> Selection {
-        Selection { tags: self.tags.clone(), ids: self.ids.clone(), shard: None }
+        Selection { tags: self.tags.clone(), ids: self.ids.clone(), ..Selection::default() }
     }
 
     /// Whether output is laid out for several suites, however many of them turn out to run.

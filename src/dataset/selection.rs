@@ -1,8 +1,9 @@
 //! Which of a suite's cases are to run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,9 @@ pub(crate) struct Selection {
     pub(crate) tags: Vec<String>,
     pub(crate) ids: Vec<String>,
     pub(crate) shard: Option<Shard>,
+    /// The cases that had one of the tags on a gate's baseline, and so count as having it.
+    #[serde(skip)]
+    pub(crate) formerly_tagged: Arc<HashSet<CaseKey>>,
 }
 
 /// One of several parts of a suite. A case's part follows from its id alone.
@@ -63,9 +67,13 @@ impl Selection {
         self.tags.is_empty() && self.ids.is_empty()
     }
 
+    pub(crate) fn has_any_of(&self, tags: &[String]) -> bool {
+        tags.iter().any(|tag| self.tags.contains(tag))
+    }
+
     pub(crate) fn takes(&self, case: &Case) -> bool {
         (self.ids.is_empty() || self.ids.contains(&case.id))
-            && (self.tags.is_empty() || case.tags.iter().any(|tag| self.tags.contains(tag)))
+            && (self.tags.is_empty() || self.has_any_of(&case.tags) || self.formerly_tagged.contains(&case.key()))
             && self.shard.is_none_or(|shard| case.key().0 % u64::from(shard.count) + 1 == u64::from(shard.index))
     }
 

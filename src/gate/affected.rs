@@ -9,7 +9,7 @@ use crate::files::real;
 use crate::git::{Base, ChangeKind, Checkout};
 use crate::project::{PathSet, Project};
 use crate::run::{ReplySource, RunOptions};
-use crate::setup::{Dependencies, Setup};
+use crate::setup::{DeclaredGlob, Dependencies, Setup};
 
 /// The files that differ from a base.
 pub(super) struct ChangedFiles<'a> {
@@ -32,8 +32,11 @@ impl<'a> ChangedFiles<'a> {
         outputs: &[PathBuf],
     ) -> Result<Self, Problem> {
         let unread = project.files_that_code_does_not_read(outputs)?;
-        let changed: PathSet = base.changes.iter().map(|change| change.path.clone()).collect();
-        let has_unclaimed = changed.iter().any(|path| !unread.covers(path));
+        let paths = || base.changes.iter().map(|change| &change.path);
+        let has_unclaimed = paths().any(|path| !unread.covers(path));
+        // All that is reached through a link changes when the link does.
+        let behind_links = paths().filter(|path| path.is_symlink()).map(|link| real(link));
+        let changed: PathSet = paths().cloned().chain(behind_links).collect();
         Ok(Self { project, base, options, changed, has_unclaimed, tracked: OnceCell::new() })
     }
 
@@ -46,7 +49,12 @@ impl<'a> ChangedFiles<'a> {
     pub(super) fn may_change_config(&self) -> bool {
         let file = &self.project.document.file;
         let path = real(&file.path);
-        self.touch(&path) || self.base.is_ignored_and_uncommitted(&path) || !config::is_literal(file)
+        // Even a literal config takes addresses, and its tools' variables, from there.
+        let has_other_variables = self.touch(&real(&self.project.root.join(".env")));
+        self.touch(&path)
+            || has_other_variables
+            || self.base.is_ignored_and_uncommitted(&path)
+            || !config::is_literal(file)
     }
 
     /// Whether a file that the suite depends on has changed. What keeps the gate from telling is noted in `found`.
@@ -55,16 +63,29 @@ impl<'a> ChangedFiles<'a> {
         self.note_blind_spots(suite, &dependencies, found);
         // Git cannot say whether a file that it ignores has changed.
         let may_have_changed = |path: &PathBuf| self.touch(path) || self.base.is_ignored_and_uncommitted(path);
-        let is_declared = |path: &PathBuf| dependencies.globs().iter().any(|glob| glob.covers(path));
         let is_replayed = self.options.replies == ReplySource::Replay;
         dependencies.named.iter().any(may_have_changed)
             || dependencies.imported.iter().any(|path| self.touch(path))
             || (is_replayed && self.touch(&real(&self.project.recordings(suite))))
-            || (!dependencies.globs().is_empty() && self.changed.iter().any(is_declared))
+            || dependencies.globs().iter().any(|glob| self.touch_a_match_of(glob))
             || (dependencies.may_read_any_file() && self.has_unclaimed)
             || found
                 .take(self.project.dataset(suite).attached_files())
                 .is_none_or(|paths| paths.iter().any(|path| self.touch(&real(path))))
+    }
+
+    fn touch_a_match_of(&self, glob: &DeclaredGlob) -> bool {
+        // For a submodule or a link, git names the folder and not the files in it.
+        let is_folder_of_matches = |path: &PathBuf| {
+            (path.starts_with(&glob.fixed_start) || glob.fixed_start.starts_with(path)) && path.is_dir()
+        };
+        if self.changed.iter().any(|path| glob.covers(path) || is_folder_of_matches(path)) {
+            return true;
+        }
+        // Where these cannot be listed, the gate does not run at all.
+        let Some(Ok(tracked)) = self.tracked.get() else { return false };
+        let mut links = tracked.iter().filter(|path| path.starts_with(&glob.fixed_start) && path.is_symlink());
+        links.any(|link| (glob.covers(link) || link.is_dir()) && self.touch(&real(link)))
     }
 
     fn note_blind_spots(&self, suite: &SuiteConfig, dependencies: &Dependencies, found: &mut Diagnostics) {

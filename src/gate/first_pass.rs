@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::base_cache::BaseCache;
 use super::borrowed;
+use super::procedure::needs_a_second_look;
 use super::runs::{GateRuns, Lane};
 use super::suite_gate::{Baseline, GitBaseline};
 use super::{Rule, SuiteGate};
@@ -119,6 +120,12 @@ pub(super) async fn of_candidate(
     if let Baseline::Git(base) = &gate.baseline {
         run_removed_cases(&mut cases, &gate.candidate, &base.plan, runs).await?;
     }
+    if baseline.is_some_and(|pass| pass.provenance == Provenance::Cached) {
+        runs.trust_requests_of(Lane::Baseline);
+    }
+    if let (Rule::Confirm, Ok(baseline_plan)) = (rule, gate.baseline_plan()) {
+        prepare_second_looks(&cases, &gate.candidate, baseline_plan, runs)?;
+    }
     Ok(cases)
 }
 
@@ -161,6 +168,26 @@ async fn run_removed_cases(
     Ok(())
 }
 
+/// Starts the runs that ask the baseline about failing cases on which its first pass could not speak.
+fn prepare_second_looks(
+    cases: &[PairedCase],
+    candidate: &Plan,
+    baseline: &Plan,
+    runs: &mut GateRuns<'_>,
+) -> Result<()> {
+    let (with_new_inputs, after_errors): (Vec<&PairedCase>, Vec<&PairedCase>) =
+        cases.iter().filter(|case| needs_a_second_look(case)).partition(|case| case.has_new_input());
+    if !with_new_inputs.is_empty() {
+        let keys = with_new_inputs.iter().map(|case| case.key).collect();
+        let plan = baseline.on_cases_of(candidate, keys, "new-input")?.in_own_lane("new-input");
+        runs.start(Lane::BaselineOnNewInputs, plan, 0)?.trust_requests();
+    }
+    if !after_errors.is_empty() {
+        runs.start(Lane::BaselineAfterErrors, baseline.in_own_lane("after-error"), 0)?.trust_requests();
+    }
+    Ok(())
+}
+
 /// Which of a baseline's cases take part in a gate under `--tag` or `--case`.
 pub(super) struct BaselineSelection<'a> {
     selection: &'a Selection,
@@ -180,8 +207,7 @@ impl<'a> BaselineSelection<'a> {
 
     /// A case takes part if it is selected today, or is gone and would have been.
     fn takes(&self, key: CaseKey, tags: &[String]) -> bool {
-        let would_be_selected =
-            self.selection.ids.is_empty() && tags.iter().any(|tag| self.selection.tags.contains(tag));
+        let would_be_selected = self.selection.ids.is_empty() && self.selection.has_any_of(tags);
         self.selected_today.contains(&key) || (would_be_selected && !self.present_today.contains(&key))
     }
 

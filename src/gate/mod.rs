@@ -16,6 +16,7 @@ mod borrowed;
 mod first_pass;
 mod last;
 mod library;
+mod lost_tags;
 mod notes;
 mod options;
 mod pipeline;

@@ -20,8 +20,9 @@ pub(super) fn on_limits(
     notes.extend(on_a_stopped_candidate(runs));
     let Some(provenance) = provenance else { return notes };
     notes.extend(on_an_unaskable_baseline(gate, runs));
-    if provenance != Provenance::Stored && gate.candidate.setup.dependencies.runs_code {
-        notes.extend(on_errors_of_the_base(gate, cases));
+    notes.extend(on_unaskable_inputs(gate, runs));
+    if provenance != Provenance::Stored {
+        notes.extend(on_errors_of_the_base(gate, cases, runs));
     }
     if cases.iter().all(|case| case.baseline_rate().passed == 0) {
         notes.push(
@@ -63,20 +64,38 @@ fn on_an_unaskable_baseline(gate: &SuiteGate, runs: &GateRuns) -> Option<Problem
     Some(Problem::new(format!("`{name}` cannot be asked again, so a case that only weakens may go unseen: {cause}")))
 }
 
-fn on_errors_of_the_base(gate: &SuiteGate, cases: &[PairedCase]) -> Option<Problem> {
-    let is_hidden_by_an_error = |case: &&PairedCase| match (case.baseline, case.candidate) {
-        (Some(before), Some(now)) => before.first.outcome == Outcome::Error && now.first.outcome == Outcome::Fail,
-        _ => false,
+fn on_unaskable_inputs(gate: &SuiteGate, runs: &GateRuns) -> Option<Problem> {
+    let fault = runs.fault_of(Lane::BaselineOnNewInputs).filter(|fault| !fault.is_spent_budget())?;
+    let name = &gate.baseline_name;
+    Some(Problem::new(format!("`{name}` cannot be asked about the edited inputs: {}", fault.first_problem().message)))
+}
+
+fn on_errors_of_the_base(gate: &SuiteGate, cases: &[PairedCase], runs: &GateRuns) -> Option<Problem> {
+    let began_with_an_error = |case: &&PairedCase| {
+        case.baseline.is_some_and(|before| before.first.outcome == Outcome::Error) && !case.is_known_failure()
     };
-    let hidden = cases.iter().filter(is_hidden_by_an_error).count();
-    if hidden == 0 {
+    let with_errors: Vec<&PairedCase> = cases.iter().filter(began_with_an_error).collect();
+    if with_errors.is_empty() {
         return None;
     }
+    let hides_a_failure = |case: &&&PairedCase| {
+        case.baseline_rate().is_none() && case.candidate.is_some_and(|now| now.first.outcome == Outcome::Fail)
+    };
+    let hidden = with_errors.iter().filter(hides_a_failure).count();
     let name = &gate.baseline_name;
-    let message =
-        format!("{} ended in an error on `{name}`, and so could not get worse", count(hidden, "failing case"));
-    let hint = "if its tools need files that git ignores, compare with a file from `promptmgr baseline save`";
-    Some(Problem::new(message).hint(hint))
+    let cause = runs.first_error_of_the_baseline().map(|cause| format!(": {cause}")).unwrap_or_default();
+    if hidden == 0 {
+        return Some(Problem::new(format!(
+            "{} ended in an error on `{name}`{cause}",
+            count(with_errors.len(), "case")
+        )));
+    }
+    let cases = count(hidden, "failing case");
+    let problem = Problem::new(format!("{cases} ended in an error on `{name}`, and so could not get worse{cause}"));
+    if !gate.candidate.setup.dependencies.runs_code {
+        return Some(problem);
+    }
+    Some(problem.hint("if its tools need files that git ignores, compare with a file from `promptmgr baseline save`"))
 }
 
 fn on_single_samples(gate: &SuiteGate, cases: &[PairedCase]) -> Option<Problem> {

@@ -116,9 +116,10 @@ impl SuiteGate {
         let given_candidate = self.candidate_report.as_ref().map(|report| report as &dyn Cases);
         let baseline_file = baseline.filter(|pass| pass.provenance != Provenance::Fresh);
         let baseline_file = baseline_file.map(|pass| &*pass.report as &dyn Cases);
+        let baseline_lanes = [Lane::BaselineOnNewInputs, Lane::Baseline, Lane::BaselineAfterErrors];
         SampleStores {
             candidate: given_candidate.into_iter().chain(drawn_in(Lane::Candidate)).collect(),
-            baseline: drawn_in(Lane::Baseline).into_iter().chain(baseline_file).collect(),
+            baseline: baseline_lanes.into_iter().filter_map(drawn_in).chain(baseline_file).collect(),
             removed: drawn_in(Lane::CandidateOnRemoved),
             dataset: Some(&self.candidate.suite.dataset),
             base_dataset: match &self.baseline {

@@ -1,6 +1,6 @@
 //! Finds out which suites have to run and against what, before the first paid call.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,13 +9,14 @@ use super::base_cache::BaseCache;
 use super::base_side::BaseSides;
 use super::stored::{open_baseline, open_candidate};
 use super::suite_gate::{Baseline, StoredBaseline};
-use super::{Against, Gate, GateOptions, SuiteGate};
+use super::{Against, Gate, GateOptions, SuiteGate, lost_tags};
 use crate::config::SuiteConfig;
+use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Problem};
 use crate::project::Project;
 use crate::report::{self, Report};
 use crate::review::{FailOn, Review};
-use crate::run::{self, Purpose, report_in};
+use crate::run::{self, Purpose, RunOptions, report_in};
 
 /// Problems go to `found`, and the gate may run only if there are none.
 pub(crate) async fn prepare(project: &Project, options: &GateOptions, found: &mut Diagnostics) -> Gate {
@@ -45,6 +46,8 @@ struct Preparation<'a> {
     options: &'a GateOptions,
     /// The suite that the command names, or else all.
     named: Vec<&'a SuiteConfig>,
+    /// For each suite's id, the cases that have one of the selected tags on its baseline.
+    formerly_tagged: HashMap<String, Arc<HashSet<CaseKey>>>,
     review: Review,
     found: &'a mut Diagnostics,
 }
@@ -54,12 +57,13 @@ impl<'a> Preparation<'a> {
         let named = found.take(project.suites(options.suite.as_deref())).unwrap_or_default();
         let mut review = Review { spans_suites: named.len() > 1, is_gate: true, ..Review::default() };
         review.left_out.removal_blocks = options.policy.fails_on(FailOn::Removed);
-        Self { project, options, named, review, found }
+        Self { project, options, named, formerly_tagged: HashMap::new(), review, found }
     }
 
     /// A gate for each of these suites, as yet with no baseline.
     async fn candidates(&mut self, wanted: &[&SuiteConfig]) -> Vec<SuiteGate> {
-        let plans = run::plan_some(self.project, &self.named, wanted, &self.options.run, self.found).await;
+        let options = RunOptions { formerly_tagged: self.formerly_tagged.clone(), ..self.options.run.clone() };
+        let plans = run::plan_some(self.project, &self.named, wanted, &options, self.found).await;
         let alpha = self.options.alpha / plans.len() as f64;
         let mut gates = Vec::new();
         for mut candidate in plans {
@@ -67,12 +71,38 @@ impl<'a> Preparation<'a> {
             if let Some(path) = &self.options.candidate {
                 candidate.out = report_in(path, candidate.suite_id(), self.review.spans_suites);
                 candidate.purpose = Purpose::FollowUp;
-                candidate_report = self.found.take(open_candidate(&candidate.out, &candidate));
+                candidate_report = self.found.take(open_candidate(&candidate.out, &candidate, self.project));
             }
             let baseline_name = "baseline".to_owned();
             gates.push(SuiteGate { candidate, candidate_report, baseline: Baseline::Missing, baseline_name, alpha });
         }
         gates
+    }
+
+    // A baseline that cannot be read is passed over by these two, and reported when its suite's sides are prepared.
+
+    fn find_tagged_in_reports(&mut self, path: &Path) {
+        let selection = &self.options.run.selection;
+        if selection.tags.is_empty() {
+            return;
+        }
+        for suite in &self.named {
+            if let Ok(report) = Report::open(report_in(path, &suite.id, self.review.spans_suites)) {
+                self.formerly_tagged.insert(suite.id.clone(), lost_tags::tagged_in_report(&report, selection).into());
+            }
+        }
+    }
+
+    fn find_tagged_in_base(&mut self, suites: &[&SuiteConfig], base_project: &Project) {
+        let selection = &self.options.run.selection;
+        if selection.tags.is_empty() {
+            return;
+        }
+        for suite in suites {
+            if let Ok(tagged) = lost_tags::tagged_in_base(suite, self.project, base_project, selection) {
+                self.formerly_tagged.insert(suite.id.clone(), tagged.into());
+            }
+        }
     }
 
     async fn against_file(&mut self, path: &Path) -> Vec<SuiteGate> {
@@ -84,6 +114,7 @@ impl<'a> Preparation<'a> {
         if self.options.suite.is_none() {
             self.review.left_out.removed = self.found.take(suites_only_in(path, self.project)).unwrap_or_default();
         }
+        self.find_tagged_in_reports(path);
         let mut gates = self.candidates(&self.named.clone()).await;
         for SuiteGate { candidate, baseline, .. } in &mut gates {
             let path = report_in(path, candidate.suite_id(), self.review.spans_suites);
@@ -133,6 +164,9 @@ impl<'a> Preparation<'a> {
             }
         }
 
+        if let Some(Ok(base_project)) = checkout.as_ref().and_then(|copy| copy.project.as_ref()) {
+            self.find_tagged_in_base(&wanted, base_project);
+        }
         let mut gates = self.candidates(&wanted).await;
         let Some(checkout) = checkout.filter(|_| self.found.errors.is_empty()) else { return gates };
         let mut base_sides = BaseSides::new(project, &base, checkout, &options.run);

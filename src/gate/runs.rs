@@ -22,11 +22,17 @@ pub(super) enum Lane {
     Baseline,
     /// The candidate, on the cases that only the base has.
     CandidateOnRemoved,
+    /// The baseline, on today's form of the cases whose input was edited.
+    BaselineOnNewInputs,
+    /// The baseline, on the cases whose first sample ended in an error.
+    BaselineAfterErrors,
 }
 
 impl Lane {
     fn of(request: &SampleRequest) -> Self {
         match request.side {
+            Side::Baseline if request.has_new_input => Self::BaselineOnNewInputs,
+            Side::Baseline if request.is_second_look => Self::BaselineAfterErrors,
             Side::Baseline => Self::Baseline,
             Side::Candidate if request.is_removed => Self::CandidateOnRemoved,
             Side::Candidate => Self::Candidate,
@@ -92,6 +98,19 @@ impl<'a> GateRuns<'a> {
         self.runs.iter().filter_map(|run| run.fault.get())
     }
 
+    /// Says that the baseline is known to have answered, so that a rejection is one case's fault and not its own.
+    pub(super) fn trust_requests_of(&mut self, lane: Lane) {
+        for lane_run in self.runs.iter_mut().filter(|run| run.lane == lane) {
+            lane_run.run.trust_requests();
+        }
+    }
+
+    /// What the first sample of the baseline that ended in an error said, if one was drawn in this gate.
+    pub(super) fn first_error_of_the_baseline(&self) -> Option<String> {
+        let of_baseline = self.runs.iter().filter(|run| run.run.plan.sampler.side == Side::Baseline);
+        of_baseline.filter_map(|run| run.run.first_error()).next()
+    }
+
     pub(super) fn replay_gap(&self) -> Option<&Error> {
         self.replay_gap.get()
     }
@@ -124,9 +143,13 @@ impl<'a> GateRuns<'a> {
             Err(error) => error,
         };
         // Only the first error of each kind is kept, since the later ones repeat it.
-        if lane_run.run.plan.sampler.model().is_replayed() {
-            self.replay_gap.get_or_init(|| error);
-        } else if lane_run.lane == Lane::Baseline || error.kind() == ErrorKind::Inconclusive {
+        let sampler = &lane_run.run.plan.sampler;
+        if sampler.model().is_replayed() {
+            // Earlier releases did not ask again after an error, and their recordings are whole without it.
+            if lane_run.lane != Lane::BaselineAfterErrors {
+                self.replay_gap.get_or_init(|| error);
+            }
+        } else if sampler.side == Side::Baseline || error.kind() == ErrorKind::Inconclusive {
             lane_run.fault.get_or_init(|| error);
         } else {
             return Err(error);
@@ -185,7 +208,13 @@ impl SampleSource for GateRuns<'_> {
         let observations = Mutex::new(vec![Observation::from(Outcome::NoEvidence); requests.len()]);
         let mut jobs = Vec::new();
         let mut limits = Vec::new();
-        for lane in [Lane::Candidate, Lane::Baseline, Lane::CandidateOnRemoved] {
+        for lane in [
+            Lane::Candidate,
+            Lane::Baseline,
+            Lane::CandidateOnRemoved,
+            Lane::BaselineOnNewInputs,
+            Lane::BaselineAfterErrors,
+        ] {
             if let (Some(lane_run), Some(wanted)) = (self.in_lane(lane), wanted.get(&lane)) {
                 jobs.push(self.jobs(lane_run, wanted, &observations)?);
                 limits.push(&lane_run.run.plan.sampler.limits);

@@ -155,6 +155,13 @@ fn is_read_by_the_gate(aspect: &Aspect) -> bool {
         | Aspect::Trace
         | Aspect::Flow
         | Aspect::Checks => true,
-        Aspect::Tools | Aspect::ToolDescription(_) | Aspect::Replay | Aspect::Commit | Aspect::OtherSettings => false,
+        Aspect::Tools
+        | Aspect::ToolDescription(_)
+        | Aspect::ToolSettings
+        | Aspect::DeclaredFiles
+        | Aspect::Endpoint
+        | Aspect::Replay
+        | Aspect::Commit
+        | Aspect::OtherSettings => false,
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::dataset::CaseKey;
 use crate::error::{Problem, Result, shown};
 use crate::files;
+use crate::project::Project;
 use crate::report::{Content, Report};
 use crate::run::{Plan, Purpose};
 use crate::setup::Aspect;
@@ -60,22 +61,30 @@ fn answers_any_case(report: &Report, plan: &Plan) -> Result<bool, Problem> {
 }
 
 /// Opens a report that is to stand for the plan's first pass, and so has to be of just what the plan would run.
-pub(crate) fn open_candidate(path: &Path, plan: &Plan) -> Result<Report> {
+pub(crate) fn open_candidate(path: &Path, plan: &Plan, project: &Project) -> Result<Report> {
     let remedy = "make it with `promptmgr run`, or with `promptmgr merge` from shards";
     let report = open_whole("candidate", path, plan, remedy)?;
     let differences = report.head.setup().differences(&plan.setup);
-    let mut objection = differences.iter().find_map(|aspect| objection_to(aspect, plan));
-    if objection.is_none() && !has_the_same_cases(&report, plan)? {
-        objection = Some("other cases");
+    let refuse = |what: &str, hint: &str| {
+        let problem = Problem::new(format!("this candidate was run with {what}, so it does not test today's suite"));
+        Err(problem.in_file(path).hint(hint).into())
+    };
+    let make_it_again = "make it from this checkout, with the same flags";
+    if let Some(what) = differences.iter().find_map(|aspect| objection_to(aspect, plan)) {
+        return refuse(what, make_it_again);
     }
-    match objection {
-        None => Ok(report),
-        Some(what) => {
-            let problem =
-                Problem::new(format!("this candidate was run with {what}, so it does not test today's suite"));
-            Err(problem.in_file(path).hint("make it from this checkout, with the same flags").into())
-        }
+    if !has_the_same_cases(&report, plan)? {
+        let hint = if plan.selection.formerly_tagged.is_empty() {
+            make_it_again
+        } else {
+            "make it from this checkout; or if a case has lost its tag, which keeps it in this gate, drop `--candidate`"
+        };
+        return refuse("other cases", hint);
     }
+    if let Some(file) = plan.file_edited_since(&report.head, project)? {
+        return refuse(&format!("an earlier `{}`, which its tools may read", shown(&file).display()), make_it_again);
+    }
+    Ok(report)
 }
 
 /// What a candidate that differs from the plan in this respect was run with, unless that does no harm.
@@ -91,6 +100,9 @@ fn objection_to(aspect: &Aspect, plan: &Plan) -> Option<&'static str> {
         }
         Aspect::Checks => Some("other checks"),
         Aspect::Tools | Aspect::ToolDescription(_) => Some("other tools"),
+        Aspect::ToolSettings => Some("another `toolRunner`, or other variables for its tools"),
+        Aspect::DeclaredFiles => Some("other contents of the files in `dependsOn`"),
+        Aspect::Endpoint => Some("another address or other headers of a provider"),
         Aspect::Commit => plan.setup.dependencies.runs_code.then_some("the tools of another commit"),
         // Live replies may stand in for replayed ones, but not the other way round.
         Aspect::Replay => (!plan.setup.replayed).then_some("replayed replies"),

@@ -23,6 +23,7 @@ mod setup;
 mod slot;
 mod watch;
 mod whole;
+mod work_tree_files;
 
 use std::path::{Path, PathBuf};
 

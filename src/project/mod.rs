@@ -108,11 +108,6 @@ impl Project {
         })
     }
 
-    #[cfg(not(feature = "git"))]
-    pub(crate) fn head_commit(&self) -> Option<String> {
-        None
-    }
-
     /// A folder for private state. It may not exist yet.
     pub(crate) fn state_folder(&self, name: &str) -> PathBuf {
         self.lender.as_ref().unwrap_or(&self.root).join(".promptmgr").join(name)
@@ -132,6 +127,22 @@ impl Project {
     pub(crate) fn problem_in(&self, suite: &SuiteConfig, key: &str, message: String) -> Problem {
         let index = self.config.suites.iter().position(|other| std::ptr::eq(other, suite)).unwrap_or_default();
         self.document.problem(&["suites", &index.to_string(), key], message)
+    }
+}
+
+/// Without the `git` feature, no project is in a repository.
+#[cfg(not(feature = "git"))]
+impl Project {
+    pub(crate) fn head_commit(&self) -> Option<String> {
+        None
+    }
+
+    pub(crate) fn ignored_among(&self, _: &[PathBuf]) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    pub(crate) fn tracked_changes_since(&self, _: &str) -> Result<Vec<PathBuf>, Problem> {
+        Ok(Vec::new())
     }
 }
 

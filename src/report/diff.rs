@@ -143,9 +143,14 @@ impl Bars {
 impl Diff {
     pub(crate) fn of(cases: &[PairedCase], baseline_suite_id: &str, candidate_suite_id: &str) -> Self {
         let change = |case: &PairedCase| {
+            let mut baseline_status = case.baseline.map(|before| before.first.outcome.status());
+            // A gate may have had to ask the baseline again to see it pass.
+            if case.standing.is_regression() && case.baseline_again.pass > 0 {
+                baseline_status = Some(Status::Pass);
+            }
             Some(Change {
                 hashed_case_id: case.key.into(),
-                baseline_status: case.baseline?.first.outcome.status(),
+                baseline_status: baseline_status?,
                 candidate_status: case.candidate?.first.outcome.status(),
             })
         };
@@ -168,7 +173,7 @@ impl Diff {
             flaky: with(&[Standing::Flaky]),
             known_failures: with(&[Standing::KnownFailure]),
             undecided: with(&[Standing::Undecided]),
-            added: ids(|case| case.baseline.is_none()),
+            added: ids(|case| case.baseline.is_none() && !case.standing.is_regression()),
             removed: ids(|case| case.is_removed),
             not_run: ids(|case| case.standing == Standing::NotRun),
             edited: ids(|case| case.has_edited_input && !case.is_removed),

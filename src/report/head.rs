@@ -58,6 +58,15 @@ pub(crate) struct Head {
     /// A hash of the tools module and the files that it names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tools_hash: Option<CaseKey>,
+    /// A hash of how the tools were run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tool_settings_hash: Option<CaseKey>,
+    /// A hash of the files that `dependsOn` matched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) depends_on_hash: Option<CaseKey>,
+    /// A hash of the models' addresses.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) endpoints_hash: Option<CaseKey>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) price: Option<Price>,
     /// Never masked, like the prompt.
@@ -81,6 +90,9 @@ impl Head {
             flow,
             checks_hash,
             tools_hash,
+            tool_settings_hash,
+            depends_on_hash,
+            endpoints_hash,
             replayed,
             git_commit,
             // The hash of the tools covers their descriptions, and the rest means something only on this machine.
@@ -110,6 +122,9 @@ impl Head {
             dataset_path: None,
             checks_hash,
             tools_hash,
+            tool_settings_hash,
+            depends_on_hash,
+            endpoints_hash,
             price: None,
             flow,
             own_agent,
@@ -129,6 +144,9 @@ impl Head {
             flow: self.flow.clone(),
             checks_hash: self.checks_hash,
             tools_hash: self.tools_hash,
+            tool_settings_hash: self.tool_settings_hash,
+            depends_on_hash: self.depends_on_hash,
+            endpoints_hash: self.endpoints_hash,
             replayed: self.replayed,
             git_commit: self.git_commit.clone(),
             config_hash: None,

@@ -1,11 +1,14 @@
 //! What is measured of one sample, without its conversation.
 
 use super::{Outcome, Sample};
+use crate::check::FindingKind;
 
 /// All that the gate learns from one sample. It is small, since one is held for every case of each side.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Observation {
     pub(crate) outcome: Outcome,
+    /// Whether it is an error because the provider turned a request down.
+    pub(crate) was_rejected: bool,
     pub(crate) latency_ms: u32,
     /// NaN where the cost is not known, which takes half the memory of an `Option`.
     cost_usd: f64,
@@ -15,11 +18,17 @@ impl Observation {
     pub(crate) fn new(outcome: Outcome, latency_ms: u64, cost_usd: Option<f64>) -> Self {
         // The time that an outage wasted says nothing about the subject.
         let latency_ms = if outcome == Outcome::NoEvidence { 0 } else { latency_ms };
-        Self { outcome, latency_ms: latency_ms.try_into().unwrap_or(u32::MAX), cost_usd: cost_usd.unwrap_or(f64::NAN) }
+        Self {
+            outcome,
+            was_rejected: false,
+            latency_ms: latency_ms.try_into().unwrap_or(u32::MAX),
+            cost_usd: cost_usd.unwrap_or(f64::NAN),
+        }
     }
 
     pub(crate) fn of(sample: &Sample) -> Self {
-        Self::new(sample.outcome, sample.latency_ms, sample.cost_usd)
+        let was_rejected = sample.findings.first().is_some_and(|finding| finding.kind == FindingKind::Rejected);
+        Self { was_rejected, ..Self::new(sample.outcome, sample.latency_ms, sample.cost_usd) }
     }
 
     /// Whether it passed, where it is evidence at all.

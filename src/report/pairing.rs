@@ -92,6 +92,16 @@ impl PairedCase {
         }
     }
 
+    /// Whether it is today's form of a case whose input was edited, and so has no sample of the baseline's first pass.
+    pub(crate) fn has_new_input(&self) -> bool {
+        self.has_edited_input && !self.is_removed && self.baseline.is_none()
+    }
+
+    /// Whether the baseline has any sample of it.
+    pub(crate) fn is_known_to_the_baseline(&self) -> bool {
+        self.baseline.is_some() || self.baseline_again.evidence() > 0
+    }
+
     pub(crate) fn is_known_failure(&self) -> bool {
         self.labels.known_failure.is_some()
     }
@@ -110,7 +120,11 @@ impl PairedCase {
 
     /// Whether its first samples look like a regression.
     pub(crate) fn is_suspect(&self) -> bool {
-        self.first_pair() == Some((true, false))
+        let fails_now = self.candidate.is_some_and(|now| now.first.passed() == Some(false));
+        // The gate asks the baseline again before this only where its first sample could not speak.
+        let passed_before =
+            self.baseline.is_some_and(|before| before.first.passed() == Some(true)) || self.baseline_again.pass > 0;
+        fails_now && passed_before && !self.is_known_failure()
     }
 
     pub(crate) fn baseline_rate(&self) -> Rate {

@@ -163,7 +163,7 @@ impl<'a> Listing<'a> {
             let case = listing.case_at(rank);
             // A saved baseline knows the ids of cases that no dataset has any more.
             let lacks_a_name = case.is_removed && listing.listed[rank].id.is_none();
-            case.baseline.is_some() && (listing.shows_conversation(rank) || lacks_a_name)
+            case.is_known_to_the_baseline() && (listing.shows_conversation(rank) || lacks_a_name)
         };
         self.fetch(store, is_wanted, |listing, rank, stored| {
             let shows_conversation = listing.shows_conversation(rank);

@@ -1,10 +1,11 @@
 //! What a caller may choose about a run.
 
+use std::collections::{HashMap, HashSet};
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use crate::dataset::Selection;
+use crate::dataset::{CaseKey, Selection};
 use crate::engine::{Agent, Step};
 use crate::model::{Budget, Notices};
 
@@ -28,6 +29,8 @@ pub struct RunOptions {
     pub(crate) model: Option<String>,
     pub(crate) prompt_version: Option<String>,
     pub(crate) selection: Selection,
+    /// For each suite's id, the cases that had one of the selected tags on a gate's baseline.
+    pub(crate) formerly_tagged: HashMap<String, Arc<HashSet<CaseKey>>>,
     pub(crate) repeat: Option<NonZeroU32>,
     pub(crate) concurrency: Option<NonZeroUsize>,
     pub(crate) replies: ReplySource,

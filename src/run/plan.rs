@@ -6,8 +6,8 @@ use super::{Sampler, journal};
 use crate::dataset::{Case, CaseKey, Selection};
 use crate::error::Problem;
 use crate::project::{Project, Suite, Target};
-use crate::report::{Head, Mask, ShardRecord};
-use crate::setup::Setup;
+use crate::report::{Head, Mask, ShardRecord, Side};
+use crate::setup::{Setup, endpoints_hash};
 
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -80,6 +80,11 @@ impl Plan {
         }
     }
 
+    /// A file that its code may read, and that was edited after a run with this head had started.
+    pub(crate) fn file_edited_since(&self, head: &Head, project: &Project) -> Result<Option<PathBuf>, Problem> {
+        self.setup.dependencies.edited_since(project, head.git_commit.as_deref(), &head.started_at)
+    }
+
     pub(super) fn journal_folder(&self) -> String {
         if self.lane.is_empty() {
             journal::folder_name(self.suite_id())
@@ -111,6 +116,13 @@ impl Plan {
 pub(super) fn setup_of(project: &Project, suite: &Suite, sampler: &Sampler) -> Result<Setup, Problem> {
     let mut setup = Setup::of_suite(project, suite, &sampler.model().target)?;
     setup.replayed = sampler.model().is_replayed();
+    // A replay asks no address, and has to give the same report on every machine.
+    let targets = sampler.models().map(|model| &model.target);
+    setup.endpoints_hash = if setup.replayed { None } else { endpoints_hash(project, targets) };
+    // A base's files follow from its commit.
+    if sampler.side == Side::Candidate {
+        setup.depends_on_hash = setup.dependencies.declared_hash(project, &suite.config)?;
+    }
     if sampler.subject.own_agent().is_some() {
         setup.own_agent = true;
         setup.flow = None;

@@ -108,10 +108,12 @@ impl<'a> Planner<'a> {
 
     async fn plan_suite(&mut self, config: &SuiteConfig, found: &mut Diagnostics) -> Option<Plan> {
         let Self { project, options, .. } = *self;
-        let suite = project.load_suite(config, options.prompt_version.as_deref(), &options.selection, found);
+        let formerly_tagged = options.formerly_tagged.get(&config.id).cloned().unwrap_or_default();
+        let selection = Selection { formerly_tagged, ..options.selection.clone() };
+        let suite = project.load_suite(config, options.prompt_version.as_deref(), &selection, found);
         let mut shard = None;
         if let Some(suite) = suite.as_ref().filter(|_| found.errors.is_empty()) {
-            shard = found.take(shard_record(suite, &options.selection))?;
+            shard = found.take(shard_record(suite, &selection))?;
             // An empty shard still has its report to write, or `merge` would miss it.
             if suite.selected.is_empty() && shard.is_none() {
                 return None;
@@ -128,7 +130,7 @@ impl<'a> Planner<'a> {
             setup: found.take(setup_of(project, &suite, &sampler))?,
             suite,
             sampler,
-            selection: options.selection.clone(),
+            selection,
             shard,
             repeat: self.repeat,
             purpose: Purpose::Report,

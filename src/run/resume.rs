@@ -12,11 +12,11 @@ use super::journal::{self, Entry, Opening};
 use crate::check::FindingKind;
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, Selection};
-use crate::error::Problem;
+use crate::error::{Problem, shown};
 use crate::files::Extent;
 use crate::model::store::Replies;
 use crate::project::Project;
-use crate::report::{Graded, Outcome};
+use crate::report::{Graded, Outcome, Side};
 use crate::setup::Aspect;
 
 pub(super) struct Attempt {
@@ -76,9 +76,20 @@ impl Plan {
         }
         let mut journals = openings(project, &self.journal_folder())?;
         journals.retain(|(_, opening)| opening.attempt == self.attempt && opening.lane == self.lane);
-        if let Some(what) = journals.first().and_then(|(_, newest)| self.changed_since(newest)) {
+        let refuse = |what: &str, hint: &str| {
             let message = format!("`{}` cannot be resumed, because {what} changed after it was run", self.suite_id());
-            return Err(Problem::new(message).hint("undo the change, or drop `--resume`"));
+            Err(Problem::new(message).hint(hint))
+        };
+        if let Some((_, newest)) = journals.first() {
+            if let Some(what) = self.changed_since(newest) {
+                return refuse(what, "undo the change, or drop `--resume`");
+            }
+            if self.sampler.side == Side::Candidate
+                && let Some(file) = self.file_edited_since(&newest.head, project)?
+            {
+                let what = format!("`{}`, which its tools may read,", shown(&file).display());
+                return refuse(&what, "drop `--resume`, or name the files that they do read in `dependsOn`");
+            }
         }
         journals.retain(|(_, opening)| self.changed_since(opening).is_none());
         Ok(journals.into_iter().map(|(path, _)| path).collect())
@@ -87,8 +98,9 @@ impl Plan {
     /// The first thing that keeps a journal's samples from counting as this plan's.
     fn changed_since(&self, opening: &Opening) -> Option<&'static str> {
         let differences = opening.head.setup().differences(&self.setup);
-        // Committing the files that were run changes nothing about them.
-        if let Some(aspect) = differences.iter().find(|aspect| **aspect != Aspect::Commit) {
+        // Committing the files that were run changes nothing about them, but another base has other code.
+        let commit_matters = self.sampler.side == Side::Baseline && self.setup.dependencies.runs_code;
+        if let Some(aspect) = differences.iter().find(|aspect| commit_matters || **aspect != Aspect::Commit) {
             return Some(aspect.noun());
         }
         // The recording would lack the replies of the samples that are taken over.

@@ -39,6 +39,8 @@ pub(crate) struct SuiteRun {
     view: ReportView,
     /// Where the report goes if the run is stopped, and a whole report is in its place.
     spare_path: PathBuf,
+    /// Whether its requests are known to be sound, so that a rejection is one case's fault.
+    trusts_requests: bool,
 }
 
 impl Plan {
@@ -73,7 +75,9 @@ impl SuiteRun {
         let time = head.started_at.replace([':', '.'], "-");
         let spare_name = format!("{time}-{}-partial.json", file_name_for(&head.suite_id));
         let spare_path = project.resolve(&config.reporting.out_dir).join(spare_name);
-        Ok(Self { plan, executor, journal, head, view, spare_path })
+        // The candidate's other runs follow its first pass.
+        let trusts_requests = plan.sampler.side == Side::Candidate && plan.purpose != Purpose::Report;
+        Ok(Self { plan, executor, journal, head, view, spare_path, trusts_requests })
     }
 
     /// Draws as many samples of every selected case as the plan says.
@@ -143,11 +147,20 @@ impl SuiteRun {
             let hint = format!("check that `{provider}` is up, and run again");
             return Err(Error::new(ErrorKind::Inconclusive, problem.hint(hint)));
         }
-        // The candidate's first pass has shown that its requests are sound, so a later rejection is one case's fault.
-        if self.plan.sampler.side == Side::Candidate && self.plan.purpose != Purpose::Report {
+        if self.trusts_requests {
             return Ok(());
         }
         Err(problem.hint(format!("check the model, `params` and schemas that go to `{provider}`")).into())
+    }
+
+    /// For a run whose subject has answered before: from now on, no number of rejections ends it.
+    pub(crate) fn trust_requests(&mut self) {
+        self.trusts_requests = true;
+    }
+
+    /// What the first of its samples that ended in an error said.
+    pub(crate) fn first_error(&self) -> Option<String> {
+        self.executor.totals().first_error.clone()
     }
 
     /// Whether tools were called, and failed every time.

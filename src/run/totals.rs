@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::check::{Finding, FindingKind};
-use crate::report::{Observation, Paid, Sample, Summary};
+use crate::report::{Observation, Outcome, Paid, Sample, Summary};
 use crate::stats::Rate;
 
 #[derive(Clone)]
@@ -14,6 +14,8 @@ pub(super) struct Totals {
     /// How many calls to tools succeeded.
     pub(super) tool_calls: Rate,
     pub(super) unanswered_streak: Option<UnansweredStreak>,
+    /// What the first sample that ended in an error said.
+    pub(super) first_error: Option<String>,
     /// The samples with a lower number than this make up the first pass.
     first_pass_samples: u32,
 }
@@ -32,6 +34,7 @@ impl Totals {
             model_versions: BTreeSet::new(),
             tool_calls: Rate::default(),
             unanswered_streak: None,
+            first_error: None,
             first_pass_samples,
         }
     }
@@ -50,6 +53,9 @@ impl Totals {
         }
         for tool in sample.messages.iter().filter_map(|message| message.tool.as_ref()) {
             self.tool_calls.count(tool.error_code.is_none());
+        }
+        if sample.outcome == Outcome::Error && self.first_error.is_none() {
+            self.first_error = sample.findings.first().map(Finding::sentence);
         }
         let length_so_far = self.unanswered_streak.as_ref().map_or(0, |streak| streak.length);
         self.unanswered_streak = match sample.findings.first() {

@@ -74,6 +74,12 @@ impl Plan {
         Ok(self.aside(lane, suite, setup, sampler))
     }
 
+    /// This plan in a lane of its own, whose replies are stored apart from those of every other.
+    pub(crate) fn in_own_lane(&self, lane: &str) -> Self {
+        let sampler = Sampler { trial: Some(lane.to_owned()), ..self.sampler.clone() };
+        self.aside(lane, self.suite.clone(), self.setup.clone(), sampler)
+    }
+
     /// This plan with another version of its prompt.
     pub(crate) fn with_prompt(&self, prompt: Prompt, project: &Project) -> Result<Self, Problem> {
         let mut plan = self.clone();
@@ -221,6 +227,9 @@ impl Plan {
             Aspect::Flow => Some(RevertibleChange::without_values(Aspect::Flow, "the flow")),
             // The caller takes the prompt apart line by line, and tools are told apart by where they were loaded.
             Aspect::PromptText | Aspect::PromptName | Aspect::Tools | Aspect::Commit => None,
+            Aspect::ToolSettings | Aspect::DeclaredFiles => None,
+            // A replay does not know addresses, and has to come to the same trials as the run that it replays.
+            Aspect::Endpoint => None,
             // These are the same in every trial.
             Aspect::Suite | Aspect::Agent | Aspect::Checks | Aspect::Replay | Aspect::OtherSettings => None,
         }

@@ -22,10 +22,16 @@ pub(crate) enum Aspect {
     Checks,
     /// The tools module, or a file that it leads to.
     Tools,
+    /// How the tools are run: `toolRunner`, the variables that it allows, and the MCP servers.
+    ToolSettings,
+    /// A file that `dependsOn` matches.
+    DeclaredFiles,
+    /// The address of a model, or a header that is sent to it.
+    Endpoint,
     /// Only one of the two takes its replies from recordings.
     Replay,
     Commit,
-    /// Anything else that the config says about the suite, such as a timeout. Reports do not record this.
+    /// Anything else that the config says about the suite, such as a provider's timeout. Reports do not record this.
     OtherSettings,
 }
 
@@ -43,6 +49,9 @@ impl Aspect {
             Self::Flow => "the flow",
             Self::Checks => "the checks",
             Self::Tools | Self::ToolDescription(_) => "the tools",
+            Self::ToolSettings => "`toolRunner` or a variable that it allows",
+            Self::DeclaredFiles => "a file in `dependsOn`",
+            Self::Endpoint => "the provider's address or headers",
             Self::Replay => "`--replay`",
             Self::Commit => "the commit",
             Self::OtherSettings => "the config",

@@ -1,7 +1,7 @@
 //! The files that a suite's samples depend on.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
@@ -25,6 +25,8 @@ pub(crate) struct Dependencies {
 #[derive(Debug)]
 pub(crate) struct DeclaredGlob {
     pub(crate) pattern: String,
+    /// The absolute path up to its first wildcard. All that it matches is this, or lies in it.
+    pub(crate) fixed_start: PathBuf,
     /// Only the gate refuses a pattern that is no glob, since a plain run does without it.
     pub(crate) matcher: Result<GlobMatcher, globset::Error>,
 }
@@ -55,7 +57,13 @@ impl DeclaredGlob {
         let escaped_root = globset::escape(&real(root).to_string_lossy());
         let absolute = real(&Path::new(&escaped_root).join(pattern));
         let glob = GlobBuilder::new(&absolute.to_string_lossy()).literal_separator(true).build();
-        Self { pattern: pattern.to_owned(), matcher: glob.map(|glob| glob.compile_matcher()) }
+        let has_wildcard = |part: &Component| part.as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
+        let fixed: PathBuf = Path::new(pattern).components().take_while(|part| !has_wildcard(part)).collect();
+        Self {
+            pattern: pattern.to_owned(),
+            fixed_start: real(&real(root).join(fixed)),
+            matcher: glob.map(|glob| glob.compile_matcher()),
+        }
     }
 
     /// Whether it matches the file, or a folder that holds it.

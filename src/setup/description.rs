@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::surroundings::{endpoints_hash, tool_settings_hash};
 use super::{Aspect, Dependencies};
 use crate::config::SuiteConfig;
 use crate::dataset::CaseKey;
@@ -34,6 +35,10 @@ pub(crate) struct Setup {
     pub(crate) checks_hash: Option<CaseKey>,
     /// A hash of the tools module and the files that it leads to.
     pub(crate) tools_hash: Option<CaseKey>,
+    /// These three are missing from the reports of earlier releases, and are then not compared.
+    pub(crate) tool_settings_hash: Option<CaseKey>,
+    pub(crate) depends_on_hash: Option<CaseKey>,
+    pub(crate) endpoints_hash: Option<CaseKey>,
     pub(crate) replayed: bool,
     pub(crate) git_commit: Option<String>,
     /// A hash of all that the config says about the suite. Missing from a setup that is read from a report.
@@ -86,6 +91,8 @@ impl Setup {
                 interpolate: suite.interpolate,
                 trace: suite.trace,
             }),
+            tool_settings_hash: tool_settings_hash(project, suite),
+            endpoints_hash: endpoints_hash(project, [target]),
             config_hash: Some(config_hash(project, suite, target)),
             ..Self::default()
         }
@@ -118,6 +125,9 @@ impl Setup {
             flow,
             checks_hash,
             tools_hash,
+            tool_settings_hash,
+            depends_on_hash,
+            endpoints_hash,
             replayed,
             git_commit,
             config_hash,
@@ -140,6 +150,9 @@ impl Setup {
         found.compare(Aspect::Flow, flow, &other.flow);
         found.compare(Aspect::Checks, checks_hash, &other.checks_hash);
         found.compare(Aspect::Tools, tools_hash, &other.tools_hash);
+        found.compare_if_known(Aspect::ToolSettings, *tool_settings_hash, other.tool_settings_hash);
+        found.compare_if_known(Aspect::DeclaredFiles, *depends_on_hash, other.depends_on_hash);
+        found.compare_if_known(Aspect::Endpoint, *endpoints_hash, other.endpoints_hash);
         found.compare(Aspect::Replay, replayed, &other.replayed);
         found.compare(Aspect::Commit, git_commit, &other.git_commit);
         found.compare_if_known(Aspect::OtherSettings, *config_hash, other.config_hash);
@@ -245,6 +258,9 @@ mod tests {
             settings: serde_json::from_value(settings).unwrap(),
             tool_descriptions: [("lookup".to_owned(), "Finds a fare.".to_owned())].into(),
             config_hash: Some(CaseKey(1)),
+            tool_settings_hash: Some(CaseKey(1)),
+            depends_on_hash: Some(CaseKey(1)),
+            endpoints_hash: Some(CaseKey(1)),
             ..Setup::default()
         }
     }
@@ -264,7 +280,8 @@ mod tests {
     #[test]
     fn each_edit_is_named_alone() {
         let parameter = |key: &str| Aspect::Parameter(key.to_owned());
-        let edits: Vec<(Aspect, fn(&mut Setup))> = vec![
+        type Edit = fn(&mut Setup);
+        let edits: Vec<(Aspect, Edit)> = vec![
             (Aspect::Suite, |setup| setup.suite_id.push('x')),
             (Aspect::PromptText, |setup| setup.prompt.text = None),
             (Aspect::PromptName, |setup| setup.prompt.version.push('1')),
@@ -280,6 +297,9 @@ mod tests {
             (Aspect::ToolDescription("lookup".to_owned()), |setup| setup.tool_descriptions[0].clear()),
             (Aspect::Checks, |setup| setup.checks_hash = Some(CaseKey(2))),
             (Aspect::Tools, |setup| setup.tools_hash = Some(CaseKey(2))),
+            (Aspect::ToolSettings, |setup| setup.tool_settings_hash = Some(CaseKey(2))),
+            (Aspect::DeclaredFiles, |setup| setup.depends_on_hash = Some(CaseKey(2))),
+            (Aspect::Endpoint, |setup| setup.endpoints_hash = Some(CaseKey(2))),
             (Aspect::Replay, |setup| setup.replayed = true),
             (Aspect::Commit, |setup| setup.git_commit = Some("abc".to_owned())),
             (Aspect::OtherSettings, |setup| setup.config_hash = Some(CaseKey(2))),

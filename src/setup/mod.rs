@@ -7,7 +7,10 @@
 mod aspect;
 mod dependencies;
 mod description;
+mod other_files;
+mod surroundings;
 
 pub(crate) use aspect::Aspect;
-pub(crate) use dependencies::{Dependencies, watched_files};
+pub(crate) use dependencies::{DeclaredGlob, Dependencies, watched_files};
 pub(crate) use description::{PromptRecord, Settings, Setup};
+pub(crate) use surroundings::endpoints_hash;

@@ -23,6 +23,7 @@ mod deep_configs;
 mod diff;
 mod editing;
 mod engine;
+mod evidence;
 mod example;
 mod faults;
 mod flows;

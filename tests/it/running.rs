@@ -52,6 +52,8 @@ fn a_report_records_what_was_run() {
     let mut report = project.run("");
     assert_eq!(report["gitCommit"].take(), commit);
     report["promptmgr"]["version"].take();
+    // The server's port goes into this one.
+    assert_eq!(report["endpointsHash"].take().as_str().map(str::len), Some(16));
     let timing = regex::Regex::new(r#"(Ms|At)": [^,\n]+"#).unwrap();
     assert_snapshot!(timing.replace_all(&format!("{report:#}"), r#"$1": "…""#));
     assert_eq!(project.git("status --porcelain"), "?? out.json");

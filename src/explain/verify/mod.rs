@@ -237,7 +237,7 @@ impl Verifier<'_> {
     }
 
     async fn first_pass(&mut self, path: Option<&Path>) -> Result<Report> {
-        if let Some(report) = path.and_then(|path| gate::open_candidate(path, self.plan).ok()) {
+        if let Some(report) = path.and_then(|path| gate::open_candidate(path, self.plan, self.project).ok()) {
             return Ok(report);
         }
         let finished = self.plan.clone().run(self.project, self.control).await?;

@@ -4,11 +4,13 @@
 //! the same verdict, whatever order they arrive in.
 
 mod broad;
+mod second_look;
 mod settle;
 #[cfg(test)]
 mod simulation;
 mod source;
 mod suspects;
 
+pub(super) use second_look::needs_a_second_look;
 pub(super) use settle::settle;
 pub(super) use source::{SampleRequest, SampleSource};

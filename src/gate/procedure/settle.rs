@@ -1,6 +1,6 @@
 //! The steps of the procedure, in their order.
 
-use super::{SampleRequest, SampleSource, broad, suspects};
+use super::{SampleRequest, SampleSource, broad, second_look, suspects};
 use crate::error::Result;
 use crate::report::{Observed, Outcome, PairedCase, Side, Standing};
 use crate::review::{BroadTest, Provenance};
@@ -14,7 +14,11 @@ pub(in crate::gate) async fn settle(
 ) -> Result<BroadTest> {
     retry_lost_samples(cases, Side::Candidate, source).await?;
     if source.can_ask_baseline() {
+        if provenance == Provenance::Cached {
+            forget_errors_of_the_baseline(cases);
+        }
         retry_lost_samples(cases, Side::Baseline, source).await?;
+        second_look::ask_baseline(cases, source).await?;
     }
     let settled = suspects::examine(cases, provenance, alpha, source).await?;
     let is_blocked = settled.iter().any(|(_, standing)| matches!(standing, Standing::Regressed | Standing::Broken));
@@ -31,6 +35,15 @@ pub(in crate::gate) async fn settle(
         cases[position].standing = standing;
     }
     Ok(broad)
+}
+
+/// An error in a cached pass may be of a fault that has long passed, so that sample is drawn again like a lost one.
+fn forget_errors_of_the_baseline(cases: &mut [PairedCase]) {
+    for case in cases.iter_mut().filter(|case| case.candidate.is_some() && !case.is_known_failure()) {
+        if case.baseline.is_some_and(|before| before.first.outcome == Outcome::Error) {
+            case.baseline = Some(Observed::nothing());
+        }
+    }
 }
 
 /// Gives a second chance to first samples that an outage took. Doing so only where the other side

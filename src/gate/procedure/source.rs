@@ -21,13 +21,16 @@ pub(in crate::gate) struct SampleRequest {
     pub(in crate::gate) key: CaseKey,
     /// Whether it is the case as the base has it. An edited case has the same key in both forms.
     pub(in crate::gate) is_removed: bool,
+    /// Whether it is an input that the baseline's own dataset does not have.
+    pub(in crate::gate) has_new_input: bool,
+    pub(in crate::gate) is_second_look: bool,
     pub(in crate::gate) side: Side,
 }
 
 impl SampleRequest {
     pub(super) fn new(cases: &[PairedCase], position: usize, side: Side) -> Self {
         let PairedCase { key, is_removed, .. } = cases[position];
-        Self { position, key, is_removed, side }
+        Self { position, key, is_removed, has_new_input: cases[position].has_new_input(), is_second_look: false, side }
     }
 }
 
@@ -72,7 +75,7 @@ pub(super) async fn draw_pairs(
     Ok(pairs.iter().map(|&[baseline, candidate]| FreshPair { baseline, candidate }).collect())
 }
 
-async fn draw_and_count(
+pub(super) async fn draw_and_count(
     cases: &mut [PairedCase],
     requests: &[SampleRequest],
     purpose: &str,

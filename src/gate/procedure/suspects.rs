@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use super::SampleSource;
 use super::source::{FreshPair, draw_pairs, draw_side};
 use crate::error::Result;
-use crate::report::{PairedCase, Side, Standing};
+use crate::report::{Outcome, PairedCase, Side, Standing};
 use crate::review::Provenance;
 use crate::stats::{BEST_PAIR, Rate, evidence_of_a_fall};
 
@@ -20,6 +20,8 @@ const MAX_PAIRS: u32 = 60;
 const TRIES_UNTIL_BROKEN: u32 = 40;
 /// The draws that a suspect may lose to an outage before it is left undecided.
 const MAX_LOST: u32 = 3;
+/// The same for the pairs that it may lose to errors that only the baseline has.
+const MAX_SET_ASIDE: u32 = 15;
 
 /// One confirmed case is enough to block, so where many look bad, only this many leaders are pursued.
 const MAX_LEADERS: usize = 5;
@@ -37,6 +39,10 @@ struct Suspect {
     baseline: Rate,
     candidate: Rate,
     lost: u32,
+    set_aside: u32,
+    /// Whether the provider has turned the candidate down in a fresh pair, and whether that has had another error.
+    candidate_was_rejected: bool,
+    candidate_had_another_error: bool,
     state: State,
 }
 
@@ -136,7 +142,8 @@ async fn bet_on_pairs(
     };
     let mut rounds = Rounds::default();
     while source.can_ask_baseline() {
-        let round = rounds.next(suspects, pairs_as_leader, |suspect| suspect.candidate.of < LAST_LOOK_SAMPLES);
+        let round = rounds
+            .next(suspects, pairs_as_leader, |suspect| suspect.candidate.of + suspect.set_aside < LAST_LOOK_SAMPLES);
         if round.is_empty() {
             break;
         }
@@ -195,7 +202,16 @@ async fn find_broken(cases: &mut [PairedCase], suspects: &mut [Suspect], source:
 
 impl Suspect {
     fn new(position: usize) -> Self {
-        Self { position, baseline: Rate::default(), candidate: Rate::default(), lost: 0, state: State::Open }
+        Self {
+            position,
+            baseline: Rate::default(),
+            candidate: Rate::default(),
+            lost: 0,
+            set_aside: 0,
+            candidate_was_rejected: false,
+            candidate_had_another_error: false,
+            state: State::Open,
+        }
     }
 
     fn evidence(&self) -> f64 {
@@ -206,11 +222,25 @@ impl Suspect {
         (bar / self.evidence()).log(BEST_PAIR).ceil() as usize
     }
 
+    /// Counted as a failure, an error on the baseline's side would make a clean break look flaky. Where nothing has
+    /// changed, the candidate soon passes or shows the same kind of error, and from then on every pair counts.
+    fn is_spoilt_by_the_baseline(&self, pair: FreshPair) -> bool {
+        let candidate_has_passed = self.candidate.passed > 0 || pair.candidate.outcome == Outcome::Pass;
+        let candidate_has_such_errors =
+            if pair.baseline.was_rejected { self.candidate_was_rejected } else { self.candidate_had_another_error };
+        pair.baseline.outcome == Outcome::Error && !candidate_has_passed && !candidate_has_such_errors
+    }
+
     fn count(&mut self, pair: FreshPair, bar: f64) {
         if self.state != State::Open {
             return;
         }
+        if pair.candidate.outcome == Outcome::Error {
+            self.candidate_was_rejected |= pair.candidate.was_rejected;
+            self.candidate_had_another_error |= !pair.candidate.was_rejected;
+        }
         match pair.passed() {
+            Some(_) if self.is_spoilt_by_the_baseline(pair) => self.set_aside += 1,
             Some((before, now)) => {
                 self.baseline.count(before);
                 self.candidate.count(now);
@@ -224,7 +254,7 @@ impl Suspect {
             self.state = State::Settled(Standing::Regressed);
         } else if evidence < HOPELESS_EVIDENCE || shows_no_promise || pairs >= MAX_PAIRS {
             self.state = State::Cleared;
-        } else if self.lost >= MAX_LOST.max(pairs) {
+        } else if self.lost >= MAX_LOST.max(pairs) || self.set_aside >= MAX_SET_ASIDE {
             self.state = State::Settled(Standing::Undecided);
         }
     }

@@ -81,6 +81,8 @@ fn counts(suite: &SuiteReview, paired: &PairedCase) -> Option<String> {
         } else {
             parts.push(format!("{name} {}", in_words(paired.baseline_rate())));
         }
+    } else if paired.baseline_again.evidence() > 0 {
+        parts.push(format!("{name} {}", paired.baseline_rate()));
     }
     parts.extend(now.map(|rate| format!("now {}", in_words(rate))));
     (!parts.is_empty()).then(|| parts.join(", "))
@@ -121,6 +123,14 @@ fn remarks(suite: &SuiteReview, listed: &ListedCase) -> Vec<String> {
     }
     remark(results.is_gate() && standing == Standing::Flaky && !listed.blocks(), "not blocking");
     remark(listed.reason == Some(CaseReason::Rule), "blocks through `--fail-on`");
+    let mut baseline_errors = paired.baseline_again.error;
+    // A stored baseline's errors were seen when it was saved.
+    if results.provenance() != Some(Provenance::Stored) {
+        baseline_errors += paired.baseline.map_or(0, |before| before.tally.error);
+    }
+    if let (Some(name), true) = (results.baseline_name(), results.is_gate() && baseline_errors > 0) {
+        remarks.push(format!("{} on {name}", crate::text::count(baseline_errors as usize, "error")));
+    }
     remarks.extend(results.reason_shifts.get(&paired.key).map(crate::render::trace::shift));
     remarks
 }

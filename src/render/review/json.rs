@@ -174,7 +174,7 @@ impl Serialize for CasesJson<'_> {
                 line: listed.line,
                 standing: paired.standing,
                 blocks: listed.blocks(),
-                baseline: paired.baseline.map(|_| paired.baseline_rate()),
+                baseline: paired.is_known_to_the_baseline().then(|| paired.baseline_rate()),
                 candidate: paired.candidate.map(|_| paired.candidate_rate()),
                 removed: paired.is_removed,
                 edited_input: paired.has_edited_input,

@@ -130,14 +130,20 @@ fn totals(suite: &SuiteReview) -> String {
         return if suite.stopped().is_some() { "not finished" } else { "no cases" }.to_owned();
     }
     let mut counts: BTreeMap<Standing, usize> = BTreeMap::new();
+    // Counted as added, these would look like harmless new cases.
+    let mut edited_and_failing = 0;
     for case in &results.cases {
-        *counts.entry(case.standing).or_default() += 1;
+        if case.standing == Standing::Added && case.has_new_input() && !case.candidate_rate().is_all() {
+            edited_and_failing += 1;
+        } else {
+            *counts.entry(case.standing).or_default() += 1;
+        }
     }
     let is_comparison = !results.is_plain_run();
     if is_comparison {
         counts.remove(&Standing::Unchanged);
     }
-    if counts.is_empty() {
+    if counts.is_empty() && edited_and_failing == 0 {
         return format!("no change in {}", count(results.cases.len(), "case"));
     }
     let part = |(standing, number): (Standing, usize)| match standing {
@@ -145,7 +151,10 @@ fn totals(suite: &SuiteReview) -> String {
         Standing::Failing if is_comparison => format!("{number} failing on both sides"),
         _ => format!("{number} {}", word(standing, suite)),
     };
-    let parts: Vec<String> = counts.into_iter().map(part).collect();
+    let mut parts: Vec<String> = counts.into_iter().map(part).collect();
+    if edited_and_failing > 0 {
+        parts.push(format!("{edited_and_failing} edited and failing"));
+    }
     format!("{} of {}", parts.join(", "), results.cases.len())
 }
 

@@ -7,5 +7,5 @@ mod served;
 pub use project::{
     KEY, Output, Project, breaking, case, case_expecting, standings, statuses, steady, wait_until, wrong,
 };
-pub use provider::{Provider, Reply, chat_reply};
+pub use provider::{Provider, Reply, Request, chat_reply};
 pub use served::Served;

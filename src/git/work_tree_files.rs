@@ -1,0 +1,31 @@
+//! What git says of the work tree's files, for commands that also work without a repository.
+
+use std::path::PathBuf;
+
+use super::open::{open, open_without_files};
+use super::repository::ChangeKind;
+use crate::error::Problem;
+use crate::project::Project;
+
+impl Project {
+    /// Those of these absolute paths that git is told to ignore. Where git cannot say, none is.
+    pub(crate) fn ignored_among(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let Ok(Some(repository)) = open_without_files(&self.root) else { return Vec::new() };
+        let top = repository.top();
+        let inside: Vec<PathBuf> =
+            paths.iter().filter_map(|path| path.strip_prefix(top).ok()).map(Into::into).collect();
+        let ignored = repository.ignored_among(&inside).unwrap_or_default();
+        ignored.iter().map(|path| top.join(path)).collect()
+    }
+
+    /// The absolute paths of the tracked files that differ from a commit. A commit that is gone stands for HEAD.
+    pub(crate) fn tracked_changes_since(&self, revision: &str) -> Result<Vec<PathBuf>, Problem> {
+        let Some(repository) = open(&self.root)? else { return Ok(Vec::new()) };
+        let Some(commit) = repository.commit_of(revision)?.or(repository.commit_of("HEAD")?) else {
+            return Ok(Vec::new());
+        };
+        let changes = repository.changes_since(&commit)?.into_iter();
+        let tracked = changes.filter(|change| change.kind != ChangeKind::Untracked);
+        Ok(tracked.map(|change| repository.top().join(change.path)).collect())
+    }
+}
