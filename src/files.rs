@@ -39,18 +39,19 @@ impl TextFile {
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self, Problem> {
-        Self::read_up_to(path, MAX_TEXT_BYTES)
+        Self::read_up_to(path, MAX_TEXT_BYTES, SAVE_AS_UTF8)
     }
 
-    pub(crate) fn read_up_to(path: &Path, limit: u64) -> Result<Self, Problem> {
-        Self::read_from(File::open(path), path, limit)
+    /// `encoding_hint` is the remedy for a file that is in another encoding.
+    pub(crate) fn read_up_to(path: &Path, limit: u64, encoding_hint: &str) -> Result<Self, Problem> {
+        Self::read_from(File::open(path), path, limit, encoding_hint)
     }
 
     pub(crate) fn read_input() -> Result<Self, Problem> {
-        Self::read_from(Ok(io::stdin()), Path::new("standard input"), MAX_TEXT_BYTES)
+        Self::read_from(Ok(io::stdin()), Path::new("standard input"), MAX_TEXT_BYTES, SAVE_AS_UTF8)
     }
 
-    fn read_from(source: io::Result<impl Read>, path: &Path, limit: u64) -> Result<Self, Problem> {
+    fn read_from(source: io::Result<impl Read>, path: &Path, limit: u64, encoding_hint: &str) -> Result<Self, Problem> {
         let mut bytes = Vec::new();
         source
             .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
@@ -60,7 +61,7 @@ impl TextFile {
         }
         let (text, _, malformed) = UTF_8.decode(&bytes);
         if let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
-            return Err(Problem::new("this is not UTF-8 text").at(path, line_of(&text, at)).hint(SAVE_AS_UTF8));
+            return Err(Problem::new("this is not UTF-8 text").at(path, line_of(&text, at)).hint(encoding_hint));
         }
         let byte_order_mark = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
         Ok(Self { path: path.to_owned(), text: text.into_owned(), byte_order_mark })

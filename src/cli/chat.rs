@@ -107,7 +107,9 @@ impl Person {
             err.path(&suite.dataset.path),
             case.line
         ));
-        found.warnings.iter().for_each(|warning| err.warning(warning));
+        for warning in &found.warnings {
+            err.warning(warning);
+        }
         Ok(())
     }
 }
@@ -118,7 +120,9 @@ impl Console for Person {
         let prompt = {
             let mut transcript = self.transcript();
             transcript.end_line();
-            notice.into_iter().for_each(|notice| transcript.err.block("", notice));
+            if let Some(notice) = notice {
+                transcript.err.block("", notice);
+            }
             transcript.err.text(if prompt.is_empty() { "> " } else { prompt })
         };
         loop {
@@ -144,7 +148,9 @@ impl Console for Person {
                     return Ok(Some(line));
                 }
             };
-            done.err().iter().for_each(|problem| self.transcript().err.error(problem));
+            if let Err(problem) = &done {
+                self.transcript().err.error(problem);
+            }
         }
     }
 }

@@ -63,13 +63,17 @@ impl Context {
     }
 
     fn print_warnings(&mut self) {
-        std::mem::take(&mut self.found.warnings).iter().for_each(|warning| self.err.warning(warning));
+        for warning in &std::mem::take(&mut self.found.warnings) {
+            self.err.warning(warning);
+        }
     }
 
     /// Prints an error, and gives the exit that it calls for.
     pub(super) fn fail(&mut self, error: &Error) -> Exit {
         self.out.flush();
-        error.problems().iter().for_each(|problem| self.err.error(problem));
+        for problem in error.problems() {
+            self.err.error(problem);
+        }
         error.into()
     }
 
@@ -111,9 +115,10 @@ impl Context {
         as_json: bool,
     ) -> Result<Exit> {
         let forecasts = forecasts.collect::<Result<Vec<_>, _>>()?;
-        match as_json {
-            true => self.json(&serde_json::json!({"dryRun": true, "runs": forecasts})),
-            false => crate::render::forecast::print(&mut self.out, &forecasts),
+        if as_json {
+            self.json(&serde_json::json!({"dryRun": true, "runs": forecasts}));
+        } else {
+            crate::render::forecast::print(&mut self.out, &forecasts);
         }
         Ok(Exit::Done)
     }

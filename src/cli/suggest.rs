@@ -116,7 +116,9 @@ fn present<T: Serialize>(
     print: fn(&mut Screen, &T),
     context: &mut Context,
 ) -> Result<()> {
-    warnings.iter().for_each(|warning| context.err.warning(&Problem::new(warning)));
+    for warning in warnings {
+        context.err.warning(&Problem::new(warning));
+    }
     let mut json = serde_json::json!(advice);
     if args.verify && context.out.masks {
         json.mask();

@@ -94,7 +94,9 @@ impl Views {
         if is_github() {
             // The runner reads both streams, and standard output may be meant for a program.
             let screen = if self.format == Layout::Text { &mut context.out } else { &mut context.err };
-            github::annotations(review, git::work_tree().as_deref(), shield).iter().for_each(|line| screen.line(line));
+            for line in &github::annotations(review, git::work_tree().as_deref(), shield) {
+                screen.line(line);
+            }
         }
         if let Some(path) = step_summary() {
             context.found.warnings.extend(append_summary(&path, &markdown::render(review, shield)).err());

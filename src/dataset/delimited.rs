@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::columns::Fields;
 use super::table::{Cell, MAX_TITLE_ROWS, QUOTING_HINT, Record, Table, find_header};
 use crate::error::Problem;
-use crate::files::{SAVE_AS_UTF8, TextFile};
+use crate::files::TextFile;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
@@ -21,12 +21,7 @@ pub(super) struct Delimited {
 }
 
 /// Excel's plain "CSV" is in a code page that the file does not name.
-pub(super) fn explain(problem: Problem) -> Problem {
-    match problem.hint.as_deref() {
-        Some(SAVE_AS_UTF8) => problem.hint("in Excel, save it as \"CSV UTF-8\" or as XLSX"),
-        _ => problem,
-    }
-}
+pub(super) const ENCODING_HINT: &str = "in Excel, save it as \"CSV UTF-8\" or as XLSX";
 
 impl Delimited {
     pub(super) fn parse(file: &TextFile, fields: &Fields) -> Result<Self, Problem> {

@@ -85,8 +85,8 @@ impl Dataset {
     }
 
     pub(super) fn read_whole(&self, format: Format) -> Result<TextFile, Problem> {
-        let file = TextFile::read_up_to(&self.path, MAX_WHOLE_BYTES);
-        if format == Format::Delimited { file.map_err(delimited::explain) } else { file }
+        let hint = if format == Format::Delimited { delimited::ENCODING_HINT } else { crate::files::SAVE_AS_UTF8 };
+        TextFile::read_up_to(&self.path, MAX_WHOLE_BYTES, hint)
     }
 
     pub(super) fn parse(&self, format: Format, file: TextFile) -> Result<Contents, Problem> {

@@ -57,5 +57,7 @@ pub(crate) fn print(screen: &mut Screen, blame: &Blame) {
     let replay =
         blame.replayed_from.as_ref().map(|model| format!("   replayed from recordings of {}", screen.short(model)));
     screen.line(paint(FAINT, units::effort(blame.spent) + &replay.unwrap_or_default()));
-    blame.recording.iter().for_each(|path| screen.line(format!("recording: {}", screen.path(path))));
+    if let Some(path) = &blame.recording {
+        screen.line(format!("recording: {}", screen.path(path)));
+    }
 }

@@ -29,7 +29,9 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
         for said in &sample.messages[shared..] {
             message(screen, said, prompt.as_deref());
         }
-        sample.trace.iter().for_each(|trace| super::trace::Tree::new(trace, screen.shield()).print(screen));
+        if let Some(trace) = &sample.trace {
+            super::trace::Tree::new(trace, screen.shield()).print(screen);
+        }
         verdict(screen, sample);
     }
     if case.samples.iter().all(|sample| sample.outcome != Outcome::Unreviewed) {
@@ -60,7 +62,9 @@ fn message(screen: &mut Screen, said: &StoredMessage, prompt: Option<&str>) {
     }
     screen.line(format!("{}{note}", paint(NOTE, said.role.name())));
     screen.block("  ", said.content.as_deref().or(prompt).unwrap_or_default());
-    said.attachments.iter().for_each(|name| screen.line(format!("  attaches {}", screen.text(name))));
+    for name in &said.attachments {
+        screen.line(format!("  attaches {}", screen.text(name)));
+    }
     for call in &said.tool_calls {
         screen.line(format!("  calls {}", screen.text(&format!("{}({})", call.name, call.arguments))));
     }

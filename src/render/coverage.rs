@@ -126,9 +126,13 @@ pub(crate) fn print(screen: &mut Screen, coverage: &Coverage) {
         screen.line(format!("  {number} {} {text}{}", paint(style, format!("{mark:>5} |")), names.unwrap_or_default()));
     }
     screen.line("");
-    summary(coverage, shield).iter().for_each(|line| screen.line(line));
+    for line in &summary(coverage, shield) {
+        screen.line(line);
+    }
     screen.line(paint(FAINT, effort(coverage)));
-    coverage.recording.iter().for_each(|path| screen.line(format!("recording: {}", screen.path(path))));
+    if let Some(path) = &coverage.recording {
+        screen.line(format!("recording: {}", screen.path(path)));
+    }
 }
 
 pub(crate) fn html(out: &mut dyn Write, all: &[Coverage], shield: Shield) -> io::Result<()> {

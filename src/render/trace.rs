@@ -94,7 +94,9 @@ impl Tree {
                 .iter()
                 .for_each(|text| screen.line(format!("  {above}{}    {}", rail(own), paint(FAINT, text))));
         }
-        self.facts.iter().for_each(|(label, fact)| screen.line(format!("  {} {fact}", paint(FAINT, label))));
+        for (label, fact) in &self.facts {
+            screen.line(format!("  {} {fact}", paint(FAINT, label)));
+        }
     }
 }
 
@@ -154,6 +156,10 @@ pub(crate) fn print_stats(screen: &mut Screen, stats: &ValidationStats) {
         ("active", active),
         ("aborted", aborted),
     ];
-    counts.iter().for_each(|(label, number)| screen.line(format!("{label:12}{number}")));
-    mean_score.iter().for_each(|score| screen.line(format!("{:12}{score:.2}", "mean score")));
+    for (label, number) in counts.iter() {
+        screen.line(format!("{label:12}{number}"));
+    }
+    if let Some(score) = &mean_score {
+        screen.line(format!("{:12}{score:.2}", "mean score"));
+    }
 }

@@ -114,7 +114,9 @@ impl std::ops::AddAssign for Tally {
 impl FromIterator<Outcome> for Tally {
     fn from_iter<I: IntoIterator<Item = Outcome>>(outcomes: I) -> Self {
         let mut tally = Self::default();
-        outcomes.into_iter().for_each(|outcome| tally.add(outcome));
+        for outcome in outcomes {
+            tally.add(outcome);
+        }
         tally
     }
 }

@@ -140,10 +140,11 @@ pub(super) fn scan<T: DeserializeOwned>(
 ) -> Result<(), Problem> {
     let mut parser = serde_json::Deserializer::from_reader(files::open_text(path)?);
     let visitor = Whole { head, cases: CaseList { each, item: PhantomData } };
-    parser.deserialize_map(visitor).and_then(|()| parser.end()).map_err(|cause| match cause.is_io() {
-        true => Problem::io("read", path, &cause),
-        false => not_a_report(path, &json::without_position(&cause)).at(path, cause.line().max(1)),
-    })
+    match parser.deserialize_map(visitor).and_then(|()| parser.end()) {
+        Ok(()) => Ok(()),
+        Err(cause) if cause.is_io() => Err(Problem::io("read", path, &cause)),
+        Err(cause) => Err(not_a_report(path, &json::without_position(&cause)).at(path, cause.line().max(1))),
+    }
 }
 
 struct Whole<'a, T, F> {

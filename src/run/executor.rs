@@ -133,7 +133,7 @@ pub(crate) async fn release(samplers: &[&Sampler]) -> Aftermath {
                 aftermath.recording = Some(path.to_owned());
                 aftermath.warnings.extend(recorder.personal_data());
             }
-            Err(problem) => aftermath.recording_fault = Some(problem.into()),
+            Err(problem) => aftermath.recording_fault = Some(problem),
         }
     }
     aftermath

@@ -34,7 +34,9 @@ fn page<'a>(
 ) -> String {
     let decision = review.decision().map(|decision| format!(": {}", decision_word(decision))).unwrap_or_default();
     let mut blocks = vec![format!("## promptmgr{decision}")];
-    suites.into_iter().for_each(|suite| suite_blocks(suite, allowance, shield, &mut blocks));
+    for suite in suites {
+        suite_blocks(suite, allowance, shield, &mut blocks);
+    }
     blocks.extend(suite::left_out(review, shield).iter().map(alert));
     blocks.extend(review.warnings.iter().take(10).map(|warning| note("Warning", &Note::new(warning, shield))));
     blocks.extend(suite::effort(review).map(|effort| prose(&effort.replace("   ", ", "))));

@@ -32,7 +32,9 @@ pub(crate) fn print_suite(screen: &mut Screen, suite: &SuiteReview) {
     if !text.alerts.is_empty() || suite.news().next().is_some() {
         screen.line("");
     }
-    text.alerts.iter().for_each(|alert| print_alert(screen, "  ", alert));
+    for alert in &text.alerts {
+        print_alert(screen, "  ", alert);
+    }
     print_cases(screen, suite);
     if !suite.results().cases.is_empty() || suite.results().candidate.replayed {
         print_summary(screen, &text);
@@ -41,7 +43,9 @@ pub(crate) fn print_suite(screen: &mut Screen, suite: &SuiteReview) {
     let stops = suite.stopped().map_or(0, |error| error.problems().len());
     for note in &text.notes[stops..] {
         screen.line(format!("  {} {}", paint(NOTE, "note:"), note.text));
-        note.hint.iter().for_each(|hint| screen.line(format!("    {} {hint}", paint(NOTE, "hint:"))));
+        if let Some(hint) = &note.hint {
+            screen.line(format!("    {} {hint}", paint(NOTE, "hint:")));
+        }
     }
 }
 
@@ -96,14 +100,18 @@ pub(crate) fn print_end(screen: &mut Screen, review: &Review) {
     if !review.suites.is_empty() {
         screen.line("");
     }
-    suite::left_out(review, screen.shield()).iter().for_each(|alert| print_alert(screen, "", alert));
+    for alert in &suite::left_out(review, screen.shield()) {
+        print_alert(screen, "", alert);
+    }
     if let Some(effort) = suite::effort(review) {
         let is_told = review.suites.len() == 1 && review.suites[0].verdict().decision() == review.decision();
         screen.line(format!("{}{effort}", review.decision().filter(|_| !is_told).map(banner).unwrap_or_default()));
     }
     for suite in review.suites.iter().filter(|suite| suite.verdict().decision().is_some()) {
         for (label, path) in [("recording", &suite.files().recording), ("report", &suite.files().report)] {
-            path.iter().for_each(|path| screen.line(format!("{label}: {}", screen.path(path))));
+            if let Some(path) = path {
+                screen.line(format!("{label}: {}", screen.path(path)));
+            }
         }
     }
     if review.suites.is_empty() {
