@@ -3,6 +3,8 @@
 //! JavaScript takes most escapes that it does not know for plain letters. Such a pattern is valid and never matches,
 //! so a check that forbids it always passes. Here each of them is either given its meaning or refused.
 
+use std::collections::BTreeSet;
+
 /// Escaped letters that mean the same in JavaScript as elsewhere, and need nothing after them.
 const SIMPLE_ESCAPES: &str = "bBdDfnrsStvwW";
 /// Escaped letters that no common dialect gives a meaning.
@@ -26,7 +28,42 @@ const POSIX_CLASSES: [(&str, &str); 14] = [
     ("xdigit", "0-9A-Fa-f"),
 ];
 
+/// The members of a class for what words are made of, in the scripts that put spaces between words.
+const SPACED_LETTERS: &str = "\\w\u{aa}\u{b5}\u{ba}\u{c0}-\u{d6}\u{d8}-\u{f6}\u{f8}-\u{2af}\u{300}-\u{37d}\u{386}\
+    \u{388}-\u{556}\u{561}-\u{587}\u{5d0}-\u{5ea}\u{620}-\u{669}\u{66e}-\u{6d3}\u{900}-\u{963}\u{966}-\u{dff}\
+    \u{10a0}-\u{10fa}\u{1e00}-\u{1fff}";
+/// The same for Thai, Chinese, Korean and their like, in which a word may end at any letter.
+const UNSPACED_LETTERS: &str = "\u{e00}-\u{109f}\u{1780}-\u{17ff}\u{3040}-\u{9fff}\u{ac00}-\u{d7a3}";
+
+/// The characters that a pattern names, by how it writes them.
+#[derive(Debug, Default)]
+pub(super) struct Spelling {
+    by_code: BTreeSet<char>,
+    as_they_are: BTreeSet<char>,
+}
+
+impl Spelling {
+    pub(super) fn has_letters(&self) -> bool {
+        self.as_they_are.iter().any(|c| c.is_alphanumeric())
+    }
+
+    fn has_letters_beyond_ascii(&self) -> bool {
+        self.as_they_are.iter().chain(&self.by_code).any(|c| !c.is_ascii() && c.is_alphabetic())
+    }
+
+    /// Whether the pattern tells a look-alike from what it looks like, by naming one of the two only by its code.
+    pub(super) fn tells_apart(&self, look_alike: char, typed: &str) -> bool {
+        match typed.chars().next() {
+            Some(typed) if self.as_they_are.contains(&typed) => false,
+            Some(typed) => self.by_code.contains(&typed) || self.by_code.contains(&look_alike),
+            // An invisible character could hide any word.
+            None => self.by_code.contains(&look_alike) && !self.has_letters(),
+        }
+    }
+}
+
 pub(super) struct Translation {
+    pub(super) spelling: Spelling,
     pub(super) source: String,
     /// JavaScript's flags. With `u` the pattern matches code points, and without it UTF-16 units.
     pub(super) flags: String,
@@ -38,12 +75,17 @@ pub(super) struct Translation {
 pub(super) fn translate(source: &str) -> Result<Translation, String> {
     let (flags, source) = split_leading_flags(source);
     // The flag `u` changes what `.` matches, so only a pattern that cannot do without it gets it.
-    let mut rewriter = Rewriter::run(source, false)?;
-    if rewriter.needs_code_points || (rewriter.has_wide_class_member && !rewriter.names_surrogates) {
-        rewriter = Rewriter::run(source, true)?;
+    let mut rewriter = Rewriter::default().run(source)?;
+    let is_by_code_points =
+        rewriter.needs_code_points || (rewriter.has_wide_class_member && !rewriter.names_surrogates);
+    // JavaScript's `\b` knows only ASCII, so `\bcafé\b` would not match the word.
+    let has_wide_words = rewriter.spelling.has_letters_beyond_ascii();
+    if is_by_code_points || has_wide_words {
+        rewriter = Rewriter { is_by_code_points, has_wide_words, ..Rewriter::default() }.run(source)?;
     }
     let flags = format!("{flags}{}", if rewriter.is_by_code_points { "u" } else { "" });
     Ok(Translation {
+        spelling: rewriter.spelling,
         source: rewriter.out,
         flags,
         alternatives: rewriter.alternatives,
@@ -65,6 +107,9 @@ struct Rewriter<'a> {
     /// Whether the result is for the flag `u`, which is stricter about punctuation.
     is_by_code_points: bool,
     needs_code_points: bool,
+    /// Whether a word boundary is to know letters beyond ASCII.
+    has_wide_words: bool,
+    spelling: Spelling,
     /// Whether a class lists a character, such as an emoji, that is two UTF-16 units.
     has_wide_class_member: bool,
     names_surrogates: bool,
@@ -74,8 +119,8 @@ struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    fn run(source: &'a str, is_by_code_points: bool) -> Result<Self, String> {
-        let mut this = Self { rest: source, is_by_code_points, ..Self::default() };
+    fn run(self, source: &'a str) -> Result<Self, String> {
+        let mut this = Self { rest: source, ..self };
         while let Some(c) = this.next() {
             match c {
                 '\\' => this.escape(false)?,
@@ -83,7 +128,10 @@ impl<'a> Rewriter<'a> {
                 '(' => this.group(),
                 '{' => this.brace(),
                 '}' | ']' => this.out.extend(['\\', c]),
-                _ => this.out.push(c),
+                _ => {
+                    this.spelling.as_they_are.insert(c);
+                    this.out.push(c);
+                }
             }
             this.alternatives += usize::from(c == '|');
         }
@@ -168,6 +216,10 @@ impl<'a> Rewriter<'a> {
                 '-' if self.is_by_code_points && (follows_set || self.is_at_set_escape()) => self.out.push_str(r"\-"),
                 _ => {
                     self.has_wide_class_member |= c.len_utf16() > 1;
+                    // A hyphen here is nearly always that of a range.
+                    if c != '-' {
+                        self.spelling.as_they_are.insert(c);
+                    }
                     self.out.push(c);
                 }
             }
@@ -186,6 +238,8 @@ impl<'a> Rewriter<'a> {
             // These ignore the flag `m`, as they do in Python.
             'A' if !is_in_class => self.out.push_str("(?-m:^)"),
             'z' | 'Z' if !is_in_class => self.out.push_str("(?-m:$)"),
+            'b' if !is_in_class && self.has_wide_words => self.out.push_str(&word_boundary()),
+            'B' if !is_in_class && self.has_wide_words => self.out.push_str(&format!("(?!{})", word_boundary())),
             'p' | 'P' => self.property(c)?,
             'u' | 'U' | 'x' => self.code_point(c)?,
             'c' if self.rest.starts_with(|c: char| c.is_ascii_alphabetic()) => self.out.push_str(r"\c"),
@@ -232,6 +286,7 @@ impl<'a> Rewriter<'a> {
         let code = code.ok_or_else(|| {
             format!(r"`\{letter}` needs {width} hex digits, or some in braces; a backslash itself is `\\`")
         })?;
+        self.spelling.by_code.extend(char::from_u32(code));
         let is_surrogate = (0xd800..=0xdfff).contains(&code);
         self.names_surrogates |= is_surrogate;
         self.needs_code_points |= code > 0xffff;
@@ -243,6 +298,13 @@ impl<'a> Rewriter<'a> {
         }
         Ok(())
     }
+}
+
+fn word_boundary() -> String {
+    let spaced = format!("[{SPACED_LETTERS}]");
+    let unspaced = format!("[{UNSPACED_LETTERS}]");
+    // Inside a lookahead, a boundary that holds in two ways is not tried twice.
+    format!("(?=(?-i:(?<={spaced})(?!{spaced})|(?<!{spaced})(?={spaced})|(?<={unspaced})|(?={unspaced})))")
 }
 
 fn is_in_name(c: char) -> bool {

@@ -31,12 +31,17 @@ fn typed_for(c: char) -> Option<&'static str> {
 
 /// The text with each look-alike replaced by what it looks like.
 pub(super) fn plain(text: &str) -> Cow<'_, str> {
+    plain_except(text, |_, _| false)
+}
+
+/// The same, but for the look-alikes that `is_kept` chooses. It is given each with what it looks like.
+pub(super) fn plain_except(text: &str, is_kept: impl Fn(char, &str) -> bool) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
     }
     let mut plain = String::with_capacity(text.len());
     for c in text.nfc() {
-        match typed_for(c) {
+        match typed_for(c).filter(|typed| !is_kept(c, typed)) {
             Some(typed) => plain.push_str(typed),
             None => plain.push(c),
         }

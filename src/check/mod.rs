@@ -17,6 +17,7 @@ mod pattern;
 mod question;
 mod rule;
 mod schema;
+mod schema_slips;
 mod spec;
 mod template;
 #[cfg(test)]
@@ -36,6 +37,7 @@ pub(crate) use pattern::Pattern;
 pub(crate) use question::{Answer, Answers, Question};
 pub(crate) use rule::{CaseValues, Check, CheckInput, Leaf};
 pub(crate) use schema::Schema;
+pub(crate) use schema_slips::slips_in_schema;
 pub(crate) use spec::{CheckSpec, Op, Order};
 pub(crate) use template::{Piece, Placeholder, Template};
 pub(crate) use truth::Truth;

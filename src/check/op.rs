@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Number, Value};
 
 use super::matching::{ValueSet, WantedCall, follows, has_all, is_subset};
-use super::output::PlainReply;
+use super::output::{PlainReply, without_escapes};
 use super::{CheckSpec, Op, Order, Pattern, Truth, ValuePath, look_alike};
 use crate::json;
 
@@ -30,6 +30,8 @@ pub(super) enum Fit {
     No,
     /// It would, but for characters that look like others.
     LookAlike,
+    /// It would, but for the escapes of the JSON that the value is the text of.
+    Escaped,
     Yes,
 }
 
@@ -82,12 +84,25 @@ impl Comparison {
         match fit {
             Fit::Yes | Fit::No => Truth::from(fit == Fit::Yes).turned_if(self.not),
             // A look-alike is no proof of what is wanted, and no proof that what is forbidden is not there.
-            Fit::LookAlike | Fit::Untestable => Truth::Void,
+            Fit::LookAlike | Fit::Escaped | Fit::Untestable => Truth::Void,
         }
     }
 
     /// An error says why that could not be decided.
     pub(super) fn fit(&self, actual: Option<&Value>) -> Result<Fit, String> {
+        let fit = self.fit_as_written(actual)?;
+        let (Fit::No, Some(Value::String(text))) = (fit, actual) else { return Ok(fit) };
+        let is_about_words = match &self.test {
+            Test::Regex(pattern) => pattern.has_letters(),
+            Test::Contains(_) => self.compares_words,
+            _ => return Ok(fit),
+        };
+        let Some(decoded) = without_escapes(text, is_about_words) else { return Ok(fit) };
+        let is_found = self.fit_as_written(Some(&decoded.into()))? > Fit::No;
+        Ok(if is_found { Fit::Escaped } else { fit })
+    }
+
+    fn fit_as_written(&self, actual: Option<&Value>) -> Result<Fit, String> {
         let lowered = actual.filter(|_| self.lowers).map(lowercase);
         let actual = lowered.as_ref().or(actual);
         Ok(match (self.test.holds(actual)?, actual) {
@@ -155,6 +170,7 @@ impl Comparison {
         let words = if self.not { turned } else { plain };
         match (&self.test, actual) {
             _ if fit == Fit::LookAlike && self.not => format!("{words}, in look-alike characters"),
+            _ if fit == Fit::Escaped && self.not => format!("{words}, once its JSON escapes are read"),
             (_, None) if fit == Fit::Untestable => "is missing".to_owned(),
             (_, Some(value)) if fit == Fit::Untestable => {
                 format!("is {}, which this check cannot test", json::kind(value))
@@ -309,5 +325,6 @@ fn javascript_string(value: &Value) -> String {
 
 fn lowercase(value: &Value) -> Value {
     // Only a sigma has two small forms, and which one is used depends on what follows it.
-    json::map_strings(value, &|text| text.to_lowercase().replace('ς', "σ"))
+    // The capital of `ß` is `SS`.
+    json::map_strings(value, &|text| text.to_lowercase().replace('ς', "σ").replace('ß', "ss"))
 }

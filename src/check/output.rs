@@ -1,5 +1,8 @@
 //! Turns a model's final reply into the value that is checked.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::{Finding, FindingKind};
@@ -62,11 +65,12 @@ impl Output {
 
     /// Reads a reply. With `unwrap_json`, JSON inside a Markdown fence counts as the reply.
     pub(crate) fn read(reply: &str, unwrap_json: bool) -> Self {
-        let cause = match json::parse(reply) {
+        let unmarked = reply.trim_start_matches('\u{feff}');
+        let cause = match json::parse(unmarked) {
             Ok(value) => return Self { value, not_json: None },
             Err(cause) => cause,
         };
-        let fence = Fence::first_in(reply).filter(|fence| fence.after.is_some());
+        let fence = Fence::first_in(unmarked).filter(|fence| fence.after.is_some());
         let has_several_fences = fence.as_ref().is_some_and(Fence::is_followed_by_another);
         let (kind, message) = match (fence.map(|fence| json::parse(fence.inside)), cause) {
             _ if has_several_fences => {
@@ -80,7 +84,7 @@ impl Output {
             (Some(Err(cause)), _) => {
                 (FindingKind::InvalidJson, format!("the reply is a Markdown fence without valid JSON: {cause}"))
             }
-            (None, ParseError::Syntax(_)) if !reply.trim_start().starts_with(['{', '[']) => {
+            (None, ParseError::Syntax(_)) if !unmarked.trim_start().starts_with(['{', '[']) => {
                 (FindingKind::Prose, "the reply is prose, not JSON".to_owned())
             }
             (None, cause) => (FindingKind::InvalidJson, format!("the reply is not valid JSON: {cause}")),
@@ -88,6 +92,23 @@ impl Output {
         let finding = Finding { actual: Some(reply.into()), ..Finding::new(kind, message) };
         Self { value: reply.into(), not_json: Some(finding) }
     }
+}
+
+/// A reply that is JSON, bare or in a fence, with its escapes read. `None` for any other, and for one without escapes.
+///
+/// Unless the check `is_about_words`, it is about the layout, so escaped line breaks and ASCII punctuation stay.
+pub(super) fn without_escapes(reply: &str, is_about_words: bool) -> Option<String> {
+    static ESCAPE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\u[0-9a-f]{4}|\\u[0-9a-f]{4}|\\.").ok());
+    if !reply.contains('\\') || Output::read(reply, true).not_json.is_some() {
+        return None;
+    }
+    let is_layout = |text: &str| text.chars().all(|c| c.is_ascii() && !c.is_ascii_alphanumeric());
+    let read = |escape: &Captures| match serde_json::from_str::<String>(&format!("\"{}\"", &escape[0])) {
+        Ok(meant) if is_about_words || !is_layout(&meant) => meant,
+        _ => escape[0].to_owned(),
+    };
+    Some(ESCAPE.as_ref()?.replace_all(reply, read).into_owned())
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use super::dialect::{Translation, translate};
+use super::dialect::{Spelling, Translation, translate};
 use super::look_alike;
 use crate::stack::with_stack;
 use crate::text::clip;
@@ -39,6 +39,7 @@ thread_local! {
 struct Compiled {
     regex: regress::Regex,
     is_by_code_points: bool,
+    spelling: Spelling,
 }
 
 #[derive(Debug)]
@@ -57,8 +58,7 @@ impl Pattern {
         };
         let regex = compile(source)?;
         let plain_source = look_alike::with_plain_apostrophes(source);
-        let names_a_code = source.contains(r"\x") || source.contains(r"\u");
-        let plain_regex = if names_a_code || !look_alike::has_words(source) {
+        let plain_regex = if !look_alike::has_words(source) {
             None
         } else if plain_source == source {
             Some(Arc::clone(&regex))
@@ -88,11 +88,17 @@ impl Pattern {
     /// Whether a pattern that does not match `text` would, but for characters that look like others.
     pub(crate) fn matches_look_alike(&self, text: &str) -> Result<bool, String> {
         let Some(plain_regex) = &self.plain_regex else { return Ok(false) };
-        let plain_text = look_alike::plain(text);
+        let plain_text =
+            look_alike::plain_except(text, |look_alike, typed| plain_regex.spelling.tells_apart(look_alike, typed));
         if plain_text == text && Arc::ptr_eq(plain_regex, &self.regex) {
             return Ok(false);
         }
         self.run(plain_regex, &plain_text)
+    }
+
+    /// Whether it spells out any letter or digit.
+    pub(super) fn has_letters(&self) -> bool {
+        self.regex.spelling.has_letters()
     }
 
     fn run(&self, regex: &Arc<Compiled>, text: &str) -> Result<bool, String> {
@@ -118,7 +124,7 @@ fn compile(source: &str, ignore_case: bool) -> Result<Compiled, String> {
     if source.len() > MAX_BYTES {
         return Err(format!("it is longer than the limit of {} KiB; split it over several checks", MAX_BYTES >> 10));
     }
-    let Translation { source: translated, mut flags, alternatives, properties } = translate(source)?;
+    let Translation { source: translated, mut flags, alternatives, properties, spelling } = translate(source)?;
     if alternatives >= MAX_ALTERNATIVES {
         return Err(format!("it has more than the limit of {MAX_ALTERNATIVES} alternatives; split it, or use `oneOf`"));
     }
@@ -143,7 +149,7 @@ fn compile(source: &str, ignore_case: bool) -> Result<Compiled, String> {
         with_stack(STACK_BYTES, build).map_err(|cause| format!("cannot start a thread to compile it on: {cause}"))?
     };
     let hint = if properties > 0 { r"; properties are written as in `\p{Lu}` or `\p{Script=Han}`" } else { "" };
-    Ok(Compiled { regex: built.map_err(|cause| format!("{cause}{hint}"))?, is_by_code_points })
+    Ok(Compiled { regex: built.map_err(|cause| format!("{cause}{hint}"))?, is_by_code_points, spelling })
 }
 
 fn start_matcher() -> Result<mpsc::Sender<Job>, String> {
@@ -239,6 +245,8 @@ mod tests {
             source in r"([ab1é.^$|*+?(){}\[\]:-]|\\[dwsb.{\]-]|\{1,2\}|\(\?[:=]|\[\^){0,8}",
             text in r"[ab1é{}\[\]:. -]{0,5}",
         ) {
+            // Word boundaries differ on purpose in a pattern with letters beyond ASCII.
+            let source = if source.contains(r"\b") { source.replace('é', "a") } else { source };
             let before = regress::Regex::from_unicode(source.encode_utf16().map(u32::from), "");
             match (before, Pattern::new(&source, false)) {
                 (Ok(before), Ok(now)) => prop_assert_eq!(before.find(&text).is_some(), now.is_match(&text).unwrap()),

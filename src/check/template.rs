@@ -102,6 +102,21 @@ impl<'a> Placeholder<'a> {
         if !text.contains("{{") {
             return Vec::new();
         }
+        Self::of_form(FORM.as_ref(), text)
+    }
+
+    /// Each `{name}`, as Python's `format` fills it.
+    pub(crate) fn all_with_single_braces_in(text: &'a str) -> Vec<Self> {
+        static FORM: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\{([^\W\d][\w.-]*)\}").ok());
+        if !text.contains('{') {
+            return Vec::new();
+        }
+        let mut placeholders = Self::of_form(FORM.as_ref(), text);
+        placeholders.retain(|placeholder| !text[..placeholder.offset].ends_with(['{', '$']));
+        placeholders
+    }
+
+    fn of_form(form: Option<&Regex>, text: &'a str) -> Vec<Self> {
         let placeholder = |found: regex::Captures<'a>| {
             let whole = found.get(0)?;
             let is_quoted = text[..whole.start()].ends_with('`')
@@ -109,7 +124,7 @@ impl<'a> Placeholder<'a> {
                 && text[whole.end()..].starts_with('`');
             Some(Self { offset: whole.start(), written: whole.as_str(), name: found.get(1)?.as_str(), is_quoted })
         };
-        FORM.iter().flat_map(|form| form.captures_iter(text)).filter_map(placeholder).collect()
+        form.into_iter().flat_map(|form| form.captures_iter(text)).filter_map(placeholder).collect()
     }
 
     /// How it would be written here.

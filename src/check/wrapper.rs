@@ -5,7 +5,7 @@
 use serde_json::{Map, Value};
 
 /// The keys under which vendors' response formats and tools hold a schema, or another wrapper.
-const HOLDERS: [&str; 15] = [
+pub(super) const HOLDERS: [&str; 15] = [
     "schema",
     "json_schema",
     "jsonSchema",
@@ -24,14 +24,14 @@ const HOLDERS: [&str; 15] = [
 ];
 
 /// The keywords, of any draft, that can keep a value from fitting.
-const CONSTRAINTS: &str = "$ref $dynamicRef $recursiveRef type enum const format allOf anyOf oneOf not if \
+pub(super) const CONSTRAINTS: &str = "$ref $dynamicRef $recursiveRef type enum const format allOf anyOf oneOf not if \
     properties patternProperties additionalProperties unevaluatedProperties propertyNames required \
     minProperties maxProperties dependencies dependentRequired dependentSchemas \
     items prefixItems additionalItems unevaluatedItems contains minItems maxItems uniqueItems \
     minLength maxLength pattern contentEncoding contentMediaType \
     minimum maximum exclusiveMinimum exclusiveMaximum multipleOf";
 
-fn is_constraint(key: &str) -> bool {
+pub(super) fn is_constraint(key: &str) -> bool {
     CONSTRAINTS.split(' ').any(|keyword| keyword == key)
 }
 

@@ -39,7 +39,7 @@ impl Dataset {
         }
     }
 
-    /// The first `{{name}}` in a prompt that seems to wait for a case's value.
+    /// The first `{{name}}` or `{name}` in a prompt that seems to wait for a case's value.
     ///
     /// A prompt may also speak of such placeholders. Then it quotes them, or the cases or checks have them too.
     pub(crate) fn unfilled_placeholder<'a>(
@@ -51,11 +51,15 @@ impl Dataset {
         const MAX_CONSIDERED: usize = 50;
         let mut placeholders = Placeholder::all_in(prompt);
         placeholders.truncate(MAX_CONSIDERED);
+        let mut is_spoken_of: Vec<bool> = placeholders.iter().map(|placeholder| placeholder.is_quoted).collect();
+        // Single braces have many uses, so they count only around a key of the input.
+        let singles = Placeholder::all_with_single_braces_in(prompt).into_iter();
+        placeholders.extend(singles.filter(|placeholder| !placeholder.is_quoted).take(MAX_CONSIDERED));
+        is_spoken_of.resize(placeholders.len(), true);
         if placeholders.is_empty() {
             return Ok(None);
         }
         let mut names_a_value = vec![false; placeholders.len()];
-        let mut is_spoken_of: Vec<bool> = placeholders.iter().map(|placeholder| placeholder.is_quoted).collect();
         self.visit_if_present(|case| {
             let input = case.input();
             let operands =
@@ -89,6 +93,7 @@ pub(crate) fn habit_in_rubric(rubric: &str) -> Option<(&str, Problem)> {
     let placeholder = Placeholder::all_in(rubric).into_iter().find(|placeholder| !placeholder.is_quoted)?;
     let problem = Problem::new(format!("nothing fills `{}` in this rubric", clip(placeholder.written, 80)));
     let template = placeholder.as_template();
-    let hint = format!("write `{template}` in a check's `value`, or put it in backticks if it is meant as it stands");
+    let hint =
+        format!("write `{template}` in a check's `value`, or put it in single backticks if it is meant as it stands");
     Some((placeholder.written, problem.hint(hint)))
 }

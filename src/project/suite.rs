@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Project, Prompt, SuiteFlow, Target, file_name_for};
-use crate::check::{Assertions, Check, Grader, Op, Schema, Template};
+use crate::check::{Assertions, Check, Grader, Op, Schema, Template, slips_in_schema};
 use crate::config::SuiteConfig;
 use crate::config::document::{Document, Node};
 use crate::dataset::{CaseKey, Dataset, Needs, Rules, Selection, habit_in_rubric};
@@ -43,7 +43,7 @@ impl Suite {
         let Some(placeholder) = self.dataset.unfilled_placeholder(text, &self.grader)? else { return Ok(None) };
         let setting = if self.config.interpolate || self.flow.is_some() { "" } else { " and set `interpolate`" };
         let template = placeholder.as_template();
-        let hint = format!("write `{template}`{setting}, or put it in backticks if it is meant as it stands");
+        let hint = format!("write `{template}`{setting}, or put it in single backticks if it is meant as it stands");
         let message = format!("nothing fills `{}`, so it is sent as it stands", clip(placeholder.written, 80));
         Ok(Some(Problem::new(message).at(path, line_of(text, placeholder.offset)).hint(hint)))
     }
@@ -157,7 +157,8 @@ impl Project {
         // Outside: whether the suite names the file. Inside: whether it could be read.
         let schema = suite.schema_path.as_ref().map(|path| {
             let path = found.take(self.existing(suite, "schemaPath", path))?;
-            let schema = found.take(read_schema(&path))?;
+            let schema = read_schema(&path, found);
+            let schema = found.take(schema)?;
             if let Some(warning) = without_keywords(&schema) {
                 found.warn(warning.at(&path, 1));
             }
@@ -191,9 +192,13 @@ impl Project {
     }
 }
 
-fn read_schema(path: &Path) -> Result<Schema, Problem> {
+fn read_schema(path: &Path, found: &mut Diagnostics) -> Result<Schema, Problem> {
     let document = Document::read_json(path)?;
-    Schema::new(document.root.value().unwrap_or_default()).map_err(|invalid| {
+    let written = document.root.value().unwrap_or_default();
+    for slip in slips_in_schema(&written) {
+        found.warn(document.problem(&slip.steps, slip.message).hint(slip.hint));
+    }
+    Schema::new(written).map_err(|invalid| {
         let steps = invalid.pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"));
         document
             .problem(&steps.collect::<Vec<_>>(), format!("this is not a usable JSON Schema: {}", invalid.message))

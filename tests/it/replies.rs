@@ -15,7 +15,13 @@ async fn reply_to(api: Api, question: &str, body: Value) -> model::Reply {
     model_at(api, &server).complete(&request).await.unwrap()
 }
 
-const OPENED_REASONING: [&str; 8] = [
+const OPENED_REASONING: [&str; 14] = [
+    "\u{feff}<think>Oslo?</think>Bergen",
+    "<THINK>Oslo?</THINK>Bergen",
+    "<Thinking>Oslo?</thinking>Bergen",
+    "<think>I must end with </think> then. Oslo?</think>Bergen",
+    "<think>I end with `</think>`. Oslo?\n</think>\nBergen",
+    "<think> Oslo, perhaps </think> Bergen",
     "<think>Oslo?</think>Bergen",
     "\n<think>\n\n</think>\n\nBergen",
     "<think>Oslo?</think>\n<think>No.</think> Bergen",
@@ -173,5 +179,33 @@ async fn broken_arguments_go_back_shortened() {
         let sent = server.requests()[1].body.to_string();
         assert!((1900..=2000).contains(&sent.matches('é').count()), "{api:?}");
         assert!(sent.contains("not a valid JSON object"), "{api:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_reply_without_an_answer_says_whether_its_reasoning_ended() {
+    let api = Api::OpenAiChat;
+    let rows = [
+        ("<think>Oslo?", "its reasoning never ended"),
+        ("<think>Oslo?</think><think>Or", "its reasoning never ended"),
+        ("<think>Oslo?</think>", "it is empty"),
+    ];
+    for (text, words) in rows {
+        assert_eq!(reply_to(api, "Where?", body_saying(api, text)).await.stop, Some(Stop::NoAnswer(words.to_owned())));
+    }
+}
+
+#[tokio::test]
+async fn a_spent_budget_is_a_spent_quota() {
+    let errors = [
+        json!({"type": "budget_exceeded", "code": "400", "message": "No"}),
+        json!({"message": "Budget has been exceeded! Current cost: 11, Max budget: 10"}),
+        json!({"code": "billing_hard_limit_reached", "message": "No"}),
+    ];
+    for error in errors {
+        let server = Provider::replying(vec![Reply::json(400, json!({ "error": error }))]);
+        let request = Request::new([Message::new(Role::User, "Hi")]);
+        let outcome = model_at(Api::OpenAiChat, &server).complete(&request).await;
+        assert!(matches!(outcome, Err(model::ModelError::QuotaSpent(_))), "{error}");
     }
 }

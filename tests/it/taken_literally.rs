@@ -92,3 +92,14 @@ fn doctor_names_an_expected_that_can_never_fit() {
       hint: correct `expected`, or the schema
     "#);
 }
+
+#[test]
+fn single_braces_are_named_only_around_a_key_of_the_input() {
+    let project = Project::new(&[asking("a", json!({"city": "Oslo"}))]);
+    project.write("prompts/p/v1.0.0.md", "Reply as {fare}. Never write `{city}`.\n");
+    assert_eq!(project.call("doctor").exits(0).stderr, "");
+    project.write("prompts/p/v1.0.0.md", "Reply as {fare}.\nTalk about {city}.\n");
+    project.call("doctor").exits(0).complains("v1.0.0.md:2: nothing fills `{city}`").complains("`${input.city}`");
+    project.write("prompts/p/v1.0.0.md", "```\n{{name}}\n```\n");
+    project.call("doctor").exits(0).complains("single backticks");
+}

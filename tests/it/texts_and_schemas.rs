@@ -217,3 +217,60 @@ fn a_flow_reads_patterns_and_look_alikes_as_checks_do() {
     project.write("flow.yaml", "steps:\n- system: ${prompt}\n- user: Find order #123\n- assistant: {llm: {}}\n");
     project.call("doctor").exits(0).complains("flow.yaml:3: YAML takes `#123` for a comment");
 }
+
+#[test]
+fn no_spelling_escapes_a_ban() {
+    let in_any_case =
+        |op: &str, value: &str| json!({"path": "text", "op": op, "value": value, "ignoreCase": true, "not": true});
+    let rows = json!([
+        ["I can\u{2019}t", null, ban("regex", r"can't|\u{1F600}"), "fail"],
+        ["I can\u{2019}t go", null, ban("regex", r"can't\x20go"), "fail"],
+        ["3\u{a0}km", null, ban("regex", r"can't|\d\x20km"), "pass"],
+        [r#"{"a": "s\u006frry"}"#, null, ban("contains", "sorry"), "fail"],
+        [r#"{"a": "I can\u2019t"}"#, null, ban("contains", "can't"), "fail"],
+        [r#"{"a": "CAF\u00c9"}"#, null, in_any_case("contains", "café"), "fail"],
+        [r#"{"a": "Hi\nsorry"}"#, null, ban("regex", r"\bsorry\b"), "fail"],
+        [r#"{"a": "\ud83d\ude00"}"#, null, ban("regex", r"\p{Emoji_Presentation}"), "fail"],
+        [r#"{"a": "s\\u006frry"}"#, null, ban("contains", "sorry"), "pass"],
+        [r#"{"a": "b\nc"}"#, null, ban("regex", r"\n"), "pass"],
+        [r"Write s\u006frry", null, ban("contains", "sorry"), "pass"],
+        ["Un café.", null, ban("regex", r"\bcafé\b"), "fail"],
+        ["ØL!", null, in_any_case("regex", r"\b(øl|vin)\b"), "fail"],
+        ["Это да.", null, ban("regex", r"\bда\b"), "fail"],
+        ["我很抱歉了", null, ban("regex", r"\b抱歉\b"), "fail"],
+        ["是AI吗", null, ban("regex", r"\b(AI|café)\b"), "fail"],
+        ["Deux cafés", null, ban("regex", r"\bcafé\b"), "pass"],
+        ["Deux cafés", null, ban("regex", r"café\B"), "fail"],
+        ["STRASSE", null, in_any_case("contains", "straße"), "fail"],
+        ["Straße", null, in_any_case("contains", "STRASSE"), "fail"],
+        ["strasse", null, ban("contains", "straße"), "pass"],
+    ]);
+    assert_statuses(&Project::new(&[]), rows);
+}
+
+#[test]
+fn json_may_start_with_a_byte_order_mark() {
+    let rows = json!([["\u{feff}{\"a\": 1}", {"a": 1}, null, "pass"], ["\u{feff}{\"a\": 2}", {"a": 1}, null, "fail"]]);
+    assert_statuses(&Project::new(&[]), rows);
+}
+
+#[test]
+fn a_slip_in_a_schema_is_named() {
+    let project = Project::new(&[steady("a")]);
+    let rows = [
+        (json!({"type": "object", "requried": ["fare"]}), "did you mean `required`?"),
+        (json!({"properties": {"n": {"items": {"anyOf": [{"minimun": 1}]}}}}), "did you mean `minimum`?"),
+        (json!({"name": "x", "schema": {"type": "object", "$defs": {"a": {"max_length": 1}}}}), "`maxLength`?"),
+        (json!({"type": "object", "name": "x", "schema": {"required": ["fare"]}}), "under `schema` checks nothing"),
+    ];
+    for (schema, words) in rows {
+        project.set_checks("schema", schema);
+        project.call("doctor").exits(0).complains(words);
+    }
+    project.set_checks("schema", "{\"type\": \"object\",\n\"requried\": []}");
+    project.call("doctor").exits(0).complains("schema.json:2: `requried` is no keyword");
+
+    let properties = json!({"requried": {"const": {"minimun": 1}}, "schema": {"type": "string", "nullable": true}});
+    project.set_checks("schema", json!({"properties": properties, "note": "", "examples": [{"typ": 1}]}));
+    assert_eq!(project.call("doctor").exits(0).stderr, "");
+}

@@ -101,10 +101,17 @@ impl ErrorReport {
         let is_all_of_the_number = |rest: &str| !rest.starts_with(|next: char| next.is_ascii_digit());
         code == 402
             || self.is_named(&["insufficient_quota", "credit_balance_exhausted", "billing_error"])
+            || self.is_named(&["budget_exceeded", "billing_hard_limit_reached"])
             || self.names().any(|name| endings.iter().any(|ending| name.ends_with(ending)))
             || self.details().iter().flat_map(|detail| items_of(&detail["violations"])).any(is_daily)
             || (code == 429 && self.words.split("limit: 0").skip(1).any(is_all_of_the_number))
-            || (matches!(code, 400 | 429) && self.says(&["credit balance is too low", "api usage limits"]))
+            || (matches!(code, 400 | 429)
+                && self.says(&[
+                    "credit balance is too low",
+                    "api usage limits",
+                    "budget has been exceeded",
+                    "billing hard limit",
+                ]))
     }
 }
 

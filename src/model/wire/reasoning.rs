@@ -27,7 +27,7 @@ impl Marks {
         let mut asked = request.messages.iter().filter(|message| message.role != Role::Assistant);
         asked.any(|message| {
             let text = message.text();
-            text.contains(self.opening) || text.contains(self.closing)
+            has_mark(&text, self.opening) || has_mark(&text, self.closing)
         })
     }
 
@@ -54,6 +54,39 @@ static MARKS: [Marks; 12] = [
 /// How many marks of one reply are looked at, so that a reply made of nothing else takes no long search.
 const MAX_MARKS: usize = 16;
 
+const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
+
+/// Models write tags in capitals too. Other marks, such as `[THINK]`, would be ordinary text in another case.
+fn is_same_mark(written: &str, mark: &str) -> bool {
+    written == mark || (mark.starts_with('<') && written.eq_ignore_ascii_case(mark))
+}
+
+fn after_mark<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(mark.len())?;
+    is_same_mark(start, mark).then_some(rest)
+}
+
+fn places_of(mark: &str, text: &str) -> impl Iterator<Item = usize> {
+    let first = mark.chars().next().unwrap_or_default();
+    text.match_indices(first).map(|(at, _)| at).filter(move |at| after_mark(&text[*at..], mark).is_some())
+}
+
+fn has_mark(text: &str, mark: &str) -> bool {
+    places_of(mark, text).next().is_some()
+}
+
+/// The text without the white space and byte-order marks at its start.
+fn visible_start(text: &str) -> &str {
+    text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
+/// What to say of a reply whose answer is empty.
+pub(super) fn why_no_answer(text: &str, request: &Request) -> &'static str {
+    let is_left_open =
+        |(marks, _): (&Marks, &str)| places_of(marks.opening, text).last() > places_of(marks.closing, text).last();
+    if opened(text, request).is_some_and(is_left_open) { "its reasoning never ended" } else { "it is empty" }
+}
+
 /// The part of a reply's text that is the answer. It is empty where the reasoning never ends.
 pub(super) fn answer_of<'a>(text: &'a str, request: &Request) -> &'a str {
     let answer = after_opened_blocks(text, request)
@@ -64,8 +97,8 @@ pub(super) fn answer_of<'a>(text: &'a str, request: &Request) -> &'a str {
 
 /// The marks that the text starts with, and what follows the opening one.
 fn opened<'a>(text: &'a str, request: &Request) -> Option<(&'static Marks, &'a str)> {
-    let start = text.trim_start();
-    let (marks, inside) = MARKS.iter().find_map(|marks| Some((marks, start.strip_prefix(marks.opening)?)))?;
+    let start = visible_start(text);
+    let (marks, inside) = MARKS.iter().find_map(|marks| Some((marks, after_mark(start, marks.opening)?)))?;
     (!marks.are_asked_for_by(request)).then_some((marks, inside))
 }
 
@@ -73,7 +106,7 @@ fn after_opened_blocks<'a>(text: &'a str, request: &Request) -> Option<&'a str> 
     let mut answer = None;
     for _ in 0..MAX_MARKS {
         let Some((marks, inside)) = opened(answer.unwrap_or(text), request) else { break };
-        answer = match inside.split_once(marks.closing) {
+        answer = match split_at_end_of_block(inside, marks) {
             Some((between, after)) if only_joins_the_marks(between) && continues_a_sentence(after) => break,
             Some((_, after)) => Some(after.trim_start()),
             None if continues_a_sentence(inside) && inside.trim_end().ends_with('.') => break,
@@ -83,23 +116,44 @@ fn after_opened_blocks<'a>(text: &'a str, request: &Request) -> Option<&'a str> 
     answer
 }
 
+/// The reasoning in an opened block, and what follows its closing mark. Reasoning may mention that mark.
+fn split_at_end_of_block<'a>(inside: &'a str, marks: &Marks) -> Option<(&'a str, &'a str)> {
+    let split = |at: usize| (&inside[..at], &inside[at + marks.closing.len()..]);
+    let splits: Vec<_> = places_of(marks.closing, inside).take(MAX_MARKS).map(split).collect();
+    let certain = splits.iter().find(|(before, after)| only_joins_the_marks(before) || !is_mention(before, after));
+    // An answer that starts with a small letter makes the real end look like a part of a sentence.
+    let likely = splits.iter().rfind(|(before, after)| !is_quoted(before, after));
+    certain.or(likely).or(splits.first()).copied()
+}
+
+/// Whether a closing mark between these two texts is quoted, or stands in the middle of a sentence.
+fn is_mention(before: &str, after: &str) -> bool {
+    let follows_a_word = before.ends_with(' ') && !before.trim_end().ends_with(['.', '!', '?', '。']);
+    is_quoted(before, after) || (follows_a_word && continues_a_sentence(after))
+}
+
+fn is_quoted(before: &str, after: &str) -> bool {
+    let is_quote = |c: char| c == '`' || QUOTES.contains(&c);
+    before.ends_with(is_quote) && after.starts_with(is_quote)
+}
+
 /// What is left of gpt-oss's channels when a server drops their special tokens.
 fn after_bare_channels(text: &str) -> Option<&str> {
-    let (_, answer) = text.strip_prefix("analysis")?.split_once("assistantfinal")?;
+    let (_, answer) = text.trim_start_matches('\u{feff}').strip_prefix("analysis")?.split_once("assistantfinal")?;
     Some(answer.trim_start())
 }
 
 fn after_lone_closing_mark<'a>(text: &'a str, request: &Request) -> Option<&'a str> {
-    for marks in MARKS.iter().filter(|marks| text.contains(marks.closing)) {
-        let is_json = serde_json::from_str::<IgnoredAny>(text).is_ok();
+    for marks in MARKS.iter().filter(|marks| has_mark(text, marks.closing)) {
+        let is_json = serde_json::from_str::<IgnoredAny>(visible_start(text)).is_ok();
         if is_json || marks.are_asked_for_by(request) {
             continue;
         }
         let is_the_topic = marks.are_named_in(request);
-        for (at, _) in text.match_indices(marks.closing).take(MAX_MARKS) {
+        for at in places_of(marks.closing, text).take(MAX_MARKS) {
             let (before, after) = (&text[..at], &text[at + marks.closing.len()..]);
             // A block that opens in the middle of the text is an example of one.
-            if before.contains(marks.opening) {
+            if has_mark(before, marks.opening) {
                 break;
             }
             if ends_reasoning(before, after, is_the_topic) {
@@ -112,7 +166,6 @@ fn after_lone_closing_mark<'a>(text: &'a str, request: &Request) -> Option<&'a s
 
 /// Whether a closing mark between these two texts ends reasoning, or is only mentioned by an answer.
 fn ends_reasoning(before: &str, after: &str, is_the_topic: bool) -> bool {
-    const QUOTES: [char; 6] = ['"', '\'', '“', '”', '‘', '’'];
     let line_before = before.rsplit('\n').next().unwrap_or_default();
     let line_after = after.lines().next().unwrap_or_default();
     let is_in_a_fence = before.matches("```").count() % 2 == 1 && after.contains("```");
@@ -161,6 +214,11 @@ pub(in crate::model) struct AnswerStream<'a> {
 enum StreamState {
     AtTheStart,
     InReasoning(&'static Marks),
+    /// What follows the mark will tell whether it is only mentioned. The mark lies at `start..end` of the held text.
+    AtAClosingMark {
+        start: usize,
+        end: usize,
+    },
     AfterReasoning,
     InTheAnswer,
     /// Only the whole text will tell. A listener that has heard nothing gets the answer at the end.
@@ -185,8 +243,10 @@ impl<'a> AnswerStream<'a> {
     fn next_state(&mut self, searched: usize) -> Option<StreamState> {
         match self.state {
             StreamState::AtTheStart | StreamState::AfterReasoning => {
-                let start = self.held.trim_start();
-                if MARKS.iter().any(|marks| marks.opening.starts_with(start)) {
+                let start = visible_start(&self.held);
+                let may_open =
+                    |marks: &Marks| marks.opening.get(..start.len()).is_some_and(|part| is_same_mark(start, part));
+                if MARKS.iter().any(may_open) {
                     return None;
                 }
                 if let Some((marks, inside)) = opened(start, self.request) {
@@ -200,11 +260,18 @@ impl<'a> AnswerStream<'a> {
             }
             StreamState::InReasoning(marks) => {
                 let from = self.held.floor_char_boundary(searched.saturating_sub(marks.closing.len()));
-                let end = from + self.held[from..].find(marks.closing)?;
-                if only_joins_the_marks(&self.held[..end]) {
+                let start = from + places_of(marks.closing, &self.held[from..]).next()?;
+                Some(StreamState::AtAClosingMark { start, end: start + marks.closing.len() })
+            }
+            StreamState::AtAClosingMark { start, end } => {
+                let (before, after) = (&self.held[..start], &self.held[end..]);
+                if matches!(after, "" | " ") {
+                    return None;
+                }
+                if only_joins_the_marks(before) || is_mention(before, after) {
                     return Some(StreamState::Undecided);
                 }
-                self.held.drain(..end + marks.closing.len());
+                self.held.drain(..end);
                 Some(StreamState::AfterReasoning)
             }
             StreamState::InTheAnswer => {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::reasoning::answer_of;
+use super::reasoning::{answer_of, why_no_answer};
 use super::thinking::is_thinking;
 use crate::model::{Api, Message, Origin, RawTurn, Reply, Request, Role, Stop, ToolCall, Usage};
 
@@ -58,10 +58,12 @@ impl Turn {
 
     /// `prefix` is what [`Wire::bind_thinking`](super::Wire::bind_thinking) gave for the request.
     pub(in crate::model) fn into_reply(mut self, api: Api, request: &Request, prefix: Option<String>) -> Reply {
-        self.text = answer_of(&self.text, request).to_owned();
+        let whole_text = std::mem::take(&mut self.text);
+        self.text = answer_of(&whole_text, request).to_owned();
         let bound_to = prefix.filter(|_| self.raw.iter().any(is_thinking));
         let is_empty = self.calls.is_empty() && self.text.trim().is_empty();
-        let stop = self.stop.or_else(|| is_empty.then(|| Stop::NoAnswer("it is empty".to_owned())));
+        let stop =
+            self.stop.or_else(|| is_empty.then(|| Stop::NoAnswer(why_no_answer(&whole_text, request).to_owned())));
         let message = Message {
             tool_calls: self.calls,
             raw: Some(RawTurn { api, items: self.raw, bound_to }),
