@@ -101,7 +101,11 @@ fn run_node(entry: &Path, modules: &BTreeMap<PathBuf, Module>, environment: &Env
     let mut output = tempfile::tempfile()?;
     input.write_all(&serde_json::to_vec(&(entry, modules))?)?;
     input.rewind()?;
-    let mut child = Command::new("node")
+    let mut node = Command::new("node");
+    for name in environment.withheld() {
+        node.env_remove(name);
+    }
+    let mut child = node
         .args(["--input-type=module", "--eval", SCRIPT])
         .current_dir(entry.parent().unwrap_or(entry))
         .envs(environment.additions())

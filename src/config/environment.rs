@@ -1,6 +1,6 @@
 //! The process's variables, over those of the `.env` beside the config.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -11,23 +11,28 @@ use crate::redact::{MIN_SECRET_LENGTH, is_secret_name};
 #[derive(Clone, Default)]
 pub(crate) struct Environment {
     from_file: BTreeMap<String, String>,
+    /// The process's variables that do not count here.
+    withheld: BTreeSet<String>,
 }
 
 impl Environment {
     pub(crate) fn load(root: &Path, found: &mut Diagnostics) -> Self {
-        let path = root.join(".env");
+        Self::read(&root.join(".env"), found)
+    }
+
+    pub(crate) fn read(path: &Path, found: &mut Diagnostics) -> Self {
         // A folder of this name is somebody's Python environment.
         if !path.is_file() {
             return Self::default();
         }
-        let Some(file) = found.take(TextFile::read(&path)) else { return Self::default() };
+        let Some(file) = found.take(TextFile::read(path)) else { return Self::default() };
         let mut from_file = BTreeMap::new();
         for entry in dotenvy::from_read_iter(file.text.as_bytes()) {
             match entry {
                 Ok((name, value)) => drop(from_file.insert(name, value)),
                 // The parser's own message holds the value, so it is never shown.
                 Err(error) => {
-                    let mut problem = Problem::new("this line is not `NAME=value`, and is ignored").in_file(&path);
+                    let mut problem = Problem::new("this line is not `NAME=value`, and is ignored").in_file(path);
                     if let dotenvy::Error::LineParse(text, _) = error {
                         let first = text.lines().next().unwrap_or_default().trim();
                         problem.line = file.text.lines().position(|line| line.contains(first)).map(|index| index + 1);
@@ -36,25 +41,31 @@ impl Environment {
                 }
             }
         }
-        Self { from_file }
+        Self { from_file, withheld: BTreeSet::new() }
     }
 
-    /// This environment, with the credentials of another's file in the place of its own. A credential is one of
-    /// `key_names`, or a variable whose name ends as one's does.
-    pub(crate) fn with_credentials_of(mut self, other: &Self, key_names: &[&str]) -> Self {
-        let is_credential = |name: &str| {
-            let last_word = name.rsplit('_').next().unwrap_or_default();
-            key_names.contains(&name) || ["KEY", "TOKEN", "SECRET", "PASSWORD"].contains(&last_word)
-        };
-        let credentials = other.from_file.iter().filter(|(name, _)| is_credential(name));
-        self.from_file.extend(credentials.map(|(name, value)| (name.clone(), value.clone())));
+    /// This environment as an earlier version of today's, from which it takes only the variables in `key_names`.
+    pub(crate) fn in_place_of(mut self, today: &Self, key_names: &[&str]) -> Self {
+        for (name, value) in &today.from_file {
+            if key_names.contains(&name.as_str()) {
+                self.from_file.insert(name.clone(), value.clone());
+            } else if name != "PATH" && std::env::var(name).is_ok_and(|exported| exported == *value) {
+                // The shell has loaded today's file, as direnv does, so this value is part of the change.
+                self.withheld.insert(name.clone());
+            }
+        }
         self
+    }
+
+    /// The variables that a child process must not inherit.
+    pub(crate) fn withheld(&self) -> impl Iterator<Item = &String> {
+        self.withheld.iter()
     }
 
     /// A variable. An empty one, which is what CI gives for a missing secret, counts as unset.
     pub(crate) fn get(&self, name: &str) -> Option<OsString> {
         let from_file = || self.from_file.get(name).map(OsString::from).filter(|value| !value.is_empty());
-        std::env::var_os(name).filter(|value| !value.is_empty()).or_else(from_file)
+        std::env::var_os(name).filter(|value| !value.is_empty() && !self.withheld.contains(name)).or_else(from_file)
     }
 
     pub(crate) fn text(&self, name: &str) -> Option<String> {

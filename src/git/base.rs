@@ -1,15 +1,13 @@
 //! Finds the commit that a change is held against, and the files that differ from it.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::github::Event;
-use super::lockfiles::{Language, Lockfile, is_in_installed_package};
 use super::open::open;
 use super::repository::{Change, ChangeKind, ObjectId, Repository};
-use crate::config::SuiteConfig;
 use crate::error::Problem;
-use crate::files::real;
-use crate::project::Project;
+use crate::project::{Project, version_of};
 use crate::text::nearest;
 
 const FETCH_MORE: &str =
@@ -26,6 +24,17 @@ pub(crate) struct Base {
     pub(crate) tree: ObjectId,
     /// Their paths are absolute.
     pub(crate) changes: Vec<Change>,
+    /// Set once all of the base has been copied.
+    pub(super) whole_copy: OnceCell<PreparedCopy>,
+}
+
+/// A copy in which the base's code can run.
+pub(super) struct PreparedCopy {
+    pub(super) top: PathBuf,
+    /// The config's folder in the copy.
+    pub(super) root: PathBuf,
+    /// The folders, from the top, in which `baseSetup` made a `node_modules`.
+    pub(super) own_modules: Vec<PathBuf>,
 }
 
 /// A commit, and what views call it.
@@ -67,15 +76,22 @@ impl Project {
         let mut changes = history.changes_since(&chosen.commit)?;
         if reference.is_none()
             && chosen.commit == history.head
-            && !self.has_work_in_progress(&changes)?
-            && let Some(earlier) = history.before_last_change(&event, &changes)?
+            && let Some(earlier) = self.before_landed_change(&history, &event, &changes)?
         {
             changes = history.changes_since(&earlier.commit)?;
             chosen = earlier;
         }
         let Named { name, commit } = chosen;
         let tree = repository.tree_of(&commit)?;
-        Ok(Base { top: repository.top().to_owned(), repository, name, commit, tree, changes })
+        Ok(Base {
+            top: repository.top().to_owned(),
+            repository,
+            name,
+            commit,
+            tree,
+            changes,
+            whole_copy: OnceCell::new(),
+        })
     }
 
     /// The base of the merge queue's entry or of the pull request, else the default branch.
@@ -93,12 +109,35 @@ impl Project {
         }
     }
 
+    /// The base of a change that is already on its branch. A push is gated whatever the job has done to its files.
+    fn before_landed_change(
+        &self,
+        history: &History,
+        event: &Event,
+        changes: &[Change],
+    ) -> Result<Option<Named>, Problem> {
+        if let Some(commit) = history.before_push(event)? {
+            return Ok(Some(Named::by_id(commit)));
+        }
+        if self.has_work_in_progress(changes)? {
+            return Ok(None);
+        }
+        history.before_last_commit(changes)
+    }
+
     /// What a build leaves behind or rewrites must not make a push look like work in progress.
     fn has_work_in_progress(&self, changes: &[Change]) -> Result<bool, Problem> {
         let is_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| self.environment.text(name).is_some());
         let suite_files = self.suite_files()?;
-        let is_work =
-            |change: &Change| (change.kind != ChangeKind::Untracked && !is_ci) || suite_files.overlaps(&change.path);
+        let is_work = |change: &Change| {
+            if change.kind != ChangeKind::Untracked {
+                return !is_ci || suite_files.overlaps(&change.path);
+            }
+            let name = change.path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+            let is_of_a_prompt = name == "meta.json" || version_of(name).is_some();
+            (is_of_a_prompt && suite_files.covers(&change.path))
+                || suite_files.iter().any(|named| named.starts_with(&change.path))
+        };
         Ok(changes.iter().any(is_work))
     }
 }
@@ -146,10 +185,7 @@ impl History<'_> {
 
     /// The commit before the change that has already landed. `None` is for work on a first commit, which has only
     /// that commit to be held against.
-    fn before_last_change(&self, event: &Event, changes: &[Change]) -> Result<Option<Named>, Problem> {
-        if let Some(commit) = self.before_push(event)? {
-            return Ok(Some(Named::by_id(commit)));
-        }
+    fn before_last_commit(&self, changes: &[Change]) -> Result<Option<Named>, Problem> {
         match self.repository.commit_of("HEAD~1")? {
             Some(commit) => Ok(Some(Named { name: "HEAD~1".to_owned(), commit })),
             None if self.repository.is_shallow() => Err(lacks("the commit before HEAD")),
@@ -201,28 +237,5 @@ impl Base {
     /// The absolute path of every file that git tracks today.
     pub(crate) fn tracked_files(&self) -> Result<Vec<PathBuf>, Problem> {
         Ok(self.repository.tracked_files()?.iter().map(|path| self.top.join(path)).collect())
-    }
-
-    /// The changed lockfiles, where the base has to borrow today's packages for a suite. One counts if it is for the
-    /// language of the suite's code, and lies in or above a folder that holds some of that code.
-    pub(crate) fn changed_lockfiles(&self, today: &Project, suite: &SuiteConfig) -> Vec<&Path> {
-        let paths = self.changes.iter().map(|change| change.path.as_path());
-        let is_own = |path: &&Path| !path.strip_prefix(&self.top).is_ok_and(is_in_installed_package);
-        let mut lockfiles: Vec<&Path> = paths.filter(|path| Lockfile::at(path).is_some()).filter(is_own).collect();
-        if lockfiles.is_empty() || !suite.has_tools() || today.config.base_setup.is_some() {
-            return Vec::new();
-        }
-        let mut code = today.tool_files(suite);
-        let has_python = code.iter().any(|file| file.extension().is_some_and(|end| end == "py"));
-        let has_javascript = suite.tools_module.as_ref().is_some_and(|module| !module.ends_with(".py"));
-        // A server may be written in anything.
-        let has_server = suite.mcp_servers.values().any(|server| server.command.is_some());
-        code.insert(real(&today.root));
-        let concerns_suite = |lockfile: Lockfile| {
-            let is_used = if lockfile.language == Language::Python { has_python } else { has_javascript };
-            (is_used || has_server) && code.iter().any(|file| file.starts_with(lockfile.folder))
-        };
-        lockfiles.retain(|path| Lockfile::at(path).is_some_and(concerns_suite));
-        lockfiles
     }
 }

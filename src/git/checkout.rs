@@ -13,6 +13,7 @@ use crate::config::environment::Environment;
 use crate::config::{JSON_NAME, SuiteConfig, TYPESCRIPT_NAME};
 use crate::error::{Diagnostics, Problem, shown};
 use crate::files::{TextFile, real};
+use crate::model::Vendor;
 use crate::project::{Project, Relocation};
 
 const CONFIG_ENDINGS: [&str; 6] = ["json", "jsonc", "ts", "mts", "js", "mjs"];
@@ -91,17 +92,38 @@ impl ConfigReader<'_> {
         let is_committed = own.is_file() && real(&own).starts_with(&self.relocation.copy);
         let todays = real(&self.today.root).join(".env");
         let is_added = self.base.changes.iter().any(|change| change.kind == ChangeKind::Added && change.path == todays);
-        if !is_committed && !is_added {
-            return self.today.environment.clone();
+        let file = match self.changed_file_behind_dot_env().and_then(|path| self.relocation.twin_of(path)) {
+            _ if is_committed => own,
+            Some(twin) => twin,
+            None if is_added => own,
+            None => return self.today.environment.clone(),
+        };
+        Environment::read(&file, found).in_place_of(&self.today.environment, &self.key_names())
+    }
+
+    /// The tracked file that today's `.env` is a link to, if this change edits or adds it.
+    fn changed_file_behind_dot_env(&self) -> Option<&Path> {
+        let link = self.today.root.join(".env");
+        let target = link.is_symlink().then(|| real(&link))?;
+        let change = self.base.changes.iter().find(|change| change.path == target)?;
+        (change.kind != ChangeKind::Untracked).then_some(change.path.as_path())
+    }
+
+    /// The variables that providers and MCP servers take their keys from.
+    fn key_names(&self) -> Vec<&str> {
+        let config = &self.today.config;
+        let mut names: Vec<&str> =
+            config.providers.values().filter_map(|provider| provider.api_key_env.as_deref()).collect();
+        let servers = config.suites.iter().flat_map(|suite| suite.mcp_servers.values());
+        names.extend(servers.filter_map(|server| server.api_key_env.as_deref()));
+        for vendor in ["openai", "anthropic", "google"].into_iter().filter_map(Vendor::of) {
+            names.extend_from_slice(vendor.key_variables);
         }
-        let providers = self.today.config.providers.values();
-        let key_names: Vec<&str> = providers.filter_map(|provider| provider.api_key_env.as_deref()).collect();
-        Environment::load(config.parent().unwrap_or(config), found)
-            .with_credentials_of(&self.today.environment, &key_names)
+        names
     }
 
     fn in_partial_copy(&self, listing: &Listing) -> Result<Option<Project>, Problem> {
-        if !runs_no_code(self.today) {
+        if !runs_no_code(self.today) || self.changed_file_behind_dot_env().is_some() {
             return Ok(None);
         }
         let copy = PartialCopy { base: self.base, listing, tree: &self.relocation.copy };

@@ -14,26 +14,28 @@ use crate::project::Relocation;
 const MODULES: &str = "node_modules";
 
 /// Gives each package of the copy today's dependencies, and if it is unchanged, what was built from it. `root` is the
-/// project's folder, from the top of the work tree.
+/// project's folder, from the top of the work tree. It gives the folders that have packages of their own instead.
 pub(super) fn lend(
     base: &Base,
     listing: &Listing,
     root: &Path,
     copy: &Relocation,
     is_set_up: bool,
-) -> Result<(), Problem> {
+) -> Result<Vec<PathBuf>, Problem> {
     let manifests = listing.paths_where(|path| path.as_os_str().as_encoded_bytes().ends_with(b"package.json"));
     let manifests = manifests.iter().map(|(path, _)| path).filter(|path| path.ends_with("package.json"));
     let packages: BTreeSet<&Path> = manifests.filter_map(|path| path.parent()).collect();
     // Imports also look in the folders above the project, where they would find the work tree's own links.
     let importers: BTreeSet<&Path> = packages.iter().copied().chain(root.ancestors()).collect();
-    let has_own_modules = is_set_up && importers.iter().any(|folder| copy.copy.join(folder).join(MODULES).is_dir());
-    if !has_own_modules {
+    let has_own_modules = |folder: &&Path| is_set_up && copy.copy.join(folder).join(MODULES).is_dir();
+    let own_modules: Vec<PathBuf> = importers.iter().copied().filter(has_own_modules).map(Path::to_owned).collect();
+    if own_modules.is_empty() {
         for folder in importers {
             lend_modules(&folder.join(MODULES), copy)?;
         }
     }
-    lend_built_files(base, &packages, copy)
+    lend_built_files(base, &packages, copy)?;
+    Ok(own_modules)
 }
 
 fn lend_modules(folder: &Path, relocation: &Relocation) -> Result<(), Problem> {

@@ -32,18 +32,28 @@ impl Library {
 
     /// Whether libgit2 sees this repository's files as git does, and about as fast. It cannot fetch what a partial
     /// clone lacks, takes the files outside a sparse checkout for deleted, and reads no sparse or split index.
+    /// Nor can it be made to look into a submodule that is set to be ignored.
     pub(super) fn is_sufficient(&self) -> Result<bool, git2::Error> {
         let config = self.repository.config()?;
         let is_partial = config.entries(Some(r"^(extensions\.partialclone|remote\..*\.promisor)$"))?.next().is_some();
         let is_sparse = if_found(config.get_bool("core.sparseCheckout"))? == Some(true);
         let is_large =
             self.repository.path().join("index").metadata().is_ok_and(|index| index.len() > LARGE_INDEX_BYTES);
-        Ok(!is_partial && !is_sparse && !is_large && self.repository.index().is_ok())
+        let modules = self.top.join(".gitmodules");
+        let hides_submodules =
+            ignores_submodules(&config)? || (modules.is_file() && ignores_submodules(&git2::Config::open(&modules)?)?);
+        Ok(!is_partial && !is_sparse && !is_large && !hides_submodules && self.repository.index().is_ok())
     }
 
     fn tree(&self, commit: &ObjectId) -> Result<Tree<'_>, git2::Error> {
         self.repository.find_commit(oid(commit)?)?.tree()
     }
+}
+
+fn ignores_submodules(config: &git2::Config) -> Result<bool, git2::Error> {
+    let mut entries = config.entries(Some(r"^(submodule\..*\.ignore|diff\.ignoresubmodules)$"))?;
+    let has_any = entries.next().is_some();
+    Ok(has_any)
 }
 
 fn oid(id: &ObjectId) -> Result<Oid, git2::Error> {

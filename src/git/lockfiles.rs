@@ -63,6 +63,18 @@ impl<'a> Lockfile<'a> {
     }
 }
 
+/// Whether a folder has a lockfile that follows its manifest. A list of requirements need not do that.
+pub(super) fn has_lockfile(folder: &Path, language: Language) -> bool {
+    let names: &[&str] = match language {
+        Language::JavaScript => &JAVASCRIPT,
+        Language::Python => &PYTHON,
+    };
+    names
+        .iter()
+        .filter(|name| name.contains("lock") || name.contains("shrinkwrap"))
+        .any(|name| folder.join(name).is_file())
+}
+
 /// Whether a change of this file calls for installing again.
 pub(super) fn guides_installers(path: &Path) -> bool {
     let is_manifest = path.file_name().is_some_and(|name| MANIFESTS.iter().any(|known| name == *known));

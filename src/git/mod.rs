@@ -4,10 +4,12 @@
 //! its code runs. Both ask git through the `Repository` trait.
 
 mod base;
+mod borrowing;
 mod checkout;
 mod copy;
 mod follow;
 mod github;
+mod installed;
 mod ledger;
 mod lend;
 mod library;

@@ -8,17 +8,21 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
+use super::base::Base;
 use super::ledger::hash_of;
 use super::listing::Listing;
 use super::lockfiles::guides_installers;
 use super::program::LOCATING_VARIABLES;
+use super::repository::ChangeKind;
 use super::slot::{self, Slot};
 use crate::error::Problem;
+use crate::files::real;
 use crate::process::wait_at_most;
 use crate::project::{Project, Relocation};
 
 const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const SHOWN_BYTES: u64 = 2000;
+const SCRIPT_ENDINGS: [&str; 7] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts"];
 
 /// Each of these would have an installer work on today's environment.
 const ENVIRONMENT_VARIABLES: [&str; 7] = [
@@ -32,6 +36,7 @@ const ENVIRONMENT_VARIABLES: [&str; 7] = [
 ];
 
 pub(super) struct SetupCommand<'a> {
+    base: &'a Base,
     today: &'a Project,
     program: &'a str,
     arguments: &'a [String],
@@ -41,22 +46,63 @@ pub(super) struct SetupCommand<'a> {
 
 impl<'a> SetupCommand<'a> {
     /// It is today's command, so that it already serves the change which adds it.
-    pub(super) fn of(today: &'a Project, root: &'a Path) -> Option<Self> {
+    pub(super) fn of(base: &'a Base, today: &'a Project, root: &'a Path) -> Option<Self> {
         let (program, arguments) = today.config.base_setup.as_ref()?.split_first()?;
-        Some(Self { today, program, arguments, root })
+        Some(Self { base, today, program, arguments, root })
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(self.program).chain(self.arguments.iter().map(String::as_str))
+        std::iter::once(self.program)
+            .chain(self.arguments.iter().map(String::as_str))
+            .flat_map(|word| word.split([' ', ';', '"', '\'', '=']))
+    }
+
+    /// The scripts that the command names and that this change adds, from the top of the tree. A new list of packages
+    /// is not among them, since it would give the base today's.
+    fn new_scripts(&self) -> Vec<&Path> {
+        let named: HashSet<PathBuf> = self.words().map(|word| real(&self.today.root.join(word))).collect();
+        let is_script = |path: &&Path| {
+            let has_ending = path.extension().is_none_or(|end| SCRIPT_ENDINGS.iter().any(|known| end == *known));
+            has_ending && path.is_file() && !guides_installers(path)
+        };
+        let added =
+            self.base.changes.iter().filter(|change| matches!(change.kind, ChangeKind::Added | ChangeKind::Untracked));
+        let added = added.map(|change| change.path.as_path()).filter(|path| named.contains(*path));
+        added.filter(is_script).filter_map(|path| path.strip_prefix(&self.base.top).ok()).collect()
+    }
+
+    /// The copy has today's new scripts for only as long as the command runs.
+    fn run_with_new_scripts(&self, slot: &Slot, relocation: &Relocation) -> io::Result<(Option<ExitStatus>, String)> {
+        let mut lent = Vec::new();
+        for script in self.new_scripts() {
+            let place = relocation.copy.join(script);
+            if place.symlink_metadata().is_err() {
+                fs::create_dir_all(place.parent().unwrap_or(&relocation.copy))?;
+                fs::copy(self.base.top.join(script), &place)?;
+                lent.push(place);
+            }
+        }
+        let ran = self.run_fenced(slot, relocation);
+        for place in lent.iter().filter(|place| place.exists()) {
+            fs::remove_file(place)?;
+            // A folder that still holds something stays.
+            for folder in place.ancestors().skip(1) {
+                if fs::remove_dir(folder).is_err() {
+                    break;
+                }
+            }
+        }
+        ran
     }
 
     /// A hash of the command, the base's lockfiles and manifests, and the scripts that the command names.
     pub(super) fn cache_key(&self, listing: &Listing) -> u64 {
-        let named = self.words().flat_map(|word| word.split([' ', ';', '"', '\'', '=']));
-        let named: HashSet<_> = named.filter_map(|word| Path::new(word).file_name()).collect();
+        let named: HashSet<_> = self.words().filter_map(|word| Path::new(word).file_name()).collect();
         let files = listing
             .paths_where(|path| guides_installers(path) || path.file_name().is_some_and(|name| named.contains(name)));
-        hash_of((self.program, self.arguments, self.root, files))
+        let new_scripts: Vec<_> =
+            self.new_scripts().iter().map(|path| fs::read(self.base.top.join(path)).ok()).collect();
+        hash_of((self.program, self.arguments, self.root, files, new_scripts))
     }
 
     pub(super) fn run(&self, slot: &Slot, relocation: &Relocation) -> Result<(), Problem> {
@@ -65,7 +111,7 @@ impl<'a> SetupCommand<'a> {
                 .hint("it runs in the base's copy of the config's folder, so it must work with the base's files")
         };
         let (status, printed) = self
-            .run_fenced(slot, relocation)
+            .run_with_new_scripts(slot, relocation)
             .map_err(|cause| failure(format!("cannot start `{}`: {cause}", self.program)))?;
         let ending = match status {
             Some(status) if status.success() => return Ok(()),

@@ -24,9 +24,16 @@ fn write(base: &Base, relocation: &Relocation) -> io::Result<()> {
     fs::create_dir(hooks)?;
     fs::write(hooks.join("sitecustomize.py"), PYTHON_HOOK)?;
     fs::write(hooks.join(Relocation::NODE_HOOK), NODE_HOOK)?;
+    let untracked = base.changes.iter().filter(|change| change.kind == ChangeKind::Untracked);
+    let environments = untracked.filter(|change| change.path.ends_with("pyvenv.cfg"));
+    let environments: Vec<_> = environments
+        .filter_map(|change| change.path.parent())
+        .filter(|folder| *folder != work_tree.as_path())
+        .collect();
     // The base is meant to borrow these, whether or not git has been told to ignore them.
     let is_lent = |change: &Change| {
-        let is_installed = change.path.strip_prefix(work_tree).is_ok_and(is_in_installed_package);
+        let is_installed = change.path.strip_prefix(work_tree).is_ok_and(is_in_installed_package)
+            || environments.iter().any(|folder| change.path.starts_with(folder));
         change.kind == ChangeKind::Untracked && (is_installed || change.path.ends_with(".env"))
     };
     let changed = base.changes.iter().filter(|change| !is_lent(change)).map(|change| &change.path);

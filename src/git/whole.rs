@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::base::Base;
+use super::base::{Base, PreparedCopy};
 use super::copy::WholeCopy;
 use super::listing::Listing;
 use super::setup::SetupCommand;
@@ -21,7 +21,7 @@ pub(super) fn prepare(
     slot: &mut Slot,
     relocation: &Relocation,
 ) -> Result<Result<(), Problem>, Problem> {
-    let setup = SetupCommand::of(today, root).map(|command| (command.cache_key(listing), command));
+    let setup = SetupCommand::of(base, today, root).map(|command| (command.cache_key(listing), command));
     let restore = |slot: &Slot| {
         let mut copy = WholeCopy::at(&relocation.copy, &base.tree, listing, slot.folder.join("ledger.json"));
         copy.restore(setup.as_ref().map(|(key, _)| *key)).map(|()| copy)
@@ -44,6 +44,8 @@ pub(super) fn prepare(
     for link in &outward_links {
         link.put_back(relocation)?;
     }
-    lend::lend(base, listing, root, relocation, copy.is_set_up())?;
+    let own_modules = lend::lend(base, listing, root, relocation, copy.is_set_up())?;
+    let top = relocation.copy.clone();
+    base.whole_copy.get_or_init(|| PreparedCopy { root: top.join(root), top, own_modules });
     watch::write_hooks(base, relocation).map(Ok)
 }

@@ -253,3 +253,159 @@ fn the_base_has_its_own_committed_dot_env_and_todays_keys() {
         assert!(project.provider.requests().iter().all(|request| request.headers["authorization"] == "Bearer current"));
     }
 }
+
+#[test]
+fn a_stray_file_does_not_make_a_pushed_commit_its_own_base() {
+    let project = Project::new(&[breaking("a")]);
+    let before = project.commit();
+    project.edit_prompt();
+    let after = project.commit();
+    project.write("prompts/p/.DS_Store", "");
+    project.call_with("ci", |command| command.env("CI", "true")).exits(1).says("HEAD~1");
+
+    project.write("evals/cases.jsonl", project.read("evals/cases.jsonl") + "\n");
+    project.write("event.json", json!({"before": before, "after": after}).to_string());
+    let event = project.root.join("event.json");
+    project.call_with("ci", |command| command.env("GITHUB_EVENT_PATH", event)).exits(1).says("regressed  a");
+}
+
+/// A project whose tool imports the installed package `fares`.
+fn importing(language: &str) -> Project {
+    if language == "py" {
+        return with_python("import fares", "fares.FARE");
+    }
+    calling().with_tool("import { fare } from 'fares';", "return { fare };")
+}
+
+fn install_broken_fares(project: &Project) {
+    project.write("node_modules/fares/index.js", "exports.fare = 'BASIC';");
+    if project.has(".venv") {
+        install(project, "fares.py", "FARE = 'BASIC'");
+    }
+}
+
+fn install_from_folder(project: &Project, folder: &str, is_editable: bool) {
+    let version = fs::read_dir(project.root.join(".venv/lib")).unwrap().next().unwrap().unwrap().path();
+    fs::create_dir(version.join("site-packages/fares-1.dist-info")).unwrap();
+    let origin = json!({"url": format!("file://ROOT/{folder}"), "dir_info": {"editable": is_editable}});
+    install(project, "fares-1.dist-info/direct_url.json", &origin.to_string());
+}
+
+#[test]
+fn a_setup_answers_only_for_the_packages_that_it_installs() {
+    let environment =
+        "python3 -m venv --without-pip .venv && cd .venv/lib/*/site-packages && echo 'FARE = 0' >fares.py";
+    let rows = [
+        ("js", "yarn.lock", "mkdir dist; touch dist/built", 3),
+        ("py", "uv.lock", "mkdir -p node_modules/other", 3),
+        ("py", "uv.lock", environment, 0),
+    ];
+    for (language, lockfile, setup, code) in rows {
+        let project = importing(language);
+        project.set("/baseSetup", json!(["sh", "-c", setup]));
+        project.commit();
+        project.write(lockfile, "2");
+        install_broken_fares(&project);
+        let gate = project.call(CI).exits(code);
+        if code == 3 {
+            gate.complains(&format!("`{lockfile}` has changed"));
+        }
+    }
+}
+
+#[test]
+fn an_installed_copy_of_changed_code_excuses_no_failure() {
+    for (language, source) in [("py", "src/fares.py"), ("js", "libs/fares/index.js")] {
+        let project = importing(language);
+        project.write("package.json", json!({"dependencies": {"fares": "file:libs/fares"}}).to_string());
+        project.write(source, "before");
+        project.commit();
+        install_broken_fares(&project);
+        if language == "py" {
+            install_from_folder(&project, "", false);
+        }
+        project.write("notes.txt", "This is not installed.");
+        project.call(CI).exits(0);
+        project.write(source, "after");
+        project.call(CI).exits(3).complains(&format!("`{source}` has changed"));
+    }
+}
+
+#[test]
+fn dependencies_that_change_without_a_lockfile_excuse_no_failure() {
+    let rows = [
+        ("py", "pyproject.toml", "[project]\ndependencies = ['fares==2']", 3),
+        ("py", "pyproject.toml", "[tool.ruff]\nline-length = 100", 0),
+        ("py", "backend/uv.lock", "2", 3),
+        ("js", "package.json", r#"{"dependencies": {"fares": "2"}}"#, 3),
+        ("js", "package.json", r#"{"scripts": {"test": "true"}}"#, 0),
+        ("js", "patches/fares+1.0.0.patch", "a patch", 3),
+    ];
+    for (language, file, content, code) in rows {
+        let project = importing(language);
+        project.commit();
+        install_broken_fares(&project);
+        if language == "py" {
+            install_from_folder(&project, "backend", true);
+        }
+        project.write(file, content);
+        let gate = project.call(CI).exits(code);
+        if code == 3 {
+            gate.complains(&format!("`{file}` has changed"));
+        }
+    }
+}
+
+#[test]
+fn a_changed_dot_env_does_not_reach_the_base() {
+    for (file, is_exported) in [(".env", false), (".env", true), ("env/dev", false)] {
+        let project = calling().with_tool("", "return { fare: process.env.SORT_KEY };");
+        project.set("/toolRunner/envAllowlist", json!(["SORT_KEY"]));
+        project.write(file, "SORT_KEY=FLEX\n");
+        if file != ".env" {
+            project.write(".gitignore", ".env\n");
+            symlink(file, project.root.join(".env")).unwrap();
+        }
+        project.commit();
+        project.write(file, "SORT_KEY=BASIC\n");
+        let exported = is_exported.then_some(("SORT_KEY", "BASIC"));
+        project.call_with(CI, |command| command.envs(exported)).exits(1).says("regressed  a");
+    }
+}
+
+#[test]
+fn an_environment_that_git_does_not_ignore_is_borrowed() {
+    let project = with_python("import sys", "open(sys.prefix + '/fare').read()");
+    project.write(".venv/fare", "FLEX");
+    project.commit();
+    project.write(".gitignore", "");
+    project.write(".venv/.gitignore", "");
+    project.call(CI).exits(0);
+}
+
+#[test]
+fn a_new_setup_script_serves_the_base_and_a_new_list_of_packages_does_not() {
+    let project = calling().with_fare_tool();
+    project.commit();
+    project.write("scripts/setup.sh", "test ! -e requirements.txt");
+    project.write("requirements.txt", "fares==2");
+    project.set("/baseSetup", json!(["sh", "scripts/setup.sh", "requirements.txt"]));
+    project.call(CI).exits(0);
+    project.write("scripts/setup.sh", "false");
+    project.call(CI).exits(3).complains("`baseSetup` failed");
+}
+
+#[test]
+fn a_submodule_that_is_set_to_be_ignored_is_still_compared() {
+    let shared = Project::new(&[breaking("a")]);
+    shared.commit();
+    let project = Project::new(&[breaking("a")]);
+    fs::remove_dir_all(project.root.join("prompts")).unwrap();
+    project.commit();
+    project.git(&format!("-c protocol.file.allow=always submodule add -q {} shared", shared.root.display()));
+    symlink("shared/prompts", project.root.join("prompts")).unwrap();
+    project.git("config -f .gitmodules submodule.shared.ignore all");
+    project.commit();
+    project.write("shared/prompts/p/v1.0.0.md", "EDIT");
+    project.call(CI).exits(1).says("regressed  a");
+}
