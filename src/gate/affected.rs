@@ -41,7 +41,7 @@ impl<'a> ChangedFiles<'a> {
     }
 
     /// Whether the file has changed, or anything in it, or the submodule that holds it.
-    fn touch(&self, path: &Path) -> bool {
+    fn has_changed(&self, path: &Path) -> bool {
         self.changed.overlaps(path)
     }
 
@@ -50,31 +50,31 @@ impl<'a> ChangedFiles<'a> {
         let file = &self.project.document.file;
         let path = real(&file.path);
         // Even a literal config takes addresses, and its tools' variables, from there.
-        let has_other_variables = self.touch(&real(&self.project.root.join(".env")));
-        self.touch(&path)
+        let has_other_variables = self.has_changed(&real(&self.project.root.join(".env")));
+        self.has_changed(&path)
             || has_other_variables
             || self.base.is_ignored_and_uncommitted(&path)
             || !config::is_literal(file)
     }
 
     /// Whether a file that the suite depends on has changed. What keeps the gate from telling is noted in `found`.
-    pub(super) fn reach(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> bool {
+    pub(super) fn can_affect(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> bool {
         let Some(dependencies) = found.take(Dependencies::of(self.project, suite)) else { return true };
         self.note_blind_spots(suite, &dependencies, found);
         // Git cannot say whether a file that it ignores has changed.
-        let may_have_changed = |path: &PathBuf| self.touch(path) || self.base.is_ignored_and_uncommitted(path);
+        let may_have_changed = |path: &PathBuf| self.has_changed(path) || self.base.is_ignored_and_uncommitted(path);
         let is_replayed = self.options.replies == ReplySource::Replay;
         dependencies.named.iter().any(may_have_changed)
-            || dependencies.imported.iter().any(|path| self.touch(path))
-            || (is_replayed && self.touch(&real(&self.project.recordings(suite))))
-            || dependencies.globs().iter().any(|glob| self.touch_a_match_of(glob))
+            || dependencies.imported.iter().any(|path| self.has_changed(path))
+            || (is_replayed && self.has_changed(&real(&self.project.recordings(suite))))
+            || dependencies.globs().iter().any(|glob| self.has_changed_match(glob))
             || (dependencies.may_read_any_file() && self.has_unclaimed)
             || found
                 .take(self.project.dataset(suite).attached_files())
-                .is_none_or(|paths| paths.iter().any(|path| self.touch(&real(path))))
+                .is_none_or(|paths| paths.iter().any(|path| self.has_changed(&real(path))))
     }
 
-    fn touch_a_match_of(&self, glob: &DeclaredGlob) -> bool {
+    fn has_changed_match(&self, glob: &DeclaredGlob) -> bool {
         // For a submodule or a link, git names the folder and not the files in it.
         let is_folder_of_matches = |path: &PathBuf| {
             (path.starts_with(&glob.fixed_start) || glob.fixed_start.starts_with(path)) && path.is_dir()
@@ -85,7 +85,7 @@ impl<'a> ChangedFiles<'a> {
         // Where these cannot be listed, the gate does not run at all.
         let Some(Ok(tracked)) = self.tracked.get() else { return false };
         let mut links = tracked.iter().filter(|path| path.starts_with(&glob.fixed_start) && path.is_symlink());
-        links.any(|link| (glob.covers(link) || link.is_dir()) && self.touch(&real(link)))
+        links.any(|link| (glob.covers(link) || link.is_dir()) && self.has_changed(&real(link)))
     }
 
     fn note_blind_spots(&self, suite: &SuiteConfig, dependencies: &Dependencies, found: &mut Diagnostics) {
@@ -112,7 +112,7 @@ impl<'a> ChangedFiles<'a> {
     }
 
     /// Whether the base's config sets the suite up in another way than today's does.
-    pub(super) fn change_setup_of(&self, suite: &SuiteConfig, checkout: &Checkout) -> bool {
+    pub(super) fn has_new_setup(&self, suite: &SuiteConfig, checkout: &Checkout) -> bool {
         let Some(Ok(base_project)) = &checkout.project else { return true };
         let setup_in = |project: &Project| {
             let suite = project.suite(&suite.id).ok()?;
@@ -128,7 +128,7 @@ impl<'a> ChangedFiles<'a> {
     /// Warns of each version of the suite's prompt that the base has with other words.
     pub(super) fn note_edited_versions(&self, suite: &SuiteConfig, found: &mut Diagnostics) {
         let folder = real(&self.project.prompt_folder_of(suite));
-        if !self.touch(&folder) {
+        if !self.has_changed(&folder) {
             return;
         }
         let edited =

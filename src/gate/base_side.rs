@@ -1,6 +1,6 @@
 //! Finds each suite in the base's copy, and plans it there.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -20,20 +20,26 @@ pub(super) struct BaseSides<'a> {
     options: &'a RunOptions,
     /// One for each of the base's configs that a suite was followed to.
     planners: HashMap<PathBuf, BasePlanner<'a>>,
+    /// The ids that today's suites had on the base, as far as `baseline_of` has followed them.
+    followed: HashSet<String>,
 }
 
 impl<'a> BaseSides<'a> {
     pub(super) fn new(today: &'a Project, base: &'a Base, checkout: Arc<Checkout>, options: &'a RunOptions) -> Self {
-        Self { today, base, checkout, options, planners: HashMap::new() }
+        Self { today, base, checkout, options, planners: HashMap::new(), followed: HashSet::new() }
     }
 
-    /// The base's suites whose ids today's config lacks.
+    /// The base's suites that today's config has neither under the same id nor under another.
     pub(super) fn removed_suites(&self) -> impl Iterator<Item = &SuiteConfig> {
         let suites = match &self.checkout.project {
             Some(Ok(base_project)) => base_project.config.suites.as_slice(),
             _ => &[],
         };
-        suites.iter().filter(|suite| self.today.config.suites.iter().all(|today| today.id != suite.id))
+        suites.iter().filter(|suite| !self.is_still_there(suite) && !self.followed.contains(&suite.id))
+    }
+
+    fn is_still_there(&self, suite: &SuiteConfig) -> bool {
+        self.today.config.suites.iter().any(|today| today.id == suite.id)
     }
 
     /// A fault of the base makes its suite's gate inconclusive. A fault in today's files goes to `found`, as does a
@@ -46,6 +52,7 @@ impl<'a> BaseSides<'a> {
                 Some(Counterpart::Unusable(problems)) => return self.unusable(candidate, problems),
                 Some(Counterpart::None) | None => return Baseline::Missing,
             };
+        self.followed.insert(config.id.clone());
         let planner = self.planners.entry(base_project.config_path().to_owned());
         let planner = planner.or_insert_with(|| BasePlanner::new(self.options));
         let mut of_base = Diagnostics::default();
@@ -57,6 +64,12 @@ impl<'a> BaseSides<'a> {
             let selected =
                 BaselineSelection::of(candidate).and_then(|selection| selection.keys_in(&plan.suite.dataset));
             plan.suite.selected = found.take(selected).unwrap_or_default();
+        }
+        let is_own_project = matches!(&checkout.project, Some(Ok(own)) if std::ptr::eq(own, base_project));
+        if is_own_project && config.id != candidate.suite_id() && self.is_still_there(config) {
+            // The suite was split off from this one, which still answers for the rest of its cases.
+            let taken_along: HashSet<_> = candidate.suite.selected.iter().collect();
+            plan.suite.selected.retain(|key| taken_along.contains(key));
         }
         if plan.suite.selected.is_empty() {
             return Baseline::Missing;

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::base_cache::BaseCache;
-use super::borrowed;
 use super::procedure::needs_a_second_look;
 use super::runs::{GateRuns, Lane};
 use super::suite_gate::{Baseline, GitBaseline};
 use super::{Rule, SuiteGate};
+use super::{borrowed, moved_cases};
 use crate::dataset::{CaseKey, Dataset, Selection};
 use crate::error::{Error, ErrorKind, Problem, Result};
 use crate::project::Project;
@@ -119,9 +119,14 @@ pub(super) async fn of_candidate(
     let mut cases = pair(&briefs_that_take_part(baseline, &gate.candidate)?, &candidate_briefs, edited_input);
     if let Baseline::Git(base) = &gate.baseline {
         run_removed_cases(&mut cases, &gate.candidate, &base.plan, runs).await?;
+        moved_cases::mark(&mut cases, &gate.candidate, base)?;
     }
     if baseline.is_some_and(|pass| pass.provenance == Provenance::Cached) {
         runs.trust_requests_of(Lane::Baseline);
+        // What is installed, or a service that the tools call, may have been mended since.
+        for case in &mut cases {
+            case.has_stale_baseline = gate.candidate.setup.dependencies.runs_code;
+        }
     }
     if let (Rule::Confirm, Ok(baseline_plan)) = (rule, gate.baseline_plan()) {
         prepare_second_looks(&cases, &gate.candidate, baseline_plan, runs)?;
@@ -168,22 +173,22 @@ async fn run_removed_cases(
     Ok(())
 }
 
-/// Starts the runs that ask the baseline about failing cases on which its first pass could not speak.
+/// Starts the runs that ask the baseline again about the cases that `needs_a_second_look` picks.
 fn prepare_second_looks(
     cases: &[PairedCase],
     candidate: &Plan,
     baseline: &Plan,
     runs: &mut GateRuns<'_>,
 ) -> Result<()> {
-    let (with_new_inputs, after_errors): (Vec<&PairedCase>, Vec<&PairedCase>) =
+    let (with_new_inputs, with_old_inputs): (Vec<&PairedCase>, Vec<&PairedCase>) =
         cases.iter().filter(|case| needs_a_second_look(case)).partition(|case| case.has_new_input());
     if !with_new_inputs.is_empty() {
         let keys = with_new_inputs.iter().map(|case| case.key).collect();
         let plan = baseline.on_cases_of(candidate, keys, "new-input")?.in_own_lane("new-input");
         runs.start(Lane::BaselineOnNewInputs, plan, 0)?.trust_requests();
     }
-    if !after_errors.is_empty() {
-        runs.start(Lane::BaselineAfterErrors, baseline.in_own_lane("after-error"), 0)?.trust_requests();
+    if !with_old_inputs.is_empty() {
+        runs.start(Lane::BaselineAgain, baseline.in_own_lane("after-error"), 0)?.trust_requests();
     }
     Ok(())
 }

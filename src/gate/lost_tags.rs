@@ -14,23 +14,13 @@ pub(super) fn tagged_in_report(report: &Report, selection: &Selection) -> HashSe
     tagged.map(|brief| brief.key).collect()
 }
 
-/// The same for the base. A suite that it has under another id is one of those that today's config lacks.
+/// The same for the base's version of a suite.
 pub(super) fn tagged_in_base(
-    suite: &SuiteConfig,
-    today: &Project,
     base: &Project,
+    suite: &SuiteConfig,
     selection: &Selection,
 ) -> Result<HashSet<CaseKey>, Problem> {
-    let is_gone = |old: &&SuiteConfig| today.config.suites.iter().all(|suite| suite.id != old.id);
-    let forerunners: Vec<&SuiteConfig> = match base.config.suites.iter().find(|old| old.id == suite.id) {
-        Some(same) => vec![same],
-        None => base.config.suites.iter().filter(is_gone).collect(),
-    };
-    let mut tagged = HashSet::new();
-    for old in forerunners {
-        for case in base.dataset(old).cases_where(|case| selection.has_any_of(&case.tags))? {
-            tagged.insert(case?.key());
-        }
-    }
-    Ok(tagged)
+    let dataset = base.dataset(suite);
+    let tagged = dataset.cases_where(|case| selection.has_any_of(&case.tags))?;
+    tagged.map(|case| Ok(case?.key())).collect()
 }

@@ -17,6 +17,7 @@ mod first_pass;
 mod last;
 mod library;
 mod lost_tags;
+mod moved_cases;
 mod notes;
 mod options;
 mod pipeline;

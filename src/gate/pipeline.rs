@@ -116,7 +116,7 @@ impl SuiteGate {
         let given_candidate = self.candidate_report.as_ref().map(|report| report as &dyn Cases);
         let baseline_file = baseline.filter(|pass| pass.provenance != Provenance::Fresh);
         let baseline_file = baseline_file.map(|pass| &*pass.report as &dyn Cases);
-        let baseline_lanes = [Lane::BaselineOnNewInputs, Lane::Baseline, Lane::BaselineAfterErrors];
+        let baseline_lanes = [Lane::BaselineOnNewInputs, Lane::Baseline, Lane::BaselineAgain];
         SampleStores {
             candidate: given_candidate.into_iter().chain(drawn_in(Lane::Candidate)).collect(),
             baseline: baseline_lanes.into_iter().filter_map(drawn_in).chain(baseline_file).collect(),

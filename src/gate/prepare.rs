@@ -13,6 +13,7 @@ use super::{Against, Gate, GateOptions, SuiteGate, lost_tags};
 use crate::config::SuiteConfig;
 use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Problem};
+use crate::git::{Base, Checkout, Counterpart};
 use crate::project::Project;
 use crate::report::{self, Report};
 use crate::review::{FailOn, Review};
@@ -93,13 +94,15 @@ impl<'a> Preparation<'a> {
         }
     }
 
-    fn find_tagged_in_base(&mut self, suites: &[&SuiteConfig], base_project: &Project) {
+    fn find_tagged_in_base(&mut self, suites: &[&SuiteConfig], base: &Base, checkout: &Checkout) {
         let selection = &self.options.run.selection;
         if selection.tags.is_empty() {
             return;
         }
         for suite in suites {
-            if let Ok(tagged) = lost_tags::tagged_in_base(suite, self.project, base_project, selection) {
+            if let Ok(Counterpart::Suite(base_project, former)) = checkout.counterpart(base, self.project, suite)
+                && let Ok(tagged) = lost_tags::tagged_in_base(base_project, former, selection)
+            {
                 self.formerly_tagged.insert(suite.id.clone(), tagged.into());
             }
         }
@@ -145,7 +148,7 @@ impl<'a> Preparation<'a> {
         let runs_every_suite = options.all || options.run.prompt_version.is_some();
         let mut affected_by_files = Vec::new();
         for suite in &self.named {
-            let is_reached = changed.reach(suite, self.found);
+            let is_reached = changed.can_affect(suite, self.found);
             affected_by_files.push(is_reached || runs_every_suite);
         }
         // Copying the base takes time, so it is left out where neither a file nor the config can affect any suite.
@@ -157,25 +160,25 @@ impl<'a> Preparation<'a> {
         let mut wanted = Vec::new();
         for (suite, is_affected_by_files) in self.named.iter().zip(affected_by_files) {
             changed.note_edited_versions(suite, self.found);
-            if is_affected_by_files || checkout.as_ref().is_some_and(|copy| changed.change_setup_of(suite, copy)) {
+            if is_affected_by_files || checkout.as_ref().is_some_and(|copy| changed.has_new_setup(suite, copy)) {
                 wanted.push(*suite);
             } else {
                 self.review.left_out.unaffected.push(suite.id.clone());
             }
         }
 
-        if let Some(Ok(base_project)) = checkout.as_ref().and_then(|copy| copy.project.as_ref()) {
-            self.find_tagged_in_base(&wanted, base_project);
+        if let Some(checkout) = &checkout {
+            self.find_tagged_in_base(&wanted, &base, checkout);
         }
         let mut gates = self.candidates(&wanted).await;
         let Some(checkout) = checkout.filter(|_| self.found.errors.is_empty()) else { return gates };
         let mut base_sides = BaseSides::new(project, &base, checkout, &options.run);
-        if options.suite.is_none() {
-            self.review.left_out.removed = base_sides.removed_suites().map(|suite| suite.id.clone()).collect();
-        }
         for gate in &mut gates {
             gate.baseline_name.clone_from(&base.name);
             gate.baseline = base_sides.baseline_of(&gate.candidate, self.found).await;
+        }
+        if options.suite.is_none() {
+            self.review.left_out.removed = base_sides.removed_suites().map(|suite| suite.id.clone()).collect();
         }
         if !options.run.is_dry {
             BaseCache::remove_expired(project);

@@ -22,17 +22,17 @@ pub(super) enum Lane {
     Baseline,
     /// The candidate, on the cases that only the base has.
     CandidateOnRemoved,
-    /// The baseline, on today's form of the cases whose input was edited.
+    /// The baseline, on today's form of the cases whose input was edited, and on those from another suite.
     BaselineOnNewInputs,
-    /// The baseline, on the cases whose first sample ended in an error.
-    BaselineAfterErrors,
+    /// The baseline, on the cases whose first sample is stale or ended in an error.
+    BaselineAgain,
 }
 
 impl Lane {
     fn of(request: &SampleRequest) -> Self {
         match request.side {
             Side::Baseline if request.has_new_input => Self::BaselineOnNewInputs,
-            Side::Baseline if request.is_second_look => Self::BaselineAfterErrors,
+            Side::Baseline if request.is_second_look => Self::BaselineAgain,
             Side::Baseline => Self::Baseline,
             Side::Candidate if request.is_removed => Self::CandidateOnRemoved,
             Side::Candidate => Self::Candidate,
@@ -98,7 +98,7 @@ impl<'a> GateRuns<'a> {
         self.runs.iter().filter_map(|run| run.fault.get())
     }
 
-    /// Says that the baseline is known to have answered, so that a rejection is one case's fault and not its own.
+    /// For a lane that has had answers before: a request that is turned down fails its case, and does not stop the run.
     pub(super) fn trust_requests_of(&mut self, lane: Lane) {
         for lane_run in self.runs.iter_mut().filter(|run| run.lane == lane) {
             lane_run.run.trust_requests();
@@ -146,7 +146,7 @@ impl<'a> GateRuns<'a> {
         let sampler = &lane_run.run.plan.sampler;
         if sampler.model().is_replayed() {
             // Earlier releases did not ask again after an error, and their recordings are whole without it.
-            if lane_run.lane != Lane::BaselineAfterErrors {
+            if lane_run.lane != Lane::BaselineAgain {
                 self.replay_gap.get_or_init(|| error);
             }
         } else if sampler.side == Side::Baseline || error.kind() == ErrorKind::Inconclusive {
@@ -208,13 +208,9 @@ impl SampleSource for GateRuns<'_> {
         let observations = Mutex::new(vec![Observation::from(Outcome::NoEvidence); requests.len()]);
         let mut jobs = Vec::new();
         let mut limits = Vec::new();
-        for lane in [
-            Lane::Candidate,
-            Lane::Baseline,
-            Lane::CandidateOnRemoved,
-            Lane::BaselineOnNewInputs,
-            Lane::BaselineAfterErrors,
-        ] {
+        for lane in
+            [Lane::Candidate, Lane::Baseline, Lane::CandidateOnRemoved, Lane::BaselineOnNewInputs, Lane::BaselineAgain]
+        {
             if let (Some(lane_run), Some(wanted)) = (self.in_lane(lane), wanted.get(&lane)) {
                 jobs.push(self.jobs(lane_run, wanted, &observations)?);
                 limits.push(&lane_run.run.plan.sampler.limits);

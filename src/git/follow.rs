@@ -56,6 +56,11 @@ impl Checkout {
         if let Some(Candidate { project, suite, .. }) = likeliest(candidates, base, today, suite)? {
             return Ok(Counterpart::Suite(project, suite));
         }
+        if let Some(own) = own
+            && let Some(origin) = split_off_from(own, today, suite)
+        {
+            return Ok(Counterpart::Suite(own, origin));
+        }
         if !self.is_in_place {
             self.check_is_new(base, today, suite)?;
         }
@@ -112,6 +117,21 @@ impl Checkout {
         let mut twins = alike.filter_map(|change| self.relocation.twin_of(&change.path));
         twins.any(|twin| cases.are_mostly_those_of(&Cases::of(&today.cases_in(twin, suite))))
     }
+}
+
+/// The suite that is still there, and has given up most of the cases that this one has.
+fn split_off_from<'a>(base: &'a Project, today: &Project, suite: &SuiteConfig) -> Option<&'a SuiteConfig> {
+    let ours = Cases::of(&today.dataset(suite));
+    base.config.suites.iter().find(|old| {
+        let Ok(remainder) = today.suite(&old.id) else { return false };
+        let mut given_up = Cases::of(&base.dataset(old));
+        if given_up.inputs.is_disjoint(&ours.inputs) {
+            return false;
+        }
+        let kept = Cases::of(&today.dataset(remainder));
+        given_up.inputs.retain(|input| !kept.inputs.contains(input));
+        ours.are_mostly_those_of(&given_up)
+    })
 }
 
 fn has_suite(project: &Project, id: &str) -> bool {

@@ -44,6 +44,11 @@ pub(crate) fn remember_secrets_in(name: &str, value: &str) {
     }
 }
 
+/// Whether a variable or a header holds a secret, by its name and its value together.
+pub(crate) fn holds_a_secret(name: &str, value: &str) -> bool {
+    !secrets_in(name, value.trim()).is_empty()
+}
+
 /// Whether any secret has been remembered.
 pub(crate) fn knows_secrets() -> bool {
     lock(&KNOWN).pattern.is_some()

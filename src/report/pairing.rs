@@ -57,6 +57,10 @@ pub(crate) struct PairedCase {
     pub(crate) is_removed: bool,
     pub(crate) has_edited_input: bool,
     pub(crate) has_edited_expected: bool,
+    /// Whether it is new to this suite, and another suite of the base has its input.
+    pub(crate) is_from_another_suite: bool,
+    /// Whether the baseline's first sample is from an earlier gate, and ran code whose surroundings may have changed.
+    pub(crate) has_stale_baseline: bool,
 }
 
 /// What an edited input makes of a case.
@@ -78,6 +82,8 @@ impl PairedCase {
             is_removed: false,
             has_edited_input: false,
             has_edited_expected: false,
+            is_from_another_suite: false,
+            has_stale_baseline: false,
         }
     }
 
@@ -92,9 +98,14 @@ impl PairedCase {
         }
     }
 
-    /// Whether it is today's form of a case whose input was edited, and so has no sample of the baseline's first pass.
+    /// Whether the baseline's first pass lacks it only because its input was edited, or was in another suite.
     pub(crate) fn has_new_input(&self) -> bool {
-        self.has_edited_input && !self.is_removed && self.baseline.is_none()
+        (self.has_edited_input || self.is_from_another_suite) && !self.is_removed && self.baseline.is_none()
+    }
+
+    /// Whether the candidate's first sample did not pass.
+    pub(crate) fn fails_now(&self) -> bool {
+        self.candidate.is_some_and(|now| now.first.passed() == Some(false))
     }
 
     /// Whether the baseline has any sample of it.
@@ -120,11 +131,10 @@ impl PairedCase {
 
     /// Whether its first samples look like a regression.
     pub(crate) fn is_suspect(&self) -> bool {
-        let fails_now = self.candidate.is_some_and(|now| now.first.passed() == Some(false));
-        // The gate asks the baseline again before this only where its first sample could not speak.
+        // At this point the baseline has later samples only where its first one is missing, stale or an error.
         let passed_before =
             self.baseline.is_some_and(|before| before.first.passed() == Some(true)) || self.baseline_again.pass > 0;
-        fails_now && passed_before && !self.is_known_failure()
+        self.fails_now() && passed_before && !self.is_known_failure()
     }
 
     pub(crate) fn baseline_rate(&self) -> Rate {

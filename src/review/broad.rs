@@ -39,7 +39,7 @@ impl BroadTest {
     }
 
     /// How many more times each case runs in a second look.
-    pub(crate) fn passes_of_a_second_look(first: Paired) -> u32 {
+    pub(crate) fn passes_of_a_second_round(first: Paired) -> u32 {
         Self::MORE_PAIRS.div_ceil(first.pairs.max(1))
     }
 
@@ -50,7 +50,7 @@ impl BroadTest {
         let visible_drop = if can_look_again {
             // A fall has to be large enough both to raise a doubt and to be confirmed.
             let raises_a_doubt = tested.visible_drop(1, Self::WORTH_A_LOOK);
-            let is_confirmed = tested.visible_drop(1 + Self::passes_of_a_second_look(tested), level);
+            let is_confirmed = tested.visible_drop(1 + Self::passes_of_a_second_round(tested), level);
             raises_a_doubt.zip(is_confirmed).map(|(one, other)| one.max(other))
         } else {
             tested.visible_drop(1, level)

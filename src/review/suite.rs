@@ -70,11 +70,15 @@ impl SuiteReview {
             Err(problem) => circumstances.stopped = circumstances.stopped.or(Some(problem.into())),
         }
         let mut verdict = Verdict::decide(&results, policy, circumstances.stopped.is_some());
-        let listed = listing::list(&results, &verdict, stores, depth).unwrap_or_else(|problem| {
-            circumstances.stopped.get_or_insert(problem.into());
-            verdict = Verdict::decide(&results, policy, true);
-            Vec::new()
-        });
+        let mut listed = Vec::new();
+        match listing::list(&results, &verdict, stores, depth) {
+            Ok(cases) => listed = cases,
+            Err(problem) => {
+                // Samples that cannot be read back stop the suite, which may change its decision.
+                circumstances.stopped.get_or_insert(problem.into());
+                verdict = Verdict::decide(&results, policy, circumstances.stopped.is_some());
+            }
+        }
         Self { results, verdict, listed, circumstances, explanation: Explanation::default() }
     }
 

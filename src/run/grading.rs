@@ -66,13 +66,18 @@ impl Grading {
         }
         // Checks do no I/O. They stop at a question, and are run again once it has its answer.
         let mut answers = Vec::new();
-        while answers.len() <= MAX_QUESTIONS {
+        loop {
             let graded = {
                 let root = |name: &str| sample.value_at(name, known_prompt);
                 self.grader.grade(CheckInput { case, output, root: &root, answers: &answers })
             };
             let mut grade = graded.map_err(|cause| Ungraded::because(FindingKind::Error, cause))?;
             let Some(question) = grade.question.take() else { return Ok(grade) };
+            if answers.len() == MAX_QUESTIONS {
+                let message =
+                    format!("the checks ask more than the limit of {MAX_QUESTIONS} questions about this sample");
+                return Err(Ungraded::because(FindingKind::Error, message));
+            }
             let answer = match question.op {
                 Op::Judge => self.ask_judge(&question, submission, sample).await?,
                 Op::Similar => self.ask_embedder(&question, submission.scope).await?,
@@ -80,8 +85,6 @@ impl Grading {
             };
             answers.push((question, answer));
         }
-        let message = format!("the checks ask more than the limit of {MAX_QUESTIONS} questions about this sample");
-        Err(Ungraded::because(FindingKind::Error, message))
     }
 
     async fn ask_judge(

@@ -16,7 +16,7 @@ they claim. Reply with JSON only: {\"reason\": one or two sentences, \"pass\": t
 and false otherwise}\n\nThe rubric:\n";
 
 #[derive(Deserialize)]
-pub(super) struct Verdict {
+pub(super) struct JudgeReply {
     #[serde(default)]
     pub(super) reason: String,
     pub(super) pass: bool,
@@ -39,12 +39,12 @@ pub(super) fn request(question: &Question, input: Value) -> Request {
 }
 
 /// The verdict has to be the whole reply, since a part of one may be a quotation.
-pub(super) fn verdict(reply: &Reply, question: &Question) -> Result<Verdict, String> {
+pub(super) fn verdict(reply: &Reply, question: &Question) -> Result<JudgeReply, String> {
     reply.stop.as_ref().map_or(Ok(()), |stop| Err(stop.to_string()))?;
     let text = reply.message.text();
     let is_one_fence = json::Fence::first_in(&text).is_some_and(|fence| fence.is_whole_text());
     let value = Output::read(&text, is_one_fence).value;
-    let verdict = Verdict::deserialize(&value).ok().filter(|_| value.is_object());
+    let verdict = JudgeReply::deserialize(&value).ok().filter(|_| value.is_object());
     let verdict = verdict.ok_or_else(|| format!("its reply has no boolean `pass`: {}", clip_words(&text, 200)))?;
     let bare = |text: &str| text.chars().filter(|c| !c.is_whitespace()).collect::<String>();
     if text.matches("\"pass\"").count() > 1 {

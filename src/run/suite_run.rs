@@ -39,7 +39,7 @@ pub(crate) struct SuiteRun {
     view: ReportView,
     /// Where the report goes if the run is stopped, and a whole report is in its place.
     spare_path: PathBuf,
-    /// Whether its requests are known to be sound, so that a rejection is one case's fault.
+    /// Whether the provider has answered such requests before. If so, one that it turns down only fails its case.
     trusts_requests: bool,
 }
 

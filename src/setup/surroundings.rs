@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::config::SuiteConfig;
 use crate::dataset::CaseKey;
 use crate::project::{Project, Target};
-use crate::redact::is_secret_name;
+use crate::redact::holds_a_secret;
 
 /// Missing where one of the models cannot be reached, and so gives no samples either.
 pub(crate) fn endpoints_hash<'a>(project: &Project, targets: impl IntoIterator<Item = &'a Target>) -> Option<CaseKey> {
@@ -51,7 +51,7 @@ fn without_secrets(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<
     let mut open = BTreeMap::new();
     for (name, value) in pairs {
         let (name, value) = (name.as_ref(), value.as_ref());
-        if !is_secret_name(name) {
+        if !holds_a_secret(name, value) {
             open.insert(name.to_owned(), value.to_owned());
         } else if let Ok(url) = Url::parse(value)
             && url.has_host()

@@ -47,7 +47,7 @@ pub(crate) struct SampleScope {
 }
 
 /// A conversation that is ready to start.
-pub(super) struct Opening {
+pub(super) struct ConversationStart {
     pub(super) agent: Agent,
     pub(super) session: Session,
     /// The system message that the transcript leaves out.
@@ -104,7 +104,7 @@ impl Harness {
         SampleScope { asking, tools }
     }
 
-    /// What one sample's agent finds around it.
+    /// The models and tools for one sample's agent, which file their replies and calls under that sample.
     pub(crate) fn setting(&self, scope: &SampleScope) -> Setting {
         let for_engine = |connected: &ConnectedModel| SuiteModel {
             model: connected.for_sample(&scope.asking),
@@ -136,7 +136,7 @@ impl Harness {
     /// Runs the conversation to its end. An error means that no other case could run either.
     pub(super) async fn converse(
         &self,
-        opening: Opening,
+        opening: ConversationStart,
         case: &Case,
         scope: &SampleScope,
         read_output: impl FnOnce(&Session, &Context) -> Result<Output, Cause>,

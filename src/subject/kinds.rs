@@ -1,10 +1,10 @@
-//! The kinds of subject. This is the only file that tells them apart.
+//! The kinds of subject. Whatever draws, grades or gates a sample treats them all alike.
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::harness::Opening;
+use super::harness::ConversationStart;
 use super::{Harness, RenderedMessage, SampleScope, SubjectPrompt, Transcript};
 use crate::check::{CaseValues, Check, Output};
 use crate::dataset::Case;
@@ -54,7 +54,7 @@ impl Subject {
                 agent.clone()
             }
         };
-        let opening = Opening { agent, session, known_prompt: self.prompt().unfilled_system_text() };
+        let opening = ConversationStart { agent, session, known_prompt: self.prompt().unfilled_system_text() };
         self.harness.converse(opening, case, scope, |session, context| self.output(session, context)).await
     }
 

@@ -247,3 +247,76 @@ fn many_suites_hold_a_few_workers_at_a_time() {
     assert_eq!(counts.len(), 18);
     assert!(counts.iter().all(|count| (1..=6).contains(count)), "{counts:?}");
 }
+
+#[test]
+fn cases_that_move_between_suites_are_still_gated() {
+    let merged = Project::new(&[steady("a")]);
+    let one_suite = merged.json("promptmanager.config.json")["suites"].clone();
+    merged.add_suite("other", &[breaking("b")]);
+    merged.commit();
+    merged.set("/suites", one_suite);
+    merged.set_cases(&[steady("a"), breaking("b"), breaking("really-new")]);
+    merged.edit_prompt();
+    let verdict = merged.call(&format!("{CI} --format json")).exits(1).json();
+    assert_eq!(standings(&verdict), ["regressed b", "added really-new"]);
+
+    let split = Project::new(&[steady("a"), breaking("stays"), breaking("b")]);
+    split.commit();
+    split.set_cases(&[steady("a"), breaking("stays")]);
+    split.add_suite("other", &[breaking("b")]);
+    split.call(CI).exits(0);
+    split.write("prompts/other/v1.0.0.md", "EDIT");
+    let verdict = split.call(&format!("{CI} --suite other --format json")).exits(1).json();
+    assert_eq!(standings(&verdict), ["regressed b"]);
+}
+
+#[test]
+fn a_renamed_suite_is_not_a_removed_one() {
+    let project = Project::new(&[steady("a")]);
+    project.commit();
+    project.set("/suites/0/id", json!("renamed"));
+    project.call(&format!("{CI} --fail-on removed")).exits(0);
+}
+
+#[test]
+fn a_provider_that_turns_everything_down_midway_clears_no_suspect() {
+    let provider = Provider::new(|request, earlier| {
+        if earlier.len() >= 4 {
+            return Reply::json(400, json!({"error": {"message": "the deployment is switched off"}}));
+        }
+        let asked = request.body.to_string();
+        let answer = if asked.contains("EDIT") && asked.contains("b-case") { wrong() } else { json!({"fare": "FLEX"}) };
+        chat_reply(json!({"content": answer.to_string()}), "stop")
+    });
+    let project = Project::at(provider, &[steady("a"), steady("b-case")]);
+    project.commit();
+    project.edit_prompt();
+    project.call(CI).exits(3).says("undecided  b-case");
+}
+
+#[test]
+fn a_failure_in_a_kept_pass_is_asked_again_where_code_ran() {
+    let cases = [steady("a"), case("b", json!({"call": ["y"]}))];
+    let service = tempfile::NamedTempFile::new().unwrap();
+    let body = format!("return {{ fare: fs.readFileSync({:?}, 'utf8') }};", service.path());
+    let project = Project::new(&cases).with_tool("import fs from 'node:fs';", &body);
+    project.commit();
+    std::fs::write(service.path(), "BASIC").unwrap();
+    project.call(&format!("{CI} --all")).exits(0);
+    std::fs::write(service.path(), "FLEX").unwrap();
+    let project = project.with_tool("", "return { fare: 'BASIC' };");
+    project.call(CI).exits(1).says("the base's first pass was reused").says("regressed  b");
+}
+
+#[test]
+fn a_setting_whose_name_sounds_secret_is_part_of_the_setup() {
+    let project = reading_a_file();
+    project.set("/toolRunner/envAllowlist", json!(["MAX_TOKENS", "SHOP_TOKEN"]));
+    project.write(".env", "MAX_TOKENS=10\nSHOP_TOKEN=first-4f9a1c\n");
+    project.call("baseline save --out base.json").exits(0);
+    project.run("");
+    project.write(".env", "MAX_TOKENS=10\nSHOP_TOKEN=renewed-77b2\n");
+    project.call("ci --baseline base.json --candidate out.json").exits(0);
+    project.write(".env", "MAX_TOKENS=20\nSHOP_TOKEN=renewed-77b2\n");
+    project.call("ci --baseline base.json --candidate out.json").exits(2).complains("tool");
+}

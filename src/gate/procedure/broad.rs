@@ -54,7 +54,7 @@ pub(super) async fn test(
     let p_value = tested.pairs.p_value();
     let is_in_doubt = p_value > level && p_value <= BroadTest::WORTH_A_LOOK;
     if is_in_doubt && source.can_ask_baseline() {
-        let positions = paired.repeat(BroadTest::passes_of_a_second_look(first.tested) as usize);
+        let positions = paired.repeat(BroadTest::passes_of_a_second_round(first.tested) as usize);
         for pair in draw_pairs(cases, &positions, "running both sides again", source).await? {
             tested.count_drawn(pair.passed());
         }

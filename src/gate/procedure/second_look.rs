@@ -1,4 +1,4 @@
-//! Asks the baseline about failing cases on which its first sample could not speak.
+//! Asks the baseline about failing cases whose first sample on its side is missing, stale or an error.
 //!
 //! Such a case would otherwise count as new, or as failing on both sides, and hide a regression. These samples are
 //! drawn only where the candidate fails, so they can make a suspect, but have no part in the test of the whole suite.
@@ -11,17 +11,17 @@ use crate::report::{Outcome, PairedCase, Side};
 /// A case whose baseline has ended in an error this often, and in nothing else, is taken to do so always.
 const ERRORS_TO_BELIEVE: u32 = 3;
 
-/// Whether the candidate fails the case, and the baseline has no sample of this input, or one that is an error.
+/// Whether the candidate fails the case, and the baseline's first sample leaves open whether it would pass.
 pub(in crate::gate) fn needs_a_second_look(case: &PairedCase) -> bool {
-    let fails = case.candidate.is_some_and(|now| now.first.passed() == Some(false));
     let is_unanswered = match case.baseline {
         None => case.has_new_input(),
+        Some(before) if before.first.outcome == Outcome::Fail => case.has_stale_baseline,
         Some(before) => {
             let always_ends_in_an_error = before.tally.error >= ERRORS_TO_BELIEVE && before.tally.pass == 0;
             before.first.outcome == Outcome::Error && !always_ends_in_an_error
         }
     };
-    fails && is_unanswered && !case.is_known_failure()
+    case.fails_now() && is_unanswered && !case.is_known_failure()
 }
 
 pub(super) async fn ask_baseline(cases: &mut [PairedCase], source: &mut impl SampleSource) -> Result<()> {

@@ -20,7 +20,7 @@ const MAX_PAIRS: u32 = 60;
 const TRIES_UNTIL_BROKEN: u32 = 40;
 /// The draws that a suspect may lose to an outage before it is left undecided.
 const MAX_LOST: u32 = 3;
-/// The same for the pairs that it may lose to errors that only the baseline has.
+/// The same for the pairs that are set aside because of errors.
 const MAX_SET_ASIDE: u32 = 15;
 
 /// One confirmed case is enough to block, so where many look bad, only this many leaders are pursued.
@@ -35,13 +35,16 @@ const LAST_LOOK_SAMPLES: u32 = 3;
 struct Suspect {
     /// Its position among the paired cases.
     position: usize,
+    /// Whether it passed every sample of a stored baseline, so that `find_broken` looks at it if pairs clear it.
+    may_be_broken: bool,
     /// Each side's half of its fresh pairs.
     baseline: Rate,
     candidate: Rate,
     lost: u32,
     set_aside: u32,
-    /// Whether the provider has turned the candidate down in a fresh pair, and whether that has had another error.
+    /// Whether the provider has turned down one of the candidate's fresh samples.
     candidate_was_rejected: bool,
+    /// Whether one of them has ended in any other error, such as a tool's.
     candidate_had_another_error: bool,
     state: State,
 }
@@ -53,7 +56,7 @@ enum State {
     Settled(Standing),
 }
 
-/// The positions of the cases whose standing is more than their counts say, each with that standing.
+/// Gives the position and standing of each suspect that is not cleared.
 pub(super) async fn examine(
     cases: &mut [PairedCase],
     provenance: Provenance,
@@ -61,7 +64,9 @@ pub(super) async fn examine(
     source: &mut impl SampleSource,
 ) -> Result<Vec<(usize, Standing)>> {
     let positions = (0..cases.len()).filter(|position| cases[*position].is_suspect());
-    let mut suspects: Vec<Suspect> = positions.map(Suspect::new).collect();
+    let may_be_broken = |case: &PairedCase| provenance == Provenance::Stored && always_passed(case);
+    let mut suspects: Vec<Suspect> =
+        positions.map(|position| Suspect::new(position, may_be_broken(&cases[position]))).collect();
     // The suspects share half of the budget for false alarms.
     let bar = 2.0 * suspects.len() as f64 / alpha;
     bet_on_pairs(cases, &mut suspects, bar, source).await?;
@@ -71,7 +76,7 @@ pub(super) async fn examine(
         suspect.state = match provenance {
             _ if is_blocked && suspect.evidence() >= 1.0 => State::Settled(Standing::Likely),
             _ if is_blocked => State::Cleared,
-            // The baseline could not be asked. A file is expected to outlive its model, and has another test below.
+            // A stored baseline often cannot be asked again, as when its model is retired. `find_broken` covers that.
             Provenance::Stored => State::Cleared,
             Provenance::Fresh | Provenance::Cached => State::Settled(Standing::Undecided),
         };
@@ -84,6 +89,10 @@ pub(super) async fn examine(
         State::Open | State::Cleared => None,
     };
     Ok(suspects.iter().filter_map(settled).collect())
+}
+
+fn always_passed(case: &PairedCase) -> bool {
+    case.baseline.is_some_and(|before| before.tally.rate().is_all())
 }
 
 fn any_blocks(suspects: &[Suspect]) -> bool {
@@ -162,9 +171,7 @@ async fn bet_on_pairs(
 /// Looks for cases that always passed and never do now, which pairs miss if the old prompt fails too.
 async fn find_broken(cases: &mut [PairedCase], suspects: &mut [Suspect], source: &mut impl SampleSource) -> Result<()> {
     for suspect in suspects.iter_mut().filter(|suspect| suspect.state == State::Cleared) {
-        let case = &cases[suspect.position];
-        let always_passed = case.baseline.is_some_and(|stored| stored.tally.rate().is_all());
-        if always_passed && case.candidate_rate().is_none() {
+        if suspect.may_be_broken && cases[suspect.position].candidate_rate().is_none() {
             suspect.state = State::Open;
             suspect.lost = 0;
         }
@@ -201,9 +208,10 @@ async fn find_broken(cases: &mut [PairedCase], suspects: &mut [Suspect], source:
 }
 
 impl Suspect {
-    fn new(position: usize) -> Self {
+    fn new(position: usize, may_be_broken: bool) -> Self {
         Self {
             position,
+            may_be_broken,
             baseline: Rate::default(),
             candidate: Rate::default(),
             lost: 0,
@@ -223,12 +231,18 @@ impl Suspect {
     }
 
     /// Counted as a failure, an error on the baseline's side would make a clean break look flaky. Where nothing has
-    /// changed, the candidate soon passes or shows the same kind of error, and from then on every pair counts.
+    /// changed, the candidate soon passes or shows the same kind of error, and from then on such pairs count.
     fn is_spoilt_by_the_baseline(&self, pair: FreshPair) -> bool {
         let candidate_has_passed = self.candidate.passed > 0 || pair.candidate.outcome == Outcome::Pass;
         let candidate_has_such_errors =
             if pair.baseline.was_rejected { self.candidate_was_rejected } else { self.candidate_had_another_error };
         pair.baseline.outcome == Outcome::Error && !candidate_has_passed && !candidate_has_such_errors
+    }
+
+    /// Errors on both sides at once may be of a provider or a service that has stopped working, and clear nothing.
+    fn is_spoilt_on_both_sides(&self, pair: FreshPair) -> bool {
+        let are_both_errors = pair.baseline.outcome == Outcome::Error && pair.candidate.outcome == Outcome::Error;
+        are_both_errors && !self.may_be_broken
     }
 
     fn count(&mut self, pair: FreshPair, bar: f64) {
@@ -240,7 +254,9 @@ impl Suspect {
             self.candidate_had_another_error |= !pair.candidate.was_rejected;
         }
         match pair.passed() {
-            Some(_) if self.is_spoilt_by_the_baseline(pair) => self.set_aside += 1,
+            Some(_) if self.is_spoilt_by_the_baseline(pair) || self.is_spoilt_on_both_sides(pair) => {
+                self.set_aside += 1
+            }
             Some((before, now)) => {
                 self.baseline.count(before);
                 self.candidate.count(now);

@@ -133,7 +133,7 @@ fn totals(suite: &SuiteReview) -> String {
     // Counted as added, these would look like harmless new cases.
     let mut edited_and_failing = 0;
     for case in &results.cases {
-        if case.standing == Standing::Added && case.has_new_input() && !case.candidate_rate().is_all() {
+        if case.standing == Standing::Added && case.has_edited_input && !case.candidate_rate().is_all() {
             edited_and_failing += 1;
         } else {
             *counts.entry(case.standing).or_default() += 1;
