@@ -62,6 +62,12 @@ impl Environment {
         self.withheld.iter()
     }
 
+    /// Whether this is a job in CI. Some build tools are told that it is not with `CI=false`.
+    pub(crate) fn is_ci(&self) -> bool {
+        let is_on = |value: String| !["false", "0"].contains(&value.to_lowercase().as_str());
+        ["CI", "GITHUB_ACTIONS"].iter().any(|name| self.text(name).is_some_and(is_on))
+    }
+
     /// A variable. An empty one, which is what CI gives for a missing secret, counts as unset.
     pub(crate) fn get(&self, name: &str) -> Option<OsString> {
         let from_file = || self.from_file.get(name).map(OsString::from).filter(|value| !value.is_empty());

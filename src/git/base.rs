@@ -127,7 +127,7 @@ impl Project {
 
     /// What a build leaves behind or rewrites must not make a push look like work in progress.
     fn has_work_in_progress(&self, changes: &[Change]) -> Result<bool, Problem> {
-        let is_ci = ["CI", "GITHUB_ACTIONS"].iter().any(|name| self.environment.text(name).is_some());
+        let is_ci = self.environment.is_ci();
         let suite_files = self.suite_files()?;
         let is_work = |change: &Change| {
             if change.kind != ChangeKind::Untracked {

@@ -51,6 +51,8 @@ pub(crate) enum SuiteEvent {
     },
     /// The baseline does not have the suite.
     New,
+    /// Under `--tag` or `--case`, it has none of the selected cases.
+    NewSelection,
 }
 
 /// What an event means for the decision.
@@ -165,7 +167,8 @@ fn events_of(results: &SuiteResults, policy: &Policy, was_stopped: bool) -> Vec<
         events.extend(shortfall(results.candidate.summary.first_pass.samples, percentage));
     }
     if results.is_gate() && results.baseline().is_none() {
-        events.push((SuiteEvent::New, Effect::Informs));
+        let event = if results.candidate.filtered { SuiteEvent::NewSelection } else { SuiteEvent::New };
+        events.push((event, Effect::Informs));
     }
     events
 }

@@ -57,7 +57,7 @@ impl Dependencies {
         started_at: &str,
     ) -> Result<Option<PathBuf>, Problem> {
         // Nobody edits files in CI, where a build may rewrite some and each job has a checkout of its own.
-        let is_ci = project.environment.text("CI").is_some();
+        let is_ci = project.environment.is_ci();
         let (Some(commit), Ok(started_at)) = (commit, started_at.parse::<jiff::Timestamp>()) else { return Ok(None) };
         if is_ci || !self.may_read_any_file() {
             return Ok(None);

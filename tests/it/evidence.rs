@@ -320,3 +320,11 @@ fn a_setting_whose_name_sounds_secret_is_part_of_the_setup() {
     project.write(".env", "MAX_TOKENS=20\nSHOP_TOKEN=renewed-77b2\n");
     project.call("ci --baseline base.json --candidate out.json").exits(2).complains("tool");
 }
+
+#[test]
+fn a_selection_of_only_new_cases_does_not_call_the_suite_new() {
+    let project = Project::new(&[steady("a")]);
+    project.commit();
+    project.set_cases(&[steady("a"), tagged(steady("b"))]);
+    project.call(&format!("{CI} --tag smoke")).exits(0).says("the base has none of the selected cases");
+}

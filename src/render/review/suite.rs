@@ -174,6 +174,9 @@ impl Alert {
                 format!("the decision stayed but its reasons changed in {}; not blocking", count(cases, "case"))
             }
             SuiteEvent::BelowPassRate { samples, percentage } => run::shortfall(samples, percentage),
+            SuiteEvent::NewSelection => {
+                "the base has none of the selected cases, so there is nothing to compare them with".to_owned()
+            }
             SuiteEvent::New => "this suite is new, so there is nothing to compare it with".to_owned(),
         };
         Self { blocks: effect.blocks(), text }
