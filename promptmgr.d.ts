@@ -75,19 +75,33 @@ export interface ProviderConfig {
 export interface SuiteConfig {
   id: string;
   /** The folder under `prompts/` that holds the prompt's versions. */
-  promptId: string;
+  promptId?: string;
+  /** In place of `promptId`: a text file, a JSON or YAML list of messages, or `file#NAME` in code. */
+  promptPath?: string;
+  /** With `user`, the prompt's text is the only message. */
+  promptRole?: "system" | "user";
+  /** Renders the prompt with each case's input. */
+  template?: "jinja";
+  /** In place of a prompt: your own function, command or server. */
+  app?: AppConfig;
   /** The cases, as JSON Lines, JSON, YAML, CSV, TSV or XLSX. */
   datasetPath: string;
+  /** The dataset's own names for a case's parts. Several for `input` make an object with those keys. */
+  columns?: { caseId?: string; input?: string | string[]; messages?: string; expected?: string; tags?: string };
+  /** Reads `{"$file": "path"}` in an input as that file's text. */
+  inputFiles?: boolean;
   /** A JSON Schema that every output must fit. */
   schemaPath?: string;
   /** The checks on every output. Without them, it must equal `expected`. */
   assertionsPath?: string;
-  /** A JavaScript, TypeScript or Python module that exports `tools`, `handlers` and `checks`. */
+  /** A JavaScript, TypeScript or Python module that exports `tools`, `handlers` and `checks`; or a JSON list of tools. */
   toolsModule?: string;
+  /** Ends each sample at the model's first tool calls, which are not run. */
+  stopAtToolCall?: boolean;
   /** A YAML file that makes each case a conversation of several turns. */
   flowPath?: string;
-  /** The model to ask at each provider. */
-  modelByProvider: Record<string, string>;
+  /** The model to ask at each provider. An app chooses its own, and needs these only for `compare`. */
+  modelByProvider?: Record<string, string>;
   /** Merged into the body of every request, over the provider's `params`. */
   params?: Record<string, unknown>;
   /** Merged over `params` for one provider each, since APIs have different names for one thing. */
@@ -96,7 +110,7 @@ export interface SuiteConfig {
   structuredOutput?: boolean;
   /** Reads the output from inside a Markdown fence. */
   unwrapJson?: boolean;
-  /** Globs for the other files that its tools read. Without them, any changed file makes `ci` run a suite that has tools. */
+  /** Globs for the other files that its code reads. Without them, any changed file makes `ci` run a suite that has code. */
   dependsOn?: string[];
   /** Puts each case's values where the prompt has `${input.name}`. */
   interpolate?: boolean;
@@ -108,6 +122,43 @@ export interface SuiteConfig {
   embeddings?: HelperModel;
   /** More tools, from MCP servers, by a name of your choice. */
   mcpServers?: Record<string, McpServerConfig>;
+}
+
+/** Has one of `module`, `command` and `url`. */
+export interface AppConfig {
+  /** A Python, JavaScript or TypeScript file with a function that takes the input. */
+  module?: string;
+  /** That function's name. The default is `answer`. */
+  export?: string;
+  /** A program that reads the input from stdin, and prints the output. */
+  command?: string;
+  args?: string[];
+  /** The address that the input is posted to. With `start`, it uses `${port}`. */
+  url?: string;
+  /** The JSON to post, with `${input}` or `${input.name}` in it. The default is the input. */
+  body?: unknown;
+  /** Sent with every request. */
+  headers?: Record<string, string>;
+  /** The command, as a list, that starts the server on the port in `PORT` or `${port}`. */
+  start?: string[];
+  /** A path that answers once the server is ready. Without one, it is ready when it listens. */
+  ready?: string;
+  /** For a `url` without `start`: a deployment of the base, which `ci --base` compares it with. */
+  baselineUrl?: string;
+  /** The part of the output to grade. Checks reach the whole at `response`. */
+  outputPath?: string;
+  /** How long a sample may take, not counting its calls to models. The default is 60,000. */
+  timeoutMs?: number;
+  /** A sample that makes more calls to models is an error. The default is 200. */
+  maxCalls?: number;
+  /** More variables. `${proxy.ID}` is the address that leads to a provider. */
+  env?: Record<string, string>;
+  /** The most processes at once. The default is `--concurrency`, or else 8. */
+  instances?: number;
+  /** Says that it keeps no answers, so that one process may get the same case again. */
+  reuse?: boolean;
+  /** Regular expressions for the text in its requests that differs from run to run, such as dates and ids. */
+  ignore?: string[];
 }
 
 export interface HelperModel {

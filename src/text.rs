@@ -151,3 +151,11 @@ pub(crate) fn sentences(text: &str) -> Vec<&str> {
     all.extend((start < text.len()).then(|| &text[start..]));
     all
 }
+
+/// The end of what a program printed, where it usually says why it failed.
+pub(crate) fn last_lines(printed: &str) -> String {
+    const LINES: usize = 12;
+    let lines: Vec<&str> = printed.lines().filter(|line| !line.trim().is_empty()).collect();
+    let last = lines[lines.len().saturating_sub(LINES)..].iter().map(|line| clip_words(line, 300));
+    last.collect::<Vec<_>>().join("\n")
+}

@@ -54,7 +54,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
 
     let (suite, target) = (&chat.suite, chat.target());
     let heading =
-        format!("{}   v{}   {}/{}", suite.config.id, suite.prompt.version, target.provider, target.identity.model);
+        format!("{}   v{}   {}/{}", suite.config.id, suite.prompt_version(), target.provider, target.identity.model);
     context.err.line(context.err.text(&heading));
     context.err.hint(COMMANDS);
     let person = Arc::new(Person {

@@ -48,7 +48,12 @@ fn print(out: &mut Screen, checkup: &Checkup) {
         match &suite.prompt_version {
             Some(version) => {
                 let (cases, tools) = (count(suite.cases, "case"), count(suite.tools, "tool"));
-                out.line(format!("{ok} suite {name}: prompt v{version}, {cases}, {tools}"));
+                let parts = match version.as_str() {
+                    _ if suite.is_app => format!("an app, which was not started, {cases}"),
+                    "" => format!("a prompt, {cases}, {tools}"),
+                    _ => format!("prompt v{version}, {cases}, {tools}"),
+                };
+                out.line(format!("{ok} suite {name}: {parts}"));
             }
             None => out.line(format!("{} suite {name}", paint(BAD, "broken "))),
         }

@@ -62,7 +62,7 @@ fn list(project: &Project, id: Option<String>, format: Format, context: &mut Con
     for id in ids {
         let folder = project.prompt_folder(&id, &mut context.found);
         let Some(folder) = context.found.take(folder) else { continue };
-        let users = project.config.suites.iter().filter(|suite| suite.prompt_id == id);
+        let users = project.config.suites.iter().filter(|suite| suite.prompt_id.as_ref() == Some(&id));
         let suites: Vec<&str> = users.map(|suite| suite.id.as_str()).collect();
         prompts.push(json!({"id": id, "current": folder.current, "versions": folder.versions, "suites": suites}));
         if format == Format::Text {

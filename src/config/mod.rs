@@ -1,5 +1,6 @@
 //! Finds the config and reads it, whether it is JSON or TypeScript.
 
+mod app;
 mod computed;
 pub(crate) mod document;
 pub(crate) mod environment;
@@ -14,6 +15,7 @@ mod yaml;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use app::{AppConfig, AppForm};
 pub(crate) use document::is_json;
 pub(crate) use settings::{Config, HelperModel, McpServerConfig, ProviderConfig, SuiteConfig};
 pub(crate) use validate::{URL_HINT, stays_in_folder};

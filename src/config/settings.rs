@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::app::AppConfig;
 use crate::engine::OnToolError;
 use crate::model::{Api, Price, ToolChoice, ToolMode};
 use crate::tool::Isolation;
@@ -72,18 +73,35 @@ pub(crate) struct SuiteConfig {
     /// The suite's name on the command line and in reports.
     pub(crate) id: String,
     /// The folder under `prompts/` that holds the prompt's versions.
-    pub(crate) prompt_id: String,
+    pub(crate) prompt_id: Option<String>,
+    /// In place of `promptId`: a text file, a JSON or YAML list of messages, or `file#NAME` in code.
+    pub(crate) prompt_path: Option<String>,
+    /// With `user`, the prompt's text is the only message.
+    pub(crate) prompt_role: Option<PromptRole>,
+    /// Renders the prompt with each case's input.
+    pub(crate) template: Option<TemplateLanguage>,
+    /// In place of a prompt: your own function, command or server.
+    pub(crate) app: Option<AppConfig>,
     /// The cases, as JSON Lines, JSON, YAML, CSV, TSV or XLSX.
     pub(crate) dataset_path: String,
+    /// The dataset's own names for a case's parts.
+    pub(crate) columns: Option<ColumnNames>,
+    /// Reads `{"$file": "path"}` in an input as that file's text.
+    #[serde(default)]
+    pub(crate) input_files: bool,
     /// A JSON Schema that every output must fit.
     pub(crate) schema_path: Option<String>,
     /// The checks on every output. Without them, it must equal `expected`.
     pub(crate) assertions_path: Option<String>,
-    /// A JavaScript, TypeScript or Python module that exports `tools`, `handlers` and `checks`.
+    /// A JavaScript, TypeScript or Python module that exports `tools`, `handlers` and `checks`; or a JSON list of tools.
     pub(crate) tools_module: Option<String>,
+    /// Ends each sample at the model's first tool calls, which are not run.
+    #[serde(default)]
+    pub(crate) stop_at_tool_call: bool,
     /// A YAML file that makes each case a conversation of several turns.
     pub(crate) flow_path: Option<String>,
-    /// The model to ask at each provider.
+    /// The model to ask at each provider. An app chooses its own, and needs these only for `compare`.
+    #[serde(default)]
     pub(crate) model_by_provider: IndexMap<String, String>,
     /// Merged into the body of every request, over the provider's `params`.
     #[serde(default)]
@@ -97,8 +115,8 @@ pub(crate) struct SuiteConfig {
     /// Reads the output from inside a Markdown fence.
     #[serde(default)]
     pub(crate) unwrap_json: bool,
-    /// Globs, from the config's folder, for the other files that its tools read. Without them, any
-    /// changed file makes `ci` run a suite that has tools.
+    /// Globs, from the config's folder, for the other files that its code reads. Without them, any
+    /// changed file makes `ci` run a suite that has code.
     pub(crate) depends_on: Option<Vec<String>>,
     /// Puts each case's values where the prompt has `${input.name}`.
     #[serde(default)]
@@ -112,6 +130,41 @@ pub(crate) struct SuiteConfig {
     /// More tools, from MCP servers, by a name of your choice.
     #[serde(default)]
     pub(crate) mcp_servers: IndexMap<String, McpServerConfig>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum PromptRole {
+    System,
+    User,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum TemplateLanguage {
+    Jinja,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct ColumnNames {
+    /// Holds the case's id. Without one, the id comes from the input.
+    pub(crate) case_id: Option<String>,
+    /// Holds the input. Several make an object with those keys.
+    pub(crate) input: Option<OneOrSeveralNames>,
+    /// Holds the conversation so far.
+    pub(crate) messages: Option<String>,
+    /// Holds the expected answer.
+    pub(crate) expected: Option<String>,
+    /// Holds the tags.
+    pub(crate) tags: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a name, or a list of names")]
+pub(crate) enum OneOrSeveralNames {
+    One(String),
+    Several(Vec<String>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -164,10 +217,36 @@ impl SuiteConfig {
         self.tools_module.is_some() || !self.mcp_servers.is_empty()
     }
 
-    /// The files that it names.
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &String> {
+    /// The file in `promptPath`, and the name after its `#`, if it has one.
+    pub(crate) fn prompt_file(&self) -> Option<(&str, Option<&str>)> {
+        let written = self.prompt_path.as_deref()?;
+        Some(match written.rsplit_once('#') {
+            Some((file, name)) if !name.contains(['/', '.']) => (file, Some(name)),
+            _ => (written, None),
+        })
+    }
+
+    /// The file in `promptPath`, where the prompt is a name in code.
+    pub(crate) fn prompt_module(&self) -> Option<&str> {
+        self.prompt_file().and_then(|(file, name)| name.and(Some(file)))
+    }
+
+    /// Whether a sample runs the user's own code, which can read any file and use any installed package.
+    pub(crate) fn runs_code(&self) -> bool {
+        self.has_tools() || self.app.is_some() || self.prompt_module().is_some()
+    }
+
+    /// The modules that workers load for it.
+    pub(crate) fn modules(&self) -> impl Iterator<Item = &str> {
+        let of_app = self.app.as_ref().and_then(|app| app.module.as_deref());
+        self.tools_module.as_deref().into_iter().chain(self.prompt_module()).chain(of_app)
+    }
+
+    /// The files that it names, but for an app's.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
         let optional = [&self.schema_path, &self.assertions_path, &self.tools_module, &self.flow_path];
-        optional.into_iter().flatten().chain([&self.dataset_path])
+        let named = optional.into_iter().flatten().chain([&self.dataset_path]).map(String::as_str);
+        named.chain(self.prompt_file().map(|(file, _)| file))
     }
 }
 

@@ -141,6 +141,7 @@ impl Validator<'_> {
         } else if is_repeated {
             self.refuse(&at("id"), format!("two suites have the id `{id}`"), "rename one");
         }
+        self.check_subject(position, suite);
         if suite.structured_output && suite.schema_path.is_none() {
             self.refuse(&at("structuredOutput"), "`structuredOutput` has no schema to send", "add `schemaPath`");
         }
@@ -155,7 +156,9 @@ impl Validator<'_> {
             }
         }
         let models = &suite.model_by_provider;
-        if (models.is_empty() && self.is_whole) || models.values().any(|model| model.trim().is_empty()) {
+        if (models.is_empty() && self.is_whole && suite.app.is_none())
+            || models.values().any(|model| model.trim().is_empty())
+        {
             let hint = "name one for each provider, as in `{ openai: \"gpt-6-luna\" }`";
             self.refuse(&at("modelByProvider"), format!("the suite `{id}` lacks a model"), hint);
         }
@@ -175,6 +178,26 @@ impl Validator<'_> {
         }
         for provider in models.keys() {
             self.check_provider_exists(&at("modelByProvider"), provider);
+        }
+    }
+
+    fn check_subject(&mut self, position: &str, suite: &SuiteConfig) {
+        let subjects = [
+            ("promptId", suite.prompt_id.is_some()),
+            ("promptPath", suite.prompt_path.is_some()),
+            ("app", suite.app.is_some()),
+        ];
+        let given: Vec<&str> = subjects.into_iter().filter(|(_, is_given)| *is_given).map(|(key, _)| key).collect();
+        match given[..] {
+            [] if self.is_whole => {
+                let message = format!("the suite `{}` does not say what it tests", suite.id);
+                self.refuse(&["suites", position], message, "give it a `promptId`, a `promptPath` or an `app`");
+            }
+            [first, second, ..] => {
+                let message = format!("the suite `{}` has both `{first}` and `{second}`", suite.id);
+                self.refuse(&["suites", position, second], message, "keep one of them");
+            }
+            _ => {}
         }
     }
 

@@ -251,7 +251,7 @@ impl Column {
         Self {
             provider: target.provider.clone(),
             model: target.identity.model.clone(),
-            prompt_version: plan.suite.prompt.version.clone(),
+            prompt_version: plan.suite.prompt_version().to_owned(),
             complete: false,
             pass_rate: Rate::default(),
             interval: None,
@@ -278,6 +278,9 @@ impl Column {
     }
 
     pub(crate) fn name(&self) -> String {
-        format!("{}:{} v{}", self.provider, self.model, self.prompt_version)
+        match self.prompt_version.as_str() {
+            "" => format!("{}:{}", self.provider, self.model),
+            version => format!("{}:{} v{version}", self.provider, self.model),
+        }
     }
 }

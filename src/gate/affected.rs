@@ -127,7 +127,7 @@ impl<'a> ChangedFiles<'a> {
 
     /// Warns of each version of the suite's prompt that the base has with other words.
     pub(super) fn note_edited_versions(&self, suite: &SuiteConfig, found: &mut Diagnostics) {
-        let folder = real(&self.project.prompt_folder_of(suite));
+        let Some(folder) = self.project.prompt_folder_of(suite).as_deref().map(real) else { return };
         if !self.has_changed(&folder) {
             return;
         }

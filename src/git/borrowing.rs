@@ -19,15 +19,16 @@ impl Base {
     /// lockfiles and their like, and the sources of installed copies. A lockfile counts if it is for the language of
     /// the suite's code, and lies in or above a folder that holds some of that code.
     pub(crate) fn changed_lockfiles(&self, today: &Project, suite: &SuiteConfig) -> Vec<&Path> {
-        if !suite.has_tools() {
+        if !suite.runs_code() {
             return Vec::new();
         }
         let root = real(&today.root);
-        let mut code = today.tool_files(suite);
-        // A server may be written in anything.
-        let has_server = suite.mcp_servers.values().any(|server| server.command.is_some());
+        let mut code = today.code_files(suite);
+        // A server or a command may be written in anything.
+        let has_server = suite.mcp_servers.values().any(|server| server.command.is_some())
+            || suite.app.iter().any(|app| app.command_line().next().is_some());
         let has_python = has_server || code.iter().any(|file| file.extension().is_some_and(|end| end == "py"));
-        let has_javascript = has_server || suite.tools_module.as_ref().is_some_and(|module| !module.ends_with(".py"));
+        let has_javascript = has_server || suite.modules().any(|module| !module.ends_with(".py"));
         let borrows_python = has_python && !self.has_own_python(today);
         let borrows_modules = |folder: &Path| has_javascript && !self.has_own_modules(folder);
         code.insert(root.clone());

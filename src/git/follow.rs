@@ -9,7 +9,7 @@ use super::repository::ChangeKind;
 use crate::config::SuiteConfig;
 use crate::dataset::{CaseKey, Dataset};
 use crate::error::Problem;
-use crate::files::{TextFile, paths_in, real};
+use crate::files::{TextFile, real};
 use crate::json;
 use crate::project::Project;
 
@@ -101,8 +101,8 @@ impl Checkout {
         }
         // A change that only adds a config to files which are there already can have made nothing worse.
         let mut files: Vec<PathBuf> = suite.paths().map(|path| real(&today.resolve(path))).collect();
-        files.push(real(&prompt_folder(today, suite)));
-        files.extend(today.tool_files(suite));
+        files.extend(today.prompt_folder_of(suite).as_deref().map(real));
+        files.extend(today.code_files(suite));
         if has_moved || base.changes.iter().any(|change| files.iter().any(|file| change.path.starts_with(file))) {
             return Err(problem.hint(format!("commit the config in a change of its own first, or {OR_A_FILE}")));
         }
@@ -136,10 +136,6 @@ fn split_off_from<'a>(base: &'a Project, today: &Project, suite: &SuiteConfig) -
 
 fn has_suite(project: &Project, id: &str) -> bool {
     project.config.suites.iter().any(|suite| suite.id == id)
-}
-
-fn prompt_folder(project: &Project, suite: &SuiteConfig) -> PathBuf {
-    project.root.join("prompts").join(&suite.prompt_id)
 }
 
 /// A suite of the base that today's may have been.
@@ -183,7 +179,7 @@ fn likeliest<'a>(
             has_id: candidate.suite.id == suite.id,
             has_a_prompt_text: !ours.prompts.is_disjoint(&theirs.prompts),
             has_dataset_path: candidate.suite.dataset_path == suite.dataset_path,
-            has_prompt_id: candidate.suite.prompt_id == suite.prompt_id,
+            has_prompt_id: suite.prompt_id.is_some() && candidate.suite.prompt_id == suite.prompt_id,
             has_models: candidate.suite.model_by_provider == suite.model_by_provider,
             shared_inputs: ours.cases.inputs.intersection(&theirs.cases.inputs).count(),
             has_folder_name: candidate.project.root.file_name() == real(&today.root).file_name(),
@@ -217,7 +213,7 @@ struct Contents {
 
 impl Contents {
     fn of(project: &Project, suite: &SuiteConfig) -> Result<Self, Problem> {
-        let versions = paths_in(&prompt_folder(project, suite))?;
+        let versions = project.prompt_files_of(suite)?;
         let versions = versions.iter().filter(|path| path.extension().is_some_and(|end| end == "md"));
         // A file with a mistake only tells less here. The mistake is reported if its suite is run.
         let texts = versions.filter_map(|path| TextFile::read(path).ok());

@@ -84,7 +84,8 @@ pub(super) fn python_packages(today: &Project, suite: &SuiteConfig) -> Vec<Local
 fn site_folders(today: &Project, suite: &SuiteConfig) -> BTreeSet<PathBuf> {
     let python = today.config.tool_runner.python.as_deref().unwrap_or("python3");
     let servers = suite.mcp_servers.values().filter_map(|server| server.command.as_deref());
-    let programs = servers.chain([python]).filter_map(|command| place_of(today, command));
+    let of_app = suite.app.as_ref().and_then(|app| app.command_line().next()).map(String::as_str);
+    let programs = servers.chain(of_app).chain([python]).filter_map(|command| place_of(today, command));
     let mut environments: Vec<PathBuf> =
         programs.filter_map(|program| Some(program.parent()?.parent()?.to_owned())).collect();
     // A launcher such as `uv run` finds these by itself.

@@ -12,7 +12,7 @@ use crate::project::Project;
 
 /// Whether loading a project and running its suites starts none of its own code.
 pub(super) fn runs_no_code(project: &Project) -> bool {
-    config::is_literal(&project.document.file) && !project.config.suites.iter().any(SuiteConfig::has_tools)
+    config::is_literal(&project.document.file) && !project.config.suites.iter().any(SuiteConfig::runs_code)
 }
 
 pub(super) struct PartialCopy<'a> {
@@ -36,7 +36,7 @@ impl PartialCopy<'_> {
         let suites = &project.config.suites;
         let mut named = Vec::new();
         for suite in suites {
-            named.push(project.root.join("prompts").join(&suite.prompt_id));
+            named.extend(project.prompt_folder_of(suite));
             named.extend(suite.paths().map(|path| project.resolve(path)));
         }
         let recordings = suites.iter().map(|suite| project.recordings(suite));

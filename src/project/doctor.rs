@@ -19,8 +19,10 @@ pub(crate) struct Checkup {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct SuiteState {
     pub(crate) id: String,
-    /// Missing where the suite cannot run.
+    /// Missing where the suite cannot run, and empty where its subject has no versions.
     pub(crate) prompt_version: Option<String>,
+    #[serde(skip)]
+    pub(crate) is_app: bool,
     pub(crate) cases: usize,
     pub(crate) tools: usize,
 }
@@ -81,7 +83,8 @@ impl Project {
             checkup.suites.push(SuiteState {
                 id: config.id.clone(),
                 cases: suite.as_ref().map_or(0, |suite| suite.selected.len()),
-                prompt_version: suite.filter(|_| own.errors.is_empty()).map(|suite| suite.prompt.version),
+                prompt_version: suite.filter(|_| own.errors.is_empty()).map(|suite| suite.prompt_version().to_owned()),
+                is_app: config.app.is_some(),
                 tools: tools.map_or(0, |tools| tools.catalog.specs().len()),
             });
             own.warnings.extend(self.foreign_parameters(config));

@@ -33,6 +33,14 @@ impl Project {
         let starts = starts.chain(suite.tools_module.iter().map(|module| self.resolve(module)));
         starts.flat_map(|start| mentioned_from(&start, &self.root)).collect()
     }
+
+    /// The same for all of a suite's code: its tools, a prompt that is built in code, and its app.
+    pub(crate) fn code_files(&self, suite: &SuiteConfig) -> BTreeSet<PathBuf> {
+        let words = suite.app.iter().flat_map(|app| app.command_line()).map(|word| self.resolve(word));
+        let scripts = words.filter(|path| is_script(path) && path.is_file());
+        let starts = scripts.chain(suite.modules().map(|module| self.resolve(module)));
+        starts.flat_map(|start| mentioned_from(&start, &self.root)).chain(self.tool_files(suite)).collect()
+    }
 }
 
 /// The files that a script names by a relative path, and those that they name in turn.

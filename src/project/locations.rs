@@ -37,17 +37,21 @@ impl FromIterator<PathBuf> for PathSet {
 }
 
 impl Project {
-    /// The folder that holds the versions of a suite's prompt.
-    pub(crate) fn prompt_folder_of(&self, suite: &SuiteConfig) -> PathBuf {
-        self.root.join("prompts").join(&suite.prompt_id)
+    /// The folder that holds the versions of a suite's prompt, if it has a `promptId`.
+    pub(crate) fn prompt_folder_of(&self, suite: &SuiteConfig) -> Option<PathBuf> {
+        Some(self.root.join("prompts").join(suite.prompt_id.as_ref()?))
+    }
+
+    /// The files in that folder.
+    pub(crate) fn prompt_files_of(&self, suite: &SuiteConfig) -> Result<Vec<PathBuf>, Problem> {
+        self.prompt_folder_of(suite).map_or(Ok(Vec::new()), |folder| files::paths_in(&folder))
     }
 
     /// The files and folders that a suite's config and its flow name, both as written and where links lead.
     pub(crate) fn files_named_by(&self, suite: &SuiteConfig) -> Result<Vec<PathBuf>, Problem> {
-        let prompts = self.prompt_folder_of(suite);
         let mut named: Vec<PathBuf> = suite.paths().map(|path| self.resolve(path)).collect();
-        named.extend(files::paths_in(&prompts)?.into_iter().filter(|version| version.is_symlink()));
-        named.push(prompts);
+        named.extend(self.prompt_files_of(suite)?.into_iter().filter(|version| version.is_symlink()));
+        named.extend(self.prompt_folder_of(suite));
         // A mistake in the flow is reported when the suite is planned, which a change to the flow's file leads to.
         if let Some(Some(flow)) = self.load_flow(suite, &mut Diagnostics::default()) {
             named.extend(flow.files());
@@ -88,7 +92,7 @@ impl Project {
     pub(crate) fn sources(&self) -> Result<Vec<PathBuf>, Problem> {
         let mut sources = vec![self.config_path().to_owned(), self.root.join(".env")];
         for suite in &self.config.suites {
-            sources.extend(files::paths_in(&self.prompt_folder_of(suite))?);
+            sources.extend(self.prompt_files_of(suite)?);
             sources.extend(suite.paths().map(|path| self.resolve(path)));
         }
         Ok(sources)

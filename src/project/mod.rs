@@ -19,7 +19,7 @@ pub(crate) use flow::{StoredFlow, SuiteFlow, flow_json_schema};
 pub(crate) use locations::PathSet;
 pub(crate) use prompt::{Part, Prompt, PromptFolder, version_of};
 pub(crate) use relocation::Relocation;
-pub(crate) use suite::Suite;
+pub(crate) use suite::{Suite, lacks_a_prompt};
 pub(crate) use target::Target;
 
 use crate::config::document::Document;

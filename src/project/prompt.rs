@@ -66,7 +66,7 @@ impl Project {
                 ids.push(id);
             }
         }
-        ids.extend(self.config.suites.iter().map(|suite| suite.prompt_id.clone()));
+        ids.extend(self.config.suites.iter().filter_map(|suite| suite.prompt_id.clone()));
         ids.sort();
         ids.dedup();
         Ok(ids)

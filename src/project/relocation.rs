@@ -51,8 +51,8 @@ impl Relocation {
     /// The file in which the hooks list the changed files that a suite's processes read from the work tree.
     pub(crate) fn notes_of(&self, suite: &SuiteConfig) -> PathBuf {
         // Suites with the same tools may share their processes.
-        let tools = format!("{:?}", (&suite.tools_module, &suite.mcp_servers));
-        self.hooks.join(format!("reached-{:016x}", json::digest(&tools)))
+        let code = format!("{:?}", (&suite.tools_module, &suite.mcp_servers, suite.prompt_module(), &suite.app));
+        self.hooks.join(format!("reached-{:016x}", json::digest(&code)))
     }
 
     /// Has a program of the suite, and those that it starts, prefer the copy and load the hooks.

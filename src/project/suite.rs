@@ -16,7 +16,8 @@ use crate::text::{clip, quoted_list};
 #[derive(Clone)]
 pub(crate) struct Suite {
     pub(crate) config: SuiteConfig,
-    pub(crate) prompt: Prompt,
+    /// Missing where it tests an app.
+    pub(crate) prompt: Option<Prompt>,
     pub(crate) flow: Option<Arc<SuiteFlow>>,
     pub(crate) dataset: Dataset,
     pub(crate) grader: Arc<Grader>,
@@ -28,9 +29,23 @@ pub(crate) struct Suite {
 }
 
 impl Suite {
+    /// The error is for a command that works on a prompt's text, and was given an app.
+    pub(crate) fn prompt(&self) -> Result<&Prompt, Problem> {
+        self.prompt.as_ref().ok_or_else(|| lacks_a_prompt(&self.config.id))
+    }
+
+    pub(crate) fn prompt_mut(&mut self) -> Result<&mut Prompt, Problem> {
+        self.prompt.as_mut().ok_or_else(|| lacks_a_prompt(&self.config.id))
+    }
+
+    /// Empty unless it tests a prompt under `prompts/`.
+    pub(crate) fn prompt_version(&self) -> &str {
+        self.prompt.as_ref().map_or("", |prompt| &prompt.version)
+    }
+
     /// The prompt as a template, where the suite expands it. A flow does that itself.
     pub(crate) fn template(&self) -> Result<Option<Template>, Problem> {
-        let Prompt { path, text, .. } = &self.prompt;
+        let Some(Prompt { path, text, .. }) = &self.prompt else { return Ok(None) };
         let template = (self.config.interpolate && self.flow.is_none()).then(|| Template::of_case(text, &["input"]));
         template.transpose().map_err(|(offset, message)| {
             Problem::new(message).at(path, line_of(text, offset)).hint("correct it, or turn off `interpolate`")
@@ -39,7 +54,7 @@ impl Suite {
 
     /// A warning where the prompt has a `{{name}}` that seems to wait for a case's value.
     fn unfilled_placeholder(&self) -> Result<Option<Problem>, Problem> {
-        let Prompt { path, text, .. } = &self.prompt;
+        let Some(Prompt { path, text, .. }) = &self.prompt else { return Ok(None) };
         let Some(placeholder) = self.dataset.unfilled_placeholder(text, &self.grader)? else { return Ok(None) };
         let setting = if self.config.interpolate || self.flow.is_some() { "" } else { " and set `interpolate`" };
         let template = placeholder.as_template();
@@ -47,6 +62,11 @@ impl Suite {
         let message = format!("nothing fills `{}`, so it is sent as it stands", clip(placeholder.written, 80));
         Ok(Some(Problem::new(message).at(path, line_of(text, placeholder.offset)).hint(hint)))
     }
+}
+
+pub(crate) fn lacks_a_prompt(suite_id: &str) -> Problem {
+    Problem::new(format!("the suite `{suite_id}` tests an app, and this needs a prompt of its own"))
+        .hint("add a suite whose `promptPath` names the app's prompt")
 }
 
 impl Project {
@@ -76,9 +96,11 @@ impl Project {
                 self.problem_in(config, "id", message).hint("set `trace` to `passive`, `structured` or `argument`"),
             );
         }
-        let looks_like_a_template = |suite: &&Suite| suite.flow.is_none() && suite.prompt.text.contains("${input");
-        if let Some(suite) = suite.as_ref().filter(|_| !config.interpolate).filter(looks_like_a_template) {
-            let problem = Problem::new("`${input…}` is sent as it stands").in_file(&suite.prompt.path);
+        if let Some(Suite { prompt: Some(prompt), flow: None, .. }) = &suite
+            && !config.interpolate
+            && prompt.text.contains("${input")
+        {
+            let problem = Problem::new("`${input…}` is sent as it stands").in_file(&prompt.path);
             found.warn(problem.hint("set `interpolate` on the suite to put each case's values there"));
         }
         // A dataset that cannot be read has been reported above.
@@ -107,10 +129,13 @@ impl Project {
         prompt_version: Option<&str>,
         found: &mut Diagnostics,
     ) -> (Option<Suite>, Option<Arc<Grader>>) {
-        let prompt = self.load_prompt(config, prompt_version, found);
+        let prompt = match &config.app {
+            Some(_) => found.take(refuse_a_version(config, prompt_version)).map(|()| None),
+            None => self.load_prompt(config, prompt_version, found).map(Some),
+        };
         let grader = self.load_grader(config, found).map(Arc::new);
         let flow = self.load_flow(config, found);
-        if let (Some(Some(flow)), Some(prompt)) = (&flow, &prompt) {
+        if let (Some(Some(flow)), Some(Some(prompt))) = (&flow, &prompt) {
             flow.check_prompt(prompt, found);
         }
         let suite = prompt.zip(grader.clone()).zip(flow).map(|((prompt, grader), flow)| Suite {
@@ -140,7 +165,7 @@ impl Project {
     }
 
     fn load_prompt(&self, suite: &SuiteConfig, version: Option<&str>, found: &mut Diagnostics) -> Option<Prompt> {
-        let folder = self.prompt_folder(&suite.prompt_id, found).map_err(|problem| match problem.file {
+        let folder = self.prompt_folder(suite.prompt_id.as_deref()?, found).map_err(|problem| match problem.file {
             Some(_) => problem,
             None => Problem { hint: problem.hint, ..self.problem_in(suite, "promptId", problem.message) },
         });
@@ -176,7 +201,11 @@ impl Project {
 
     /// The file that `--record` writes for this version of the prompt at this provider.
     pub(crate) fn recording(&self, suite: &Suite, target: &Target) -> PathBuf {
-        let name = format!("{}-v{}.jsonl", file_name_for(&target.provider), suite.prompt.version);
+        let provider = file_name_for(&target.provider);
+        let name = match suite.prompt_version() {
+            "" => format!("{provider}.jsonl"),
+            version => format!("{provider}-v{version}.jsonl"),
+        };
         self.recordings(&suite.config).join(name)
     }
 
@@ -190,6 +219,13 @@ impl Project {
                 .hint(format!("create it, or correct `{key}`, which is relative to the config"))
         })
     }
+}
+
+/// Only a prompt under `prompts/` has versions. Git is the history of any other subject.
+fn refuse_a_version(suite: &SuiteConfig, version: Option<&str>) -> Result<(), Problem> {
+    let Some(version) = version else { return Ok(()) };
+    let problem = Problem::new(format!("the suite `{}` has no `promptId`, and so no version `{version}`", suite.id));
+    Err(problem.hint("compare it with a commit, through `ci --base`"))
 }
 
 fn read_schema(path: &Path, found: &mut Diagnostics) -> Result<Schema, Problem> {

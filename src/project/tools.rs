@@ -1,7 +1,7 @@
 //! Starts a suite's tools as the config describes them.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Project, Suite};
@@ -25,11 +25,7 @@ impl Project {
         let mut module = None;
         if let Some(path) = &suite.tools_module {
             let path = found.take(self.existing(suite, "toolsModule", path))?;
-            let program = if Launch::is_python(&path) {
-                self.program(runner.python.as_deref().unwrap_or("python3"), &[])
-            } else {
-                self.program(runner.command.as_deref().unwrap_or("node"), &runner.args)
-            };
+            let program = self.runtime_for(&path);
             let launch = Launch { program: self.relocated(program, suite), module: path };
             module = Some(ToolModule::load(launch, runner.isolation, timeout, found).await?);
         }
@@ -53,13 +49,24 @@ impl Project {
         }
     }
 
-    fn program(&self, command: &str, args: &[String]) -> Program {
+    /// The sandboxed interpreter that loads this module.
+    pub(super) fn runtime_for(&self, module: &Path) -> Program {
+        let runner = &self.config.tool_runner;
+        if Launch::is_python(module) {
+            self.program(runner.python.as_deref().unwrap_or("python3"), &[])
+        } else {
+            self.program(runner.command.as_deref().unwrap_or("node"), &runner.args)
+        }
+    }
+
+    pub(super) fn program(&self, command: &str, args: &[String]) -> Program {
         let runner = &self.config.tool_runner;
         Program {
             command: self.path_of_program(command).map_or(command.to_owned(), |path| path.to_string_lossy().into()),
             args: args.to_vec(),
             working_directory: self.root.clone(),
             variables: self.variables(runner.env_allowlist.iter().map(String::as_str).chain(["PATH"])),
+            own_variables: Vec::new(),
             allow_network: runner.network,
         }
     }
@@ -74,7 +81,7 @@ impl Project {
     }
 
     /// Keeps a program of the base on the base's own code.
-    fn relocated(&self, mut program: Program, suite: &SuiteConfig) -> Program {
+    pub(super) fn relocated(&self, mut program: Program, suite: &SuiteConfig) -> Program {
         if let Some(relocation) = &self.relocation {
             relocation.apply(&mut program, suite);
         }

@@ -9,9 +9,9 @@ use crate::text::count;
 
 pub(crate) fn print(screen: &mut Screen, forecasts: &[Forecast]) {
     for forecast in forecasts {
-        let Forecast { suite_id, prompt_version, provider, model, .. } = forecast;
+        let Forecast { suite_id, subject, provider, model, .. } = forecast;
         let side = if forecast.side == Side::Baseline { "   the base" } else { "" };
-        screen.line(paint(STRONG, screen.text(&format!("{suite_id}   v{prompt_version}   {provider}/{model}{side}"))));
+        screen.line(paint(STRONG, screen.text(&format!("{suite_id}   {subject}   {provider}/{model}{side}"))));
         let turns = if forecast.may_take_more_turns { ", and one more for each further turn" } else { "" };
         screen.line(format!(
             "  {}: {}{turns}",

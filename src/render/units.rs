@@ -27,7 +27,7 @@ pub(crate) fn percent(part: u32, whole: u32) -> String {
 /// The suite, the prompt's version and the model.
 pub(super) fn subject(head: &Head) -> String {
     let shard = head.shard.map(|shard| format!("   shard {}", shard.part)).unwrap_or_default();
-    format!("{}   v{}   {}/{}{shard}", head.suite_id, head.prompt.version, head.provider, head.model)
+    format!("{}   {}   {}/{}{shard}", head.suite_id, head.prompt.label(), head.provider, head.model)
 }
 
 /// With two digits that count, where cents would show none.

@@ -40,9 +40,10 @@ impl Chat {
         let pace = options.pace(&target);
         let replies = Replies::Live(found.take(options.connect(project, &target, &pace))?);
         let mut suite = suite?;
+        let prompt = found.take(suite.prompt())?;
         if flow_path.is_some() {
             let flow = leading_flow.clone()?;
-            flow.check_expansion(&suite.prompt, found);
+            flow.check_expansion(prompt, found);
             suite.flow = Some(flow);
         }
         let model = PacedModel { model: ConnectedModel { target, replies }, pace };
@@ -75,7 +76,7 @@ impl Chat {
         let context = Context::new(setting).with_sink(Arc::new(listener));
         let subject = &self.sampler.subject;
         let agent = match &self.leading_flow {
-            Some(flow) => flow.file.for_case(&subject.prompt().unfilled_system_text(), input),
+            Some(flow) => flow.file.for_case(&subject.known_prompt(), input),
             None => {
                 let lacks_input = |_| AgentError::new(Cause::MissingVar("input".to_owned()), Session::empty());
                 subject.scene_for(input).map_err(lacks_input)?.loop_forever(Exchange)

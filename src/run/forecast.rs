@@ -17,6 +17,8 @@ pub(crate) struct Forecast {
     pub(crate) suite_id: String,
     pub(crate) side: Side,
     pub(crate) prompt_version: String,
+    #[serde(skip)]
+    pub(crate) subject: String,
     pub(crate) provider: String,
     pub(crate) model: String,
     pub(crate) cases: usize,
@@ -49,7 +51,7 @@ impl Plan {
         for case in self.cases()? {
             let case = case?;
             let still_to_draw = (0..*repeat).filter(|number| earlier.find(&case, *number).is_none()).count() as u64;
-            let messages = sampler.subject.prompt().render(&case)?;
+            let messages = sampler.subject.prompt()?.render(&case)?;
             let message_tokens: u64 = messages.iter().map(|message| estimated_tokens(&message.text)).sum();
             samples += still_to_draw;
             input_tokens += still_to_draw * (message_tokens + tool_tokens);
@@ -60,7 +62,8 @@ impl Plan {
         Ok(Forecast {
             suite_id: suite.config.id.clone(),
             side: sampler.side,
-            prompt_version: suite.prompt.version.clone(),
+            prompt_version: suite.prompt_version().to_owned(),
+            subject: self.setup.prompt.label(),
             provider: target.provider.clone(),
             model: target.identity.model.clone(),
             cases: suite.selected.len(),

@@ -123,7 +123,7 @@ impl<'a> Planner<'a> {
         let suite = suite?;
         let mut lane = String::new();
         if options.is_one_of_many {
-            lane = format!("{}-v{}", sampler.model().target.name(), suite.prompt.version);
+            lane = format!("{}-v{}", sampler.model().target.name(), suite.prompt_version());
         }
         Some(Plan {
             out: self.report_path(config, &sampler, &lane),
@@ -176,7 +176,8 @@ impl<'a> Planner<'a> {
     /// Where `--prompt-version` is given to several suites, it was most likely meant for one of them.
     fn point_to_the_suite_flag(&self, config: &SuiteConfig, found: &mut Diagnostics) {
         let (Some(version), true) = (&self.options.prompt_version, self.spans_suites) else { return };
-        let Ok(folder) = self.project.prompt_folder(&config.prompt_id, &mut Diagnostics::default()) else { return };
+        let Some(prompt_id) = &config.prompt_id else { return };
+        let Ok(folder) = self.project.prompt_folder(prompt_id, &mut Diagnostics::default()) else { return };
         let Err(missing_version) = folder.find(version) else { return };
         if let Some(problem) = found.errors.iter_mut().find(|problem| **problem == missing_version) {
             problem.hint = Some("choose the suite that has it, with `--suite`".to_owned());

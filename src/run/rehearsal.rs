@@ -62,7 +62,7 @@ impl Rehearsal {
         let suite = project.load_suite(config, None, &selection, &mut found);
         let tools = project.load_tools(config, &mut found).await;
         let (mut suite, tools) = found.finish(suite.zip(tools))?;
-        suite.prompt.text.clone_from(&self.prompt);
+        suite.prompt_mut()?.text.clone_from(&self.prompt);
         if self.follow_up.is_some() {
             suite.config.structured_output = false;
         }

@@ -113,7 +113,7 @@ impl Sampler {
         if self.extracts_trace {
             sample.trace = Some(sample.reasoning());
         }
-        let known_prompt = &self.subject.prompt().unfilled_system_text();
+        let known_prompt = &self.subject.known_prompt();
         let mut grade = Grade::default();
         let mut fatal = None;
         let findings = match self.grading.grade(Submission { case, output, scope, known_prompt }, sample).await {

@@ -41,8 +41,9 @@ impl Plan {
         target.settings.parallel_tool_calls = settings.parallel_tool_calls;
 
         let mut suite = self.suite.clone();
-        suite.prompt.text.clone_from(text);
-        suite.prompt.version.clone_from(&stored.prompt.version);
+        let prompt = suite.prompt_mut()?;
+        prompt.text.clone_from(text);
+        prompt.version.clone_from(&stored.prompt.version);
         suite.flow = stored.flow.as_ref().map(SuiteFlow::restore).transpose()?.map(Arc::new);
         suite.config.structured_output = settings.structured_output;
         suite.config.interpolate = settings.interpolate;
@@ -84,14 +85,14 @@ impl Plan {
     pub(crate) fn with_prompt(&self, prompt: Prompt, project: &Project) -> Result<Self, Problem> {
         let mut plan = self.clone();
         plan.setup.prompt = PromptRecord::of(&prompt, project);
-        plan.suite.prompt = prompt;
+        plan.suite.prompt = Some(prompt);
         plan.sampler = plan.sampler.adapted_to(&plan.suite)?;
         Ok(plan)
     }
 
     /// One side of a gate between two texts of the prompt. It draws samples of its own, and leaves no report.
     pub(crate) fn trial_side(&self, text: &str, trial: &str, side: Side, project: &Project) -> Result<Self, Problem> {
-        let edited = self.with_prompt(Prompt { text: text.to_owned(), ..self.suite.prompt.clone() }, project)?;
+        let edited = self.with_prompt(Prompt { text: text.to_owned(), ..self.suite.prompt()?.clone() }, project)?;
         let sampler = Sampler { side, trial: Some(trial.to_owned()), ..edited.sampler };
         Ok(self.aside(&format!("{trial}-{}", side.name()), edited.suite, edited.setup, sampler))
     }
@@ -110,7 +111,7 @@ impl Plan {
         changes: &[&RevertibleChange],
     ) -> Result<Sampler, Problem> {
         let mut suite = self.suite.clone();
-        suite.prompt.text = text;
+        suite.prompt_mut()?.text = text;
         let mut sampler = Sampler { trial: Some(trial), side: Side::Candidate, ..self.sampler.clone() };
         for change in changes {
             self.revert(&change.aspect, old, &mut suite, &mut sampler);

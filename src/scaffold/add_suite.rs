@@ -81,7 +81,8 @@ impl Project {
         contents.iter().map(|(path, _)| path).chain([&edited.path]).try_for_each(|path| files::check_writable(path))?;
 
         // Another suite's prompt is never replaced: naming it is how a prompt is shared.
-        let is_shared = self.config.suites.iter().any(|suite| suite.prompt_id == prompt_id && suite.id != id);
+        let is_shared =
+            self.config.suites.iter().any(|suite| suite.prompt_id.as_deref() == Some(prompt_id) && suite.id != id);
         let prompts = self.resolve("prompts");
         let write = |(path, bytes): (PathBuf, Vec<u8>)| {
             Written::create(&path, &bytes, new.force && !(is_shared && path.starts_with(&prompts)))

@@ -14,7 +14,7 @@ use crate::project::Project;
 pub(crate) struct Dependencies {
     /// The files and folders that the suite's config and its flow name.
     pub(crate) named: Vec<PathBuf>,
-    /// The scripts of its tools, and the files that those lead to.
+    /// The scripts of its tools, its prompt and its app, and the files that those lead to.
     pub(crate) imported: BTreeSet<PathBuf>,
     /// The globs of its `dependsOn`, if it has that key.
     pub(crate) declared: Option<Vec<DeclaredGlob>>,
@@ -36,9 +36,9 @@ impl Dependencies {
         let compile = |patterns: &Vec<String>| patterns.iter().map(|it| DeclaredGlob::new(it, &project.root)).collect();
         Ok(Self {
             named: project.files_named_by(suite)?,
-            imported: project.tool_files(suite),
+            imported: project.code_files(suite),
             declared: suite.depends_on.as_ref().map(compile),
-            runs_code: suite.has_tools(),
+            runs_code: suite.runs_code(),
         })
     }
 

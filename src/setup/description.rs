@@ -101,7 +101,7 @@ impl Setup {
     /// What the config and the suite's files say. The caller adds what only the run knows.
     pub(crate) fn of_suite(project: &Project, suite: &Suite, target: &Target) -> Result<Self, Problem> {
         Ok(Self {
-            prompt: PromptRecord::of(&suite.prompt, project),
+            prompt: suite.prompt.as_ref().map(|prompt| PromptRecord::of(prompt, project)).unwrap_or_default(),
             flow: suite.flow.as_ref().map(|flow| flow.stored.clone()),
             checks_hash: Some(suite.checks_hash),
             tools_hash: project.tools_hash(&suite.config),
@@ -161,6 +161,15 @@ impl Setup {
 }
 
 impl PromptRecord {
+    /// What views call the subject: a prompt's version or else its file, and `app` where there is neither.
+    pub(crate) fn label(&self) -> String {
+        match (self.version.as_str(), &self.path) {
+            ("", Some(path)) => path.clone(),
+            ("", None) => "app".to_owned(),
+            (version, _) => format!("v{version}"),
+        }
+    }
+
     pub(crate) fn of(prompt: &Prompt, project: &Project) -> Self {
         Self {
             prompt_id: prompt.id.clone(),
@@ -236,7 +245,7 @@ fn config_hash(project: &Project, suite: &SuiteConfig, target: &Target) -> CaseK
     let suite = SuiteConfig { model_by_provider: IndexMap::new(), depends_on: None, ..suite.clone() };
     let mut target = target.clone();
     target.settings.prices.clear();
-    let tool_runner = suite.has_tools().then_some(&project.config.tool_runner);
+    let tool_runner = suite.runs_code().then_some(&project.config.tool_runner);
     let may_ask_any_provider = suite.flow_path.is_some() || suite.judge.is_some() || suite.embeddings.is_some();
     let providers = may_ask_any_provider.then_some(&project.config.providers);
     CaseKey::of(&format!("{:?}", (suite, target, tool_runner, providers)))

@@ -57,7 +57,8 @@ impl Studio {
     pub(super) fn suites(&self) -> Result<Value> {
         let project = self.project()?;
         let suite = |suite: &crate::config::SuiteConfig| {
-            let folder = project.prompt_folder(&suite.prompt_id, &mut Diagnostics::default()).ok();
+            let folder =
+                suite.prompt_id.as_ref().and_then(|id| project.prompt_folder(id, &mut Diagnostics::default()).ok());
             json!({
                 "id": suite.id,
                 "promptId": suite.prompt_id,

@@ -54,7 +54,7 @@ impl Subject {
                 agent.clone()
             }
         };
-        let opening = ConversationStart { agent, session, known_prompt: self.prompt().unfilled_system_text() };
+        let opening = ConversationStart { agent, session, known_prompt: self.known_prompt() };
         self.harness.converse(opening, case, scope, |session, context| self.output(session, context)).await
     }
 
@@ -68,10 +68,16 @@ impl Subject {
         self.harness.last_answer(session)
     }
 
-    pub(crate) fn prompt(&self) -> &SubjectPrompt {
+    /// The error is for a command that works on a prompt's text, and was given an app.
+    pub(crate) fn prompt(&self) -> Result<&SubjectPrompt, Problem> {
         match &self.kind {
-            SubjectKind::Prompt(prompt) | SubjectKind::Flow(prompt, _) | SubjectKind::Agent(prompt, _) => prompt,
+            SubjectKind::Prompt(prompt) | SubjectKind::Flow(prompt, _) | SubjectKind::Agent(prompt, _) => Ok(prompt),
         }
+    }
+
+    /// The system message that its samples leave out, since their report holds it once.
+    pub(crate) fn known_prompt(&self) -> String {
+        self.prompt().map(SubjectPrompt::unfilled_system_text).unwrap_or_default()
     }
 
     /// The library user's agent, if that is what is under test.
@@ -92,7 +98,7 @@ impl Subject {
 
     /// The steps that set the scene, for a person to take the conversation from there.
     pub(crate) fn scene_for(&self, input: Option<Value>) -> Result<Agent, Problem> {
-        let system_text = self.prompt().system_text(&InputOnly(input.as_ref()))?;
+        let system_text = self.prompt()?.system_text(&InputOnly(input.as_ref()))?;
         Ok(match &self.kind {
             SubjectKind::Flow(_, flow) => flow.file.for_chat(&system_text, input),
             SubjectKind::Prompt(_) | SubjectKind::Agent(..) => Agent::new().system(verbatim(system_text)),
@@ -102,7 +108,7 @@ impl Subject {
     /// A subject that sets this one's scene for the case, repeats these messages, and gives the next answer.
     pub(crate) fn continuing(&self, case: &Case, messages: Vec<RenderedMessage>) -> Result<Self, Problem> {
         let agent = ask_after(self.scene_for(Some(case.input()))?, messages);
-        Ok(Self { kind: SubjectKind::Agent(self.prompt().clone(), agent), harness: self.harness.clone() })
+        Ok(Self { kind: SubjectKind::Agent(self.prompt()?.clone(), agent), harness: self.harness.clone() })
     }
 
     /// Ends its processes, and waits until they are gone. A later sample starts them again.

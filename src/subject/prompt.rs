@@ -27,7 +27,7 @@ pub(crate) struct RenderedMessage {
 impl SubjectPrompt {
     pub(super) fn of(suite: &Suite) -> Result<Self, Problem> {
         Ok(Self {
-            source: suite.prompt.clone(),
+            source: suite.prompt()?.clone(),
             template: suite.template()?,
             trace_instructions: suite.config.trace.and_then(|stage| stage.instructions(&[])),
         })

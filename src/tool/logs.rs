@@ -12,7 +12,7 @@ const KEPT_BYTES: usize = 4096;
 const HELD_BYTES: usize = KEPT_BYTES + redact::LONGEST_VALUE;
 
 #[derive(Default)]
-pub(super) struct Logs {
+pub(crate) struct Logs {
     bytes: Vec<u8>,
     dropped: usize,
     pub(super) ended: bool,
@@ -20,7 +20,7 @@ pub(super) struct Logs {
 
 impl Logs {
     /// Adds what one read gave. Nothing at all means that the pipe is closed.
-    pub(super) fn push(&mut self, chunk: &[u8]) {
+    pub(crate) fn push(&mut self, chunk: &[u8]) {
         self.bytes.extend_from_slice(chunk);
         self.ended = chunk.is_empty();
         if let Some(at) = memchr::memmem::find(&self.bytes, END_OF_CALL) {
@@ -32,7 +32,7 @@ impl Logs {
         }
     }
 
-    pub(super) fn into_text(self) -> String {
+    pub(crate) fn into_text(self) -> String {
         let text = String::from_utf8_lossy(&self.bytes);
         if self.bytes.len() <= 2 * KEPT_BYTES {
             return text.into();

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::pool::{Lease, Pool};
-use super::worker::{Cause, Exports, Group, Health, StartFailure, Worker};
+use super::worker::{Exports, Group, Health, StartFailure, Worker};
 use super::{Catalog, Launch, ToolError, ToolErrorKind, ToolOutput};
 use crate::error::{Diagnostics, Problem};
 use crate::model::ToolSpec;
@@ -54,21 +54,14 @@ pub(crate) struct ToolModule {
 impl ToolModule {
     /// Loads the module in a first worker, and checks what it exports.
     pub(crate) async fn load(
-        mut launch: Launch,
+        launch: Launch,
         isolation: Isolation,
         timeout: Duration,
         found: &mut Diagnostics,
     ) -> Option<Self> {
-        let is_typescript = launch.module.extension().is_some_and(|end| end == "ts" || end == "mts" || end == "cts");
-        let needs_loader = is_typescript && !matches!(launch.runtime(), "bun" | "deno");
-        if needs_loader
-            && has_tsx(&launch.program.working_directory)
-            && !launch.program.args.iter().any(|arg| arg.contains("tsx"))
-        {
-            launch.program.args.extend(["--import".to_owned(), "tsx".to_owned()]);
-        }
+        let launch = launch.with_typescript_loader();
         let (worker, exports) =
-            found.take(Worker::start(&launch).await.map_err(|failure| load_failure(&launch, &failure)))?;
+            found.take(Worker::for_tools(&launch).await.map_err(|failure| load_failure(&launch, &failure)))?;
         let checks = exports.checks.clone();
         match specs(exports, &launch.module, found) {
             Some(specs) => Some(Self { specs, checks, pool: Pool::new(launch, worker), isolation, timeout }),
@@ -88,29 +81,9 @@ impl ToolModule {
     }
 }
 
-fn has_tsx(project: &Path) -> bool {
-    project.ancestors().any(|folder| folder.join("node_modules/tsx/package.json").exists())
-}
-
-fn load_failure(launch: &Launch, StartFailure { error, cause }: &StartFailure) -> Problem {
-    let command = &launch.program.command;
-    let hint = match cause {
-        Some(Cause::MissingRuntime) => {
-            let key = if Launch::is_python(&launch.module) { "python" } else { "command" };
-            format!("install `{command}`, or name another runtime in `toolRunner.{key}`")
-        }
-        Some(Cause::MissingPythonPackage) => {
-            "install it, or name the interpreter that has it in `toolRunner.python`, as in `.venv/bin/python`".to_owned()
-        }
-        Some(Cause::UnsupportedTypeScript) => {
-            "this Node cannot run that TypeScript: add tsx to the project with `npm install --save-dev tsx`, or use bun or deno".to_owned()
-        }
-        None if error.kind == ToolErrorKind::Timeout => {
-            "move slow work from the top of the module into a handler".to_owned()
-        }
-        None => format!("`{command} {}` shows the same fault", crate::error::shown(&launch.module).display()),
-    };
-    Problem::new(format!("the tools module does not load: {error}")).in_file(&launch.module).hint(hint)
+fn load_failure(launch: &Launch, failure: &StartFailure) -> Problem {
+    let message = format!("the tools module does not load: {}", failure.error);
+    Problem::new(message).in_file(&launch.module).hint(failure.remedy(launch))
 }
 
 fn specs(exports: Exports, module: &Path, found: &mut Diagnostics) -> Option<Vec<ToolSpec>> {

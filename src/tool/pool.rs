@@ -66,7 +66,7 @@ impl Pool {
             Some(worker) => worker,
             None => {
                 self.state().starting += 1;
-                let started = Worker::start(&self.launch).await;
+                let started = Worker::for_tools(&self.launch).await;
                 self.state().starting -= 1;
                 started.map_err(|failure| failure.error)?.0
             }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 
@@ -21,6 +21,8 @@ pub(crate) struct Program {
     pub(crate) working_directory: PathBuf,
     /// The whole environment.
     pub(crate) variables: Vec<(String, OsString)>,
+    /// Set over those. They are made up for this one process, and so are none of the user's secrets.
+    pub(crate) own_variables: Vec<(String, String)>,
     pub(crate) allow_network: bool,
 }
 
@@ -38,7 +40,14 @@ impl Program {
         let variables =
             ["PATH", "HOME", "LANG"].into_iter().filter_map(|name| Some((name.to_owned(), std::env::var_os(name)?)));
         let (command, working_directory) = (command.to_owned(), working_directory.to_owned());
-        Self { command, args, working_directory, variables: variables.collect(), allow_network: true }
+        Self {
+            command,
+            args,
+            working_directory,
+            variables: variables.collect(),
+            own_variables: Vec::new(),
+            allow_network: true,
+        }
     }
 
     /// The values that are taken out of a log, and out of an error before the model is told of it.
@@ -57,6 +66,7 @@ impl Program {
         let mut command = Command::new(&self.command);
         command.args(before).args(&self.args).current_dir(&self.working_directory);
         command.env_clear().envs(self.variables.iter().cloned()).kill_on_drop(true);
+        command.envs(self.own_variables.iter().cloned());
         // Windows programs cannot start without it.
         command.envs(std::env::var_os("SystemRoot").filter(|_| cfg!(windows)).map(|root| ("SystemRoot", root)));
         sandbox::confine(&mut command, self.allow_network);
@@ -69,7 +79,21 @@ impl Launch {
         module.extension().is_some_and(|end| end == "py")
     }
 
-    pub(super) fn runtime(&self) -> &str {
+    /// The same, with the project's `tsx` where Node is to run TypeScript.
+    pub(super) fn with_typescript_loader(mut self) -> Self {
+        let is_typescript =
+            self.module.extension().is_some_and(|end| ["ts", "mts", "cts", "tsx"].iter().any(|it| end == *it));
+        let needs_loader = is_typescript && !matches!(self.runtime(), "bun" | "deno");
+        let Program { args, working_directory, .. } = &mut self.program;
+        let has_tsx =
+            || working_directory.ancestors().any(|folder| folder.join("node_modules/tsx/package.json").exists());
+        if needs_loader && has_tsx() && !args.iter().any(|arg| arg.contains("tsx")) {
+            args.extend(["--import".to_owned(), "tsx".to_owned()]);
+        }
+        self
+    }
+
+    fn runtime(&self) -> &str {
         Path::new(&self.program.command).file_stem().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
@@ -88,13 +112,13 @@ impl Launch {
 }
 
 /// A program that is spoken to over its standard streams. Dropping it ends it and all that it started.
-pub(super) struct Piped {
+pub(crate) struct Piped {
     child: Child,
     group: platform::Group,
 }
 
 impl Piped {
-    pub(super) fn start(program: &Program) -> io::Result<(Self, (ChildStdout, ChildStdin), ChildStderr)> {
+    pub(crate) fn start(program: &Program) -> io::Result<(Self, (ChildStdout, ChildStdin), ChildStderr)> {
         let mut command = program.command(&[]);
         let group =
             platform::Group::around(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
@@ -108,9 +132,22 @@ impl Piped {
         self.child.wait().await.ok()?.code()
     }
 
+    pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.child.wait().await
+    }
+
+    pub(crate) fn has_ended(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(None))
+    }
+
     /// Gives it a moment to tidy up after its input has closed, and then ends it.
     pub(super) async fn end(mut self) {
         let _ = tokio::time::timeout(std::time::Duration::from_millis(500), self.child.wait()).await;
+        self.kill().await;
+    }
+
+    /// Ends it and all that it started at once, and waits until they are gone.
+    pub(crate) async fn kill(mut self) {
         self.group.end().await;
         let _ = self.child.kill().await;
     }

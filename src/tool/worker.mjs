@@ -1,5 +1,5 @@
-// Runs a tools module's handlers, one order at a time. Orders and answers are lines of JSON on a
-// channel of their own, so a handler may print. `worker.rs` is the other end.
+// Runs a tools module's handlers, or one function of any module, one order at a time. Orders and answers are
+// lines of JSON on a channel of their own, so a handler may print. `worker.rs` is the other end.
 import { Buffer } from "node:buffer";
 import dgram from "node:dgram";
 import fs from "node:fs";
@@ -11,8 +11,8 @@ import { pathToFileURL } from "node:url";
 import { inspect } from "node:util";
 
 /**
- * @typedef {{ do: "load", module: string, network: boolean }} Load
- * @typedef {{ do: "call", group: "handlers" | "checks", name: string, args: unknown, context: unknown, fresh: boolean }} Call
+ * @typedef {{ do: "load", module: string, network: boolean, export: string | null }} Load
+ * @typedef {{ do: "call", group: "handlers" | "checks" | "export", name: string, args: unknown, context: unknown, fresh: boolean }} Call
  * @typedef {{ tools?: unknown, handlers: Record<string, unknown>, checks: Record<string, unknown> }} Exports
  * @typedef {{ result?: unknown, error?: [kind: string, message: string], cause?: string, spent?: boolean }} Answer
  * @typedef {{ vendor?: string, validate: (value: unknown) => { issues?: unknown }, jsonSchema?: { input: (options: object) => object } }} Standard
@@ -60,6 +60,8 @@ let atLoad = { folder: ".", variables: {} };
 /** @type {Exports} */
 let current = { handlers: {}, checks: {} };
 let touched = false;
+/** @type {{ owner: unknown, value: unknown }} The one name that the module was loaded for, and what it belongs to. */
+let named = { owner: undefined, value: undefined };
 /** @type {(error: unknown) => void} Fails the order in progress. */
 let abort = () => {};
 
@@ -212,10 +214,38 @@ function declaration(tool) {
   }
 }
 
+/** Imports a module once, for one of its names. @param {string} name @returns {Promise<Answer>} */
+async function loadExport(name) {
+  const exported = await import(pathToFileURL(modulePath).href);
+  // A module that was compiled to CommonJS has its default export one level further down.
+  const holders = [exported.default?.__esModule ? exported.default : exported, exported.default];
+  for (const holder of holders) {
+    named = { owner: undefined, value: holder };
+    for (const part of name.split(".")) named = { owner: named.value, value: Object(named.value)[part] };
+    if (named.value !== undefined) return { result: { isFunction: typeof named.value === "function" } };
+  }
+  const names = holders.flatMap((holder) => (typeof holder === "object" ? Object.keys(holder ?? {}) : []));
+  return { result: { names: [...new Set(names)] } };
+}
+
+/** @param {unknown} input @param {unknown} context @returns {Promise<unknown>} */
+async function evaluateExport(input, context) {
+  const { owner, value } = named;
+  if (typeof value !== "function") return value;
+  // A second parameter with a default, as in `answer(question, topK = 3)`, is the function's own business.
+  const result = await value.apply(owner, value.length >= 2 ? [input, context] : [input]);
+  if (typeof result?.[Symbol.asyncIterator] !== "function" && typeof result?.next !== "function") return result;
+  const pieces = [];
+  for await (const piece of result) pieces.push(piece);
+  // A function that streams its answer yields text, and nothing for an event without any.
+  return pieces.every((piece) => typeof (piece ?? "") === "string") ? pieces.join("") : pieces;
+}
+
 /** @param {Load} order @returns {Promise<Answer>} */
-async function load({ module, network }) {
+async function load({ module, network, export: name }) {
   modulePath = fs.realpathSync(module);
   if (!network) blockNetwork();
+  if (name) return loadExport(name);
   await evaluate();
   heapAtLoad = process.memoryUsage().heapUsed;
   atLoad = { folder: process.cwd(), variables: { ...process.env } };
@@ -228,6 +258,7 @@ async function load({ module, network }) {
 
 /** @param {Call} order @returns {Promise<Answer>} */
 async function call({ group, name, args, context, fresh }) {
+  if (group === "export") return evaluateExport(args, context).then((result) => ({ result }), failure);
   if (fresh && touched) {
     restoreProcess();
     await evaluate();

@@ -1,4 +1,4 @@
-"""Runs a Python tools module's handlers, one order at a time.
+"""Runs a Python tools module's handlers, or one function of any module, one order at a time.
 
 It speaks the same lines of JSON as `worker.mjs`, and `worker.rs` is the other end.
 """
@@ -17,7 +17,7 @@ import threading
 import traceback
 import types
 import warnings
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def has_children() -> bool:
 
 def failure(error: BaseException) -> dict[str, Any]:
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename == "<string>":
+    while frames and (frames.tb_frame.f_code.co_filename.startswith("<") or frames.tb_frame.f_globals.get("__name__") == "importlib"):
         frames = frames.tb_next
     traceback.print_exception(type(error), error, frames)
     message = f"{type(error).__name__}: {error}"[:MAX_ERROR_LENGTH]
@@ -203,6 +203,87 @@ class Module:
         return {**answer, "spent": left_work or self.evaluations >= MAX_EVALUATIONS}
 
 
+def import_file(path: str) -> types.ModuleType:
+    """Imports a file as its own program would: as a part of its package, if it has one."""
+    import importlib.util
+
+    folder, name = os.path.split(os.path.splitext(path)[0])
+    with open(path, "rb") as source:
+        has_relative_import = re.search(rb"^\s*from \.", source.read(), re.MULTILINE) is not None
+    top, names = folder, [] if name == "__init__" else [name]
+    while os.path.isfile(os.path.join(top, "__init__.py")) or (has_relative_import and top == folder):
+        top, package = os.path.split(top)
+        if not package:
+            break
+        names.insert(0, package)
+    sys.path[:0] = [top, os.getcwd()]
+    if top != folder:
+        sys.path.append(folder)
+        return importlib.import_module(".".join(names))
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{path} is no module")
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(name, module)
+    spec.loader.exec_module(module)
+    return module
+
+
+def takes_context(function: Any) -> bool:
+    """A second parameter with a default, as in `answer(question, top_k=3)`, is the function's own business."""
+    import inspect
+
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return False
+    if len(parameters) < 2:
+        return False
+    second = parameters[1]
+    is_positional = second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD)
+    return is_positional and (second.default is second.empty or second.name == "context")
+
+
+async def gather(pieces: AsyncIterator[Any]) -> list[Any]:
+    return [piece async for piece in pieces]
+
+
+class Export:
+    """One name of a module that is imported once, and keeps its state."""
+
+    def __init__(self, path: str, name: str) -> None:
+        self.module = import_file(os.path.abspath(path))
+        self.value: Any = self.module
+        for part in name.split("."):
+            self.value = getattr(self.value, part, None)
+        self.takes_context = callable(self.value) and takes_context(self.value)
+        self.loop = SharedLoop()
+
+    def describe(self) -> dict[str, Any]:
+        if self.value is not None:
+            return {"result": {"isFunction": callable(self.value)}}
+        public = {name: item for name, item in vars(self.module).items() if not name.startswith("_")}
+        return {"result": {"names": [name for name, item in public.items() if not isinstance(item, types.ModuleType)]}}
+
+    def evaluate(self, order: dict[str, Any]) -> Any:
+        if not callable(self.value):
+            return self.value
+        arguments = [order["args"], order["context"]] if self.takes_context else [order["args"]]
+        result = self.loop.settle(self.value(*arguments))
+        if not isinstance(result, (Iterator, AsyncIterator)):
+            return result
+        pieces = list(result) if isinstance(result, Iterator) else self.loop.settle(gather(result))
+        # A function that streams its answer yields text, and `None` for an event without any.
+        is_text = all(piece is None or isinstance(piece, str) for piece in pieces)
+        return "".join(piece or "" for piece in pieces) if is_text else pieces
+
+    def call(self, order: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return {"result": self.evaluate(order)}
+        except Exception as error:  # noqa: BLE001 - any fault of the function is its answer
+            return failure(error)
+
+
 def open_channel() -> BinaryIO:
     name = os.environ.pop("PROMPTMGR_CHANNEL", None)
     channel = open(name or 3, "r+b", buffering=0)  # noqa: SIM115 (it lasts as long as the process)
@@ -211,7 +292,7 @@ def open_channel() -> BinaryIO:
 
 
 def serve(channel: BinaryIO) -> None:
-    module = None
+    module: Module | Export | None = None
     while True:
         line = bytearray()
         while not line.endswith(b"\n"):
@@ -221,7 +302,7 @@ def serve(channel: BinaryIO) -> None:
             if module is None:
                 if not order["network"]:
                     sys.addaudithook(deny_network)
-                module = Module(order["module"])
+                module = Export(order["module"], order["export"]) if order["export"] else Module(order["module"])
                 answer = module.describe()
             else:
                 answer = module.call(order)

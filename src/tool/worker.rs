@@ -13,13 +13,13 @@ use super::logs::Logs;
 use super::process::Process;
 use super::{Launch, ToolError, ToolErrorKind, ToolOutput};
 use crate::json;
-use crate::text::clip_words;
+use crate::text::{clip_words, last_lines};
 
-pub(super) const MAX_RESULT_BYTES: u64 = 8 << 20;
+pub(crate) const MAX_RESULT_BYTES: u64 = 8 << 20;
 
 const MAX_ERROR_LENGTH: usize = 2000;
 /// Loading is not counted against a call's time: a cold import can take seconds.
-pub(super) const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How long a process that closed its channel gets to show its exit status.
 const EXIT_GRACE: Duration = Duration::from_millis(500);
@@ -27,7 +27,7 @@ const EXIT_GRACE: Duration = Duration::from_millis(500);
 #[derive(Serialize)]
 #[serde(tag = "do", rename_all = "camelCase")]
 enum Order<'a, C = ()> {
-    Load { module: &'a Path, network: bool },
+    Load { module: &'a Path, network: bool, export: Option<&'a str> },
     Call { group: Group, name: &'a str, args: &'a Value, context: &'a C, fresh: bool },
 }
 
@@ -37,6 +37,8 @@ enum Order<'a, C = ()> {
 pub(super) enum Group {
     Handlers,
     Checks,
+    /// The one name that the module was loaded for.
+    Export,
 }
 
 #[derive(Deserialize)]
@@ -52,16 +54,50 @@ struct Answer<T> {
 
 /// A reason why a worker does not start, for which there is a remedy.
 #[derive(Clone, Copy, Deserialize)]
-pub(super) enum Cause {
+enum Cause {
     MissingRuntime,
     MissingPythonPackage,
     UnsupportedTypeScript,
 }
 
 pub(super) struct StartFailure {
-    /// It includes what the process printed.
+    /// It includes what the process printed, unless the module threw.
     pub(super) error: ToolError,
-    pub(super) cause: Option<Cause>,
+    cause: Option<Cause>,
+    /// What a module that threw had printed, which ends with its stack.
+    printed: String,
+}
+
+impl StartFailure {
+    pub(super) fn with_last_lines(&self) -> String {
+        format!("{}\n{}", self.error, last_lines(&self.printed)).trim_end().to_owned()
+    }
+
+    pub(super) fn remedy(&self, launch: &Launch) -> String {
+        let command = &launch.program.command;
+        match self.cause {
+            Some(Cause::MissingRuntime) => {
+                let key = if Launch::is_python(&launch.module) { "python" } else { "command" };
+                format!("install `{command}`, or name another runtime in `toolRunner.{key}`")
+            }
+            Some(Cause::MissingPythonPackage) => {
+                "install it, or name the interpreter that has it in `toolRunner.python`, as in `.venv/bin/python`".to_owned()
+            }
+            Some(Cause::UnsupportedTypeScript) => {
+                "this Node cannot run that TypeScript: add tsx to the project with `npm install --save-dev tsx`, or use bun or deno".to_owned()
+            }
+            None if self.error.kind == ToolErrorKind::Timeout => {
+                "move slow work from the top of the module into a function".to_owned()
+            }
+            None => format!("`{command} {}` shows the same fault", crate::error::shown(&launch.module).display()),
+        }
+    }
+}
+
+/// Ends after this long, with the error of a worker that has not answered by then.
+pub(crate) async fn time_limit(limit: Duration) -> ToolError {
+    tokio::time::sleep(limit).await;
+    ToolError::new(ToolErrorKind::Timeout, format!("no result within {} ms", limit.as_millis()))
 }
 
 /// What came of one order.
@@ -71,12 +107,17 @@ struct Exchange<T> {
     logs: String,
 }
 
-/// What a tools module exports.
-#[derive(Deserialize)]
+/// What a module exports.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct Exports {
     pub(super) tools: Value,
     pub(super) handlers: Vec<String>,
     pub(super) checks: Vec<String>,
+    /// Of the name that it was loaded for. Missing where it has no such name.
+    pub(super) is_function: Option<bool>,
+    /// The names that it has instead.
+    pub(super) names: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,14 +141,24 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    /// Starts a process and loads the module in it.
-    pub(super) async fn start(launch: &Launch) -> Result<(Self, Exports), StartFailure> {
+    /// Starts a process and loads a tools module in it.
+    pub(super) async fn for_tools(launch: &Launch) -> Result<(Self, Exports), StartFailure> {
+        Self::start(launch, None, time_limit(LOAD_TIMEOUT)).await
+    }
+
+    /// With `export`, the module is loaded for that one name.
+    pub(super) async fn start(
+        launch: &Launch,
+        export: Option<&str>,
+        stop: impl Future<Output = ToolError>,
+    ) -> Result<(Self, Exports), StartFailure> {
         let cannot_start = |cause| StartFailure {
             error: ToolError::new(
                 ToolErrorKind::Process,
                 format!("cannot start `{}`: {cause}", launch.program.command),
             ),
             cause: Some(Cause::MissingRuntime),
+            printed: String::new(),
         };
         let began = Instant::now();
         let process = Process::start(launch).await.map_err(cannot_start)?;
@@ -119,8 +170,8 @@ impl Worker {
             has_been_called: false,
             secrets: launch.program.secrets(),
         };
-        let order: Order = Order::Load { module: &launch.module, network: launch.program.allow_network };
-        match worker.ask(&order, LOAD_TIMEOUT, Duration::ZERO).await {
+        let order: Order = Order::Load { module: &launch.module, network: launch.program.allow_network, export };
+        match worker.ask(&order, stop).await {
             Exchange { result: Ok(Some(exports)), logs, .. } => {
                 Ok((Self { unreported_logs: logs, load_time: began.elapsed(), ..worker }, exports))
             }
@@ -128,9 +179,11 @@ impl Worker {
                 worker.end().await;
                 let error =
                     result.err().unwrap_or_else(|| ToolError::new(ToolErrorKind::EmptyResponse, "it gave no answer"));
-                let printed = if error.kind == ToolErrorKind::Execution { "" } else { &logs };
-                let error = ToolError::new(error.kind, format!("{error}\n{printed}").trim_end());
-                Err(StartFailure { error, cause })
+                if error.kind == ToolErrorKind::Execution {
+                    return Err(StartFailure { error, cause, printed: logs });
+                }
+                let error = ToolError::new(error.kind, format!("{error}\n{}", last_lines(&logs)).trim_end());
+                Err(StartFailure { error, cause, printed: String::new() })
             }
         }
     }
@@ -138,16 +191,32 @@ impl Worker {
     /// Runs a handler. With `fresh`, it gets a module that no earlier call has touched.
     pub(super) async fn call(
         &mut self,
-        (group, name): (Group, &str),
+        function: (Group, &str),
         args: &Value,
         context: &(impl Serialize + Sync),
         fresh: bool,
         timeout: Duration,
     ) -> ToolOutput {
-        let order = Order::Call { group, name, args, context, fresh };
         let reload =
             if std::mem::replace(&mut self.has_been_called, true) && fresh { self.load_time } else { Duration::ZERO };
-        let Exchange { result, logs, .. } = self.ask::<Box<RawValue>>(&order, timeout, reload).await;
+        let stop = async {
+            tokio::time::sleep(reload).await;
+            time_limit(timeout).await
+        };
+        self.call_until(function, args, context, fresh, stop).await
+    }
+
+    /// The same, but the call is given up when `stop` ends, with the error that it gives.
+    pub(super) async fn call_until(
+        &mut self,
+        (group, name): (Group, &str),
+        args: &Value,
+        context: &(impl Serialize + Sync),
+        fresh: bool,
+        stop: impl Future<Output = ToolError>,
+    ) -> ToolOutput {
+        let order = Order::Call { group, name, args, context, fresh };
+        let Exchange { result, logs, .. } = self.ask::<Box<RawValue>>(&order, stop).await;
         let parse = |raw: Box<RawValue>| {
             json::parse_rounding(raw.get().as_bytes()).map_err(|cause| invalid(&format!("cannot be read: {cause}")))
         };
@@ -162,18 +231,17 @@ impl Worker {
     async fn ask<T: DeserializeOwned>(
         &mut self,
         order: &Order<'_, impl Serialize + Sync>,
-        timeout: Duration,
-        grace: Duration,
+        stop: impl Future<Output = ToolError>,
     ) -> Exchange<T> {
         // Until a whole answer is read, even if this future is dropped, the worker is out of step.
         let health = std::mem::replace(&mut self.health, Health::Broken);
         let mut logs = Logs::default();
-        let too_slow =
-            |_| ToolError::new(ToolErrorKind::Timeout, format!("no result within {} ms", timeout.as_millis()));
-        let line = tokio::time::timeout(timeout.saturating_add(grace), self.exchange(order, &mut logs))
-            .await
-            .map_err(too_slow)
-            .flatten();
+        let line = tokio::select! {
+            // A process that prints without end would keep a later branch from ever being looked at.
+            biased;
+            error = stop => Err(error),
+            line = self.exchange(order, &mut logs) => line,
+        };
         let read = |line: Vec<u8>| {
             serde_json::from_slice::<Answer<T>>(&line).map_err(|cause| invalid(&format!("cannot be read: {cause}")))
         };

@@ -6,18 +6,22 @@
 #![allow(clippy::unwrap_used, reason = "a failed step should fail the test")]
 
 mod action;
+mod app_calls;
+mod apps;
 mod architecture;
 mod bad_input;
 mod base_code;
 mod base_copy;
 mod base_follow;
 mod blame;
+mod blame_code;
 mod chat;
 mod checks;
 mod compare;
 mod concurrent_edits;
 mod config;
 mod coverage;
+mod dataset_shapes;
 mod datasets;
 mod deep_configs;
 mod diff;
@@ -38,6 +42,7 @@ mod money;
 mod other_tools;
 mod outputs;
 mod privacy;
+mod prompt_files;
 mod recordings;
 mod refusals;
 mod replies;

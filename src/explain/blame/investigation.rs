@@ -50,7 +50,8 @@ struct Suspects<'a> {
 
 impl<'a> Suspects<'a> {
     fn between(old: &'a Plan, new: &'a Plan) -> Self {
-        let patch = Patch::new(&old.sampler.subject.prompt().source.text, &new.sampler.subject.prompt().source.text);
+        let text_of = |plan: &'a Plan| plan.suite.prompt.as_ref().map_or("", |prompt| &prompt.text);
+        let patch = Patch::new(text_of(old), text_of(new));
         Self { old, new, settings: new.changes_since(old), patch }
     }
 
@@ -64,7 +65,7 @@ impl<'a> Suspects<'a> {
         let settings = self.settings.iter().enumerate();
         let reverted: Vec<_> = settings.filter(|(position, _)| !is_applied(*position)).map(|(_, it)| it).collect();
         let text = self.patch.apply(|hunk| is_applied(self.settings.len() + hunk));
-        let name = json::digest(&format!("{} {applied:?}", self.old.suite.prompt.version));
+        let name = json::digest(&format!("{} {applied:?}", self.old.suite.prompt_version()));
         self.new.trial_with_reverted(text, format!("blame-{name:016x}"), self.old, &reverted)
     }
 
@@ -121,9 +122,9 @@ pub(super) async fn blame(old: &Plan, old_name: &str, new: &Plan, cases: &[Case]
     let old_name = if old_name.is_empty() { String::new() } else { format!(" ({old_name})") };
     Blame {
         suite_id: new.suite_id().to_owned(),
-        from: format!("v{}{old_name}", old.suite.prompt.version),
-        to: format!("v{}", new.suite.prompt.version),
-        prompt: new.suite.prompt.path.clone(),
+        from: format!("{}{old_name}", old.setup.prompt.label()),
+        to: new.setup.prompt.label(),
+        prompt: new.suite.prompt.as_ref().map(|prompt| prompt.path.clone()).unwrap_or_default(),
         suspects: suspects.len(),
         cases: blamed,
         spent,

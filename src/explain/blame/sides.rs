@@ -151,7 +151,7 @@ async fn sides_of_versions(
 }
 
 fn at_version(project: &Project, new: &Plan, version: Option<String>) -> Result<Plan, Problem> {
-    let prompt = &new.suite.prompt;
+    let prompt = new.suite.prompt()?;
     let folder = project.prompt_folder(&prompt.id, &mut Diagnostics::default())?;
     let earlier_versions = folder.versions.iter().map(ToString::to_string).take_while(|it| *it != prompt.version);
     let Some(version) = version.or(earlier_versions.last()) else {

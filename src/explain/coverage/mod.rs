@@ -15,6 +15,7 @@ use crate::error::{Error, Problem, Result};
 use crate::files::line_of;
 use crate::json;
 use crate::model::Usage;
+use crate::project::Prompt;
 use crate::report::{Mask, Spent};
 use crate::run::{Control, Experiment, Plan, release};
 use crate::text::estimated_tokens;
@@ -79,7 +80,7 @@ pub(crate) enum Status {
 
 /// Refuses a prompt that cannot be taken apart, before any call.
 pub(crate) fn check(plan: &Plan) -> Result<(), Problem> {
-    let prompt = &plan.sampler.subject.prompt().source;
+    let prompt = plan.suite.prompt()?;
     let (message, hint) = match rules::split(&prompt.text).len() {
         0 => ("the prompt has no rules".to_owned(), "write the instructions in it"),
         1..=MAX_RULES => return Ok(()),
@@ -91,8 +92,7 @@ pub(crate) fn check(plan: &Plan) -> Result<(), Problem> {
     Err(Problem::new(message).in_file(&prompt.path).hint(hint))
 }
 
-pub(crate) async fn measure(plan: &Plan, control: &Control) -> Coverage {
-    let prompt = &plan.sampler.subject.prompt().source;
+pub(crate) async fn measure(plan: &Plan, prompt: &Prompt, control: &Control) -> Coverage {
     let text = &prompt.text;
     let target = plan.target();
     let rule = |span: Range<usize>| Rule {
@@ -157,7 +157,7 @@ impl Coverage {
 
     async fn fill(&mut self, plan: &Plan, experiment: &Experiment) -> Result<()> {
         let suite = &plan.suite;
-        let whole_text = &plan.sampler.subject.prompt().source.text;
+        let whole_text = &plan.suite.prompt()?.text;
         let spans: Vec<_> = self.rules.iter().map(|rule| rule.span.clone()).collect();
         let sampler_of = |out: &[usize]| {
             let text = rules::without(whole_text, out.iter().map(|at| &spans[*at]));

@@ -25,7 +25,7 @@ const FALLBACKS: [&str; 7] = ["unknown", "none", "null", "other", "n a", "not fo
 pub(super) fn apply(proposal: &Proposal, suite: &Suite) -> Result<Result<String, &'static str>, Problem> {
     let lines = |text: &str| text.replace("\r\n", "\n");
     let (prompt, old, new) =
-        (lines(&suite.prompt.text), lines(&proposal.replaces), lines(&proposal.suggestion.suggested_patch));
+        (lines(&suite.prompt()?.text), lines(&proposal.replaces), lines(&proposal.suggestion.suggested_patch));
     let edited = match (old.trim(), new.trim()) {
         (old, new) if old == new => return Ok(Err("it changes nothing")),
         (old, new) if old.chars().count().max(new.chars().count()) > MAX_CHARACTERS => {
@@ -40,7 +40,7 @@ pub(super) fn apply(proposal: &Proposal, suite: &Suite) -> Result<Result<String,
     };
     Ok(match pasted(&prompt, &edited, suite)? {
         Some(why) => Err(why),
-        None if suite.prompt.text.contains("\r\n") => Ok(edited.replace('\n', "\r\n")),
+        None if suite.prompt()?.text.contains("\r\n") => Ok(edited.replace('\n', "\r\n")),
         None => Ok(edited),
     })
 }

@@ -115,7 +115,8 @@ impl Verification {
     /// Writes the best edit, if there is one, as the prompt's next version.
     pub(crate) fn apply(&mut self, project: &Project, plan: &Plan) {
         let Some(best) = self.suggestions.first() else { return };
-        let folder = project.prompt_folder(&plan.suite.prompt.id, &mut Diagnostics::default());
+        let folder =
+            plan.suite.prompt().and_then(|prompt| project.prompt_folder(&prompt.id, &mut Diagnostics::default()));
         let is_latest = |folder: &PromptFolder| folder.versions.last() == Some(&folder.current);
         if folder.as_ref().is_ok_and(|folder| !is_latest(folder)) {
             let version = &self.prompt_version;
@@ -145,7 +146,7 @@ pub(crate) async fn plan(
     }
     let (provider, model) = report.map(|report| (report.head.provider.clone(), report.head.model.clone())).unzip();
     let plan = run::plan(project, suite_id, &RunOptions { provider, model, ..options.clone() }, found).await.pop()?;
-    let current = &plan.suite.prompt.version;
+    let current = &found.take(plan.suite.prompt())?.version;
     if let Some(Report { head, path, .. }) = report.filter(|report| report.head.prompt.version != *current) {
         let message = format!("this run is of v{}, and edits are made to the current v{current}", head.prompt.version);
         let problem = Problem::new(message).in_file(path);
@@ -259,7 +260,7 @@ impl Verifier<'_> {
         let tried = self.result.rejected.iter().map(|Rejection { proposal, reason }| {
             json!({"replaces": proposal.replaces, "suggestedPatch": proposal.suggestion.suggested_patch, "turnedDownBecause": reason})
         });
-        let prompt = Some(self.plan.suite.prompt.text.as_str());
+        let prompt = Some(self.plan.suite.prompt()?.text.as_str());
         let question =
             Question { prompt, failures, tried: tried.collect(), max: self.options.suggest.max.min(MAX_A_ROUND) };
         let asking = Asking::new(
@@ -301,7 +302,7 @@ impl Verifier<'_> {
             Against::Baseline(report.path.clone()),
             self.options.run.clone(),
         );
-        let current = self.plan.trial_side(&self.plan.suite.prompt.text, &name, Side::Baseline, self.project)?;
+        let current = self.plan.trial_side(&self.plan.suite.prompt()?.text, &name, Side::Baseline, self.project)?;
         let review =
             SuiteGate::of_edit(edited, current, report.clone()).run(self.project, &options, self.control).await;
         self.count(review.spent());
@@ -349,7 +350,7 @@ impl Verifier<'_> {
         const WITHOUT_IT: &[usize] = &[];
         let plan = self.plan;
         let sampler_of = |variant: &[usize]| {
-            let text = if variant == WITH_THE_EDIT { prompt } else { &plan.suite.prompt.text };
+            let text = if variant == WITH_THE_EDIT { prompt } else { &plan.suite.prompt()?.text };
             plan.trial(text.to_owned(), format!("{name}-proof-{}", variant.len()))
         };
         let experiment = Experiment::start("confirming an edit", self.control);

@@ -93,10 +93,10 @@ pub(super) fn prompt_change(suite: &SuiteReview, context: usize, shield: Shield)
 
 fn versions(suite: &SuiteReview) -> String {
     let results = suite.results();
-    let now = &results.candidate.prompt.version;
+    let now = results.candidate.prompt.label();
     match (results.baseline(), results.baseline_name()) {
-        (Some(baseline), Some(name)) => format!("v{} ({name}) -> v{now}", baseline.prompt.version),
-        _ => format!("v{now}"),
+        (Some(baseline), Some(name)) => format!("{} ({name}) -> {now}", baseline.prompt.label()),
+        _ => now,
     }
 }
 

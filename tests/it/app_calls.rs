@@ -1,0 +1,1 @@
+//! An app's calls to models, which come through the proxy.

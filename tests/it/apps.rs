@@ -1,0 +1,1 @@
+//! Suites that test a function, a command or a server.

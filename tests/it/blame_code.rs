@@ -1,0 +1,1 @@
+//! Blame over the changed lines of any file.

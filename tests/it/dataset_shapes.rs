@@ -1,0 +1,1 @@
+//! Datasets under their own names, files in inputs, and tools without handlers.

@@ -1,0 +1,1 @@
+//! Prompts in any file or in code, and cases that are conversations.
