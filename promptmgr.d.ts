@@ -87,7 +87,14 @@ export interface SuiteConfig {
   /** The cases, as JSON Lines, JSON, YAML, CSV, TSV or XLSX. */
   datasetPath: string;
   /** The dataset's own names for a case's parts. Several for `input` make an object with those keys. */
-  columns?: { caseId?: string; input?: string | string[]; messages?: string; expected?: string; tags?: string };
+  columns?: {
+    caseId?: string;
+    input?: string | string[];
+    messages?: string;
+    expected?: string;
+    tags?: string;
+    attachments?: string;
+  };
   /** Reads `{"$file": "path"}` in an input as that file's text. */
   inputFiles?: boolean;
   /** A JSON Schema that every output must fit. */

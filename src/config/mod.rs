@@ -17,7 +17,9 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use app::{AppConfig, AppForm};
 pub(crate) use document::is_json;
-pub(crate) use settings::{Config, HelperModel, McpServerConfig, ProviderConfig, SuiteConfig};
+pub(crate) use settings::{
+    ColumnNames, Config, HelperModel, McpServerConfig, OneOrSeveralNames, ProviderConfig, SuiteConfig,
+};
 pub(crate) use validate::{URL_HINT, stays_in_folder};
 
 use self::document::{Document, Node};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::app::AppConfig;
+use super::document::is_json;
 use crate::engine::OnToolError;
 use crate::model::{Api, Price, ToolChoice, ToolMode};
 use crate::tool::Isolation;
@@ -158,6 +159,8 @@ pub(crate) struct ColumnNames {
     pub(crate) expected: Option<String>,
     /// Holds the tags.
     pub(crate) tags: Option<String>,
+    /// Holds the paths of images or PDFs.
+    pub(crate) attachments: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -217,6 +220,16 @@ impl SuiteConfig {
         self.tools_module.is_some() || !self.mcp_servers.is_empty()
     }
 
+    /// The `toolsModule`, where it is a JSON file that only declares tools.
+    pub(crate) fn tools_file(&self) -> Option<&str> {
+        self.tools_module.as_deref().filter(|path| is_json(path.as_ref()))
+    }
+
+    /// The `toolsModule`, where it is code.
+    pub(crate) fn tools_script(&self) -> Option<&str> {
+        self.tools_module.as_deref().filter(|_| self.tools_file().is_none())
+    }
+
     /// The file in `promptPath`, and the name after its `#`, if it has one.
     pub(crate) fn prompt_file(&self) -> Option<(&str, Option<&str>)> {
         let written = self.prompt_path.as_deref()?;
@@ -233,13 +246,16 @@ impl SuiteConfig {
 
     /// Whether a sample runs the user's own code, which can read any file and use any installed package.
     pub(crate) fn runs_code(&self) -> bool {
-        self.has_tools() || self.app.is_some() || self.prompt_module().is_some()
+        self.tools_script().is_some()
+            || !self.mcp_servers.is_empty()
+            || self.app.is_some()
+            || self.prompt_module().is_some()
     }
 
     /// The modules that workers load for it.
     pub(crate) fn modules(&self) -> impl Iterator<Item = &str> {
         let of_app = self.app.as_ref().and_then(|app| app.module.as_deref());
-        self.tools_module.as_deref().into_iter().chain(self.prompt_module()).chain(of_app)
+        self.tools_script().into_iter().chain(self.prompt_module()).chain(of_app)
     }
 
     /// The files that it names, but for an app's.

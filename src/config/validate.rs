@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 use serde_json::{Map, Value};
 
 use super::document::Document;
-use super::settings::{Config, HelperModel, McpServerConfig, ProviderConfig, SuiteConfig};
+use super::settings::{Config, HelperModel, McpServerConfig, OneOrSeveralNames, ProviderConfig, SuiteConfig};
 use crate::error::Diagnostics;
 use crate::model::{Vendor, parse_header, parse_url};
 use crate::text::choose_from;
@@ -142,6 +142,14 @@ impl Validator<'_> {
             self.refuse(&at("id"), format!("two suites have the id `{id}`"), "rename one");
         }
         self.check_subject(position, suite);
+        if suite.stop_at_tool_call && self.is_whole && (suite.app.is_some() || !suite.has_tools()) {
+            let hint = "it is for a prompt with a `toolsModule` or `mcpServers`; an app runs its tools itself";
+            self.refuse(&at("stopAtToolCall"), "`stopAtToolCall` has no tools to stop at", hint);
+        }
+        let input = suite.columns.as_ref().and_then(|columns| columns.input.as_ref());
+        if matches!(input, Some(OneOrSeveralNames::Several(names)) if names.is_empty()) {
+            self.refuse(&at("columns"), "`columns.input` is an empty list", "name the columns that make the input");
+        }
         if suite.structured_output && suite.schema_path.is_none() {
             self.refuse(&at("structuredOutput"), "`structuredOutput` has no schema to send", "add `schemaPath`");
         }

@@ -2,18 +2,20 @@
 
 use serde_json::Value;
 
-use super::row::KEYS;
+use super::own_names::{NamedColumn, OwnNames};
+use super::row::{KEYS, key_like};
 use crate::check::ValuePath;
 use crate::text::nearest;
 
 const MAX_STEPS: usize = 20;
 
-/// What a suite knows of its output's fields.
-#[derive(Debug, Default)]
+/// What a suite knows of its cases' columns, and of its output's fields.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Fields {
     pub(crate) schema: Option<Value>,
     /// The places in `expected` that its checks read.
     pub(crate) read: Vec<ValuePath>,
+    pub(crate) own_names: Option<OwnNames>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +46,7 @@ pub(super) struct Column {
 }
 
 /// People write `Case ID` and `case_id` for `caseId`.
-fn plain(name: &str) -> String {
+pub(super) fn plain(name: &str) -> String {
     name.chars().filter(|c| !c.is_whitespace() && !"_-".contains(*c)).flat_map(char::to_lowercase).collect()
 }
 
@@ -56,22 +58,42 @@ pub(super) fn key_of(title: &str) -> Option<&'static str> {
 }
 
 impl Column {
+    fn ignored(title: &str) -> Self {
+        Self { title: title.to_owned(), path: Vec::new(), kind: Kind::Text, blank: None, lists: Vec::new(), slip: None }
+    }
+
+    /// A column that the suite's `columns` names.
+    pub(super) fn named(title: &str, named: &NamedColumn, fields: &Fields) -> Self {
+        let mut column = Self { title: title.to_owned(), ..Self::new(named.key, false, fields) };
+        if named.is_one_of_several {
+            column.path.push(named.name.clone());
+        }
+        if named.key == "messages" {
+            column.kind = Kind::Json;
+        }
+        column
+    }
+
+    /// A column that the suite's `columns` does not name.
+    pub(super) fn beside_named(title: &str, own_names: &OwnNames, fields: &Fields) -> Self {
+        match key_of(title).filter(|key| own_names.keeps_usual_name(key)) {
+            // Somebody else's `case_id` need not be unique.
+            Some("caseId") if title != "caseId" => Self::ignored(title),
+            // Its cells count only where they turn out to be checks of ours.
+            Some("checks") => Self { kind: Kind::Loose, ..Self::new(title, false, fields) },
+            Some(_) => Self::new(title, false, fields),
+            None => Self::ignored(title),
+        }
+    }
+
     /// With `may_be_id`, a column `id` is taken for `caseId`.
     pub(super) fn new(title: &str, may_be_id: bool, fields: &Fields) -> Self {
         let title = title.trim();
-        let mut column = Self {
-            title: title.to_owned(),
-            path: Vec::new(),
-            kind: Kind::Text,
-            blank: None,
-            lists: Vec::new(),
-            slip: None,
-        };
+        let mut column = Self::ignored(title);
         let mut steps = title.splitn(MAX_STEPS, '.').map(str::trim);
         let first = steps.next().unwrap_or_default();
         let Some(key) = key_of(title).or((may_be_id && plain(title) == "id").then_some("caseId")) else {
-            column.slip =
-                nearest(first, KEYS).map(|key| format!("{key}{}", title.find('.').map_or("", |at| &title[at..])));
+            column.slip = key_like(first).map(|key| format!("{key}{}", title.find('.').map_or("", |at| &title[at..])));
             return column;
         };
         column.path = [key].into_iter().chain(steps).map(str::to_owned).collect();
@@ -80,6 +102,7 @@ impl Column {
             "expected" => column.follow(fields),
             "tags" | "attachments" => column.kind = Kind::Words,
             "toolResults" if column.path.len() > 1 => column.kind = Kind::Loose,
+            "messages" => column.kind = Kind::Loose,
             "checks" | "toolResults" => column.kind = Kind::Json,
             _ => {}
         }
@@ -87,7 +110,7 @@ impl Column {
     }
 
     /// Takes the spelling of each step, and the kind, from the schema and the checks.
-    fn follow(&mut self, Fields { schema, read }: &Fields) {
+    fn follow(&mut self, Fields { schema, read, .. }: &Fields) {
         let root = schema.as_ref().unwrap_or(&Value::Null);
         let (mut schemas, mut is_required) = (alternatives(root, root, 0), false);
         for depth in 1..self.path.len() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::columns::Fields;
-use super::table::{Cell, MAX_TITLE_ROWS, QUOTING_HINT, Record, Table, find_header};
+use super::table::{Cell, MAX_TITLE_ROWS, QUOTING_HINT, Record, Table, find_header, widest_of};
 use crate::error::Problem;
 use crate::files::TextFile;
 
@@ -28,7 +28,10 @@ impl Delimited {
         let known_columns = |separator: &u8| {
             let start: Vec<_> =
                 records(&file.text, *separator).take(10 * MAX_TITLE_ROWS).map(|(record, _)| record).collect();
-            find_header(&start).map(|(at, known)| (known, start[at].cells.len()))
+            match find_header(&start, fields) {
+                Some((at, known)) => (known, start[at].cells.len()),
+                None => (0, widest_of(&start).map_or(0, Record::width)),
+            }
         };
         let separator = SEPARATORS.into_iter().rev().max_by_key(known_columns).unwrap_or(b',');
         let (mut records, spans): (Vec<_>, _) = records(&file.text, separator)
@@ -38,7 +41,7 @@ impl Delimited {
             })
             .unzip();
         // A header typed as `a, b, c` has rows of that kind too.
-        let header = find_header(&records).map(|(at, _)| &records[at].cells);
+        let header = find_header(&records, fields).map(|(at, _)| &records[at].cells);
         if header.is_some_and(|cells| cells.iter().any(|cell| cell.text.starts_with(' '))) {
             records
                 .iter_mut()

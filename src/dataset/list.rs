@@ -1,8 +1,11 @@
 //! A list of cases in JSON or YAML, at the top of the file or under `cases`.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::format::Format;
+use super::own_names::OwnNames;
 use super::row::{Contents, Row};
 use crate::config::document::{Document, Node, Shape};
 use crate::error::{Diagnostics, Problem};
@@ -15,17 +18,25 @@ const MAX_YAML_NODES: usize = 2_000_000;
 pub(super) struct List {
     pub(super) document: Document,
     format: Format,
+    /// The top-level key that holds the list, unless the file is the list.
+    key: String,
+    /// The keys whose values are sent or checked.
+    tested: Vec<String>,
 }
 
 impl List {
-    pub(super) fn parse(file: TextFile, format: Format) -> Result<Self, Problem> {
+    pub(super) fn parse(file: TextFile, format: Format, own_names: Option<&OwnNames>) -> Result<Self, Problem> {
         let is_blank = file.text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
         let document = match format {
             _ if is_blank => Document { file, root: Node { span: 0..0, shape: Shape::List(Vec::new()) } },
             Format::Yaml => Document::parse_yaml_up_to(file, MAX_YAML_NODES)?,
             _ => Document::parse_json(file)?,
         };
-        let this = Self { document, format };
+        let key = own_names.and_then(|own_names| key_of_list(&document.root, own_names)).unwrap_or("cases").to_owned();
+        let named = own_names.iter().flat_map(|own_names| &own_names.named).map(|column| column.name.as_str());
+        let tested = ["input", "messages", "expected", "checks", "toolResults"].into_iter().chain(named);
+        let tested: BTreeSet<&str> = tested.collect();
+        let this = Self { document, format, key, tested: tested.into_iter().map(str::to_owned).collect() };
         match this.node().shape {
             Shape::List(_) => Ok(this),
             _ => Err(this
@@ -36,7 +47,7 @@ impl List {
     }
 
     pub(super) fn node(&self) -> &Node {
-        self.document.root.child("cases").unwrap_or(&self.document.root)
+        self.document.root.child(&self.key).unwrap_or(&self.document.root)
     }
 
     pub(super) fn items(&self) -> &[Node] {
@@ -60,9 +71,24 @@ impl List {
         };
         let rows = self.items().iter().map(row).collect();
         // Elsewhere in a case, a comment takes nothing from what is sent or checked.
-        let tested = ["input", "expected", "checks", "toolResults"];
-        let values = self.items().iter().flat_map(|item| tested.into_iter().filter_map(|key| item.child(key)));
+        let values = self.items().iter().flat_map(|item| self.tested.iter().filter_map(|key| item.child(key)));
         let warning = if self.format == Format::Yaml { self.document.text_cut_by_comment(values) } else { None };
         Contents { rows, warnings: Vec::from_iter(warning) }
+    }
+}
+
+/// Other people's files keep the list under a key of their own, such as `examples` or `data`.
+fn key_of_list<'a>(root: &'a Node, own_names: &OwnNames) -> Option<&'a str> {
+    let Shape::Object(fields) = &root.shape else { return None };
+    let first_object = |node: &Node| match (&node.shape, node.child("0").and_then(Node::value)) {
+        (Shape::List(_), Some(Value::Object(first))) => Some(first),
+        _ => None,
+    };
+    let lists: Vec<_> = fields.iter().filter_map(|(key, node)| Some((key.as_str(), first_object(node)?))).collect();
+    let with_inputs: Vec<_> = lists.iter().filter(|(_, first)| own_names.finds_input_in(first)).collect();
+    match (&with_inputs[..], &lists[..]) {
+        ([(key, _)], _) | ([], [(key, _)]) => Some(key),
+        // To choose between `train` and `test` would be a guess.
+        _ => None,
     }
 }

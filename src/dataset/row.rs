@@ -5,8 +5,8 @@ use serde_json::{Map, Value};
 use crate::error::Problem;
 use crate::text::nearest;
 
-pub(super) const KEYS: [&str; 8] =
-    ["caseId", "input", "expected", "tags", "knownFailure", "checks", "attachments", "toolResults"];
+pub(super) const KEYS: [&str; 9] =
+    ["caseId", "input", "messages", "expected", "tags", "knownFailure", "checks", "attachments", "toolResults"];
 
 /// A case's keys, as its file has them.
 #[derive(Clone, Debug)]
@@ -20,10 +20,25 @@ impl Row {
     pub(super) fn slips(&self) -> impl Iterator<Item = (&str, String)> {
         let unknown = self.fields.keys().filter(|key| !KEYS.contains(&key.as_str()));
         unknown.filter_map(|key| {
-            let slip = || nearest(key, KEYS).map(|meant| format!("did you mean `{meant}`?"));
+            let slip = || key_like(key).map(|meant| format!("did you mean `{meant}`?"));
             Some((key.as_str(), remedy_for_foreign_key(key).map(str::to_owned).or_else(slip)?))
         })
     }
+}
+
+/// The key that this name is likely a slip for. Many files have a `message` that is no conversation.
+pub(super) fn key_like(name: &str) -> Option<&'static str> {
+    nearest(name, KEYS.into_iter().filter(|key| *key != "messages"))
+}
+
+/// The tags or paths in a text. Pandas writes a list of them as Python does, as in `['a', 'b']`.
+pub(super) fn words_in(text: &str) -> Value {
+    let listed = text.strip_prefix("['").and_then(|rest| rest.strip_suffix("']"));
+    let words: Vec<&str> = match listed {
+        Some(listed) => listed.split("', '").collect(),
+        None => text.split([',', ';', '|', '\n']).collect(),
+    };
+    words.into_iter().map(str::trim).filter(|word| !word.is_empty()).collect()
 }
 
 /// What to write in place of a key under which other tools keep a case's checks.

@@ -10,7 +10,7 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, Xl
 use super::columns::Fields;
 use super::format::MAX_WHOLE_BYTES;
 use super::row::Contents;
-use super::table::{Cell, HEADER_HINT, Record, Table, find_header};
+use super::table::{Cell, Record, Table, find_header, lack_of_header};
 use crate::error::Problem;
 use crate::text::clip;
 
@@ -28,12 +28,13 @@ pub(super) fn read(path: &Path, fields: &Fields) -> Result<Contents, Problem> {
         .iter()
         .filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
     let mut contents: Option<Contents> = None;
+    let mut first_without_header = None;
     for name in visible.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
         let mut records = records(&mut workbook, &name).map_err(|problem| problem.in_file(path))?;
         mend(&mut records, &mut workbook, &name).map_err(|cause| unreadable(&cause).in_file(path))?;
         let records: Vec<Record> = records.into_values().collect();
-        match (find_header(&records), &mut contents) {
-            (None, _) => {}
+        match (find_header(&records, fields), &mut contents) {
+            (None, _) => first_without_header = first_without_header.or(Some(records)),
             (Some(_), None) => contents = Some(Table::new(path, records, false, false, fields)?.contents()),
             (Some(_), Some(first)) => {
                 let problem = Problem::new(format!("the sheet `{name}` is ignored, because an earlier one has cases"));
@@ -41,7 +42,7 @@ pub(super) fn read(path: &Path, fields: &Fields) -> Result<Contents, Problem> {
             }
         }
     }
-    contents.ok_or_else(|| Problem::new("no sheet has a column `input` or `input.…`").in_file(path).hint(HEADER_HINT))
+    contents.ok_or_else(|| lack_of_header("sheet has", &first_without_header.unwrap_or_default(), fields).in_file(path))
 }
 
 fn unreadable(cause: &dyn std::fmt::Display) -> Problem {

@@ -1,21 +1,22 @@
 //! Turns the cells of a CSV file or a sheet into rows.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::columns::{Column, Fields, Kind, key_of};
+use super::columns::{Column, Fields, Kind, key_of, plain};
 use super::number::{self, Unreadable};
-use super::row::{Contents, KEYS, Row, remedy_for_foreign_key};
+use super::own_names::{OTHER_COLUMNS, OwnNames, missing_columns};
+use super::row::{Contents, KEYS, Row, remedy_for_foreign_key, words_in};
 use crate::error::Problem;
 use crate::json;
 use crate::text::{clip, count};
 
 /// How far down the header may stand.
 pub(super) const MAX_TITLE_ROWS: usize = 30;
-pub(super) const HEADER_HINT: &str =
-    "name the columns in one row, as in `caseId`, `input.subject`, `expected.fare`, `tags`";
+const HEADER_HINT: &str = "name the columns in one row, as in `caseId`, `input.subject`, `expected.fare`, `tags`";
 pub(super) const QUOTING_HINT: &str =
     "put a cell that has the separator or JSON in double quotes, and double each quote inside it";
 
@@ -39,6 +40,11 @@ pub(super) struct Record {
 pub(super) struct Table {
     path: PathBuf,
     pub(super) columns: Vec<Column>,
+    /// Where a column holds more than one part of a case: its position, and each further part.
+    further_uses: Vec<(usize, Column)>,
+    has_own_names: bool,
+    /// The columns that `columns` makes the input of.
+    parts_of_input: Vec<String>,
     /// The paths whose columns go on with 0, 1, 2…, each before those that lead to it.
     lists: Vec<Vec<String>>,
     header_line: usize,
@@ -51,22 +57,93 @@ pub(super) struct Table {
 }
 
 /// Where the header is, and how many columns of it are known. A title may well hold one such word.
-pub(super) fn find_header(records: &[Record]) -> Option<(usize, usize)> {
+pub(super) fn find_header(records: &[Record], fields: &Fields) -> Option<(usize, usize)> {
+    let named = fields.own_names.as_ref().map_or(&[][..], |own_names| &own_names.named);
+    let key_in = |title: &str| {
+        let own = named.iter().find(|column| plain(&column.name) == plain(title)).map(|column| column.key);
+        let is_usual = |key: &&str| fields.own_names.as_ref().is_none_or(|own_names| own_names.keeps_usual_name(key));
+        own.or_else(|| key_of(title).filter(is_usual))
+    };
     let score = |(at, record): (usize, &Record)| {
-        let keys: Vec<_> = record.cells.iter().filter_map(|cell| key_of(cell.text.trim())).collect();
-        keys.contains(&"input").then_some((at, keys.len()))
+        let keys: Vec<_> = record.titles().filter_map(key_in).collect();
+        (keys.contains(&"input") || keys.contains(&"messages")).then_some((at, keys.len()))
     };
     let filled = records.iter().enumerate().filter(|(_, record)| !record.is_blank());
-    filled.take(MAX_TITLE_ROWS).filter_map(score).min_by_key(|(_, known)| std::cmp::Reverse(*known))
+    // With `columns`, a header may have only one known name, and is then told from a title by its width.
+    let width = |at: usize| if fields.own_names.is_some() { records[at].width() } else { 0 };
+    filled.take(MAX_TITLE_ROWS).filter_map(score).min_by_key(|(at, known)| Reverse((*known, width(*at))))
+}
+
+/// The row that looks most like a header, where none has a known name.
+pub(super) fn widest_of(records: &[Record]) -> Option<&Record> {
+    records.iter().filter(|record| !record.is_blank()).take(MAX_TITLE_ROWS).min_by_key(|record| Reverse(record.width()))
+}
+
+/// Says what a table without a header lacks. `place` is a row or a sheet.
+pub(super) fn lack_of_header(place: &str, records: &[Record], fields: &Fields) -> Problem {
+    let titles: Vec<&str> =
+        widest_of(records).into_iter().flat_map(Record::titles).filter(|it| !it.is_empty()).collect();
+    if let Some(own_names) = fields.own_names.as_ref().filter(|own_names| own_names.names_what_is_sent())
+        && !titles.is_empty()
+    {
+        return missing_columns(&missing_among(&titles, own_names), &titles);
+    }
+    let hint = format!("{HEADER_HINT}; or give the file's own names in the suite's `columns`");
+    Problem::new(format!("no {place} a column `input` or `input.…`")).hint(hint)
+}
+
+fn missing_among<'a>(titles: &[&str], own_names: &'a OwnNames) -> Vec<&'a str> {
+    let names = own_names.required().map(|column| column.name.as_str());
+    names.filter(|name| positions_of(name, titles).is_empty()).collect()
+}
+
+/// Letter case, spaces, `_` and `-` count only where a title has just that spelling.
+fn positions_of(name: &str, titles: &[&str]) -> Vec<usize> {
+    let has_exact_match = titles.contains(&name);
+    let matches = |title: &str| if has_exact_match { title == name } else { plain(title) == plain(name) };
+    (0..titles.len()).filter(|position| matches(titles[*position])).collect()
+}
+
+/// A column for each title, and the further uses of those that hold several parts of a case.
+type Layout = (Vec<Column>, Vec<(usize, Column)>);
+
+fn layout_of(titles: &[&str], fields: &Fields) -> Result<Layout, Problem> {
+    let Some(own_names) = &fields.own_names else {
+        let may_be_id = titles.iter().all(|title| key_of(title) != Some("caseId"));
+        return Ok((titles.iter().map(|title| Column::new(title, may_be_id, fields)).collect(), Vec::new()));
+    };
+    let missing = missing_among(titles, own_names);
+    if !missing.is_empty() {
+        let present: Vec<&str> = titles.iter().copied().filter(|title| !title.is_empty()).collect();
+        return Err(missing_columns(&missing, &present));
+    }
+    let mut columns: Vec<Column> = titles.iter().map(|title| Column::beside_named(title, own_names, fields)).collect();
+    let mut further_uses = Vec::new();
+    let mut taken = BTreeSet::new();
+    for named in &own_names.named {
+        for position in positions_of(&named.name, titles) {
+            let column = Column::named(titles[position], named, fields);
+            if taken.insert(position) {
+                columns[position] = column;
+            } else {
+                further_uses.push((position, column));
+            }
+        }
+    }
+    Ok((columns, further_uses))
 }
 
 impl Record {
+    fn titles(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(|cell| cell.text.trim())
+    }
+
     fn is_blank(&self) -> bool {
         self.fault.is_none() && self.cells.iter().all(|cell| cell.text.trim().is_empty())
     }
 
     /// The number of cells up to the last that is filled.
-    fn width(&self) -> usize {
+    pub(super) fn width(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.text.trim().is_empty()).map_or(0, |last| last + 1)
     }
 }
@@ -80,12 +157,11 @@ impl Table {
         has_commas: bool,
         fields: &Fields,
     ) -> Result<Self, Problem> {
-        let no_header = || Problem::new("no row names a column `input` or `input.…`").in_file(path).hint(HEADER_HINT);
-        let (at, _) = find_header(&records).ok_or_else(no_header)?;
+        let no_header = || lack_of_header("row names", &records, fields).in_file(path);
+        let (at, _) = find_header(&records, fields).ok_or_else(no_header)?;
         let (mut body, header) = (records.split_off(at + 1), records.swap_remove(at));
-        let titles = || header.cells.iter().map(|cell| cell.text.trim());
-        let may_be_id = titles().all(|title| key_of(title) != Some("caseId"));
-        let columns: Vec<Column> = titles().map(|title| Column::new(title, may_be_id, fields)).collect();
+        let titles: Vec<&str> = header.titles().collect();
+        let (columns, further_uses) = layout_of(&titles, fields).map_err(|problem| problem.at(path, header.line))?;
         let mut known: Vec<&Column> = columns.iter().filter(|column| !column.path.is_empty()).collect();
         known.sort_by_key(|column| &column.path);
         if let Some([one, other]) = known.array_windows().find(|[one, other]| other.path.starts_with(&one.path)) {
@@ -93,9 +169,12 @@ impl Table {
             return Err(Problem::new(message).at(path, header.line).hint("keep one"));
         }
         let lists = lists_among(&known).map_err(|problem| problem.at(path, header.line))?;
-        let is_header = |record: &Record| record.cells.iter().map(|cell| cell.text.trim()).eq(titles());
+        let is_header = |record: &Record| record.titles().eq(header.titles());
+        let has_own_names = fields.own_names.is_some();
+        // Other people's files have no comments, and an input of theirs may well start with a hashtag.
+        let may_have_comments = header.width() > 1 && !has_own_names;
         let is_comment =
-            |record: &Record| record.width() == 1 && header.width() > 1 && record.cells[0].text.starts_with('#');
+            |record: &Record| may_have_comments && record.width() == 1 && record.cells[0].text.starts_with('#');
         body.retain(|record| !record.is_blank() && !is_header(record) && !is_comment(record));
         for record in body.iter_mut().filter(|_| can_be_ragged) {
             let (has, wanted) = (record.cells.len(), header.width());
@@ -110,7 +189,20 @@ impl Table {
         let numbers = cells.filter(|(cell, column)| column.kind == Kind::Number && cell.number.is_none());
         let mut marks = numbers.filter_map(|(cell, _)| number::mark_of(&cell.text));
         let mark = marks.next().filter(|first| marks.all(|mark| mark == *first));
-        Ok(Self { path: path.to_owned(), columns, lists, header_line: header.line, records: body, mark, has_commas })
+        let named = fields.own_names.iter().flat_map(|own_names| &own_names.named);
+        let parts_of_input = named.filter(|column| column.is_one_of_several).map(|it| it.name.clone()).collect();
+        Ok(Self {
+            path: path.to_owned(),
+            parts_of_input,
+            columns,
+            further_uses,
+            has_own_names,
+            lists,
+            header_line: header.line,
+            records: body,
+            mark,
+            has_commas,
+        })
     }
 
     pub(super) fn contents(&self) -> Contents {
@@ -137,13 +229,16 @@ impl Table {
     fn row(&self, record: &Record) -> Result<Row, Problem> {
         record.fault.clone().map_or(Ok(()), Err)?;
         let (mut fields, mut filled, empty) = (Map::new(), Vec::new(), Cell::default());
-        let mut others = Vec::new();
-        for (column, cell) in self.columns.iter().zip(record.cells.iter().chain(std::iter::repeat(&empty))) {
+        let mut others = Map::new();
+        let further_uses = self.further_uses.iter().map(|(position, column)| (*position, column));
+        for (position, column) in self.columns.iter().enumerate().chain(further_uses) {
+            let cell = record.cells.get(position).unwrap_or(&empty);
             let is_empty = cell.text.trim().is_empty();
             let Some(key) = column.path.first() else {
                 // No run reads it, but `add-case` copies it.
-                if !is_empty && !column.title.is_empty() && column.slip.is_none() && !KEYS.contains(&&*column.title) {
-                    others.push((column.title.clone(), cell.text.as_str().into()));
+                let may_mislead = column.slip.is_some() || KEYS.contains(&column.title.as_str());
+                if !is_empty && !column.title.is_empty() && (self.has_own_names || !may_mislead) {
+                    others.insert(column.title.clone(), cell.text.as_str().into());
                 }
                 continue;
             };
@@ -154,8 +249,23 @@ impl Table {
         // Empty cells stand for something only beside one that is filled.
         fields.retain(|key, _| filled.contains(&key.as_str()) || (key == "input" && filled.contains(&"attachments")));
         self.lists.iter().for_each(|path| make_list(&mut fields, path));
-        fields.extend(others);
+        if self.has_own_names {
+            self.order_input(&mut fields);
+            fields.insert(OTHER_COLUMNS.to_owned(), others.into());
+        } else {
+            fields.extend(others);
+        }
         Ok(Row { line: record.line, fields })
+    }
+
+    /// The input's keys come in the order of `columns`, as in every other format, and not in the header's.
+    fn order_input(&self, fields: &mut Map<String, Value>) {
+        let Some(Value::Object(parts)) = fields.get_mut("input") else { return };
+        for name in &self.parts_of_input {
+            if let Some(part) = parts.shift_remove(name) {
+                parts.insert(name.clone(), part);
+            }
+        }
     }
 
     fn value(&self, column: &Column, cell: &Cell) -> Result<Value, Problem> {
@@ -176,9 +286,7 @@ impl Table {
             }
             (Kind::Text | Kind::Loose, _) => Ok(cell.text.as_str().into()),
             (Kind::Words, _) if text.starts_with("[\"") || text == "[]" => as_json(),
-            (Kind::Words, _) => {
-                Ok(text.split([',', ';', '|', '\n']).map(str::trim).filter(|word| !word.is_empty()).collect())
-            }
+            (Kind::Words, _) => Ok(words_in(text)),
             (Kind::Boolean, _) if TRUE.contains(&word.as_str()) => Ok(true.into()),
             (Kind::Boolean, _) if FALSE.contains(&word.as_str()) => Ok(false.into()),
             (Kind::Boolean, _) => Err(refuse("is no boolean, which the schema asks for", "write `true` or `false`")),

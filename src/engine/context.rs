@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::event::Sink;
 use super::{Cause, Event, Limits, Session, Setting};
 use crate::lock::lock;
-use crate::model::{Message, ModelError, Reply, Role, Usage};
+use crate::model::{Message, ModelError, Reply, Role, ToolCall, Usage};
 
 /// One run of an agent. Your own [`Step`](super::Step) or [`Source`](super::Source) passes it on to those that it calls.
 ///
@@ -50,6 +50,8 @@ struct State {
     bytes: usize,
     /// How often each `list` or `random` source has been drawn from.
     draws: HashMap<u64, usize>,
+    /// The calls that the run has stopped at, where its setting asks for that.
+    stopped_at: Option<Vec<ToolCall>>,
 }
 
 impl Context {
@@ -139,6 +141,16 @@ impl Context {
         lock(&self.state).spending.clone()
     }
 
+    /// Ends the run. The cause leads out of the steps, and a flow that catches it is admitted to no further one.
+    pub(super) fn stop_at(&self, calls: Vec<ToolCall>) -> Cause {
+        lock(&self.state).stopped_at.get_or_insert(calls);
+        stopped()
+    }
+
+    pub(crate) fn calls_stopped_at(&self) -> Option<Vec<ToolCall>> {
+        lock(&self.state).stopped_at.clone()
+    }
+
     pub(super) fn count_reply(&self, reply: &Reply) {
         let spending = &mut lock(&self.state).spending;
         spending.replies = spending.replies.saturating_add(1);
@@ -184,6 +196,9 @@ impl Context {
     ) -> Result<(), Cause> {
         let Some(limits) = self.setting.limits else { return Ok(()) };
         let mut state = lock(&self.state);
+        if state.stopped_at.is_some() {
+            return Err(stopped());
+        }
         let (used, limit) = meter(&mut state, limits);
         *used = used.saturating_add(more);
         if *used > limit {
@@ -192,4 +207,8 @@ impl Context {
             Ok(())
         }
     }
+}
+
+fn stopped() -> Cause {
+    Cause::Limit("the sample ends at the model's first tool calls".to_owned())
 }

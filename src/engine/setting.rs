@@ -17,6 +17,8 @@ pub(crate) struct Setting {
     pub(crate) output_schema: Option<Arc<Value>>,
     pub(crate) max_tool_calls: Option<usize>,
     pub(crate) on_tool_error: Option<OnToolError>,
+    /// Ends the whole run at a model's first calls to tools, which are not run.
+    pub(crate) stops_at_tool_call: bool,
     pub(crate) unwrap_json: bool,
     /// For `random` sources that have none of their own.
     pub(crate) seed: Option<u64>,

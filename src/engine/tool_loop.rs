@@ -74,10 +74,15 @@ impl Llm {
         let mut session = context.append(&session, reply.message);
         reply.stop.map_or(Ok(()), Err).in_session(&session)?;
         let limit = self.max_tool_calls.or(setting.max_tool_calls).unwrap_or(DEFAULT_MAX_TOOL_CALLS);
-        if turn.calls_so_far.saturating_add(calls.len()) > limit {
-            return Err(AgentError::new(Cause::TooManyToolCalls(limit), session));
+        let outside_calls: Vec<ToolCall> = calls.iter().filter(|call| turn.own(call).is_none()).cloned().collect();
+        let is_last_turn = setting.stops_at_tool_call && !outside_calls.is_empty();
+        // Calls that are not run cost nothing, so the limits are not for them.
+        if !is_last_turn {
+            if turn.calls_so_far.saturating_add(calls.len()) > limit {
+                return Err(AgentError::new(Cause::TooManyToolCalls(limit), session));
+            }
+            context.admit_tool_calls(outside_calls.len()).in_session(&session)?;
         }
-        context.admit_tool_calls(calls.iter().filter(|call| turn.own(call).is_none()).count()).in_session(&session)?;
         let policy = self.on_tool_error.or(setting.on_tool_error).unwrap_or(OnToolError::TellModel);
         // One at a time, so that handlers with state see the calls in the model's order.
         let mut ended: Option<Cause> = None;
@@ -99,6 +104,9 @@ impl Llm {
             if let (Err(error), OnToolError::Fail, None) = (result, policy, &ended) {
                 return Err(AgentError::new(error, session));
             }
+        }
+        if is_last_turn {
+            return Err(AgentError::new(context.stop_at(outside_calls), session));
         }
         ended.map_or(Ok(()), Err).in_session(&session).map(|()| (session, calls.len()))
     }
@@ -200,6 +208,9 @@ impl Llm {
             self.offered(context).into_iter().find(|(spec, _)| spec.name == call.name).map(|(_, toolbox)| toolbox);
         let toolbox = toolbox.ok_or_else(|| ToolError::not_found(&call.name));
         Ok(match toolbox.and_then(|toolbox| toolbox.catalog().admit(call).map(|()| toolbox)) {
+            Ok(_) if context.setting.stops_at_tool_call => {
+                ToolOutput { result: Ok(Value::Null), logs: "[not run, because of `stopAtToolCall`]".to_owned() }
+            }
             Ok(toolbox) => toolbox.call(call).await,
             Err(error) => Err(error).into(),
         })

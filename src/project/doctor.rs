@@ -72,7 +72,7 @@ impl Project {
                 self.helpers(&suite.config, &suite.needs, &mut own);
             }
             let tools = tools.flatten();
-            if let Some(tools) = &tools {
+            if let Some(tools) = tools.as_ref().filter(|_| config.runs_code()) {
                 tools.shut_down().await;
                 checkup.sandbox = Some(self.network());
             }

@@ -2,6 +2,7 @@
 //!
 //! A [`Project`] is a config and its folder. A [`Suite`] is one of its suites with every file read and checked.
 
+mod declared_tools;
 pub(crate) mod doctor;
 mod flow;
 mod imports;
@@ -25,7 +26,7 @@ pub(crate) use target::Target;
 use crate::config::document::Document;
 use crate::config::environment::Environment;
 use crate::config::{self, Config, SuiteConfig};
-use crate::dataset::{self, Dataset};
+use crate::dataset::{self, Dataset, IgnoredAmong, OwnNames};
 use crate::error::{Diagnostics, Problem};
 use crate::text::choose_from;
 use crate::{files, json};
@@ -101,11 +102,16 @@ impl Project {
 
     /// Any file of cases, read as this suite would read it.
     pub(crate) fn cases_in(&self, path: PathBuf, suite: &SuiteConfig) -> Dataset {
-        Dataset::new(path, &self.root, || {
+        let dataset = Dataset::new(path, &self.root, || {
             let Some(grader) = self.load_grader(suite, &mut Diagnostics::default()) else { return Default::default() };
             let read = grader.leaves().flat_map(crate::check::Leaf::expected_paths).collect();
-            dataset::Fields { schema: grader.schema.map(|schema| std::sync::Arc::unwrap_or_clone(schema.source)), read }
-        })
+            let schema = grader.schema.map(|schema| std::sync::Arc::unwrap_or_clone(schema.source));
+            dataset::Fields { schema, read, own_names: None }
+        });
+        let dataset = dataset.with_own_names(suite.columns.as_ref().map(OwnNames::new));
+        // A copy from git holds what was committed, wherever it lies.
+        let ignored_among: IgnoredAmong = if self.lender.is_some() { |_, _| Vec::new() } else { Self::kept_out_of_git };
+        if suite.input_files { dataset.with_input_files(ignored_among) } else { dataset }
     }
 
     /// A folder for private state. It may not exist yet.
@@ -138,6 +144,10 @@ impl Project {
     }
 
     pub(crate) fn ignored_among(&self, _: &[PathBuf]) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    pub(crate) fn kept_out_of_git(_: &Path, _: &[PathBuf]) -> Vec<PathBuf> {
         Vec::new()
     }
 

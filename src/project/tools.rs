@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Project, Suite};
+use super::{Project, Suite, declared_tools};
 use crate::config::{McpServerConfig, SuiteConfig};
 use crate::error::{Diagnostics, Problem};
 use crate::model::{parse_header, parse_url};
@@ -23,7 +23,11 @@ impl Project {
         let known_errors = found.errors.len();
         let timeout = Duration::from_millis(runner.timeout_ms.map_or(DEFAULT_TIMEOUT_MS, u64::from));
         let mut module = None;
-        if let Some(path) = &suite.tools_module {
+        let mut declared = Vec::new();
+        if let Some(path) = suite.tools_file() {
+            declared = declared_tools::read(&found.take(self.existing(suite, "toolsModule", path))?, found)?;
+        }
+        if let Some(path) = suite.tools_script() {
             let path = found.take(self.existing(suite, "toolsModule", path))?;
             let program = self.runtime_for(&path);
             let launch = Launch { program: self.relocated(program, suite), module: path };
@@ -38,7 +42,7 @@ impl Project {
             servers.extend(found.take(server.map_err(placed)));
         }
         let is_whole = servers.len() == suite.mcp_servers.len() && found.errors.len() == known_errors;
-        match ToolSet::new(module, servers) {
+        match ToolSet::new(declared, module, servers) {
             Ok(tools) => is_whole.then_some(Some(tools)),
             Err(mistakes) => {
                 for message in mistakes {
@@ -130,9 +134,13 @@ impl Suite {
                 Problem::new(format!("a check on this case names `{name}`, which is not one of the suite's tools"));
             found.warn(problem.at(&self.dataset.path, *line).hint(choose_from(name, names.iter().copied())));
         }
+        if let Some(tools) = tools {
+            self.check_declared_tools(tools, found);
+        }
         let functions = tools.map(ToolSet::checks).unwrap_or_default();
         for (name, line) in self.needs.functions.iter().filter(|(name, _)| !functions.contains(name)) {
             let hint = match functions {
+                [] if self.config.tools_file().is_some() => "a JSON file has no functions; use a module".to_owned(),
                 [] => "export it from the suite's `toolsModule`, under `checks`".to_owned(),
                 _ => choose_from(name, functions.iter().map(String::as_str)),
             };

@@ -1,6 +1,6 @@
 //! Appends cases to a dataset.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use serde_json::{Map, Value};
@@ -118,20 +118,31 @@ impl Project {
         let suite = self.suite(suite_id)?;
         let locked = self.lock_dataset(suite)?;
         let mut numbering = Numbering::of(suite);
-        let mut is_taken = false;
+        let mut ids = HashSet::new();
         locked.dataset.visit_if_present(|case| {
             numbering.reserve(&case.id);
-            is_taken |= new.id.as_ref() == Some(&case.id);
+            ids.insert(case.key());
         })?;
-        let id = new.id.unwrap_or_else(|| numbering.next_id());
-        if is_taken {
-            let problem = Problem::new(format!("the id `{id}` is taken")).in_file(&locked.dataset.path);
-            return Err(problem.hint("choose another with `--case-id`, or leave that out"));
-        }
+        let has_own_id = new.id.is_some();
         let tags = (!new.tags.is_empty()).then(|| new.tags.into());
-        let fields =
-            [("caseId", Some(id.into())), ("input", Some(new.input)), ("expected", new.expected), ("tags", tags)];
+        let fields = [
+            ("caseId", new.id.map(Into::into)),
+            ("input", Some(new.input)),
+            ("expected", new.expected),
+            ("tags", tags),
+        ];
         let fields = fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
+        let fields = locked.dataset.with_id(fields, numbering.next_id());
+        let id = fields.get("caseId").map(json::to_text).unwrap_or_default();
+        if ids.contains(&CaseKey::of(&id)) {
+            let problem = if has_own_id {
+                Problem::new(format!("the id `{id}` is taken"))
+                    .hint("choose another with `--case-id`, or leave that out")
+            } else {
+                Problem::new(format!("the case `{id}` has that input already")).hint("edit that case")
+            };
+            return Err(problem.in_file(&locked.dataset.path));
+        }
         let mut added = None;
         locked.edit(Edit::Add(vec![NewRow::new(fields)]), found, |case| added = Some(case))?;
         added.ok_or_else(|| Problem::new("no case was added"))
@@ -146,7 +157,7 @@ impl Project {
         found: &mut Diagnostics,
     ) -> Result<Imported> {
         let suite = self.suite(suite_id)?;
-        let source = self.cases_in(path.to_owned(), suite);
+        let source = self.cases_in(path.to_owned(), suite).for_import();
         let locked = self.lock_dataset(suite)?;
         let mut known = KnownCases::of(&locked.dataset, suite)?;
         for warning in source.warnings()? {
@@ -173,7 +184,8 @@ impl Project {
             let row = Row { line, fields: written.fields(path)? };
             let mut warnings: Vec<Problem> = source.slips(&row).collect();
             let has_id = row.fields.contains_key("caseId");
-            let row = completed(row, &known.numbering.next_id(), tags);
+            let fields = locked.dataset.with_id(row.fields, known.numbering.next_id());
+            let row = Row { line, fields: with_tags(fields, tags) };
             let Some(case) = found.take(source.case(row.clone())) else { continue };
             let same = if has_id { known.by_id.get(&case.key()) } else { known.by_input.get(&case.input_hash()) };
             if let Some(same) = same {
@@ -261,16 +273,13 @@ impl LockedDataset<'_> {
     }
 }
 
-/// A row with an id, and with more tags.
-fn completed(Row { line, fields }: Row, id: &str, tags: &[String]) -> Row {
-    let mut whole = Map::from_iter([("caseId".to_owned(), id.into())]);
-    whole.extend(fields);
+fn with_tags(mut fields: Map<String, Value>, tags: &[String]) -> Map<String, Value> {
     for tag in tags.iter().map(|tag| Value::from(tag.as_str())) {
-        if let Value::Array(own) = whole.entry("tags").or_insert_with(|| Value::Array(Vec::new()))
+        if let Value::Array(own) = fields.entry("tags").or_insert_with(|| Value::Array(Vec::new()))
             && !own.contains(&tag)
         {
             own.push(tag);
         }
     }
-    Row { line, fields: whole }
+    fields
 }

@@ -13,6 +13,7 @@ pub(crate) enum Aspect {
     /// The provider, the model, or the way in which it is spoken to.
     Model,
     Parameter(String),
+    /// Whether the model has to call tools, may call several at once, and has its calls run.
     ToolChoice,
     StructuredOutput,
     Interpolate,

@@ -67,6 +67,8 @@ pub(crate) struct Settings {
     pub(crate) tool_mode: ToolMode,
     pub(crate) tool_choice: ToolChoice,
     pub(crate) parallel_tool_calls: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) stop_at_tool_call: bool,
     pub(crate) structured_output: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) interpolate: bool,
@@ -87,6 +89,7 @@ impl Setup {
                 tool_mode: target.identity.tool_mode,
                 tool_choice: target.settings.tool_choice,
                 parallel_tool_calls: target.settings.parallel_tool_calls,
+                stop_at_tool_call: suite.stop_at_tool_call,
                 structured_output: suite.structured_output,
                 interpolate: suite.interpolate,
                 trace: suite.trace,
@@ -216,6 +219,7 @@ impl Differences {
             tool_mode,
             tool_choice,
             parallel_tool_calls,
+            stop_at_tool_call,
             structured_output,
             interpolate,
             trace,
@@ -233,6 +237,7 @@ impl Differences {
         }
         let their_choice = (&theirs.tool_choice, &theirs.parallel_tool_calls);
         self.compare(Aspect::ToolChoice, (tool_choice, parallel_tool_calls), their_choice);
+        self.compare(Aspect::ToolChoice, stop_at_tool_call, &theirs.stop_at_tool_call);
         self.compare(Aspect::StructuredOutput, structured_output, &theirs.structured_output);
         self.compare(Aspect::Interpolate, interpolate, &theirs.interpolate);
         self.compare(Aspect::Trace, trace, &theirs.trace);
@@ -300,6 +305,7 @@ mod tests {
             (parameter("temperature"), |setup| settings(setup).params.clear()),
             (parameter("seed"), |setup| drop(settings(setup).params.insert("seed".to_owned(), Value::Null))),
             (Aspect::ToolChoice, |setup| settings(setup).parallel_tool_calls = Some(false)),
+            (Aspect::ToolChoice, |setup| settings(setup).stop_at_tool_call = true),
             (Aspect::StructuredOutput, |setup| settings(setup).structured_output = true),
             (Aspect::Interpolate, |setup| settings(setup).interpolate = true),
             (Aspect::Trace, |setup| settings(setup).trace = Some(Stage::Passive)),

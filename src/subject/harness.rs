@@ -14,7 +14,7 @@ use crate::engine::{
 };
 use crate::error::Problem;
 use crate::model::store::Asking;
-use crate::model::{ModelError, Stop};
+use crate::model::{ModelError, Stop, ToolCall};
 use crate::project::{Project, Suite};
 use crate::report::{Outcome, Sample, StoredMessage};
 use crate::tool::{CaseContext, CaseTools, ToolSet};
@@ -33,6 +33,7 @@ pub(crate) struct Harness {
     /// The schema that the provider is to hold the answer to.
     output_schema: Option<Arc<Value>>,
     pub(crate) unwrap_json: bool,
+    stops_at_tool_call: bool,
     max_tool_calls: Option<usize>,
     on_tool_error: OnToolError,
     /// Hears each conversation as it happens.
@@ -70,6 +71,7 @@ impl Harness {
             tools,
             output_schema: None,
             unwrap_json: false,
+            stops_at_tool_call: suite.config.stop_at_tool_call,
             max_tool_calls: runner.max_tool_calls_per_case,
             on_tool_error: runner.on_error.unwrap_or(OnToolError::Fail),
             listener: None,
@@ -119,6 +121,8 @@ impl Harness {
             output_schema: self.output_schema.clone(),
             max_tool_calls: self.max_tool_calls,
             on_tool_error: Some(self.on_tool_error),
+            // Only a sample stops there. A chat goes on.
+            stops_at_tool_call: false,
             unwrap_json: self.unwrap_json,
             seed: Some(CaseKey::of(&scope.asking.draw.case).0),
             limits: None,
@@ -142,7 +146,8 @@ impl Harness {
         read_output: impl FnOnce(&Session, &Context) -> Result<Output, Cause>,
     ) -> Result<Transcript, Problem> {
         let attachments = case.attachments().iter().map(|file| file.read()).collect::<Result<_, _>>()?;
-        let setting = Setting { limits: Some(self.limits()), attachments, ..self.setting(scope) };
+        let stops_at_tool_call = self.stops_at_tool_call;
+        let setting = Setting { limits: Some(self.limits()), attachments, stops_at_tool_call, ..self.setting(scope) };
         let mut context = Context::new(setting).with_log();
         if let Some(listener) = &self.listener {
             context = context.with_sink(Arc::clone(listener));
@@ -158,6 +163,7 @@ impl Harness {
             Ok(session) => (read_output(&session, &context), session),
             Err(AgentError { cause, session }) => (Err(cause), session),
         };
+        let output = context.calls_stopped_at().map_or(output, |calls| Ok(output_of_calls(&calls)));
         let (output, failure) = match output {
             Ok(output) => (Some(output), None),
             Err(cause) => (None, Some(self.finding_for(cause, &session)?)),
@@ -225,6 +231,11 @@ impl Harness {
         let providers: IndexSet<&str> = self.models().map(|model| model.target.provider.as_str()).collect();
         providers.into_iter().collect::<Vec<_>>().join("` or `")
     }
+}
+
+/// A sample that stops at its calls has no answer, so they are its output.
+fn output_of_calls(calls: &[ToolCall]) -> Output {
+    Output::of(calls.iter().map(|call| serde_json::json!({"name": call.name, "args": call.arguments})).collect())
 }
 
 struct NoTerminal;

@@ -1,4 +1,4 @@
-//! All of a suite's tools: those of its module, and those of its MCP servers.
+//! All of a suite's tools: those of its module or its JSON file, and those of its MCP servers.
 
 use std::sync::Arc;
 
@@ -7,11 +7,13 @@ use serde_json::{Map, Value};
 
 use super::module::CaseModule;
 use super::worker::Group;
-use super::{Catalog, McpServer, ToolError, ToolModule, ToolOutput, Toolbox};
+use super::{Catalog, McpServer, ToolError, ToolErrorKind, ToolModule, ToolOutput, Toolbox};
 use crate::model::{ToolCall, ToolSpec};
 
 pub(crate) struct ToolSet {
     pub(crate) catalog: Catalog,
+    /// The tools that have no handlers.
+    declared: Arc<[ToolSpec]>,
     module: Option<Arc<ToolModule>>,
     servers: Arc<[McpServer]>,
 }
@@ -38,11 +40,18 @@ pub(crate) struct CaseTools {
 
 impl ToolSet {
     /// The error has a sentence for each tool that cannot be offered.
-    pub(crate) fn new(module: Option<ToolModule>, servers: Vec<McpServer>) -> Result<Self, Vec<String>> {
-        let specs =
-            module.iter().flat_map(|module| &module.specs).chain(servers.iter().flat_map(|server| &server.specs));
+    pub(crate) fn new(
+        declared: Vec<ToolSpec>,
+        module: Option<ToolModule>,
+        servers: Vec<McpServer>,
+    ) -> Result<Self, Vec<String>> {
+        let specs = declared
+            .iter()
+            .chain(module.iter().flat_map(|module| &module.specs))
+            .chain(servers.iter().flat_map(|server| &server.specs));
         Ok(Self {
             catalog: Catalog::new(specs.cloned().collect())?,
+            declared: declared.into(),
             module: module.map(Arc::new),
             servers: servers.into(),
         })
@@ -51,7 +60,16 @@ impl ToolSet {
     /// The same handlers, described in other words.
     pub(crate) fn described(&self, description: impl Fn(&ToolSpec) -> String) -> Result<Self, Vec<String>> {
         let specs = self.catalog.specs().iter().map(|spec| ToolSpec { description: description(spec), ..spec.clone() });
-        Ok(Self { catalog: Catalog::new(specs.collect())?, module: self.module.clone(), servers: self.servers.clone() })
+        Ok(Self {
+            catalog: Catalog::new(specs.collect())?,
+            declared: self.declared.clone(),
+            module: self.module.clone(),
+            servers: self.servers.clone(),
+        })
+    }
+
+    pub(crate) fn declared(&self) -> &[ToolSpec] {
+        &self.declared
     }
 
     /// The names of the module's custom checks.
@@ -102,7 +120,10 @@ impl Toolbox for CaseTools {
         match (server, &self.module) {
             (Some(server), _) => server.call(call).await,
             (None, Some(module)) => module.call(Group::Handlers, &call.name, &call.arguments, &self.context).await,
-            (None, None) => Err(ToolError::not_found(&call.name)).into(),
+            (None, None) => {
+                let message = format!("the model called `{}`, which has no handler and no `toolResults`", call.name);
+                Err(ToolError::new(ToolErrorKind::NotFound, message)).into()
+            }
         }
     }
 }

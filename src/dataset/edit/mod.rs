@@ -1,5 +1,6 @@
 //! Adds cases to a dataset and sets their `expected`, leaving the rest of its text alone.
 
+mod new_case;
 mod request;
 mod splice;
 mod streamed;
@@ -19,7 +20,7 @@ impl Dataset {
     /// The caller has held the lock since before it read whatever it based the edit on. `on_written` gets each case
     /// that is changed or new, as a run will read it. Those count only once this has succeeded.
     pub(crate) fn edit(&self, _lock: &EditLock, edit: Edit, on_written: &mut dyn FnMut(Case)) -> Result<(), Problem> {
-        match Format::of(&self.path)? {
+        match self.format()? {
             Format::Lines => streamed::edit(self, edit, on_written),
             format => whole::edit(self, format, edit, on_written),
         }

@@ -24,10 +24,6 @@ impl NewRow {
         Self(Value::Object(fields).to_string().into())
     }
 
-    pub(super) fn json(&self) -> &str {
-        &self.0
-    }
-
     pub(crate) fn fields(&self, path: &Path) -> Result<Map<String, Value>, Problem> {
         serde_json::from_str(&self.0).map_err(|cause| unreadable(path, &cause.to_string(), BY_HAND))
     }

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use crate::check::ValuePath;
 use crate::config::document::{Document, Node, Shape};
 use crate::dataset::columns::{Column, Kind};
 use crate::dataset::delimited::{Delimited, FORMULA_STARTS};
 use crate::dataset::lines;
 use crate::dataset::list::List;
+use crate::dataset::own_names::{OTHER_COLUMNS, value_below};
 use crate::dataset::row::KEYS;
 use crate::error::Problem;
 use crate::files::TextFile;
@@ -20,10 +20,12 @@ use crate::json;
 type Splices = Vec<(Range<usize>, String)>;
 
 /// The new `expected` of a row.
-pub(super) struct Change {
+pub(super) struct Change<'a> {
     /// The row's position among all rows.
     pub(super) index: usize,
     pub(super) line: usize,
+    /// What a JSON or YAML file calls it.
+    pub(super) key: &'a str,
     pub(super) expected: Value,
 }
 
@@ -45,13 +47,13 @@ fn at_end(file: &TextFile, lines: impl Iterator<Item = String>) -> Option<(Range
     (!lines.is_empty()).then(|| (end..end, format!("{opening}{lines}")))
 }
 
-/// Sets `expected` in a JSON object whose places are counted from `offset`.
-fn in_object(case: &Node, offset: usize, value: &Value) -> Option<(Range<usize>, String)> {
-    let (span, text) = match (case.child("expected"), &case.shape) {
+/// Sets a key in a JSON object whose places are counted from `offset`.
+fn in_object(case: &Node, offset: usize, key: &str, value: &Value) -> Option<(Range<usize>, String)> {
+    let (span, text) = match (case.child(key), &case.shape) {
         (Some(old), _) => (old.span.clone(), value.to_string()),
         (None, Shape::Object(fields)) => {
             let end = fields.last()?.1.span.end;
-            (end..end, format!(",\"expected\":{value}"))
+            (end..end, format!(",{}:{value}", Value::from(key)))
         }
         (None, _) => return None,
     };
@@ -59,16 +61,16 @@ fn in_object(case: &Node, offset: usize, value: &Value) -> Option<(Range<usize>,
 }
 
 /// One line of JSON Lines with another `expected`.
-pub(super) fn in_line(path: &Path, line: &str, expected: &Value) -> Result<String, Problem> {
+pub(super) fn in_line(path: &Path, line: &str, key: &str, expected: &Value) -> Result<String, Problem> {
     let document = Document::parse_json(TextFile::new(path, lines::bare(line).to_owned()))?;
-    let splice = in_object(&document.root, line.find('{').unwrap_or_default(), expected);
+    let splice = in_object(&document.root, line.find('{').unwrap_or_default(), key, expected);
     Ok(apply(line, Vec::from_iter(splice)))
 }
 
 pub(super) fn in_json(list: &List, changes: &[Change], added: &[Map<String, Value>]) -> Splices {
     let (file, items) = (&list.document.file, list.items());
     let mut splices: Splices =
-        changes.iter().filter_map(|change| in_object(&items[change.index], 0, &change.expected)).collect();
+        changes.iter().filter_map(|change| in_object(&items[change.index], 0, change.key, &change.expected)).collect();
     let (end, indent) = items
         .last()
         .map_or((list.node().span.start + 1, 2), |last| (last.span.end, indent_at(&file.text, last.span.start).max(2)));
@@ -111,6 +113,11 @@ fn comment<'a>(line: &'a str, value: &str) -> Option<&'a str> {
     starts.map(|(at, _)| &line[at..]).rfind(|rest| !is_said(rest))
 }
 
+fn yaml_key(key: &str) -> String {
+    let is_plain = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+    if is_plain { key.to_owned() } else { Value::from(key).to_string() }
+}
+
 /// Values are written as JSON, which is YAML too.
 pub(super) fn in_yaml(list: &List, changes: &[Change], added: &[Map<String, Value>]) -> Result<Splices, Problem> {
     let (file, items) = (&list.document.file, list.items());
@@ -120,27 +127,26 @@ pub(super) fn in_yaml(list: &List, changes: &[Change], added: &[Map<String, Valu
         let problem = Problem::new("a case that is written in braces cannot be edited in place");
         return Err(problem.at(&file.path, *line).hint("write each of its keys on a line of its own"));
     }
-    let change = |Change { index, expected: value, .. }: &Change| {
+    let change = |Change { index, key: name, expected: value, .. }: &Change| {
         let case = &items[*index];
-        let key = case.child("expected").or(case.child("input"))?.span.start;
+        let Shape::Object(entries) = &case.shape else { return None };
+        let last_entry = entries.last().map(|(_, entry)| entry);
+        let key = case.child(name).or(case.child("input")).or(last_entry)?.span.start;
         let (end, indent) = (entry_end(text, key), key - line_start(text, key));
-        Some(match case.child("expected") {
+        let written_name = yaml_key(name);
+        Some(match case.child(name) {
             Some(old) => {
                 let said = old.value().unwrap_or_default().to_string();
                 let comments = text[key..end].lines().filter_map(|line| comment(line, &said));
                 let kept: String = comments.map(|comment| format!("{comment}{newline}{:indent$}", "")).collect();
-                (key..end, format!("{kept}expected: {value}"))
+                (key..end, format!("{kept}{written_name}: {value}"))
             }
-            None => (end..end, format!("{newline}{:indent$}expected: {value}", "")),
+            None => (end..end, format!("{newline}{:indent$}{written_name}: {value}", "")),
         })
     };
     let indent = items.first().map_or(0, |first| indent_at(text, first.span.start));
     let lines = added.iter().flat_map(|fields| fields.iter().enumerate()).map(|(index, (key, value))| {
-        let key = if key.chars().all(|c| c.is_ascii_alphabetic()) {
-            key.clone()
-        } else {
-            Value::from(key.as_str()).to_string()
-        };
+        let key = yaml_key(key);
         format!("{:indent$}{} {key}: {value}", "", if index == 0 { '-' } else { ' ' })
     });
     Ok(changes.iter().filter_map(change).chain(at_end(file, lines)).collect())
@@ -163,8 +169,14 @@ pub(super) fn in_table(
     }
     let guarded = |text: &str| if text.starts_with(FORMULA_STARTS) { format!("'{text}") } else { text.to_owned() };
     let cell = |column: &Column, case: &Value| {
-        let path = ValuePath::parse(&column.path.join(".")).ok().filter(|_| !column.path.is_empty());
-        match (path.map_or(case.get(&column.title), |path| path.find(case)), column.kind) {
+        let value = if column.path.is_empty() {
+            // A column that is ignored may have the name of a part that another column holds.
+            let beside_the_parts = case.get(&column.title).filter(|_| !KEYS.contains(&column.title.as_str()));
+            case[OTHER_COLUMNS].get(&column.title).or(beside_the_parts)
+        } else {
+            value_below(case, column.path.iter().map(String::as_str))
+        };
+        match (value, column.kind) {
             (None | Some(Value::Null), _) => String::new(),
             (Some(Value::Number(number)), Kind::Number) => {
                 let text = number.to_string();

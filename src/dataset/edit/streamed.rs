@@ -7,6 +7,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
+use serde_json::Value;
 
 use super::request::{BY_HAND, Edit, confirmed, unreadable};
 use super::splice;
@@ -37,12 +38,13 @@ fn rewrite(
 ) -> Result<(), Problem> {
     let path = &dataset.path;
     let mut draft = Draft { out, path, encoding: UTF_8, newline: "\n", lines: 0, is_last_line_open: false };
+    let mut reader = dataset.row_reader();
     if path.exists() {
         draft.copy_byte_order_mark()?;
         let mut lines = Lines::new(open_text(path)?, path);
         while let Some(line) = lines.next_line() {
             let line = line?;
-            let case = line.row()?.map(|row| dataset.case(row)).transpose()?;
+            let case = line.row()?.map(|row| dataset.case(reader.read(row)?)).transpose()?;
             let text = line.text()?;
             // The decoder puts this in the place of damaged UTF-16, and writing it back would hide the damage.
             if draft.encoding != UTF_8 && text.contains(char::REPLACEMENT_CHARACTER) {
@@ -51,8 +53,9 @@ fn rewrite(
             if let Some(case) = case
                 && let Some(expected) = edit.new_expected(&case)?
             {
-                let edited = splice::in_line(path, text, &expected)?;
-                on_written(read_back(dataset, &edited, case.line, &case.expecting(expected))?);
+                let edited = splice::in_line(path, text, dataset.key_for_expected()?, &expected)?;
+                let read = |row| reader.read_again(row);
+                on_written(read_back(dataset, &edited, case.line, &case.expecting(expected), read)?);
                 draft.write_line(&edited)?;
             } else {
                 draft.write_line(text)?;
@@ -60,17 +63,24 @@ fn rewrite(
         }
     }
     for row in edit.added() {
-        let wanted = dataset.unwritten_case(Row { line: 0, fields: row.fields(path)? })?;
-        let text = format!("{}{}", row.json(), draft.newline);
-        on_written(read_back(dataset, &text, draft.lines + 1, &wanted)?);
+        let fields = row.fields(path)?;
+        let text = format!("{}{}", Value::from(dataset.written_form(fields.clone())?), draft.newline);
+        let wanted = dataset.unwritten_case(Row { line: 0, fields })?;
+        on_written(read_back(dataset, &text, draft.lines + 1, &wanted, |row| reader.read(row))?);
         draft.write_line(&text)?;
     }
     Ok(())
 }
 
-fn read_back(dataset: &Dataset, text: &str, line: usize, wanted: &Case) -> Result<Case, Problem> {
+fn read_back(
+    dataset: &Dataset,
+    text: &str,
+    line: usize,
+    wanted: &Case,
+    read_row: impl FnOnce(Row) -> Result<Row, Problem>,
+) -> Result<Case, Problem> {
     let path = &dataset.path;
-    let read = || Line::new(path, text.as_bytes(), line)?.row()?.map(|row| dataset.case(row)).transpose();
+    let read = || Line::new(path, text.as_bytes(), line)?.row()?.map(|row| dataset.case(read_row(row)?)).transpose();
     let written = read().map_err(|problem| unreadable(path, &problem.message, BY_HAND))?;
     confirmed(path, wanted, written, BY_HAND)
 }

@@ -27,21 +27,24 @@ pub(super) fn edit(
     }
     let mut file = if path.exists() { dataset.read_whole(format)? } else { TextFile::new(path, String::new()) };
     let read = |file: &TextFile| -> Result<Vec<Case>, Problem> {
-        dataset.parse(format, file.clone())?.rows.into_iter().map(|row| dataset.case(row?)).collect()
+        let mut reader = dataset.row_reader();
+        dataset.parse(format, file.clone())?.rows.into_iter().map(|row| dataset.case(reader.read(row?)?)).collect()
     };
 
     let mut wanted = read(&file)?;
     let mut changes = Vec::new();
     for (index, case) in wanted.iter().enumerate() {
         if let Some(expected) = edit.new_expected(case)? {
-            changes.push(Change { index, line: case.line, expected });
+            changes.push(Change { index, line: case.line, key: dataset.key_for_expected()?, expected });
         }
     }
     let added = edit.added().iter().map(|row| row.fields(path)).collect::<Result<Vec<_>, _>>()?;
+    let new_rows = added.iter().map(|fields| dataset.written_form(fields.clone())).collect::<Result<Vec<_>, _>>()?;
+    let list = || List::parse(file.clone(), format, dataset.own_names());
     let splices = match format {
-        Format::Json => splice::in_json(&List::parse(file.clone(), format)?, &changes, &added),
-        Format::Yaml => splice::in_yaml(&List::parse(file.clone(), format)?, &changes, &added)?,
-        _ => splice::in_table(&file, &Delimited::parse(&file, &dataset.fields)?, &mut changes, &added)?,
+        Format::Json => splice::in_json(&list()?, &changes, &new_rows),
+        Format::Yaml => splice::in_yaml(&list()?, &changes, &new_rows)?,
+        _ => splice::in_table(&file, &Delimited::parse(&file, &dataset.fields)?, &mut changes, &new_rows)?,
     };
     file.text = splice::apply(&file.text, splices);
     if file.text.len() as u64 > MAX_WHOLE_BYTES {

@@ -1,0 +1,40 @@
+//! Fits a case that is to be added to the columns of its dataset.
+
+use serde_json::{Map, Value};
+
+use crate::dataset::file::Dataset;
+use crate::dataset::row_reader::{has_id_from_input, id_from_input};
+use crate::error::Problem;
+
+impl Dataset {
+    /// A new case's keys with an id: its own, the one from its input where the file has no ids, or else `next_id`.
+    pub(crate) fn with_id(&self, mut fields: Map<String, Value>, next_id: String) -> Map<String, Value> {
+        let mut id = next_id;
+        if let Some(own_names) = self.own_names() {
+            own_names.adapt_input(&mut fields);
+            if !own_names.names("caseId") {
+                id = id_from_input(&fields).unwrap_or(id);
+            }
+        }
+        let mut whole = Map::from_iter([("caseId".to_owned(), id.into())]);
+        whole.extend(fields);
+        whole
+    }
+
+    /// What is written down of a new case. A table's header knows where the usual keys go, so it gets those.
+    pub(super) fn written_form(&self, mut fields: Map<String, Value>) -> Result<Map<String, Value>, Problem> {
+        let Some(own_names) = self.own_names() else { return Ok(fields) };
+        if !own_names.names("caseId") && has_id_from_input(&fields) {
+            fields.shift_remove("caseId");
+        }
+        own_names.check_new_case(&fields, self.is_table).map_err(|problem| problem.in_file(&self.path))?;
+        Ok(if self.is_table { fields } else { own_names.written(fields) })
+    }
+
+    /// The key of a JSON or YAML file that a new `expected` is written to.
+    pub(super) fn key_for_expected(&self) -> Result<&str, Problem> {
+        let Some(own_names) = self.own_names() else { return Ok("expected") };
+        own_names.check_writable("expected", self.is_table).map_err(|problem| problem.in_file(&self.path))?;
+        Ok(own_names.name_of("expected"))
+    }
+}
