@@ -128,7 +128,7 @@ impl Dataset {
         let has_misspelt_key = row.fields.keys().any(is_misspelt);
         Case::new(row, &self.root).map_err(|problem| match &problem.hint {
             Some(hint) if lacks_usual_keys && !has_misspelt_key => {
-                let hint = format!("{hint}; the suite's `columns` can name the file's own keys, and needs no ids");
+                let hint = format!("{hint}, unless the suite's `columns` names the file's own keys");
                 problem.hint(hint)
             }
             _ => problem,

@@ -183,6 +183,9 @@ impl OwnNames {
     /// A new case as an object of a JSON or YAML file. It has every named key, so that a first case has them all.
     pub(super) fn written(&self, mut fields: Map<String, Value>) -> Map<String, Value> {
         let mut own = Map::new();
+        for key in ["caseId", "input", "messages"].into_iter().filter(|key| !self.names(key)) {
+            own.extend(fields.shift_remove_entry(key));
+        }
         let ids_first = self.named.iter().filter(|column| column.key == "caseId").chain(&self.named);
         for NamedColumn { name, key, is_one_of_several } in ids_first {
             let value = fields.get(*key);
