@@ -1,5 +1,6 @@
 //! A file's own names for the parts of a case, as the suite's `columns` gives them.
 
+use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::row::{KEYS, words_in};
@@ -258,6 +259,7 @@ pub(super) fn missing_columns(missing: &[&str], present: &[&str]) -> Problem {
     let listed = quoted_list(present.iter().take(MAX_LISTED).map(|name| clip(name, 40)));
     let slip = missing.iter().find_map(|name| nearest(name, present.iter().copied()));
     let guess = slip.map(|name| format!("did you mean `{name}`? ")).unwrap_or_default();
-    let message = format!("there is no column {}; the file has {listed}", quoted_list(missing));
+    let distinct: IndexSet<&&str> = missing.iter().collect();
+    let message = format!("there is no column {}; the file has {listed}", quoted_list(distinct));
     Problem::new(message).hint(format!("{guess}correct the suite's `columns`"))
 }

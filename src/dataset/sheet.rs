@@ -10,7 +10,7 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, Xl
 use super::columns::Fields;
 use super::format::MAX_WHOLE_BYTES;
 use super::row::Contents;
-use super::table::{Cell, Record, Table, find_header, lack_of_header};
+use super::table::{Cell, Record, Table, find_header, lack_of_header, widest_of};
 use crate::error::Problem;
 use crate::text::clip;
 
@@ -28,13 +28,16 @@ pub(super) fn read(path: &Path, fields: &Fields) -> Result<Contents, Problem> {
         .iter()
         .filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
     let mut contents: Option<Contents> = None;
-    let mut first_without_header = None;
+    // A workbook may open with a sheet of notes, so a message about columns goes by the widest.
+    let mut widest_without_header = Vec::new();
+    let width = |records: &[Record]| widest_of(records).map_or(0, Record::width);
     for name in visible.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
         let mut records = records(&mut workbook, &name).map_err(|problem| problem.in_file(path))?;
         mend(&mut records, &mut workbook, &name).map_err(|cause| unreadable(&cause).in_file(path))?;
         let records: Vec<Record> = records.into_values().collect();
         match (find_header(&records, fields), &mut contents) {
-            (None, _) => first_without_header = first_without_header.or(Some(records)),
+            (None, _) if width(&records) > width(&widest_without_header) => widest_without_header = records,
+            (None, _) => {}
             (Some(_), None) => contents = Some(Table::new(path, records, false, false, fields)?.contents()),
             (Some(_), Some(first)) => {
                 let problem = Problem::new(format!("the sheet `{name}` is ignored, because an earlier one has cases"));
@@ -42,7 +45,7 @@ pub(super) fn read(path: &Path, fields: &Fields) -> Result<Contents, Problem> {
             }
         }
     }
-    contents.ok_or_else(|| lack_of_header("sheet has", &first_without_header.unwrap_or_default(), fields).in_file(path))
+    contents.ok_or_else(|| lack_of_header("sheet has", &widest_without_header, fields).in_file(path))
 }
 
 fn unreadable(cause: &dyn std::fmt::Display) -> Problem {

@@ -66,7 +66,7 @@ fn a_workbook_is_read_under_its_own_names() {
     let project = with_columns("c.xlsx", include_bytes!("fixtures/cases.xlsx"), columns);
     assert_eq!(read(&project)[1], json!(["two\nlines", "FLEX", ["FLEX"]]));
     project.set("/suites/0/columns/input", json!("question"));
-    project.call("run").exits(2).complains("there is no column `question`").complains("`tags`");
+    project.call("run").exits(2).complains("there is no column `question`; the file has").complains("`Tags`");
 }
 
 #[test]
