@@ -217,6 +217,8 @@ export interface CheckContext extends ToolContext {
   expected: any;
   output: any;
   text: string;
+  /** An app's whole answer, of which `output` may be a part. */
+  response?: any;
   toolCalls: { name: string; args: any; result: any; error: string | null }[];
 }
 

@@ -28,6 +28,8 @@ pub(crate) enum FindingKind {
     TooManyCalls,
     Validation,
     Flow,
+    /// An app crashed, hung, or gave nothing that can be graded.
+    App,
     /// The judge, the embedding model or a custom check gave no usable answer.
     NoVerdict,
     Unreviewed,

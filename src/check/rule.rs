@@ -11,7 +11,8 @@ use super::{Answer, Answers, CheckResult, CheckSpec, Comparison, Op, Question, T
 use crate::json;
 use crate::text::choose_from;
 
-const ROOTS: [&str; 8] = ["output", "text", "toolCalls", "messages", "latencyMs", "usage", "costUsd", "trace"];
+const ROOTS: [&str; 9] =
+    ["output", "text", "toolCalls", "messages", "latencyMs", "usage", "costUsd", "trace", "response"];
 const TRACE_PARTS: [&str; 8] =
     ["decision", "steps", "categories", "policies", "score", "inputs", "relations", "validation"];
 const DEFAULT_THRESHOLD: f64 = 0.8;

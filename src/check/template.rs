@@ -83,6 +83,26 @@ impl Template {
     }
 }
 
+/// A copy of a value with a case's values in its strings. A string that is one `${…}` takes that value's type.
+///
+/// The error is the first path at which the case has nothing.
+pub(crate) fn fill_strings(value: &Value, case: &impl TemplateValues) -> Result<Value, String> {
+    match value {
+        Value::String(text) => {
+            let template = Template::parse(text).map_err(|_| text.clone())?;
+            match template.0.as_slice() {
+                [Piece::Value(path)] => case.value_for(path).ok_or_else(|| path.to_string()),
+                _ => template.fill(case).map(Value::from).map_err(ValuePath::to_string),
+            }
+        }
+        Value::Array(items) => items.iter().map(|item| fill_strings(item, case)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| Ok((key.clone(), fill_strings(field, case)?))).collect()
+        }
+        other => Ok(other.clone()),
+    }
+}
+
 /// A `{{name}}`, which other tools fill in, and which nothing here does.
 pub(crate) struct Placeholder<'a> {
     pub(crate) offset: usize,

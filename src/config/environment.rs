@@ -88,6 +88,14 @@ impl Environment {
         secrets.fold(printed.to_owned(), |text, secret| text.replace(&secret, "[KEY]"))
     }
 
+    /// Every variable, for a program that runs as it would for the user.
+    pub(crate) fn all(&self) -> BTreeMap<String, OsString> {
+        let inherited = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
+        let mut all: BTreeMap<_, _> = inherited.filter(|(name, _)| !self.withheld.contains(name)).collect();
+        all.extend(self.additions().map(|(name, value)| (name.clone(), value)));
+        all
+    }
+
     /// The file's variables that a child process would not inherit.
     pub(crate) fn additions(&self) -> impl Iterator<Item = (&String, OsString)> {
         self.from_file.keys().filter_map(|name| Some((name, self.get(name)?)))

@@ -11,6 +11,7 @@ mod settings;
 mod typed;
 mod typescript;
 mod validate;
+mod validate_app;
 mod yaml;
 
 use std::path::{Path, PathBuf};

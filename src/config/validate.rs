@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::document::Document;
 use super::settings::{Config, HelperModel, McpServerConfig, OneOrSeveralNames, ProviderConfig, SuiteConfig};
+use super::validate_app::{self, Mistake};
 use crate::error::Diagnostics;
 use crate::model::{Vendor, parse_header, parse_url};
 use crate::text::choose_from;
@@ -206,6 +207,13 @@ impl Validator<'_> {
                 self.refuse(&["suites", position, second], message, "keep one of them");
             }
             _ => {}
+        }
+        let Some(app) = &suite.app else { return };
+        for Mistake { keys, message, hint } in validate_app::mistakes_in(app, suite) {
+            // A key that was cut out for a mistake of its own must not be missed as well.
+            if self.is_whole || keys != ["app"] {
+                self.refuse(&[&["suites", position], keys.as_slice()].concat(), message, hint);
+            }
         }
     }
 

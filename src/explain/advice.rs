@@ -140,6 +140,7 @@ fn remedy(field: &str, example: &Finding) -> (String, String) {
         | FindingKind::NoVerdict
         | FindingKind::Rejected
         | FindingKind::Flow
+        | FindingKind::App
         | FindingKind::Error => fixed("Look into the errors", "Read one of these cases with `promptmgr show`."),
     }
 }

@@ -96,6 +96,8 @@ pub(crate) async fn plan(
         if versions.is_empty() { vec![None] } else { versions.iter().map(Some).collect() };
     let mut plans: Vec<Plan> = Vec::new();
     for (provider, model) in targets {
+        // An app keeps its own model unless it is given another.
+        let model = model.or_else(|| suite.model_by_provider.get(provider?).filter(|_| suite.app.is_some()));
         for version in &versions {
             let options = RunOptions {
                 provider: provider.cloned(),

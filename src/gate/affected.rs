@@ -19,6 +19,8 @@ pub(super) struct ChangedFiles<'a> {
     changed: PathSet,
     /// Whether one of them is no suite's own, and so might be read by any suite's code.
     has_unclaimed: bool,
+    /// Whether one of them is anything but what promptmgr writes. An app may read a README, or another suite's prompt.
+    has_any_but_outputs: bool,
     /// Listing these takes a while in a large repository, and only a `dependsOn` needs them.
     tracked: OnceCell<Result<Vec<PathBuf>, Problem>>,
 }
@@ -34,10 +36,12 @@ impl<'a> ChangedFiles<'a> {
         let unread = project.files_that_code_does_not_read(outputs)?;
         let paths = || base.changes.iter().map(|change| &change.path);
         let has_unclaimed = paths().any(|path| !unread.covers(path));
+        let written = project.written_files(outputs)?;
+        let has_any_but_outputs = paths().any(|path| !written.covers(path));
         // All that is reached through a link changes when the link does.
         let behind_links = paths().filter(|path| path.is_symlink()).map(|link| real(link));
         let changed: PathSet = paths().cloned().chain(behind_links).collect();
-        Ok(Self { project, base, options, changed, has_unclaimed, tracked: OnceCell::new() })
+        Ok(Self { project, base, options, changed, has_unclaimed, has_any_but_outputs, tracked: OnceCell::new() })
     }
 
     /// Whether the file has changed, or anything in it, or the submodule that holds it.
@@ -69,6 +73,7 @@ impl<'a> ChangedFiles<'a> {
             || (is_replayed && self.has_changed(&real(&self.project.recordings(suite))))
             || dependencies.globs().iter().any(|glob| self.has_changed_match(glob))
             || (dependencies.may_read_any_file() && self.has_unclaimed)
+            || (dependencies.may_read_any_file() && suite.app.is_some() && self.has_any_but_outputs)
             || found
                 .take(self.project.dataset(suite).attached_files())
                 .is_none_or(|paths| paths.iter().any(|path| self.has_changed(&real(path))))

@@ -33,6 +33,10 @@ impl BaseCache {
         if !matches!(plan.sampler.model().replies, Replies::Live(_)) {
             return Ok(None);
         }
+        // Nothing tells when a deployment has been replaced.
+        if plan.suite.config.app.as_ref().is_some_and(|app| app.is_deployment()) {
+            return Ok(None);
+        }
         let Ok(endpoint) = base_project.endpoint(plan.target()) else { return Ok(None) };
         // Another commit with the same setup can use the same pass, unless code may have read its other files.
         let setup = Setup { git_commit: None, ..plan.setup.clone() };

@@ -167,6 +167,9 @@ impl<'a> Preparation<'a> {
             }
         }
 
+        for suite in &wanted {
+            self.found.take(check_each_side_has_its_own_app(project, suite));
+        }
         if let Some(checkout) = &checkout {
             self.find_tagged_in_base(&wanted, &base, checkout);
         }
@@ -185,6 +188,15 @@ impl<'a> Preparation<'a> {
         }
         gates
     }
+}
+
+fn check_each_side_has_its_own_app(project: &Project, suite: &SuiteConfig) -> Result<(), Problem> {
+    if !suite.app.as_ref().is_some_and(|app| app.is_deployment() && app.baseline_url.is_none()) {
+        return Ok(());
+    }
+    let message = "both sides would ask this one `url`, so no change could be seen".to_owned();
+    let hint = "add `start`, so that each side runs its own code; or name a deployment of the base in `baselineUrl`; or compare with a file through `--baseline`";
+    Err(project.problem_in_app(suite, "url", message).hint(hint))
 }
 
 /// The ids of the suites that have a baseline in this folder, and that the project no longer has.

@@ -155,7 +155,8 @@ fn is_read_by_the_gate(aspect: &Aspect) -> bool {
         | Aspect::Trace
         | Aspect::Flow
         | Aspect::Checks => true,
-        Aspect::Tools
+        Aspect::App
+        | Aspect::Tools
         | Aspect::ToolDescription(_)
         | Aspect::ToolSettings
         | Aspect::DeclaredFiles

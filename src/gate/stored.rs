@@ -94,6 +94,7 @@ fn objection_to(aspect: &Aspect, plan: &Plan) -> Option<&'static str> {
         Aspect::PromptText => Some("another prompt"),
         Aspect::PromptName => None,
         Aspect::Flow | Aspect::Agent => Some("another flow or agent"),
+        Aspect::App => Some("another app"),
         Aspect::Model => Some("another model"),
         Aspect::Parameter(_) | Aspect::ToolChoice | Aspect::StructuredOutput | Aspect::Interpolate | Aspect::Trace => {
             Some("other parameters")

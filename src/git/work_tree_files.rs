@@ -27,6 +27,12 @@ impl Project {
         ignored
     }
 
+    /// The absolute paths of the files that git tracks. Where git cannot say, there are none.
+    pub(crate) fn tracked_files(&self) -> Vec<PathBuf> {
+        let Ok(Some(repository)) = open(&self.root) else { return Vec::new() };
+        repository.tracked_files().unwrap_or_default().iter().map(|path| repository.top().join(path)).collect()
+    }
+
     /// The absolute paths of the tracked files that differ from a commit. A commit that is gone stands for HEAD.
     pub(crate) fn tracked_changes_since(&self, revision: &str) -> Result<Vec<PathBuf>, Problem> {
         let Some(repository) = open(&self.root)? else { return Ok(Vec::new()) };

@@ -70,9 +70,25 @@ impl Budget {
         of_calls.into_iter().chain(self.max_cost.map(|limit| room(limit, dollars))).min().unwrap_or(usize::MAX).max(1)
     }
 
+    pub(crate) fn has_a_limit(&self) -> bool {
+        self.max_calls.is_some() || self.max_cost.is_some()
+    }
+
+    /// Counts a call that is about to be made.
+    pub(crate) fn count_call(&self) {
+        self.used().calls += 1;
+    }
+
+    /// Counts what a reply cost. One whose cost is not known makes a limit in dollars impossible to keep.
+    pub(crate) fn count_cost(&self, cost_usd: Option<f64>) {
+        let mut used = self.used();
+        used.dollars += cost_usd.unwrap_or_default();
+        used.is_blind |= cost_usd.is_none();
+    }
+
     /// A model whose calls count against this budget.
     pub(crate) fn charge(self: &Arc<Self>, model: Arc<dyn Model>, price: Option<Price>) -> Arc<dyn Model> {
-        match self.max_calls.is_some() || self.max_cost.is_some() {
+        match self.has_a_limit() {
             true => Arc::new(Charged { model, price, budget: Arc::clone(self) }),
             false => model,
         }
@@ -88,12 +104,12 @@ struct Charged {
 #[async_trait::async_trait]
 impl Model for Charged {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        self.budget.used().calls += 1;
+        self.budget.count_call();
         let reply = self.model.complete(request).await?;
-        let (cost, mut used) = (self.price.and_then(|price| price.of(reply.usage())), self.budget.used());
-        used.dollars += cost.unwrap_or_default();
+        let cost = self.price.and_then(|price| price.of(reply.usage()));
         // Gemini never counts an embedding's tokens, which cost next to nothing.
-        used.is_blind |= cost.is_none() && reply.stop.is_none() && !request.embeds;
+        let is_negligible = reply.stop.is_some() || request.embeds;
+        self.budget.count_cost(cost.or(is_negligible.then_some(0.0)));
         Ok(reply)
     }
 }

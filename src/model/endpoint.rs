@@ -116,7 +116,7 @@ pub(crate) struct Endpoint {
     key: Option<SecretString>,
     headers: HeaderMap,
     pub(super) timeout: Duration,
-    max_retries: usize,
+    pub(super) max_retries: usize,
 }
 
 impl Endpoint {

@@ -8,14 +8,11 @@ use reqwest::{Method, Response, StatusCode, Url};
 use serde::de::IgnoredAny;
 use sse_stream::SseByteStream;
 
-use super::transport::{MAX_RESPONSE_BYTES, Transport};
+use super::transport::{MAX_RESPONSE_BYTES, MAX_STREAM_BYTES, Transport};
 use super::wire::{self, AnswerStream, Body, Extra, Turn, broken_arguments};
 use super::{Api, ModelError, Reply, Request, Stop};
 use crate::json::{self, ParseError};
 use crate::lock::lock;
-
-/// Each token comes in an envelope of its own, so a stream is far larger than its reply.
-const MAX_STREAM_BYTES: usize = 128 << 20;
 
 /// How often a provider may hand back an unfinished turn to be continued.
 const MAX_CONTINUATIONS: usize = 8;

@@ -19,6 +19,7 @@ mod noticing;
 mod pace;
 mod price;
 mod provider;
+pub(crate) mod relay;
 mod request;
 mod retry;
 mod scripted;

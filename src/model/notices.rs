@@ -18,7 +18,7 @@ struct Collected {
 
 impl Notices {
     /// Says whether it is new. The hint, which may quote a server, does not make it so.
-    pub(super) fn add(&self, notice: Problem) -> bool {
+    pub(crate) fn add(&self, notice: Problem) -> bool {
         let all = &mut lock(&self.0).all;
         let is_new = all.iter().all(|known| known.message != notice.message);
         if is_new {

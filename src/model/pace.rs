@@ -57,6 +57,21 @@ impl Pace {
         self.level().limit
     }
 
+    /// Makes one call when the rate allows it, and learns from how it went.
+    pub(super) async fn keep<T>(&self, call: impl Future<Output = Result<T, ModelError>>) -> Result<T, ModelError> {
+        if let Some(rate) = &self.rate {
+            rate.until_ready().await;
+        }
+        let began = Instant::now();
+        let result = call.await;
+        match &result {
+            Ok(_) => self.answered(began, began.elapsed()),
+            Err(ModelError::Unavailable { throttled: true, .. }) => self.throttled(began),
+            Err(_) => {}
+        }
+        result
+    }
+
     fn level(&self) -> MutexGuard<'_, Level> {
         lock(&self.level)
     }
@@ -100,17 +115,7 @@ pub(super) struct Paced<M> {
 #[async_trait::async_trait]
 impl<M: Model> Model for Paced<M> {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        if let Some(rate) = &self.pace.rate {
-            rate.until_ready().await;
-        }
-        let began = Instant::now();
-        let result = self.inner.complete(request).await;
-        match &result {
-            Ok(_) => self.pace.answered(began, began.elapsed()),
-            Err(ModelError::Unavailable { throttled: true, .. }) => self.pace.throttled(began),
-            Err(_) => {}
-        }
-        result
+        self.pace.keep(self.inner.complete(request)).await
     }
 }
 

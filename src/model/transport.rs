@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, Url};
 use serde_json::Value;
@@ -11,6 +12,8 @@ use super::wire::{self, Turn};
 use super::{Api, ModelError};
 
 pub(super) const MAX_RESPONSE_BYTES: usize = 16 << 20;
+/// Each token comes in an envelope of its own, so a stream is far larger than its reply.
+pub(super) const MAX_STREAM_BYTES: usize = 128 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Transport {
@@ -42,9 +45,24 @@ impl Transport {
 
     /// Sends a request with the credentials. The response may have any status, and its body is not read yet.
     pub(super) async fn send(&self, method: Method, url: Url, body: Option<Vec<u8>>) -> Result<Response, ModelError> {
+        self.send_with(method, url, &HeaderMap::new(), body.map(Into::into)).await
+    }
+
+    /// The same with more headers, over which the credentials and the configured headers win.
+    pub(super) async fn send_with(
+        &self,
+        method: Method,
+        url: Url,
+        headers: &HeaderMap,
+        body: Option<Bytes>,
+    ) -> Result<Response, ModelError> {
         let mut request = self.client.request(method, url).build().map_err(|cause| self.fault(cause))?;
         *request.body_mut() = body.map(Into::into);
         self.credentials.authorize(&mut request);
+        let further: Vec<_> = headers.iter().filter(|(name, _)| !request.headers().contains_key(*name)).collect();
+        for (name, value) in further {
+            request.headers_mut().append(name, value.clone());
+        }
         self.client.execute(request).await.map_err(|cause| self.fault(cause))
     }
 

@@ -19,6 +19,8 @@ pub(crate) struct Vendor {
 }
 
 impl Vendor {
+    pub(crate) const IDS: [&str; 3] = ["openai", "anthropic", "google"];
+
     pub(super) const OPENAI: Self = Self {
         api: Api::OpenAiResponses,
         base_url: "https://api.openai.com/v1",

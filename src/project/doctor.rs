@@ -60,6 +60,7 @@ impl Project {
             let mut own = Diagnostics::default();
             let suite = self.load_suite(config, None, &Selection::default(), &mut own);
             let are_files_sound = own.errors.is_empty();
+            self.load_app(config, &mut own);
             let tools = self.load_tools(config, &mut own).await;
             if let Some(flow) = suite.as_ref().and_then(|suite| suite.flow.as_ref()) {
                 tools.iter().for_each(|tools| flow.check_tools(tools.as_ref(), &mut own));
@@ -89,9 +90,10 @@ impl Project {
             });
             own.warnings.extend(self.foreign_parameters(config));
             found.absorb(own);
-            for (id, model) in &config.model_by_provider {
+            let of_app = self.target(config, None, None).ok().filter(|target| target.is_for_an_app);
+            for id in config.model_by_provider.keys().chain(of_app.iter().map(|target| &target.provider)) {
                 if checkup.providers.iter().all(|known| known.id != *id) {
-                    let lacking = self.target_at(id, model).and_then(|target| self.endpoint(&target)).err();
+                    let lacking = self.target_at(id, "").and_then(|target| self.endpoint(&target)).err();
                     checkup
                         .providers
                         .push(ProviderState { id: id.clone(), needs: lacking.and_then(|problem| problem.hint) });

@@ -77,6 +77,11 @@ impl Project {
 
     /// What a suite's code is taken not to read, unless the suite names it. `outputs` are what this command writes.
     pub(crate) fn files_that_code_does_not_read(&self, outputs: &[PathBuf]) -> Result<UnreadFiles, Problem> {
+        Ok(UnreadFiles(self.written_files(outputs)?.0.into_iter().chain(self.suite_files()?.0).collect()))
+    }
+
+    /// Reports, recordings, the private state, and the `outputs` of this command.
+    pub(crate) fn written_files(&self, outputs: &[PathBuf]) -> Result<PathSet, Problem> {
         let mut written = vec![self.resolve(&self.config.reporting.out_dir), self.state_folder("")];
         written.extend(self.config.suites.iter().map(|suite| self.recordings(suite)));
         for output in outputs {
@@ -84,8 +89,7 @@ impl Project {
         }
         let root = real(&self.root);
         // An output folder that holds the project would hide every change.
-        let written = written.iter().map(|path| real(path)).filter(|path| !root.starts_with(path));
-        Ok(UnreadFiles(written.chain(self.suite_files()?.0).collect()))
+        Ok(written.iter().map(|path| real(path)).filter(|path| !root.starts_with(path)).collect())
     }
 
     /// The files that people wrote, which no output may replace.
@@ -93,7 +97,7 @@ impl Project {
         let mut sources = vec![self.config_path().to_owned(), self.root.join(".env")];
         for suite in &self.config.suites {
             sources.extend(self.prompt_files_of(suite)?);
-            sources.extend(suite.paths().map(|path| self.resolve(path)));
+            sources.extend(suite.paths().chain(suite.modules()).map(|path| self.resolve(path)));
         }
         Ok(sources)
     }

@@ -2,6 +2,7 @@
 //!
 //! A [`Project`] is a config and its folder. A [`Suite`] is one of its suites with every file read and checked.
 
+mod app;
 mod declared_tools;
 pub(crate) mod doctor;
 mod flow;
@@ -16,6 +17,7 @@ pub(crate) mod watch;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use app::{AppEntry, SuiteApp, fill_placeholders};
 pub(crate) use flow::{StoredFlow, SuiteFlow, flow_json_schema};
 pub(crate) use locations::PathSet;
 pub(crate) use prompt::{Part, Prompt, PromptFolder, version_of};
@@ -148,6 +150,10 @@ impl Project {
     }
 
     pub(crate) fn kept_out_of_git(_: &Path, _: &[PathBuf]) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    pub(crate) fn tracked_files(&self) -> Vec<PathBuf> {
         Vec::new()
     }
 

@@ -10,7 +10,9 @@ use crate::config::{HelperModel, ProviderConfig, SuiteConfig, URL_HINT};
 use crate::dataset::Needs;
 use crate::error::{Diagnostics, Problem};
 use crate::json;
-use crate::model::{Api, Endpoint, EndpointBuilder, EndpointError, ModelIdentity, Price, Vendor, foreign_parameter};
+use crate::model::{
+    Api, Budget, Endpoint, EndpointBuilder, EndpointError, ModelIdentity, Price, Vendor, foreign_parameter,
+};
 use crate::text::{choose_from, quoted_list};
 
 /// A model at a provider, with the parameters that it is asked with.
@@ -20,12 +22,28 @@ pub(crate) struct Target {
     pub(crate) identity: ModelIdentity,
     pub(crate) params: Arc<Map<String, Value>>,
     pub(crate) settings: ProviderConfig,
+    /// Whether an app writes the requests. The model is then empty, unless it is to replace the app's own.
+    pub(crate) is_for_an_app: bool,
 }
 
 impl Target {
     pub(crate) fn price(&self) -> Option<Price> {
-        let model = &self.identity.model;
+        self.price_of(&self.identity.model)
+    }
+
+    /// The price of any model at this provider.
+    pub(crate) fn price_of(&self, model: &str) -> Option<Price> {
         self.settings.prices.get(model).copied().or_else(|| Price::listed(&self.provider, model))
+    }
+
+    /// Refuses a model of this provider whose calls a limit in dollars could not count.
+    pub(crate) fn check_price_of(&self, model: &str, budget: &Budget) -> Result<(), Problem> {
+        if budget.max_cost.is_none() || self.price_of(model).is_some() {
+            return Ok(());
+        }
+        let message = format!("`--max-cost` needs the price of `{}/{model}`, which is not known", self.provider);
+        let hint = format!("add `prices: {{\"{model}\": {{input, output}}}}` to the provider, or use `--max-calls`");
+        Err(Problem::new(message).hint(hint))
     }
 
     pub(crate) fn name(&self) -> String {
@@ -41,6 +59,9 @@ impl Project {
         provider: Option<&str>,
         model: Option<&str>,
     ) -> Result<Target, Problem> {
+        if suite.app.is_some() {
+            return self.target_of_app(suite, provider, model);
+        }
         let models = &suite.model_by_provider;
         let default = self.config.default_provider.as_deref().filter(|id| model.is_some() || models.contains_key(*id));
         let provider = provider.or(default).or(models.keys().next().map(String::as_str)).unwrap_or_default();
@@ -55,6 +76,19 @@ impl Project {
             json::merge(Arc::make_mut(&mut target.params), params);
         }
         Ok(target)
+    }
+
+    /// The suite's `modelByProvider` is left out of it. Those models would hide a change of the app's own.
+    fn target_of_app(
+        &self,
+        suite: &SuiteConfig,
+        provider: Option<&str>,
+        model: Option<&str>,
+    ) -> Result<Target, Problem> {
+        let first_named = suite.model_by_provider.keys().chain(self.config.providers.keys()).next();
+        let usual = self.config.default_provider.as_ref().or(first_named).map_or("openai", String::as_str);
+        let target = self.target_at(provider.unwrap_or(usual), model.unwrap_or_default())?;
+        Ok(Target { params: Arc::default(), is_for_an_app: true, ..target })
     }
 
     /// A warning for each key in `params` that the suite, or its judge, would send to an API that does not have it.
@@ -116,13 +150,15 @@ impl Project {
                 .hint(choose_from(provider, self.config.providers.keys().map(String::as_str))));
         };
         let identity = ModelIdentity { api, model: model.to_owned(), tool_mode: settings.tool_mode };
-        Ok(Target { provider: provider.to_owned(), identity, params: settings.params.clone().into(), settings })
+        let params = settings.params.clone().into();
+        Ok(Target { provider: provider.to_owned(), identity, params, settings, is_for_an_app: false })
     }
 
     /// The suite's judge, and its embedding model, each where a selected case needs it.
     pub(crate) fn helpers(&self, config: &SuiteConfig, needs: &Needs, found: &mut Diagnostics) -> [Option<Target>; 2] {
         let usual_embeddings = || {
             let providers = config.judge.iter().map(|judge| &judge.provider).chain(config.model_by_provider.keys());
+            let providers = providers.chain(self.config.providers.keys().filter(|_| config.app.is_some()));
             let offer = |id: &String| Some((id.clone(), Vendor::of(id)?.embedding_model?.to_owned()));
             providers.filter_map(offer).next().map(|(provider, model)| HelperModel {
                 provider,

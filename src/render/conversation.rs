@@ -5,7 +5,7 @@ use super::style::{BAD, FAINT, NOTE, STRONG, UNSURE, paint};
 use super::{Screen, findings, units};
 use crate::json;
 use crate::model::Role;
-use crate::report::{Judged, Outcome, Sample, StoredMessage};
+use crate::report::{AppRecord, Judged, Outcome, Sample, StoredMessage};
 use crate::run::history::PastCase;
 use crate::text::count;
 
@@ -26,8 +26,9 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
                 && (said.role, &said.content) == (first.role, &first.content)
         };
         let shared = sample.messages.iter().zip(&case.samples[0].messages).take_while(is_same).count();
-        for said in &sample.messages[shared..] {
-            message(screen, said, prompt.as_deref());
+        match &sample.app {
+            Some(app) => app_sample(screen, app, &sample.messages),
+            None => sample.messages[shared..].iter().for_each(|said| message(screen, said, prompt.as_deref())),
         }
         if let Some(trace) = &sample.trace {
             super::trace::Tree::new(trace, screen.shield()).print(screen);
@@ -37,6 +38,35 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
     if case.samples.iter().all(|sample| sample.outcome != Outcome::Unreviewed) {
         screen.line(format!("\n{}", paint(NOTE, "expected")));
         screen.block("  ", &json::to_text(&case.expected));
+    }
+}
+
+fn app_sample(screen: &mut Screen, app: &AppRecord, messages: &[StoredMessage]) {
+    let part = |screen: &mut Screen, name: &str, text: &str| {
+        screen.line(format!("\n{}", paint(NOTE, name)));
+        screen.block("  ", text);
+    };
+    part(screen, "input", &app.input);
+    let mut calls = 0;
+    for said in messages {
+        if let Some(call) = &said.call {
+            calls += 1;
+            screen.line(format!(
+                "\n{}   {}",
+                paint(STRONG, format!("call {calls}")),
+                paint(FAINT, screen.short(&units::call(call)))
+            ));
+        }
+        message(screen, said, None);
+    }
+    if !app.logs.trim().is_empty() {
+        part(screen, "the app printed", &app.logs);
+    }
+    if let Some(response) = &app.response {
+        part(screen, "response", &json::to_text(response));
+    }
+    if let Some(text) = &app.text {
+        part(screen, "output", text);
     }
 }
 

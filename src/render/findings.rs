@@ -21,6 +21,7 @@ pub(super) fn label(finding: &Finding) -> &str {
         FindingKind::Tool | FindingKind::TooManyCalls => "tools",
         FindingKind::Validation => "validation",
         FindingKind::Flow => "flow",
+        FindingKind::App => "app",
         FindingKind::NoVerdict => "no verdict",
         FindingKind::Unreviewed => "unreviewed",
         FindingKind::Outage => "outage",

@@ -11,18 +11,20 @@ pub(crate) fn print(screen: &mut Screen, forecasts: &[Forecast]) {
     for forecast in forecasts {
         let Forecast { suite_id, subject, provider, model, .. } = forecast;
         let side = if forecast.side == Side::Baseline { "   the base" } else { "" };
-        screen.line(paint(STRONG, screen.text(&format!("{suite_id}   {subject}   {provider}/{model}{side}"))));
+        let model = if model.is_empty() { "its own model".to_owned() } else { format!("{provider}/{model}") };
+        screen.line(paint(STRONG, screen.text(&format!("{suite_id}   {subject}   {model}{side}"))));
         let turns = if forecast.may_take_more_turns { ", and one more for each further turn" } else { "" };
         screen.line(format!(
             "  {}: {}{turns}",
             count(forecast.cases, "case"),
             count(forecast.samples as usize, "call")
         ));
-        screen.line(format!(
-            "  about {} input tokens, {}",
-            units::thousands(forecast.input_tokens),
-            units::cost(forecast.input_cost_usd)
-        ));
+        if forecast.is_app {
+            screen.line("  only a run can tell the calls and tokens of an app, which was not started");
+        } else {
+            let tokens = units::thousands(forecast.input_tokens);
+            screen.line(format!("  about {tokens} input tokens, {}", units::cost(forecast.input_cost_usd)));
+        }
         let others = [
             (forecast.resumed_samples, "taken from the run that is resumed"),
             (forecast.judged_samples, "to the judge, at most"),

@@ -1,7 +1,7 @@
 //! Numbers and names as every view words them.
 
 use crate::dataset::CaseKey;
-use crate::report::{Head, Spent};
+use crate::report::{CallHeading, Head, Spent};
 use crate::text::count;
 
 pub(super) fn thousands(number: u64) -> String {
@@ -27,7 +27,22 @@ pub(crate) fn percent(part: u32, whole: u32) -> String {
 /// The suite, the prompt's version and the model.
 pub(super) fn subject(head: &Head) -> String {
     let shard = head.shard.map(|shard| format!("   shard {}", shard.part)).unwrap_or_default();
-    format!("{}   {}   {}/{}{shard}", head.suite_id, head.prompt.label(), head.provider, head.model)
+    format!("{}   {}   {}{shard}", head.suite_id, head.prompt.label(), model(head))
+}
+
+/// The provider and the model. An app chooses its own, which only the replies name.
+pub(super) fn model(head: &Head) -> String {
+    match (head.model.as_str(), head.model_versions.as_slice()) {
+        ("", []) => "its own model".to_owned(),
+        ("", versions) => versions.join(", "),
+        (model, _) => format!("{}/{model}", head.provider),
+    }
+}
+
+/// One of an app's calls: whom it asked, and what that took.
+pub(super) fn call(CallHeading { provider, model, usage, latency_ms }: &CallHeading) -> String {
+    let (tokens_in, tokens_out) = (thousands(usage.input_tokens), thousands(usage.output_tokens));
+    format!("{provider}/{model}   {tokens_in} tokens in, {tokens_out} out   {}", duration(*latency_ms))
 }
 
 /// With two digits that count, where cents would show none.
@@ -45,7 +60,7 @@ pub(super) fn effort(Spent { model, grading, reused_calls, duration_ms }: Spent)
     let parts = [
         Some(calls(model.calls)),
         Some(format!("{} tokens", thousands(model.usage.total_tokens))),
-        (!model.is_empty()).then(|| cost(model.cost_usd)),
+        (!model.is_empty() || model.cost_usd.is_none()).then(|| cost(model.cost_usd)),
         Some(duration(duration_ms)),
         (!grading.is_empty()).then(|| format!("grading: {}, {}", calls(grading.calls), cost(grading.cost_usd))),
         (reused_calls > 0).then(|| format!("{} reused, and not paid again", calls(reused_calls))),

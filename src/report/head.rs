@@ -75,6 +75,9 @@ pub(crate) struct Head {
     /// The cases ran through an agent that is written in Rust.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) own_agent: bool,
+    /// Present where the subject is an app: a hash of how it was run, and of the files that it leads to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) app_hash: Option<CaseKey>,
 }
 
 impl Head {
@@ -84,6 +87,7 @@ impl Head {
             suite_id,
             prompt,
             own_agent,
+            app_hash,
             provider,
             model,
             settings,
@@ -128,6 +132,7 @@ impl Head {
             price: None,
             flow,
             own_agent,
+            app_hash,
         }
     }
 
@@ -137,6 +142,7 @@ impl Head {
             suite_id: self.suite_id.clone(),
             prompt: self.prompt.clone(),
             own_agent: self.own_agent,
+            app_hash: self.app_hash,
             provider: self.provider.clone(),
             model: self.model.clone(),
             settings: self.settings.clone(),

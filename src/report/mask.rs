@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::sample::ToolRecord;
-use super::{Graded, Judged, Sample, StoredMessage};
+use super::{AppRecord, Graded, Judged, Sample, StoredMessage};
 use crate::check::{AssertionResult, CheckResult, Finding};
 use crate::model::ToolCall;
 use crate::redact;
@@ -93,6 +93,7 @@ impl Mask for Sample {
             messages,
             verdicts,
             trace,
+            app,
             cost_usd: _,
             grading: _,
             calls: _,
@@ -101,7 +102,14 @@ impl Mask for Sample {
             usage: _,
             model_version: _,
         } = self;
-        all([findings, warnings, messages, verdicts, trace]);
+        all([findings, warnings, messages, verdicts, trace, app]);
+    }
+}
+
+impl Mask for Box<AppRecord> {
+    fn mask(&mut self) {
+        let AppRecord { input, text, response, logs } = &mut **self;
+        all([input, text, response, logs]);
     }
 }
 
@@ -143,7 +151,7 @@ impl Mask for Judged {
 
 impl Mask for StoredMessage {
     fn mask(&mut self) {
-        let Self { content, attachments, tool_calls, tool, role: _, note: _ } = self;
+        let Self { content, attachments, tool_calls, tool, role: _, note: _, call: _ } = self;
         all([content, attachments, tool_calls, tool]);
     }
 }

@@ -34,7 +34,7 @@ pub(crate) use outcome::{Outcome, Tally};
 pub(crate) use pairing::{EditedInput, PairedCase, Standing, first_pairs, pair};
 pub use read::Report;
 pub(crate) use read::{Cases, in_folder};
-pub(crate) use sample::{Judged, Sample, StoredMessage, ToolRecord};
+pub(crate) use sample::{AppRecord, CallHeading, Judged, Sample, StoredMessage, ToolRecord};
 pub(crate) use spent::Spent;
 pub(crate) use summary::Paid;
 pub use summary::Summary;

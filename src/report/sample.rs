@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Outcome;
 use super::outcome::is_zero;
-use crate::check::Finding;
+use crate::check::{Finding, Output};
 use crate::model::{Bill, Message, Part, Role, ToolCall, Usage};
 use crate::trace::{Reasoning, extract, submitted};
 
@@ -41,6 +41,35 @@ pub(crate) struct Sample {
     pub(crate) trace: Option<Reasoning>,
     #[serde(default)]
     pub(crate) messages: Vec<StoredMessage>,
+    /// Where the subject is an app. The messages are then those of its calls to models.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) app: Option<Box<AppRecord>>,
+}
+
+/// What went into an app, and what came out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct AppRecord {
+    pub(crate) input: String,
+    /// The output as text. Missing where there is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) text: Option<String>,
+    /// The whole answer, where `outputPath` takes a part of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) response: Option<Value>,
+    /// What it printed.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) logs: String,
+}
+
+/// One of an app's calls to a model.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct CallHeading {
+    pub(crate) provider: String,
+    pub(crate) model: String,
+    pub(crate) usage: Usage,
+    pub(crate) latency_ms: u64,
 }
 
 /// What the judge said.
@@ -66,6 +95,7 @@ impl Sample {
             model_version: None,
             trace: None,
             messages: Vec::new(),
+            app: None,
         }
     }
 
@@ -89,10 +119,17 @@ impl Sample {
             json!({"role": said.role, "content": result.as_deref().or(said.content.as_deref()).unwrap_or(prompt)})
         };
         let call = |tool: &ToolRecord| json!({"name": tool.name, "args": tool.args, "result": tool.result, "error": tool.error_code});
+        // An app may well give something else than its model's last words.
+        let text = || match &self.app {
+            Some(app) => app.text.clone(),
+            None => kept().rfind(|said| said.role == Role::Assistant && said.tool_calls.is_empty())?.content.clone(),
+        };
         Some(match root {
-            "text" => {
-                kept().rfind(|said| said.role == Role::Assistant && said.tool_calls.is_empty())?.content.clone()?.into()
-            }
+            "text" => text()?.into(),
+            "response" => match self.app.as_ref()?.response.clone() {
+                Some(whole) => whole,
+                None => Output::read(&text()?, false).value,
+            },
             // A call counts even where a flow went on without its result, since it has run.
             "toolCalls" => self.messages.iter().filter_map(|said| said.tool.as_ref()).map(call).collect(),
             "messages" => kept().map(message).collect(),
@@ -134,6 +171,9 @@ pub(crate) struct StoredMessage {
     /// Why the conversation went on without it, as in `rejected`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) note: Option<String>,
+    /// The call of an app that this is the first new message of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) call: Option<CallHeading>,
 }
 
 /// A tool call and what came of it, in PromptManager's shape.
@@ -164,8 +204,8 @@ pub(crate) enum ToolStatus {
 }
 
 impl StoredMessage {
-    pub(super) fn text(role: Role, content: Option<String>) -> Self {
-        Self { role, content, attachments: Vec::new(), tool_calls: Vec::new(), tool: None, note: None }
+    pub(crate) fn text(role: Role, content: Option<String>) -> Self {
+        Self { role, content, attachments: Vec::new(), tool_calls: Vec::new(), tool: None, note: None, call: None }
     }
 
     pub(crate) fn new(message: &Message, prompt: &str) -> Self {

@@ -22,7 +22,10 @@ impl Spent {
     pub(crate) fn of(summary: &Summary) -> Self {
         let paid = summary.paid();
         let reused_calls = summary.taken().calls().saturating_sub(paid.calls());
-        Self { model: paid.model, grading: paid.grading, reused_calls, duration_ms: summary.duration_ms }
+        // An app whose calls went round the proxy has made none that are known, and still has a cost.
+        let is_cost_hidden = summary.calls == 0 && summary.cost_usd.is_none();
+        let model = Bill { cost_usd: paid.model.cost_usd.filter(|_| !is_cost_hidden), ..paid.model };
+        Self { model, grading: paid.grading, reused_calls, duration_ms: summary.duration_ms }
     }
 }
 

@@ -99,6 +99,11 @@ impl Summary {
         }
     }
 
+    /// Whether a model has replied, or an app whose calls are not seen has answered.
+    pub(crate) fn has_an_answer(&self) -> bool {
+        self.calls > 0 || self.samples.pass > 0 || self.samples.fail > 0 || self.samples.unreviewed > 0
+    }
+
     /// What all of its samples took, whenever they were drawn.
     pub(crate) fn taken(&self) -> Paid {
         let cost_usd = if self.calls == 0 && self.usage.total_tokens == 0 { Some(0.0) } else { self.cost_usd };

@@ -2,36 +2,16 @@
 
 use std::sync::Arc;
 
+use super::app_assembly::{assemble_app, instances_of};
 use super::grading::Grading;
 use super::limits::SamplingLimits;
+use super::paced_model::PacedModel;
 use super::{RunOptions, Sampler};
 use crate::error::{Diagnostics, Problem};
-use crate::model::Pace;
 use crate::project::{Project, Suite, Target};
 use crate::report::Side;
 use crate::subject::{ConnectedModel, Harness, Subject, SubjectKind};
 use crate::tool::ToolSet;
-
-/// The suite's own model, and the pace of its provider.
-#[derive(Clone)]
-pub(super) struct PacedModel {
-    pub(super) model: ConnectedModel,
-    pub(super) pace: Arc<Pace>,
-}
-
-impl PacedModel {
-    pub(super) fn of(sampler: &Sampler) -> Self {
-        Self { model: sampler.model().clone(), pace: Arc::clone(&sampler.limits.pace) }
-    }
-
-    /// Another model that works for the same suite. It shares this one's recordings, and at the same provider, its pace.
-    pub(super) fn beside(&self, target: Target, project: &Project, options: &RunOptions) -> Result<Self, Problem> {
-        let shares_provider = target.provider == self.model.target.provider;
-        let pace = if shares_provider { Arc::clone(&self.pace) } else { options.pace(&target) };
-        let replies = options.replies_beside(&self.model.replies, project, &target, &pace)?;
-        Ok(Self { model: ConnectedModel { target, replies }, pace })
-    }
-}
 
 /// What a sampler is made of.
 pub(super) struct SamplerParts<'a> {
@@ -47,7 +27,11 @@ impl SamplerParts<'_> {
     /// Notes every problem in `found`. The sampler may be used only if there is none.
     pub(super) fn assemble(self, found: &mut Diagnostics) -> Option<Sampler> {
         let Self { project, options, suite, .. } = self;
-        let kind = found.take(SubjectKind::of(suite, options.agent.as_ref()));
+        let kind = match (&suite.config.app, &options.agent) {
+            (Some(_), None) => assemble_app(project, suite, options, &self.model, self.side, found)
+                .map(|app| SubjectKind::App(app.into())),
+            (_, agent) => found.take(SubjectKind::of(suite, agent.as_ref())),
+        };
         let [judge, embedder] = project.helpers(&suite.config, &suite.needs, found);
         let grading = Grading {
             grader: Arc::clone(&suite.grader),
@@ -57,6 +41,7 @@ impl SamplerParts<'_> {
         let flow_models = self.connect_flow_models(found);
         let harness = Harness::new(project, suite, self.model.model, flow_models, self.tools);
         if suite.needs.reads_cost
+            && suite.config.app.is_none()
             && let Some(unpriced) = harness.models().find(|model| model.target.price().is_none())
         {
             let message =
@@ -66,7 +51,11 @@ impl SamplerParts<'_> {
         Some(Sampler {
             subject: Subject { kind: kind?, harness },
             grading,
-            limits: SamplingLimits { pace: self.model.pace, budget: Arc::clone(&options.budget) },
+            limits: SamplingLimits {
+                pace: self.model.pace,
+                budget: Arc::clone(&options.budget),
+                instances: instances_of(suite, options),
+            },
             notices: options.notices.clone(),
             side: self.side,
             trial: None,
@@ -90,7 +79,9 @@ impl SamplerParts<'_> {
 impl Sampler {
     /// This one for an edited copy of its suite: with that copy's prompt, flow and rules for the output.
     pub(super) fn adapted_to(mut self, suite: &Suite) -> Result<Self, Problem> {
-        self.subject.kind = SubjectKind::of(suite, self.subject.own_agent())?;
+        if self.subject.app().is_none() {
+            self.subject.kind = SubjectKind::of(suite, self.subject.own_agent())?;
+        }
         self.subject.harness = self.subject.harness.with_output_rules_of(suite);
         self.extracts_trace = suite.config.trace.is_some();
         Ok(self)

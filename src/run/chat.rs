@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::assembly::{PacedModel, SamplerParts};
+use super::assembly::SamplerParts;
+use super::paced_model::PacedModel;
 use super::{RunOptions, Sampler, release};
 use crate::config::SuiteConfig;
 use crate::engine::source::cli;

@@ -4,13 +4,19 @@ use std::sync::Arc;
 
 use super::{ReplySource, RunOptions};
 use crate::error::Problem;
-use crate::model::store::{Cache, Recorder, RecordingError, Replayer, Replies};
+use crate::lock::lock;
+use crate::model::store::{Cache, IgnoredText, Recorder, RecordingError, Replayer, Replies};
 use crate::model::{Model, ModelError, Pace, Reply, Request};
 use crate::project::{Project, Suite, Target};
 
 impl RunOptions {
     pub(crate) fn pace(&self, target: &Target) -> Arc<Pace> {
         Pace::new(self.concurrency.map(usize::from), target.settings.requests_per_minute).into()
+    }
+
+    /// The one pace of a provider that apps call besides their run's own.
+    pub(super) fn shared_pace(&self, target: &Target) -> Arc<Pace> {
+        Arc::clone(lock(&self.paces_of_apps).entry(target.provider.clone()).or_insert_with(|| self.pace(target)))
     }
 
     pub(crate) fn is_budget_spent(&self) -> bool {
@@ -24,17 +30,10 @@ impl RunOptions {
         target: &Target,
         pace: &Arc<Pace>,
     ) -> Result<Arc<dyn Model>, Problem> {
-        if self.budget.max_cost.is_some() && target.price().is_none() {
-            let hint = format!(
-                "add `prices: {{\"{}\": {{input, output}}}}` to the provider, or use `--max-calls`",
-                target.identity.model
-            );
-            return Err(Problem::new(format!(
-                "`--max-cost` needs the price of `{}`, which is not known",
-                target.name()
-            ))
-            .hint(hint));
+        if target.is_for_an_app {
+            return Ok(Arc::new(Unreachable("an app makes its own calls to models".to_owned())));
         }
+        target.check_price_of(&target.identity.model, &self.budget)?;
         match project.endpoint(target).and_then(|endpoint| endpoint.connect(Arc::clone(pace)).map_err(Problem::new)) {
             // An agent that brings its own models needs no key for the suite's.
             Err(problem) if self.agent.is_some() || self.is_dry => Ok(Arc::new(Unreachable(problem.to_string()))),
@@ -62,7 +61,10 @@ impl RunOptions {
         }
         Ok(Some(match (self.replies, suite.map(|suite| project.recording(suite, target))) {
             (ReplySource::Replay, Some(recording)) => {
-                Replies::Replay(Replayer::open(&recording).map_err(with_remedy)?.into())
+                let patterns = suite.and_then(|suite| suite.config.app.as_ref()).map_or(&[][..], |app| &app.ignore);
+                // The config's own check has reported a pattern that is of no use.
+                let ignored = IgnoredText::new(patterns).unwrap_or_default();
+                Replies::Replay(Replayer::open(&recording, ignored).map_err(with_remedy)?.into())
             }
             (ReplySource::Replay, None) => return Ok(None),
             (ReplySource::Record, Some(recording)) if !self.is_dry => {
@@ -98,6 +100,9 @@ impl RunOptions {
         let cache = if self.is_dry {
             // A dry run needs no key and creates no folder.
             Cache::new(project.state_folder("cache"), String::new())
+        } else if target.is_for_an_app {
+            // Each of the providers that it calls adds its own address.
+            Cache::new(project.create_state_folder("cache")?, String::new())
         } else {
             Cache::new(project.create_state_folder("cache")?, project.endpoint(target)?.fingerprint())
         };

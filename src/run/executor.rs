@@ -83,7 +83,7 @@ impl Executor {
             lock(&journaling.journal).append(position, &entry)?;
         }
         let graded = entry.graded;
-        self.totals().count(&graded.sample, number, paid);
+        self.totals().count(&graded.sample, number, paid, sampler.subject.settle_start_ups());
         if let Some(problem) = fatal {
             return Err(problem.into());
         }

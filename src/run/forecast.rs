@@ -19,6 +19,8 @@ pub(crate) struct Forecast {
     pub(crate) prompt_version: String,
     #[serde(skip)]
     pub(crate) subject: String,
+    #[serde(skip)]
+    pub(crate) is_app: bool,
     pub(crate) provider: String,
     pub(crate) model: String,
     pub(crate) cases: usize,
@@ -46,12 +48,13 @@ impl Plan {
         let tools = sampler.subject.harness.tools.as_ref();
         let tool_tokens =
             tools.map_or(0, |tools| estimated_tokens(&serde_json::json!(tools.catalog.specs()).to_string()));
+        let is_app = sampler.subject.app().is_some();
         let mut samples = 0;
         let mut input_tokens = 0;
         for case in self.cases()? {
             let case = case?;
             let still_to_draw = (0..*repeat).filter(|number| earlier.find(&case, *number).is_none()).count() as u64;
-            let messages = sampler.subject.prompt()?.render(&case)?;
+            let messages = if is_app { Vec::new() } else { sampler.subject.prompt()?.render(&case)? };
             let message_tokens: u64 = messages.iter().map(|message| estimated_tokens(&message.text)).sum();
             samples += still_to_draw;
             input_tokens += still_to_draw * (message_tokens + tool_tokens);
@@ -72,7 +75,11 @@ impl Plan {
             may_take_more_turns: sampler.subject.may_take_several_turns(),
             may_be_cached: matches!(sampler.model().replies, Replies::Cache(..)),
             input_tokens,
-            input_cost_usd: target.price().map(|price| price.of(Usage::new(input_tokens, 0)).unwrap_or_default()),
+            is_app,
+            input_cost_usd: target
+                .price()
+                .filter(|_| !is_app)
+                .map(|price| price.of(Usage::new(input_tokens, 0)).unwrap_or_default()),
             judged_samples: samples.min(samples_of(suite.needs.judged)),
             embedded_samples: samples.min(samples_of(suite.needs.embedded)),
             needs: unreachable.and_then(|problem| problem.hint),

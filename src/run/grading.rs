@@ -94,7 +94,8 @@ impl Grading {
         sample: &mut Sample,
     ) -> Result<Answer, Ungraded> {
         let who = "the judge";
-        let request = judge::request(question, submission.case.input());
+        let whole_response = sample.app.as_ref().and_then(|app| app.response.as_ref());
+        let request = judge::request(question, submission.case.input(), whole_response);
         let reply = ask_model(self.judge.as_ref(), who, request, submission.scope).await?;
         let verdict = match judge::verdict(&reply, question) {
             Ok(verdict) => verdict,
@@ -155,8 +156,9 @@ async fn ask_function(question: &Question, submission: Submission<'_>, sample: &
         ("text", sample.value_at("text", "")),
         ("toolCalls", sample.value_at("toolCalls", "")),
     ];
-    let context: Map<_, _> =
+    let mut context: Map<_, _> =
         values.into_iter().map(|(key, value)| (key.to_owned(), value.unwrap_or_default())).collect();
+    context.extend(sample.value_at("response", "").map(|response| ("response".to_owned(), response)));
     let called = tools.check(&question.operand, &question.value, context).await;
     let result = called.result.map_err(|error| Ungraded::no_verdict(&who, error))?;
     let Some(holds) = result.as_bool().or(result["pass"].as_bool()) else {

@@ -12,12 +12,14 @@ pub(crate) struct SamplingLimits {
     pub(super) pace: Arc<Pace>,
     /// Shared by the whole command.
     pub(super) budget: Arc<Budget>,
+    /// How many samples the subject has processes for.
+    pub(super) instances: usize,
 }
 
 impl SamplingLimits {
     /// How many samples may be under way at once, just now.
     pub(crate) fn samples_at_once(&self) -> usize {
-        self.pace.limit().min(self.budget.room())
+        self.pace.limit().min(self.budget.room()).min(self.instances)
     }
 
     /// An error once the budget allows no further sample.

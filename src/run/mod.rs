@@ -5,6 +5,7 @@
 //! from which the report is written, and for an [`Experiment`] or a [`Rehearsal`] it keeps none.
 
 pub(crate) mod accept;
+mod app_assembly;
 mod assembly;
 mod chat;
 mod connect;
@@ -22,6 +23,7 @@ mod library;
 mod limits;
 mod options;
 mod outputs;
+mod paced_model;
 mod plan;
 mod planner;
 mod rehearsal;

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::dataset::{CaseKey, Selection};
 use crate::engine::{Agent, Step};
-use crate::model::{Budget, Notices};
+use crate::model::{Budget, Notices, Pace};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ReplySource {
@@ -40,6 +40,8 @@ pub struct RunOptions {
     pub(crate) budget: Arc<Budget>,
     /// How requests were changed to suit a provider. The runs of one command share them, so each is said once.
     pub(crate) notices: Notices,
+    /// By provider, for all the apps of one command.
+    pub(crate) paces_of_apps: Arc<Mutex<HashMap<String, Arc<Pace>>>>,
     /// The id that the journals of one command share. Its first plan sets it.
     pub(crate) attempt: Arc<OnceLock<String>>,
     pub(crate) resumes: bool,

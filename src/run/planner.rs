@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::assembly::{PacedModel, SamplerParts};
+use super::assembly::SamplerParts;
+use super::paced_model::PacedModel;
 use super::plan::setup_of;
-use super::tool_loader::ToolLoader;
+use super::tool_loader::{SETS_KEPT_WARM, ToolLoader};
 use super::{Plan, Purpose, ReplySource, RunOptions, Sampler, resume};
 use crate::config::SuiteConfig;
 use crate::dataset::Selection;
@@ -72,7 +73,30 @@ pub(crate) async fn plan_some(
             found.take(guard.check(&plan.out));
         }
     }
+    // An app may call a model as it starts, so this comes last of all.
+    if found.errors.is_empty() {
+        let mut apps = StartedApps::default();
+        for plan in &plans {
+            found.take(apps.check(plan, options).await);
+        }
+    }
     plans
+}
+
+/// Starts each app once before its samples. Only the first few stay up until their turn.
+#[derive(Default)]
+struct StartedApps(usize);
+
+impl StartedApps {
+    async fn check(&mut self, plan: &Plan, options: &RunOptions) -> Result<(), Problem> {
+        let Some(app) = plan.sampler.subject.app().filter(|_| !options.is_dry) else { return Ok(()) };
+        app.check_it_starts().await?;
+        self.0 += 1;
+        if self.0 > SETS_KEPT_WARM {
+            plan.sampler.subject.shut_down().await;
+        }
+        Ok(())
+    }
 }
 
 /// What the plans of one command share.
@@ -123,7 +147,10 @@ impl<'a> Planner<'a> {
         let suite = suite?;
         let mut lane = String::new();
         if options.is_one_of_many {
-            lane = format!("{}-v{}", sampler.model().target.name(), suite.prompt_version());
+            lane = sampler.model().target.name();
+            if !suite.prompt_version().is_empty() {
+                lane += &format!("-v{}", suite.prompt_version());
+            }
         }
         Some(Plan {
             out: self.report_path(config, &sampler, &lane),
@@ -150,7 +177,7 @@ impl<'a> Planner<'a> {
     ) -> Option<Sampler> {
         let Self { project, options, .. } = *self;
         let tools = self.tools.load(project, config, found).await;
-        if config.model_by_provider.is_empty() {
+        if config.model_by_provider.is_empty() && config.app.is_none() {
             // The config's own check has reported that.
             return None;
         }
@@ -213,11 +240,12 @@ pub(crate) fn report_in(given: &Path, suite_id: &str, is_one_of_several: bool) -
 pub(crate) struct BasePlanner<'a> {
     options: &'a RunOptions,
     tools: ToolLoader,
+    apps: StartedApps,
 }
 
 impl<'a> BasePlanner<'a> {
     pub(crate) fn new(options: &'a RunOptions) -> Self {
-        Self { options, tools: ToolLoader::default() }
+        Self { options, tools: ToolLoader::default(), apps: StartedApps::default() }
     }
 
     /// The plan shares the candidate's recordings and its pace. `base` has to be the same in every call.
@@ -229,7 +257,13 @@ impl<'a> BasePlanner<'a> {
         found: &mut Diagnostics,
     ) -> Option<Plan> {
         let options = self.options;
-        let suite = base.load_suite(config, None, &candidate.selection, found)?;
+        let mut suite = base.load_suite(config, None, &candidate.selection, found)?;
+        if let Some(app) = suite.config.app.as_mut().filter(|app| app.is_deployment()) {
+            // The address in the base's config is that of whatever is deployed there today.
+            let todays_app = candidate.suite.config.app.as_ref();
+            let url = todays_app.and_then(|app| app.baseline_url.clone());
+            app.url = Some(found.take(url.ok_or_else(|| Problem::new("its app is a `url` without `start`")))?);
+        }
         let tools = self.tools.load(base, config, found).await?;
         // A provider that this change brings in is held against the one that it replaces.
         let asked_for = base.target(config, options.provider.as_deref(), options.model.as_deref());
@@ -238,6 +272,10 @@ impl<'a> BasePlanner<'a> {
         let parts = SamplerParts { project: base, options, suite: &suite, model, tools, side: Side::Baseline };
         let sampler = parts.assemble(found)?;
         let setup = found.take(setup_of(base, &suite, &sampler))?;
-        Some(candidate.aside("baseline", suite, setup, sampler))
+        let plan = candidate.aside("baseline", suite, setup, sampler);
+        if found.errors.is_empty() {
+            found.take(self.apps.check(&plan, options).await)?;
+        }
+        Some(plan)
     }
 }

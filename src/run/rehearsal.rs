@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::assembly::{PacedModel, SamplerParts};
+use super::assembly::SamplerParts;
 use super::executor::Executor;
+use super::paced_model::PacedModel;
 use super::{Control, Job, RunOptions, Sampler, release};
 use crate::dataset::{Case, Selection};
 use crate::engine::Event;

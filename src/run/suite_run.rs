@@ -136,7 +136,7 @@ impl SuiteRun {
     fn check_patience(&self, patience: Patience) -> Result<()> {
         let totals = self.executor.totals();
         let Some(streak) = &totals.unanswered_streak else { return Ok(()) };
-        let has_replied = totals.summary.calls > 0;
+        let has_replied = totals.summary.has_an_answer();
         let limit = if has_replied { patience.after_a_reply } else { patience.before_any_reply };
         if streak.length < limit {
             return Ok(());
@@ -144,7 +144,8 @@ impl SuiteRun {
         let provider = &self.plan.target().provider;
         let problem = Problem::new(&streak.last_cause.message);
         if streak.last_cause.kind == FindingKind::Outage {
-            let hint = format!("check that `{provider}` is up, and run again");
+            let silent = if self.plan.target().is_for_an_app { "it".to_owned() } else { format!("`{provider}`") };
+            let hint = format!("check that {silent} is up, and run again");
             return Err(Error::new(ErrorKind::Inconclusive, problem.hint(hint)));
         }
         if self.trusts_requests {
@@ -210,7 +211,7 @@ impl SuiteRun {
         let Report { path, head, .. } = &mut finished.report;
         if let Some(mut error) = finished.stopped.take() {
             // A run that learnt nothing must not take the place of a report that did.
-            let learnt_nothing = head.summary.calls == 0;
+            let learnt_nothing = !head.summary.has_an_answer();
             if learnt_nothing && (path.exists() || error.kind() == ErrorKind::CouldNotRun) {
                 return Err(error);
             }

@@ -10,7 +10,7 @@ use crate::tool::ToolSet;
 
 /// Tools are loaded before the first paid call, to find their mistakes. The workers of this many sets stay up for
 /// the suites that run first. The others are ended at once, and start again when their suite runs.
-const SETS_KEPT_WARM: usize = 3;
+pub(super) const SETS_KEPT_WARM: usize = 3;
 
 /// Serves the suites of one project.
 #[derive(Default)]

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::check::{Finding, FindingKind};
+use crate::model::Bill;
+use crate::model::store::Account;
 use crate::report::{Observation, Outcome, Paid, Sample, Summary};
 use crate::stats::Rate;
 
@@ -39,7 +41,11 @@ impl Totals {
         }
     }
 
-    pub(super) fn count(&mut self, sample: &Sample, number: u32, paid: Paid) {
+    /// `start_ups` are the calls that an app has made for no sample, since the last one was counted.
+    pub(super) fn count(&mut self, sample: &Sample, number: u32, paid: Paid, start_ups: Account) {
+        if !start_ups.all.is_empty() {
+            self.summary.charge(start_ups.all, Bill::default(), Paid { model: start_ups.paid, ..Paid::default() });
+        }
         self.summary.samples.add(sample.outcome);
         self.summary.warned += u32::from(!sample.warnings.is_empty());
         self.summary.charge(sample.bill(), sample.grading, paid);

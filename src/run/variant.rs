@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::assembly::{PacedModel, SamplerParts};
+use super::assembly::SamplerParts;
+use super::paced_model::PacedModel;
 use super::plan::setup_of;
 use super::{Plan, RunOptions, Sampler};
 use crate::dataset::CaseKey;
@@ -27,6 +28,9 @@ pub(crate) struct RevertibleChange {
 impl Plan {
     /// Today's cases, checks and tools, with the prompt, flow, model and parameters of a stored setup.
     pub(crate) fn as_stored(&self, project: &Project, stored: &Setup, options: &RunOptions) -> Result<Self, Problem> {
+        if stored.app_hash.is_some() || self.setup.app_hash.is_some() {
+            return Err(Problem::new("a file does not hold an app's code"));
+        }
         let (Some(text), Some(settings)) = (&stored.prompt.text, &stored.settings) else {
             return Err(Problem::new("it does not hold the prompt's text"));
         };
@@ -228,7 +232,7 @@ impl Plan {
             Aspect::Flow => Some(RevertibleChange::without_values(Aspect::Flow, "the flow")),
             // The caller takes the prompt apart line by line, and tools are told apart by where they were loaded.
             Aspect::PromptText | Aspect::PromptName | Aspect::Tools | Aspect::Commit => None,
-            Aspect::ToolSettings | Aspect::DeclaredFiles => None,
+            Aspect::ToolSettings | Aspect::DeclaredFiles | Aspect::App => None,
             // A replay does not know addresses, and has to come to the same trials as the run that it replays.
             Aspect::Endpoint => None,
             // These are the same in every trial.

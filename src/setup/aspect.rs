@@ -10,6 +10,8 @@ pub(crate) enum Aspect {
     PromptName,
     /// Only one of the two has an agent that is written in Rust.
     Agent,
+    /// The suite's `app`, or a file that it leads to.
+    App,
     /// The provider, the model, or the way in which it is spoken to.
     Model,
     Parameter(String),
@@ -43,6 +45,7 @@ impl Aspect {
             Self::Suite => "the suite",
             Self::PromptText | Self::PromptName => "the prompt",
             Self::Agent => "the agent",
+            Self::App => "the app",
             Self::Model => "the model",
             Self::Parameter(_) | Self::ToolChoice | Self::StructuredOutput | Self::Interpolate | Self::Trace => {
                 "the parameters"

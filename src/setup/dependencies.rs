@@ -10,6 +10,8 @@ use crate::error::Problem;
 use crate::files::real;
 use crate::project::Project;
 
+const MAX_WATCHED_FILES: usize = 5000;
+
 #[derive(Debug, Default)]
 pub(crate) struct Dependencies {
     /// The files and folders that the suite's config and its flow name.
@@ -47,6 +49,17 @@ impl Dependencies {
         self.runs_code && self.declared.is_none()
     }
 
+    /// The files that git tracks in the project, or those of them that `dependsOn` matches.
+    fn files_that_an_app_may_read(&self, project: &Project) -> Result<Vec<PathBuf>, Problem> {
+        let (root, written) = (real(&project.root), project.written_files(&[])?);
+        let is_declared = |path: &Path| self.globs().iter().any(|glob| glob.covers(path));
+        let mut files = project.tracked_files();
+        files.retain(|path| if self.declared.is_some() { is_declared(path) } else { path.starts_with(&root) });
+        files.retain(|path| !written.covers(path));
+        // Each is looked at several times a second.
+        Ok(if files.len() > MAX_WATCHED_FILES { Vec::new() } else { files })
+    }
+
     pub(crate) fn globs(&self) -> &[DeclaredGlob] {
         self.declared.as_deref().unwrap_or_default()
     }
@@ -76,9 +89,12 @@ impl DeclaredGlob {
 pub(crate) fn watched_files(project: &Project, suite_id: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
     let mut files = project.sources()?;
     for suite in project.suites(suite_id)? {
-        let Dependencies { named, imported, .. } = Dependencies::of(project, suite)?;
-        files.extend(named);
-        files.extend(imported);
+        let dependencies = Dependencies::of(project, suite)?;
+        if suite.app.is_some() {
+            files.extend(dependencies.files_that_an_app_may_read(project)?);
+        }
+        files.extend(dependencies.named);
+        files.extend(dependencies.imported);
         // A dataset that is half edited must not end the watch. The run says what is wrong, and the file is watched.
         if let Ok(attached) = project.dataset(suite).attached_files() {
             files.extend(attached);

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::surroundings::{endpoints_hash, tool_settings_hash};
+use super::surroundings::{app_hash, endpoints_hash, tool_settings_hash};
 use super::{Aspect, Dependencies};
 use crate::config::SuiteConfig;
 use crate::dataset::CaseKey;
@@ -24,6 +24,8 @@ pub(crate) struct Setup {
     pub(crate) prompt: PromptRecord,
     /// Whether the cases run through an agent that is written in Rust.
     pub(crate) own_agent: bool,
+    /// A hash of how an app is run, and of the files that it leads to.
+    pub(crate) app_hash: Option<CaseKey>,
     pub(crate) provider: String,
     pub(crate) model: String,
     /// Missing where PromptManager wrote the report.
@@ -107,6 +109,7 @@ impl Setup {
             prompt: suite.prompt.as_ref().map(|prompt| PromptRecord::of(prompt, project)).unwrap_or_default(),
             flow: suite.flow.as_ref().map(|flow| flow.stored.clone()),
             checks_hash: Some(suite.checks_hash),
+            app_hash: app_hash(project, &suite.config),
             tools_hash: project.tools_hash(&suite.config),
             git_commit: project.head_commit(),
             dependencies: Dependencies::of(project, &suite.config)?.into(),
@@ -121,6 +124,7 @@ impl Setup {
             suite_id,
             prompt,
             own_agent,
+            app_hash,
             provider,
             model,
             settings,
@@ -141,6 +145,7 @@ impl Setup {
         found.compare(Aspect::Suite, suite_id, &other.suite_id);
         found.compare_prompts(prompt, &other.prompt);
         found.compare(Aspect::Agent, own_agent, &other.own_agent);
+        found.compare(Aspect::App, app_hash, &other.app_hash);
         found.compare(Aspect::Model, (provider, model), (&other.provider, &other.model));
         match (settings, &other.settings) {
             (Some(ours), Some(theirs)) => found.compare_settings(ours, theirs),
@@ -251,7 +256,8 @@ fn config_hash(project: &Project, suite: &SuiteConfig, target: &Target) -> CaseK
     let mut target = target.clone();
     target.settings.prices.clear();
     let tool_runner = suite.runs_code().then_some(&project.config.tool_runner);
-    let may_ask_any_provider = suite.flow_path.is_some() || suite.judge.is_some() || suite.embeddings.is_some();
+    let may_ask_any_provider =
+        suite.app.is_some() || suite.flow_path.is_some() || suite.judge.is_some() || suite.embeddings.is_some();
     let providers = may_ask_any_provider.then_some(&project.config.providers);
     CaseKey::of(&format!("{:?}", (suite, target, tool_runner, providers)))
 }
@@ -300,6 +306,7 @@ mod tests {
             (Aspect::PromptText, |setup| setup.prompt.text = None),
             (Aspect::PromptName, |setup| setup.prompt.version.push('1')),
             (Aspect::Agent, |setup| setup.own_agent = true),
+            (Aspect::App, |setup| setup.app_hash = Some(CaseKey(2))),
             (Aspect::Model, |setup| setup.provider.push('x')),
             (Aspect::Model, |setup| settings(setup).tool_mode = ToolMode::Json),
             (parameter("temperature"), |setup| settings(setup).params.clear()),

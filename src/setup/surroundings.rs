@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use crate::config::SuiteConfig;
 use crate::dataset::CaseKey;
+use crate::files::TextFile;
+use crate::json;
 use crate::project::{Project, Target};
 use crate::redact::holds_a_secret;
 
@@ -43,6 +45,25 @@ pub(super) fn tool_settings_hash(project: &Project, suite: &SuiteConfig) -> Opti
         "rules": format!("{:?} {:?}", runner.on_error, runner.isolation),
         "variables": without_secrets(variables),
         "servers": servers.collect::<Vec<_>>(),
+    });
+    Some(CaseKey::of(&settings.to_string()))
+}
+
+/// Missing where the suite has no app.
+pub(super) fn app_hash(project: &Project, suite: &SuiteConfig) -> Option<CaseKey> {
+    let app = suite.app.as_ref()?;
+    let runner = &project.config.tool_runner;
+    // One that cannot be read keeps the app from starting.
+    let files = project.code_files(suite).into_iter().filter_map(|path| TextFile::read(&path).ok());
+    let code: Vec<u64> = files.map(|file| json::digest(&file.text.replace("\r\n", "\n"))).collect();
+    let url = app.url.as_deref().map(|url| Url::parse(url).map_or(url.to_owned(), |url| place_of(&url)));
+    let settings = json!({
+        "entry": [app.module, app.export, app.command, app.args, app.start, url, app.body, app.output_path],
+        "runtime": [runner.command, runner.args, runner.python],
+        "limits": [app.timeout_ms, app.max_calls, app.reuse],
+        "variables": without_secrets(&app.env),
+        "headers": without_secrets(&app.headers),
+        "code": code,
     });
     Some(CaseKey::of(&settings.to_string()))
 }

@@ -127,6 +127,7 @@ impl Studio {
             let target = Target {
                 provider: provider.clone(),
                 identity: own.identity(model),
+                is_for_an_app: false,
                 params: Arc::default(),
                 settings: ProviderConfig::default(),
             };

@@ -93,17 +93,19 @@ impl Harness {
 
     /// `stubs` are the results that stand in for some of the tools.
     pub(crate) fn scope_for(&self, asking: Arc<Asking>, stubs: Option<Arc<Map<String, Value>>>) -> SampleScope {
-        let tools = self.tools.as_ref().map(|tools| {
-            let context = CaseContext {
-                suite_id: self.suite_id.clone(),
-                hashed_case_id: CaseKey::of(&asking.draw.case).into(),
-                raw_case_id: asking.draw.case.clone(),
-                provider: self.model.target.provider.clone(),
-                model: self.model.target.identity.model.clone(),
-            };
-            Arc::new(tools.for_case(context, stubs))
-        });
+        let tools = self.tools.as_ref().map(|tools| Arc::new(tools.for_case(self.context_of(&asking), stubs)));
         SampleScope { asking, tools }
+    }
+
+    /// What the user's functions are told of the sample that they serve.
+    pub(super) fn context_of(&self, asking: &Asking) -> CaseContext {
+        CaseContext {
+            suite_id: self.suite_id.clone(),
+            hashed_case_id: CaseKey::of(&asking.draw.case).into(),
+            raw_case_id: asking.draw.case.clone(),
+            provider: self.model.target.provider.clone(),
+            model: self.model.target.identity.model.clone(),
+        }
     }
 
     /// The models and tools for one sample's agent, which file their replies and calls under that sample.

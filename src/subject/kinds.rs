@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::harness::ConversationStart;
-use super::{Harness, RenderedMessage, SampleScope, SubjectPrompt, Transcript};
+use super::{App, Harness, RenderedMessage, SampleScope, SubjectPrompt, Transcript};
 use crate::check::{CaseValues, Check, Output};
 use crate::dataset::Case;
 use crate::engine::source::verbatim;
 use crate::engine::{Agent, Cause, Context, Llm, Session};
 use crate::error::Problem;
-use crate::project::{Suite, SuiteFlow};
+use crate::model::store::Account;
+use crate::project::{Suite, SuiteFlow, lacks_a_prompt};
 
 /// What is under test, with all that it needs to answer a case.
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub(crate) enum SubjectKind {
     Flow(SubjectPrompt, Arc<SuiteFlow>),
     /// A library user's agent, which gets the prompt and the input as variables.
     Agent(SubjectPrompt, Agent),
+    /// The user's own program, which gets the input and makes its own calls.
+    App(Arc<App>),
 }
 
 impl SubjectKind {
@@ -53,6 +56,7 @@ impl Subject {
                 session = session.with_vars([("input", case.input()), ("prompt", prompt.system_text(case)?.into())]);
                 agent.clone()
             }
+            SubjectKind::App(app) => return app.answer(case, scope, &self.harness).await,
         };
         let opening = ConversationStart { agent, session, known_prompt: self.known_prompt() };
         self.harness.converse(opening, case, scope, |session, context| self.output(session, context)).await
@@ -72,7 +76,20 @@ impl Subject {
     pub(crate) fn prompt(&self) -> Result<&SubjectPrompt, Problem> {
         match &self.kind {
             SubjectKind::Prompt(prompt) | SubjectKind::Flow(prompt, _) | SubjectKind::Agent(prompt, _) => Ok(prompt),
+            SubjectKind::App(app) => Err(lacks_a_prompt(app.suite_id())),
         }
+    }
+
+    pub(crate) fn app(&self) -> Option<&App> {
+        match &self.kind {
+            SubjectKind::App(app) => Some(app),
+            SubjectKind::Prompt(_) | SubjectKind::Flow(..) | SubjectKind::Agent(..) => None,
+        }
+    }
+
+    /// What the calls that belong to no sample have taken since this was last called.
+    pub(crate) fn settle_start_ups(&self) -> Account {
+        self.app().map(App::settle_start_ups).unwrap_or_default()
     }
 
     /// The system message that its samples leave out, since their report holds it once.
@@ -84,7 +101,7 @@ impl Subject {
     pub(crate) fn own_agent(&self) -> Option<&Agent> {
         match &self.kind {
             SubjectKind::Agent(_, agent) => Some(agent),
-            SubjectKind::Prompt(_) | SubjectKind::Flow(..) => None,
+            SubjectKind::Prompt(_) | SubjectKind::Flow(..) | SubjectKind::App(_) => None,
         }
     }
 
@@ -92,7 +109,7 @@ impl Subject {
     pub(crate) fn may_take_several_turns(&self) -> bool {
         match &self.kind {
             SubjectKind::Prompt(_) => self.harness.tools.is_some(),
-            SubjectKind::Flow(..) | SubjectKind::Agent(..) => true,
+            SubjectKind::Flow(..) | SubjectKind::Agent(..) | SubjectKind::App(_) => true,
         }
     }
 
@@ -101,7 +118,9 @@ impl Subject {
         let system_text = self.prompt()?.system_text(&InputOnly(input.as_ref()))?;
         Ok(match &self.kind {
             SubjectKind::Flow(_, flow) => flow.file.for_chat(&system_text, input),
-            SubjectKind::Prompt(_) | SubjectKind::Agent(..) => Agent::new().system(verbatim(system_text)),
+            SubjectKind::Prompt(_) | SubjectKind::Agent(..) | SubjectKind::App(_) => {
+                Agent::new().system(verbatim(system_text))
+            }
         })
     }
 
@@ -115,6 +134,9 @@ impl Subject {
     pub(crate) async fn shut_down(&self) {
         if let Some(tools) = &self.harness.tools {
             tools.shut_down().await;
+        }
+        if let Some(app) = self.app() {
+            app.shut_down().await;
         }
     }
 }

@@ -1,11 +1,13 @@
 //! What is under test. A [`Subject`] takes a case and a draw, and gives a [`Transcript`]. It never grades.
 
+mod app;
 mod harness;
 mod kinds;
 mod models;
 mod prompt;
 mod transcript;
 
+pub(crate) use app::{App, AppProvider, AppProviders};
 pub(crate) use harness::{Harness, SampleScope};
 pub(crate) use kinds::{Subject, SubjectKind};
 pub(crate) use models::{ConnectedModel, fault_of_every_request};

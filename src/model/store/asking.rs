@@ -50,7 +50,7 @@ impl Asking {
         std::mem::take(&mut lock(&self.account))
     }
 
-    pub(super) fn charge(&self, bill: Bill, is_cached: bool) {
+    pub(crate) fn charge(&self, bill: Bill, is_cached: bool) {
         let mut account = lock(&self.account);
         account.all += bill;
         if !is_cached {

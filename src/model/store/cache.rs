@@ -18,6 +18,11 @@ impl Cache {
         Self { folder, endpoint }
     }
 
+    /// The same folder, for another server's replies.
+    pub(super) fn at_endpoint(&self, endpoint: String) -> Self {
+        Self { folder: self.folder.clone(), endpoint }
+    }
+
     pub(super) fn path(&self, key: &Key) -> PathBuf {
         let name = serde_json::json!([self.endpoint, key.draw, key.occurrence, key.digest]);
         self.folder.join(format!("{:016x}.json", json::digest(&name.to_string())))

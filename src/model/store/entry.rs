@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -89,6 +89,10 @@ impl Entry {
 
     pub(super) fn is_current(&self) -> bool {
         self.format == FORMAT
+    }
+
+    pub(super) fn has_a_reply(&self) -> bool {
+        matches!(self.result::<IgnoredAny>(), Ok(Ok(_)))
     }
 
     pub(super) fn model(&self) -> &str {

@@ -3,7 +3,7 @@
 //! A reply is kept under the model, the whole request, and the [`Draw`] that it belongs to, so that
 //! repeats of a case are never copies of each other. Only an index is held in memory.
 //!
-//! Only this file and `conversation` know a [`Request`]. The rest serves any kind of `Exchange`.
+//! There are two kinds of `Exchange`: a [`Request`], in `conversation`, and an app's own request, in `relayed`.
 
 mod asking;
 mod cache;
@@ -11,20 +11,26 @@ mod conversation;
 mod draw;
 mod entry;
 mod exchange;
+mod ignored;
 mod library_schemas;
 mod recorder;
+mod relayed;
 mod replayer;
 
 use std::sync::Arc;
 
-pub(crate) use asking::Asking;
+pub(crate) use asking::{Account, Asking};
 pub(crate) use cache::Cache;
 use conversation::{StoredReply, StoredRequest};
 pub(crate) use draw::Draw;
 pub(crate) use entry::RecordingError;
+pub(crate) use ignored::IgnoredText;
 pub(crate) use recorder::Recorder;
+use relayed::RelayedReply;
+pub(crate) use relayed::RelayedRequest;
 pub(crate) use replayer::Replayer;
 
+use super::relay::RawReply;
 use super::{Bill, Model, ModelError, ModelIdentity, Price, Reply, Request};
 
 /// Where replies come from, and whether they are kept.
@@ -45,6 +51,31 @@ impl Replies {
         sample: &Arc<Asking>,
     ) -> Arc<dyn Model> {
         Arc::new(SampleModel { replies: self.clone(), identity: identity.clone(), price, sample: Arc::clone(sample) })
+    }
+
+    /// The same store, for the replies of the server with this fingerprint.
+    pub(crate) fn at_endpoint(&self, fingerprint: String) -> Self {
+        match self {
+            Self::Cache(model, cache) => Self::Cache(Arc::clone(model), cache.at_endpoint(fingerprint).into()),
+            Self::Live(_) | Self::Record(..) | Self::Replay(_) => self.clone(),
+        }
+    }
+
+    /// The reply to an app's request, from the store or else from `live`. Also says whether it was cached.
+    pub(crate) async fn relay(
+        &self,
+        sample: &Asking,
+        stored: impl FnOnce() -> RelayedRequest,
+        live: impl Future<Output = Result<RawReply, ModelError>>,
+    ) -> Result<(RawReply, bool), ModelError> {
+        let (reply, is_cached) = match self {
+            Self::Live(_) => return Ok((live.await?, false)),
+            Self::Replay(replayer) => (sample.replay(replayer, &stored())?, false),
+            Self::Record(_, recorder) => (sample.record(recorder, &stored(), to_store(live)).await?, false),
+            Self::Cache(_, cache) => sample.through_cache(cache, &stored(), to_store(live)).await?,
+        };
+        let reply = reply.into_raw().ok_or_else(|| ModelError::Setup("a stored reply is damaged".to_owned()))?;
+        Ok((reply, is_cached))
     }
 
     /// Says that a sample has had all the replies that it wanted.
@@ -87,4 +118,8 @@ impl Model for SampleModel {
 
 async fn ask(model: &Arc<dyn Model>, request: &Request) -> Result<StoredReply, ModelError> {
     model.complete(request).await.map(StoredReply::from)
+}
+
+async fn to_store(live: impl Future<Output = Result<RawReply, ModelError>>) -> Result<RelayedReply, ModelError> {
+    live.await.map(RelayedReply::from)
 }

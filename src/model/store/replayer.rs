@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Draw;
 use super::entry::{self, Entry, Key, RecordingError};
 use super::exchange::{Difference, Exchange};
 use super::library_schemas::{tools_with_internals, without_schemas_of};
+use super::relayed::serves_any_sample;
+use super::{Draw, IgnoredText};
 use crate::error::Problem;
 use crate::files::{Extent, paths_in};
 use crate::model::ModelError;
@@ -20,15 +21,18 @@ use crate::text::where_they_part;
 pub(crate) struct Replayer {
     files: Vec<PathBuf>,
     hasher: RandomState,
-    /// From the hash of a draw, an occurrence and a request, to a file and a place in it.
+    /// From the hash of a draw, an occurrence and a request, to a file and a place in it. A request that serves any
+    /// sample is also here by its own hash alone.
     index: HashMap<u64, (usize, Extent)>,
     /// Each list of tools that some request is indexed without the schemas of.
     tools_without_schemas: Vec<Vec<Value>>,
+    /// It is left out of both the recorded requests and today's, so that a new pattern needs no new recording.
+    ignored: IgnoredText,
 }
 
 impl Replayer {
     /// Indexes every recording in the folder of `preferred`, which wins where two hold a request.
-    pub(crate) fn open(preferred: &Path) -> Result<Self, RecordingError> {
+    pub(crate) fn open(preferred: &Path, ignored: IgnoredText) -> Result<Self, RecordingError> {
         let folder = preferred.parent().unwrap_or(preferred);
         let mut files = paths_in(folder)?;
         files.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
@@ -41,8 +45,11 @@ impl Replayer {
         let mut tools_without_schemas = Vec::new();
         for (number, path) in files.iter().enumerate() {
             entry::scan(path, |entry, extent, _| {
-                let hash = hasher.hash_one((&entry.draw, entry.occurrence, entry::digest(&entry.request)));
-                index.insert(hash, (number, extent));
+                let digest = digest_without(&ignored, &entry.request);
+                index.insert(hasher.hash_one((&entry.draw, entry.occurrence, digest)), (number, extent));
+                if serves_any_sample(&entry.request) && entry.has_a_reply() {
+                    index.insert(hasher.hash_one(digest), (number, extent));
+                }
                 let tools = tools_with_internals(&entry.request);
                 if !tools.is_empty() {
                     let digest = entry::digest(&without_schemas_of(&tools, &entry.request));
@@ -53,17 +60,20 @@ impl Replayer {
                 }
             })?;
         }
-        Ok(Self { files, hasher, index, tools_without_schemas })
+        Ok(Self { files, hasher, index, tools_without_schemas, ignored })
     }
 
     /// The entry under this key, or else under the same key of the draw `stand_in`, and the file that it is in.
     pub(super) fn find(&self, key: &Key, stand_in: Option<&Draw>) -> Result<Option<(Entry, &Path)>, Problem> {
+        let digest = self.ignored.left_out_of(&key.request).map_or(key.digest, |request| entry::digest(&request));
         let place_of = |draw: &Draw| {
             let older = self.tools_without_schemas.iter().map(|tools| without_schemas_of(tools, &key.request));
-            let mut digests = std::iter::once(key.digest).chain(older.map(|request| entry::digest(&request)));
+            let mut digests = std::iter::once(digest).chain(older.map(|request| entry::digest(&request)));
             digests.find_map(|digest| self.index.get(&self.hasher.hash_one((draw, key.occurrence, digest))))
         };
-        let Some(&(file, extent)) = place_of(key.draw).or_else(|| stand_in.and_then(place_of)) else {
+        let of_any_sample = || self.index.get(&self.hasher.hash_one(digest));
+        let Some(&(file, extent)) = place_of(key.draw).or_else(|| stand_in.and_then(place_of)).or_else(of_any_sample)
+        else {
             return Ok(None);
         };
         let path = &self.files[file];
@@ -103,7 +113,10 @@ impl Replayer {
                     return;
                 }
                 // A request of another kind is nothing to compare this one with.
-                let Ok(recorded) = E::deserialize(entry.request) else { return };
+                let Ok(recorded) = E::deserialize(self.ignored.left_out_of(&entry.request).unwrap_or(entry.request))
+                else {
+                    return;
+                };
                 if closest.as_ref().is_none_or(|best| request.closeness(&recorded) >= request.closeness(best)) {
                     closest = Some(recorded);
                 }
@@ -111,6 +124,10 @@ impl Replayer {
         }
         Ok(closest)
     }
+}
+
+fn digest_without(ignored: &IgnoredText, request: &Value) -> u64 {
+    entry::digest(ignored.left_out_of(request).as_ref().unwrap_or(request))
 }
 
 fn nothing_recorded(draw: &Draw) -> String {

@@ -27,6 +27,10 @@ pub(in crate::model) fn decode(body: &Value) -> Turn {
     data.sort_by_key(|item| item["index"].as_u64());
     let of_gemini = items_of(&body["embeddings"]).iter().map(|item| &item["values"]);
     let vectors: Vec<&Value> = data.into_iter().map(|item| &item["embedding"]).chain(of_gemini).collect();
+    Turn { text: json!(vectors).to_string(), usage: usage(body), ..Turn::default() }
+}
+
+pub(in crate::model) fn usage(body: &Value) -> Usage {
     let input = tokens(&body["usage"]["prompt_tokens"]).max(tokens(&body["usageMetadata"]["promptTokenCount"]));
-    Turn { text: json!(vectors).to_string(), usage: Usage::new(input, 0), ..Turn::default() }
+    Usage::new(input, 0)
 }

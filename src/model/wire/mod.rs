@@ -9,6 +9,7 @@ mod fault;
 mod fields;
 mod format;
 mod gemini;
+pub(super) mod overheard;
 mod parameters;
 mod reasoning;
 mod responses;

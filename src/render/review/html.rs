@@ -9,8 +9,8 @@ use super::figures::Measure;
 use super::suite::{self, Alert, Note, SuiteText, decision_word};
 use crate::json;
 use crate::render::trace::Tree;
-use crate::render::{Shield, page};
-use crate::report::{Judged, Outcome, Sample, StoredMessage};
+use crate::render::{Shield, page, units};
+use crate::report::{AppRecord, Judged, Outcome, Sample, StoredMessage};
 use crate::review::{ListedCase, MAX_WITH_CONVERSATIONS, Review, SuiteReview};
 
 /// These keep the page quick to open.
@@ -139,7 +139,12 @@ fn plot(measures: &[Measure], is_change: bool) -> Plot {
 fn case(suite: &SuiteReview, listed: &ListedCase, shield: Shield) -> Case {
     let detail = listed.samples.as_deref();
     let conversation = |sample: Option<&Sample>| {
-        let Sample { outcome, messages, verdicts, trace, .. } = sample.filter(|sample| !sample.messages.is_empty())?;
+        let sample = sample.filter(|sample| !sample.messages.is_empty() || sample.app.is_some())?;
+        let Sample { outcome, messages, verdicts, trace, app, .. } = sample;
+        let told = match app {
+            Some(app) => turns_of_app(app, messages, shield),
+            None => messages.iter().flat_map(|said| turns(said, shield)).collect(),
+        };
         let judged = verdicts.iter().map(|Judged { rubric, pass, reason }| {
             (
                 format!("the judge says {}", if *pass { "yes" } else { "no" }),
@@ -149,7 +154,7 @@ fn case(suite: &SuiteReview, listed: &ListedCase, shield: Shield) -> Case {
         Some(Conversation {
             outcome: *outcome,
             trace: trace.as_ref().map(|trace| Tree::new(trace, shield)),
-            turns: messages.iter().flat_map(|said| turns(said, shield)).chain(judged).collect(),
+            turns: told.into_iter().chain(judged).collect(),
         })
     };
     let expected = detail.and_then(|detail| detail.expected.as_ref());
@@ -160,6 +165,23 @@ fn case(suite: &SuiteReview, listed: &ListedCase, shield: Shield) -> Case {
         candidate: conversation(detail.and_then(|detail| detail.candidate.as_ref())),
         expected: expected.map(|value| shield.passage(&json::to_text(value), MAX_MESSAGE)),
     }
+}
+
+fn turns_of_app(app: &AppRecord, messages: &[StoredMessage], shield: Shield) -> Vec<(String, String)> {
+    let part = |name: &str, text: &str| (name.to_owned(), shield.passage(text, MAX_MESSAGE));
+    let mut parts = vec![part("input", &app.input)];
+    let mut calls = 0;
+    for said in messages {
+        if let Some(call) = &said.call {
+            calls += 1;
+            parts.push(part(&format!("call {calls}"), &units::call(call)));
+        }
+        parts.extend(turns(said, shield));
+    }
+    parts.extend((!app.logs.trim().is_empty()).then(|| part("the app printed", &app.logs)));
+    parts.extend(app.response.iter().map(|response| part("response", &json::to_text(response))));
+    parts.extend(app.text.iter().map(|text| part("output", text)));
+    parts
 }
 
 /// The prompt, which the page shows once, is left out.

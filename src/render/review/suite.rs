@@ -101,7 +101,7 @@ fn versions(suite: &SuiteReview) -> String {
 }
 
 fn models(suite: &SuiteReview) -> String {
-    let model = |head: &Head| format!("{}/{}", head.provider, head.model);
+    let model = units::model;
     let now = &suite.results().candidate;
     let answers_as_another_version = |before: &Head| {
         let are_both_known = !before.model_versions.is_empty() && !now.model_versions.is_empty();

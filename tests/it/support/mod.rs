@@ -1,4 +1,5 @@
 pub mod apis;
+pub mod app;
 pub mod imports;
 mod project;
 mod provider;
