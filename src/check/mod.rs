@@ -39,6 +39,6 @@ pub(crate) use rule::{CaseValues, Check, CheckInput, Leaf};
 pub(crate) use schema::Schema;
 pub(crate) use schema_slips::slips_in_schema;
 pub(crate) use spec::{CheckSpec, Op, Order};
-pub(crate) use template::{Piece, Placeholder, Template, fill_strings};
+pub(crate) use template::{Piece, Placeholder, Template, TemplateValues, fill_strings};
 pub(crate) use truth::Truth;
 pub(crate) use wrapper::unwrapped_schema;

@@ -15,6 +15,7 @@ use crate::project::Project;
 use crate::render::chat::Transcript;
 use crate::run::{Chat, RunOptions};
 use crate::scaffold::add_case::parse_value;
+use crate::setup::PromptRecord;
 use crate::text::choose_from;
 
 const COMMANDS: &str = "`/save [ID]` keeps the exchange as a case; `/exit` or Ctrl-D ends";
@@ -27,7 +28,7 @@ pub(super) struct Args {
     /// Let this flow file lead the conversation; its cli sources read from the terminal
     #[arg(long, value_name = "FILE")]
     flow: Option<PathBuf>,
-    /// The ${input} of a flow or of an expanded prompt, as JSON or plain text
+    /// The input of a flow, or of a prompt that takes a case's values, as JSON or plain text
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     input: Option<String>,
     #[command(flatten)]
@@ -52,9 +53,11 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let chat = context.found.finish(chat)?;
     context.checked(())?;
 
+    let scene = chat.scene_for(input).await?;
+
     let (suite, target) = (&chat.suite, chat.target());
-    let heading =
-        format!("{}   v{}   {}/{}", suite.config.id, suite.prompt_version(), target.provider, target.identity.model);
+    let prompt = PromptRecord::of(suite.prompt()?, &project).label();
+    let heading = format!("{}   {prompt}   {}/{}", suite.config.id, target.provider, target.identity.model);
     context.err.line(context.err.text(&heading));
     context.err.hint(COMMANDS);
     let person = Arc::new(Person {
@@ -65,7 +68,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         has_ended_input: AtomicBool::new(false),
     });
     let listener = Arc::clone(&person);
-    let talk = person.chat.talk(input, Arc::clone(&person) as _, move |event| listener.transcript().follow(event));
+    let talk = person.chat.talk(scene, Arc::clone(&person) as _, move |event| listener.transcript().follow(event));
     let ended = context::control().cancel.run_until_cancelled(person.has_left.run_until_cancelled(talk)).await;
     person.transcript().end_line();
     person.chat.close().await;

@@ -51,7 +51,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let mut exit = Exit::Done;
     let mut all = Vec::new();
     for plan in &plans {
-        let mut found = coverage::measure(plan, plan.suite.prompt()?, &control).await;
+        let mut found = coverage::measure(plan, &control).await?;
         if format == Format::Text && found.passing_cases > 0 {
             if !all.is_empty() {
                 context.out.line("");

@@ -38,7 +38,7 @@ pub(super) struct Args {
     /// How often --verify may ask for edits, until one holds
     #[arg(long, value_name = "N", default_value_t = 3, requires = "verify", value_parser = clap::value_parser!(u32).range(1..=100))]
     rounds: u32,
-    /// Write the best verified edit as the prompt's next version
+    /// Write the best verified edit as the prompt's next version, or into the file in promptPath
     #[arg(long, requires = "verify")]
     apply: bool,
     /// The provider for --with-ai [default: the report's]

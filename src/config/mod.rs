@@ -19,7 +19,8 @@ use std::path::{Path, PathBuf};
 pub(crate) use app::{AppConfig, AppForm};
 pub(crate) use document::is_json;
 pub(crate) use settings::{
-    ColumnNames, Config, HelperModel, McpServerConfig, OneOrSeveralNames, ProviderConfig, SuiteConfig,
+    ColumnNames, Config, HelperModel, McpServerConfig, OneOrSeveralNames, PromptRole, ProviderConfig, SuiteConfig,
+    TemplateLanguage,
 };
 pub(crate) use validate::{URL_HINT, stays_in_folder};
 

@@ -8,9 +8,11 @@ use serde_json::{Map, Value, json};
 
 use super::attachment::Attachment;
 use super::row::Row;
+use super::turns::read_turns;
 use crate::check::{CaseValues, Check, CheckSpec};
 use crate::error::Problem;
 use crate::json;
+use crate::model::{Message, Role};
 use crate::text::nearest;
 
 /// The first 64 bits of a SHA-256, written as 16 hex digits. It stands for a case's id in reports.
@@ -43,10 +45,12 @@ pub(crate) struct Case {
     pub(crate) id: String,
     /// Its line in the dataset, or its row in a sheet.
     pub(crate) line: usize,
-    /// The user's message.
+    /// The user's message, or the JSON of its `messages`.
     pub(crate) input: String,
     /// Whether that is JSON which the dataset has as a value, and not as a string.
     is_input_json: bool,
+    /// The conversation so far, where the case has `messages` in place of `input`.
+    turns: Option<Arc<[Message]>>,
     pub(crate) expected: Option<Value>,
     pub(crate) tags: Vec<String>,
     /// Why the team has accepted that it fails.
@@ -69,7 +73,8 @@ impl Case {
                 );
             }
         };
-        let (input, is_input_json) = match take(&mut fields, "input")? {
+        let (input, turns) = take_input(&mut fields)?;
+        let (input, is_input_json) = match input {
             Value::String(text) => (text, false),
             other => (other.to_string(), true),
         };
@@ -104,7 +109,19 @@ impl Case {
                 return Err(Problem::new("`toolResults` is not an object").hint(hint));
             }
         };
-        Ok(Self { id, line, input, is_input_json, expected, tags, known_failure, checks, attachments, tool_results })
+        Ok(Self {
+            id,
+            line,
+            input,
+            is_input_json,
+            turns,
+            expected,
+            tags,
+            known_failure,
+            checks,
+            attachments,
+            tool_results,
+        })
     }
 
     pub(crate) fn key(&self) -> CaseKey {
@@ -121,9 +138,23 @@ impl Case {
         Self { expected: Some(expected), ..self.clone() }
     }
 
-    /// The same case with another input.
+    /// The same case with another input. In place of `messages`, that is read as messages if it can be.
     pub(crate) fn asking(&self, input: String) -> Self {
-        Self { input, ..self.clone() }
+        let turns = self.turns.as_ref().and_then(|_| read_turns(&json::parse(&input).ok()?).ok());
+        Self { input, turns: turns.map(Arc::from), ..self.clone() }
+    }
+
+    /// What follows a prompt: its `messages`, or else its input as the user's.
+    pub(crate) fn messages(&self) -> Vec<Message> {
+        match &self.turns {
+            Some(turns) => turns.to_vec(),
+            None => vec![Message::new(Role::User, &self.input)],
+        }
+    }
+
+    /// Its `messages`, if it has those in place of `input`.
+    pub(super) fn turns(&self) -> Option<&[Message]> {
+        self.turns.as_deref()
     }
 
     pub(crate) fn attachments(&self) -> &[Attachment] {
@@ -132,11 +163,13 @@ impl Case {
 
     /// A hash of all that the case gives to the model.
     pub(crate) fn input_hash(&self) -> CaseKey {
+        // The same list is another request as `input`, where it is sent as one message.
+        let input = if self.turns.is_some() { &format!("messages {}", self.input) } else { &self.input };
         if self.attachments.is_empty() && self.tool_results.is_none() {
-            return CaseKey::of(&self.input);
+            return CaseKey::of(input);
         }
         let files: Vec<_> = self.attachments.iter().map(Attachment::digest).collect();
-        CaseKey::of(&json::canonical(json!([self.input, files, self.tool_results])))
+        CaseKey::of(&json::canonical(json!([input, files, self.tool_results])))
     }
 
     /// A hash of all that it asks of the answer.
@@ -183,6 +216,17 @@ fn compile(written: &Value) -> Result<Vec<Check>, Problem> {
         })
     };
     specs.iter().enumerate().map(check).collect()
+}
+
+/// The `input`, or without one, the `messages` both as they are written and as turns.
+fn take_input(fields: &mut Map<String, Value>) -> Result<(Value, Option<Arc<[Message]>>), Problem> {
+    let written = fields.remove("messages").filter(|messages| !messages.is_null() && !fields.contains_key("input"));
+    let Some(written) = written else { return Ok((take(fields, "input")?, None)) };
+    // A table's cell holds the list as text.
+    let list = written.as_str().and_then(|text| json::parse(text).ok()).unwrap_or(written);
+    let turns = read_turns(&list)
+        .map_err(|mistake| Problem::new(format!("in `messages`, {}", mistake.message)).hint(mistake.hint))?;
+    Ok((list, Some(turns.into())))
 }
 
 fn take(fields: &mut Map<String, Value>, key: &str) -> Result<Value, Problem> {

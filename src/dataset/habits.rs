@@ -5,9 +5,11 @@ use serde_json::Value;
 use super::case::Case;
 use super::file::Dataset;
 use super::tally::Tally;
+use super::turns::looks_like_turns;
 use crate::check::{CaseValues, Check, Grader, Leaf, Op, Placeholder};
 use crate::error::Problem;
 use crate::json;
+use crate::model::Role;
 use crate::text::clip;
 
 const FILE_SCHEME: &str = "file://";
@@ -18,6 +20,10 @@ impl Dataset {
         if case.input == "null" && case.input().is_null() {
             let problem = Problem::new("`input` is null, so the model is sent the word `null`");
             note("null input", problem.hint(r#"give the case its input, or write "null" in quotes if that is it"#));
+        }
+        if case.turns().and_then(<[_]>::last).is_some_and(|last| last.role == Role::Assistant) {
+            let problem = Problem::new("`messages` ends with the assistant's turn, so the model has nothing to answer");
+            note("answered", problem.hint("move that answer to `expected`"));
         }
         if case.input.contains(FILE_SCHEME)
             && let Some(address) = json::strings_in(&case.input()).into_iter().find(|text| is_file_address(text))
@@ -36,6 +42,16 @@ impl Dataset {
         let read = readers.flat_map(Leaf::expected_paths).filter_map(|path| path.find(case.expected.as_ref()?));
         if let Some((_, problem)) = written.chain(read).filter_map(Value::as_str).find_map(habit_in_rubric) {
             note("rubric", problem);
+        }
+    }
+
+    /// For a suite that sends each input as one message.
+    pub(super) fn note_turns_as_input(&self, case: &Case, tally: &mut Tally) {
+        let may_be_a_list = case.turns().is_none() && case.input.starts_with('[');
+        if may_be_a_list && json::parse(&case.input).is_ok_and(|input| looks_like_turns(&input)) {
+            let problem = Problem::new("`input` looks like a conversation, and is sent as one message of JSON");
+            let hint = r#"call it `messages`, or give the suite "columns": {"messages": "input"}"#;
+            tally.note("turns as input", problem.at(&self.path, case.line).hint(hint));
         }
     }
 

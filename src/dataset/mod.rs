@@ -23,6 +23,7 @@ mod sheet;
 mod survey;
 mod table;
 mod tally;
+mod turns;
 
 pub(crate) use case::{Case, CaseKey};
 pub(crate) use columns::Fields;
@@ -35,3 +36,4 @@ pub(crate) use row::Row;
 pub(crate) use selection::{Selection, Shard};
 pub(crate) use survey::{Needs, Rules, personal_data_warning};
 pub(crate) use tally::Tally;
+pub(crate) use turns::{TurnMistake, read_turns, unsent_key};

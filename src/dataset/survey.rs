@@ -19,6 +19,8 @@ pub(crate) struct Rules<'a> {
     pub(crate) grader: Option<&'a Grader>,
     /// The prompt, where it is expanded.
     pub(crate) prompt: Option<&'a Template>,
+    /// Whether each input becomes the user's message, and is not left to a flow, a template or code.
+    pub(crate) sends_input_as_it_is: bool,
 }
 
 /// What the selected cases need of the rest of their suite.
@@ -122,6 +124,9 @@ impl Dataset {
             }
             case.faults(rules).into_iter().for_each(|problem| refuse(problem.at(&self.path, case.line)));
             self.note_habits(&case, rules.grader, &mut habits);
+            if rules.sends_input_as_it_is {
+                self.note_turns_as_input(&case, &mut habits);
+            }
             if let Some(grader) = rules.grader {
                 reading.add(&case, grader);
             }
@@ -221,7 +226,7 @@ impl Dataset {
 
 impl Case {
     /// What keeps it from being run.
-    pub(crate) fn faults(&self, Rules { grader, prompt }: Rules) -> Vec<Problem> {
+    pub(crate) fn faults(&self, Rules { grader, prompt, .. }: Rules) -> Vec<Problem> {
         let unfit = grader.into_iter().flat_map(|grader| grader.unfit_for(self));
         let unfit = unfit.map(|cause| Problem::new(cause).hint("add it to the case, or change the check"));
         let unfilled = prompt.and_then(|prompt| prompt.fill(self).err()).map(|path| {

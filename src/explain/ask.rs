@@ -11,8 +11,8 @@ use crate::engine::source::verbatim;
 use crate::engine::{Agent, Llm};
 use crate::error::{Diagnostics, Problem, Result};
 use crate::model::{Model, Pace, Role};
-use crate::project::{Project, Target};
-use crate::report::{CaseReport, Head, Mask};
+use crate::project::{Project, PromptForm, Target};
+use crate::report::{CaseReport, Head, Mask, StoredMessage};
 use crate::text::clip_words;
 
 const INSTRUCTIONS: &str = "You improve system prompts. The user's message is JSON with a prompt and test cases that it \
@@ -33,6 +33,7 @@ pub(crate) struct Proposal {
 
 pub(super) struct Question<'a> {
     pub(super) prompt: Option<&'a str>,
+    pub(super) form: &'a PromptForm,
     pub(super) failures: &'a [CaseReport],
     /// The edits that were turned down, each with the reason.
     pub(super) tried: Vec<Value>,
@@ -64,7 +65,8 @@ pub(super) async fn once(
     let mut on_disk =
         || project.prompt_folder(&head.prompt.prompt_id, &mut found).ok()?.read(Some(&head.prompt.version)).ok();
     let prompt = head.prompt.text.clone().or_else(|| Some(on_disk()?.text));
-    let question = Question { prompt: prompt.as_deref(), failures, tried: Vec::new(), max: options.max };
+    let form = &head.prompt.form;
+    let question = Question { prompt: prompt.as_deref(), form, failures, tried: Vec::new(), max: options.max };
     let proposals = question.ask(&project, &target, model).await?;
     if proposals.is_empty() {
         return Err(Problem::new(format!("the reply of `{}` holds no suggestions", target.identity.model)).into());
@@ -92,6 +94,9 @@ impl Question<'_> {
         let examples: Value = self.failures.iter().map(example).collect();
         let mut question =
             json!({"prompt": self.prompt, "failedCases": examples, "tried": self.tried, "max": self.max});
+        if let Some(syntax) = syntax_of(self.form) {
+            question["promptSyntax"] = syntax.into();
+        }
         if project.config.privacy.redacts() {
             question.mask();
         }
@@ -103,10 +108,22 @@ impl Question<'_> {
     }
 }
 
+/// What the writer has to know of a prompt that is more than a text.
+fn syntax_of(form: &PromptForm) -> Option<&'static str> {
+    match (form.format.is_list(), form.template.is_some()) {
+        (true, true) => Some("a list of messages with Jinja in their texts; an edit replaces a passage inside a text"),
+        (true, false) => Some("a list of messages; an edit replaces a passage inside a text"),
+        (false, true) => Some("a Jinja template, whose tags have to stay whole"),
+        (false, false) => None,
+    }
+}
+
 fn example(case: &CaseReport) -> Value {
     let Some(sample) = case.telling_sample() else { return Value::Null };
     let last = |role: Role| {
-        let content = sample.messages.iter().rfind(|said| said.role == role)?.content.as_ref()?;
+        // An answer that the prompt gives as an example is not the model's reply.
+        let is_wanted = |said: &&StoredMessage| said.role == role && !(said.scripted && role == Role::Assistant);
+        let content = sample.messages.iter().rfind(is_wanted)?.content.as_ref()?;
         Some(clip_words(content, 2000))
     };
     json!({

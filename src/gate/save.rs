@@ -146,6 +146,9 @@ fn is_read_by_the_gate(aspect: &Aspect) -> bool {
         Aspect::Suite
         | Aspect::PromptText
         | Aspect::PromptName
+        | Aspect::PromptRole
+        | Aspect::PromptTemplate
+        | Aspect::IncludedFile(_)
         | Aspect::Agent
         | Aspect::Model
         | Aspect::Parameter(_)

@@ -91,7 +91,9 @@ pub(crate) fn open_candidate(path: &Path, plan: &Plan, project: &Project) -> Res
 fn objection_to(aspect: &Aspect, plan: &Plan) -> Option<&'static str> {
     match aspect {
         Aspect::Suite => Some("another suite"),
-        Aspect::PromptText => Some("another prompt"),
+        Aspect::PromptText | Aspect::PromptRole | Aspect::PromptTemplate | Aspect::IncludedFile(_) => {
+            Some("another prompt")
+        }
         Aspect::PromptName => None,
         Aspect::Flow | Aspect::Agent => Some("another flow or agent"),
         Aspect::App => Some("another app"),

@@ -1,5 +1,6 @@
 //! Copies only the files that a project reads, which is enough where none of the base's code has to run.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::base::Base;
@@ -43,6 +44,9 @@ impl PartialCopy<'_> {
         if !self.add(&recordings.chain(named.clone()).collect::<Vec<_>>())? {
             return Ok(None);
         }
+        if !self.add_included_files(&project)? {
+            return Ok(None);
+        }
         let mut attached = Vec::new();
         for suite in suites {
             // The full copy is tried next, and loading the suite from that reports the cause.
@@ -54,6 +58,24 @@ impl PartialCopy<'_> {
             // A flow fails to load without the schemas that it names.
             && suites.iter().all(|suite| project.load_flow(suite, &mut Diagnostics::default()).is_some());
         Ok(is_complete.then_some(project))
+    }
+
+    /// Copies what the templates include. Each file that is copied may name more.
+    fn add_included_files(&self, project: &Project) -> Result<bool, Problem> {
+        let mut copied = BTreeSet::new();
+        loop {
+            let mut places = Vec::new();
+            for suite in &project.config.suites {
+                places.extend(project.included_places(suite)?);
+            }
+            places.retain(|place| copied.insert(place.clone()));
+            if places.is_empty() {
+                return Ok(true);
+            }
+            if !self.add(&places)? {
+                return Ok(false);
+            }
+        }
     }
 
     /// Copies these files and folders. It gives `false` where one of them lies behind a link or in a submodule.

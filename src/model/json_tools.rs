@@ -54,6 +54,11 @@ fn as_plain_turn(turn: &Message) -> Message {
             json!({"reply": {"tool": call.name, "arguments": arguments}}).to_string(),
         );
     }
+    // A call that was written in a prompt or a case has no raw form.
+    if turn.raw.is_none() && !turn.tool_calls.is_empty() {
+        let as_reply = |call: &ToolCall| json!({"reply": {"tool": call.name, "arguments": call.arguments}}).to_string();
+        return Message::new(Role::Assistant, turn.tool_calls.iter().map(as_reply).collect::<Vec<_>>().join("\n"));
+    }
     match &turn.tool_result {
         Some(result) => Message::new(Role::User, format!("Result of {}: {}", result.call.name, turn.text())),
         None => turn.clone(),

@@ -11,7 +11,7 @@ use crate::config::SuiteConfig;
 use crate::config::document::{Document, Node};
 use crate::engine::flow_file::{FlowFile, FlowSpec, Mistake, Placed, Surroundings};
 use crate::error::{Diagnostics, Problem};
-use crate::files::{TextFile, line_of};
+use crate::files::TextFile;
 use crate::text::choose_from;
 use crate::tool::ToolSet;
 
@@ -100,8 +100,10 @@ impl SuiteFlow {
     }
 
     pub(crate) fn check_expansion(&self, prompt: &Prompt, found: &mut Diagnostics) {
-        if let Some((offset, Mistake { message, hint })) = self.file.check_prompt(&prompt.text) {
-            found.error(Problem::new(message).at(&prompt.path, line_of(&prompt.text, offset)).hint(hint));
+        if prompt.is_expanded_by_flows()
+            && let Some((offset, Mistake { message, hint })) = self.file.check_prompt(&prompt.text)
+        {
+            found.error(prompt.problem_at(offset, message).hint(hint));
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Project;
 use crate::config::SuiteConfig;
 use crate::error::{Diagnostics, Problem};
-use crate::files::{self, real};
+use crate::files::{self, TextFile, real};
 
 /// Files and folders, which can be asked about a path without going through all of them.
 #[derive(Clone, Debug, Default)]
@@ -47,23 +47,36 @@ impl Project {
         self.prompt_folder_of(suite).map_or(Ok(Vec::new()), |folder| files::paths_in(&folder))
     }
 
-    /// The files and folders that a suite's config and its flow name, both as written and where links lead.
+    /// Every place where a suite's template looks for a file to include. No code is run to find them.
+    pub(crate) fn included_places(&self, suite: &SuiteConfig) -> Result<Vec<PathBuf>, Problem> {
+        if suite.template.is_none() {
+            return Ok(Vec::new());
+        }
+        let mut prompt_files = self.prompt_files_of(suite)?;
+        prompt_files.extend(suite.prompt_file().map(|(file, _)| self.resolve(file)));
+        // A constant may be put together from those of other modules.
+        let imported = if suite.prompt_module().is_some() { self.code_files(suite) } else { Default::default() };
+        let mut places = Vec::new();
+        for prompt_file in &prompt_files {
+            // A file that cannot be read is reported when the suite is loaded.
+            for file in imported.iter().chain([prompt_file]).filter_map(|path| TextFile::read(path).ok()) {
+                places.extend(self.includes_of(&file.text, prompt_file).places);
+            }
+        }
+        Ok(places)
+    }
+
+    /// The files and folders that a suite's config, template and flow name, both as written and where links lead.
     pub(crate) fn files_named_by(&self, suite: &SuiteConfig) -> Result<Vec<PathBuf>, Problem> {
         let mut named: Vec<PathBuf> = suite.paths().map(|path| self.resolve(path)).collect();
         named.extend(self.prompt_files_of(suite)?.into_iter().filter(|version| version.is_symlink()));
         named.extend(self.prompt_folder_of(suite));
+        named.extend(self.included_places(suite)?);
         // A mistake in the flow is reported when the suite is planned, which a change to the flow's file leads to.
         if let Some(Some(flow)) = self.load_flow(suite, &mut Diagnostics::default()) {
             named.extend(flow.files());
         }
-        let mut spellings = Vec::new();
-        for path in named {
-            if let (Some(folder), Some(name)) = (path.parent(), path.file_name()) {
-                spellings.push(real(folder).join(name));
-            }
-            spellings.push(real(&path));
-        }
-        Ok(spellings)
+        Ok(spellings_of(named))
     }
 
     /// The config, and the files that any of its suites names.
@@ -77,7 +90,16 @@ impl Project {
 
     /// What a suite's code is taken not to read, unless the suite names it. `outputs` are what this command writes.
     pub(crate) fn files_that_code_does_not_read(&self, outputs: &[PathBuf]) -> Result<UnreadFiles, Problem> {
-        Ok(UnreadFiles(self.written_files(outputs)?.0.into_iter().chain(self.suite_files()?.0).collect()))
+        let mut unread = self.suite_files()?.0;
+        // A prompt that lives in the user's own program is there because code reads it.
+        for suite in self.config.suites.iter().filter(|suite| suite.prompt_path.is_some()) {
+            let mut prompt_files = self.included_places(suite)?;
+            prompt_files.extend(suite.prompt_file().map(|(file, _)| self.resolve(file)));
+            for path in spellings_of(prompt_files) {
+                unread.remove(&path);
+            }
+        }
+        Ok(UnreadFiles(self.written_files(outputs)?.0.into_iter().chain(unread).collect()))
     }
 
     /// Reports, recordings, the private state, and the `outputs` of this command.
@@ -97,10 +119,23 @@ impl Project {
         let mut sources = vec![self.config_path().to_owned(), self.root.join(".env")];
         for suite in &self.config.suites {
             sources.extend(self.prompt_files_of(suite)?);
+            sources.extend(self.included_places(suite)?.into_iter().filter(|place| place.is_file()));
             sources.extend(suite.paths().chain(suite.modules()).map(|path| self.resolve(path)));
         }
         Ok(sources)
     }
+}
+
+/// Each path as it is written, and where links lead.
+fn spellings_of(paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut spellings = Vec::new();
+    for path in paths {
+        if let (Some(folder), Some(name)) = (path.parent(), path.file_name()) {
+            spellings.push(real(folder).join(name));
+        }
+        spellings.push(real(&path));
+    }
+    spellings
 }
 
 /// READMEs, promptmgr's outputs, the config and the files that suites name.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use semver::Version;
 
-use super::Project;
+use super::{Project, Prompt};
 use crate::config::document::{Document, Shape};
 use crate::config::stays_in_folder;
 use crate::error::{Diagnostics, Problem, shown};
@@ -13,15 +13,6 @@ use crate::files::{self, TextFile};
 use crate::text::{choose_from, quoted_list};
 
 const META_NAME: &str = "meta.json";
-
-/// One version of a prompt.
-#[derive(Clone, Debug)]
-pub(crate) struct Prompt {
-    pub(crate) id: String,
-    pub(crate) version: String,
-    pub(crate) path: PathBuf,
-    pub(crate) text: String,
-}
 
 /// The part of a version that a bump raises.
 #[derive(Clone, Copy, Debug, serde::Deserialize)]
@@ -156,7 +147,7 @@ impl PromptFolder {
             Some(name) => self.find(name)?,
         };
         let TextFile { path, text, .. } = TextFile::read(&file_of(&self.path, &version))?;
-        Ok(Prompt { id: self.id.clone(), version: version.to_string(), path, text })
+        Ok(Prompt { id: self.id.clone(), version: version.to_string(), path, text, ..Prompt::default() })
     }
 
     /// Copies the latest version to the next one, and gives the old and the new file.

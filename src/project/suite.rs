@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::prompt_loading::{SelectedCases, refuse_a_version};
 use super::{Project, Prompt, SuiteFlow, Target, file_name_for};
 use crate::check::{Assertions, Check, Grader, Op, Schema, Template, slips_in_schema};
 use crate::config::SuiteConfig;
@@ -43,24 +44,42 @@ impl Suite {
         self.prompt.as_ref().map_or("", |prompt| &prompt.version)
     }
 
-    /// The prompt as a template, where the suite expands it. A flow does that itself.
-    pub(crate) fn template(&self) -> Result<Option<Template>, Problem> {
-        let Some(Prompt { path, text, .. }) = &self.prompt else { return Ok(None) };
-        let template = (self.config.interpolate && self.flow.is_none()).then(|| Template::of_case(text, &["input"]));
+    /// Whether it puts each case's values where the prompt has `${input…}`. A flow does that itself.
+    pub(crate) fn interpolates(&self) -> bool {
+        self.config.interpolate && self.flow.is_none()
+    }
+
+    /// A plain prompt as a template, where the suite expands it. Any other is checked as it is loaded.
+    fn template(&self) -> Result<Option<Template>, Problem> {
+        let Some(prompt) = self.prompt.as_ref().filter(|prompt| prompt.form.is_plain()) else { return Ok(None) };
+        let template = self.interpolates().then(|| Template::of_case(&prompt.text, &["input"]));
         template.transpose().map_err(|(offset, message)| {
-            Problem::new(message).at(path, line_of(text, offset)).hint("correct it, or turn off `interpolate`")
+            prompt.problem_at(offset, message).hint("correct it, or turn off `interpolate`")
         })
+    }
+
+    fn sends_input_as_it_is(&self) -> bool {
+        let is_plain = self.prompt.as_ref().is_some_and(|prompt| prompt.form.is_plain());
+        is_plain && self.flow.is_none()
     }
 
     /// A warning where the prompt has a `{{name}}` that seems to wait for a case's value.
     fn unfilled_placeholder(&self) -> Result<Option<Problem>, Problem> {
-        let Some(Prompt { path, text, .. }) = &self.prompt else { return Ok(None) };
-        let Some(placeholder) = self.dataset.unfilled_placeholder(text, &self.grader)? else { return Ok(None) };
-        let setting = if self.config.interpolate || self.flow.is_some() { "" } else { " and set `interpolate`" };
+        let Some(prompt) = self.prompt.as_ref().filter(|prompt| prompt.form.template.is_none()) else {
+            return Ok(None);
+        };
+        let Some(placeholder) = self.dataset.unfilled_placeholder(&prompt.text, &self.grader)? else { return Ok(None) };
         let template = placeholder.as_template();
-        let hint = format!("write `{template}`{setting}, or put it in single backticks if it is meant as it stands");
+        let remedy = if self.config.interpolate || self.flow.is_some() {
+            format!("write `{template}`")
+        } else if self.config.prompt_path.is_some() && placeholder.written.starts_with("{{") {
+            r#"set `template` to "jinja""#.to_owned()
+        } else {
+            format!("write `{template}` and set `interpolate`")
+        };
+        let hint = format!("{remedy}, or put it in single backticks if it is meant as it stands");
         let message = format!("nothing fills `{}`, so it is sent as it stands", clip(placeholder.written, 80));
-        Ok(Some(Problem::new(message).at(path, line_of(text, placeholder.offset)).hint(hint)))
+        Ok(Some(prompt.problem_at(placeholder.offset, message).hint(hint)))
     }
 }
 
@@ -78,11 +97,12 @@ impl Project {
         selection: &Selection,
         found: &mut Diagnostics,
     ) -> Option<Suite> {
-        let (suite, grader) = self.load_parts(config, prompt_version, found);
+        let dataset = self.dataset(config);
+        let (suite, grader) = self.load_parts(config, prompt_version, &dataset, Some(selection), found);
         let prompt = suite.as_ref().and_then(|suite| found.take(suite.template())?);
         found.take(self.existing(config, "datasetPath", &config.dataset_path))?;
-        let dataset = suite.as_ref().map_or_else(|| self.dataset(config), |suite| suite.dataset.clone());
-        let rules = Rules { grader: grader.as_deref(), prompt: prompt.as_ref() };
+        let sends_input_as_it_is = suite.as_ref().is_some_and(Suite::sends_input_as_it_is);
+        let rules = Rules { grader: grader.as_deref(), prompt: prompt.as_ref(), sends_input_as_it_is };
         let errors_before_survey = found.errors.len();
         let (selected, needs) = dataset.survey(rules, selection, found);
         if needs.has_unchecked {
@@ -119,7 +139,7 @@ impl Project {
         prompt_version: Option<&str>,
         found: &mut Diagnostics,
     ) -> Option<Suite> {
-        self.load_parts(config, prompt_version, found).0
+        self.load_parts(config, prompt_version, &self.dataset(config), None, found).0
     }
 
     /// The grader is given even where another part is unsound, so that the cases can be checked against it.
@@ -127,11 +147,14 @@ impl Project {
         &self,
         config: &SuiteConfig,
         prompt_version: Option<&str>,
+        dataset: &Dataset,
+        selection: Option<&Selection>,
         found: &mut Diagnostics,
     ) -> (Option<Suite>, Option<Arc<Grader>>) {
+        let cases: SelectedCases = selection.map(|selection| (dataset, selection));
         let prompt = match &config.app {
             Some(_) => found.take(refuse_a_version(config, prompt_version)).map(|()| None),
-            None => self.load_prompt(config, prompt_version, found).map(Some),
+            None => self.load_prompt(config, prompt_version, cases, found).map(Some),
         };
         let grader = self.load_grader(config, found).map(Arc::new);
         let flow = self.load_flow(config, found);
@@ -142,7 +165,7 @@ impl Project {
             config: config.clone(),
             prompt,
             flow: flow.map(Arc::new),
-            dataset: self.dataset(config),
+            dataset: dataset.clone(),
             grader,
             checks_hash: self.checks_hash(config),
             selected: Vec::new(),
@@ -162,20 +185,6 @@ impl Project {
         let checks = serde_json::json!([read(&suite.schema_path), read(&suite.assertions_path), suite.unwrap_json]);
         let graders = [&suite.judge, &suite.embeddings].into_iter().flatten().map(|model| serde_json::json!(model));
         CaseKey::of(&[checks].into_iter().chain(graders).map(json::canonical).collect::<String>())
-    }
-
-    fn load_prompt(&self, suite: &SuiteConfig, version: Option<&str>, found: &mut Diagnostics) -> Option<Prompt> {
-        let folder = self.prompt_folder(suite.prompt_id.as_deref()?, found).map_err(|problem| match problem.file {
-            Some(_) => problem,
-            None => Problem { hint: problem.hint, ..self.problem_in(suite, "promptId", problem.message) },
-        });
-        let folder = found.take(folder)?;
-        folder.stale_pin().filter(|_| version.is_none()).into_iter().for_each(|problem| found.warn(problem));
-        let prompt = found.take(folder.read(version))?;
-        if prompt.text.trim().is_empty() {
-            found.warn(Problem::new("the prompt is empty").in_file(&prompt.path).hint("write the instructions in it"));
-        }
-        Some(prompt)
     }
 
     pub(crate) fn load_grader(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Grader> {
@@ -219,13 +228,6 @@ impl Project {
                 .hint(format!("create it, or correct `{key}`, which is relative to the config"))
         })
     }
-}
-
-/// Only a prompt under `prompts/` has versions. Git is the history of any other subject.
-fn refuse_a_version(suite: &SuiteConfig, version: Option<&str>) -> Result<(), Problem> {
-    let Some(version) = version else { return Ok(()) };
-    let problem = Problem::new(format!("the suite `{}` has no `promptId`, and so no version `{version}`", suite.id));
-    Err(problem.hint("compare it with a commit, through `ci --base`"))
 }
 
 fn read_schema(path: &Path, found: &mut Diagnostics) -> Result<Schema, Problem> {

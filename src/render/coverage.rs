@@ -53,8 +53,8 @@ fn mark(rule: &Rule) -> String {
     }
 }
 
-fn subject(Coverage { prompt_version, provider, model, .. }: &Coverage, shield: Shield) -> String {
-    shield.short(&format!("v{prompt_version}   {provider}/{model}"))
+fn subject(Coverage { label, provider, model, .. }: &Coverage, shield: Shield) -> String {
+    shield.short(&format!("{label}   {provider}/{model}"))
 }
 
 fn summary(coverage: &Coverage, shield: Shield) -> Vec<String> {

@@ -32,7 +32,7 @@ pub(crate) fn print_verified(screen: &mut Screen, result: &Verification) {
     if result.suite_id.is_empty() {
         return screen.line("Nothing was tested.");
     }
-    let subject = format!("v{}   {}", result.prompt_version, count(result.failing_cases, "failing case"));
+    let subject = format!("{}   {}", screen.short(&result.label), count(result.failing_cases, "failing case"));
     screen.line(format!("{}   {subject}\n", paint(STRONG, screen.short(&result.suite_id))));
     for (number, Offer { proposal, seen, unseen, confirmed_cases, .. }) in (1..).zip(&result.suggestions) {
         screen.line(paint(STRONG, format!("{number}. {}", screen.short(&proposal.suggestion.title))));
@@ -66,6 +66,9 @@ pub(crate) fn print_verified(screen: &mut Screen, result: &Verification) {
     match &result.applied {
         Some(path) => screen.line(format!("wrote the first edit to {}", screen.path(path))),
         None if result.suggestions.is_empty() => {}
+        None if result.prompt_version.is_empty() => {
+            screen.hint("`--apply` writes the first into the file; with `--cache` on both runs that costs nothing")
+        }
         None => screen
             .hint("`--apply` writes the first as the next version; with `--cache` on both runs that costs nothing"),
     }

@@ -114,7 +114,7 @@ impl CaseReport {
             samples: [sample].into_iter().chain(later).collect(),
         };
         for sample in case.samples.iter_mut().filter(|_| !include_tool_trace) {
-            sample.messages.retain(|said| said.tool.is_none() && said.tool_calls.is_empty());
+            sample.messages.retain(|said| said.role != Role::ToolResult && said.tool_calls.is_empty());
         }
         case
     }

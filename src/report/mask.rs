@@ -151,7 +151,7 @@ impl Mask for Judged {
 
 impl Mask for StoredMessage {
     fn mask(&mut self) {
-        let Self { content, attachments, tool_calls, tool, role: _, note: _, call: _ } = self;
+        let Self { content, attachments, tool_calls, tool, role: _, note: _, call: _, scripted: _ } = self;
         all([content, attachments, tool_calls, tool]);
     }
 }

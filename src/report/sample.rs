@@ -105,7 +105,7 @@ impl Sample {
 
     /// What its last `submit_decision` call says, or else its answer.
     pub(crate) fn reasoning(&self) -> Reasoning {
-        let kept = self.messages.iter().filter(|said| said.note.is_none());
+        let kept = self.messages.iter().filter(|said| said.note.is_none() && !said.scripted);
         let answer = || self.value_at("text", "").map(|text| crate::json::to_text(&text));
         let said = submitted(kept.flat_map(|said| &said.tool_calls)).or_else(answer);
         said.map(|said| extract(&said)).unwrap_or_default()
@@ -119,10 +119,11 @@ impl Sample {
             json!({"role": said.role, "content": result.as_deref().or(said.content.as_deref()).unwrap_or(prompt)})
         };
         let call = |tool: &ToolRecord| json!({"name": tool.name, "args": tool.args, "result": tool.result, "error": tool.error_code});
+        let is_answer = |said: &&StoredMessage| said.role == Role::Assistant && said.tool_calls.is_empty();
         // An app may well give something else than its model's last words.
         let text = || match &self.app {
             Some(app) => app.text.clone(),
-            None => kept().rfind(|said| said.role == Role::Assistant && said.tool_calls.is_empty())?.content.clone(),
+            None => kept().filter(|said| !said.scripted).rfind(is_answer)?.content.clone(),
         };
         Some(match root {
             "text" => text()?.into(),
@@ -174,6 +175,9 @@ pub(crate) struct StoredMessage {
     /// The call of an app that this is the first new message of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) call: Option<CallHeading>,
+    /// Whether it was written in a list of messages, and so is nothing that the model said or did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) scripted: bool,
 }
 
 /// A tool call and what came of it, in PromptManager's shape.
@@ -205,7 +209,25 @@ pub(crate) enum ToolStatus {
 
 impl StoredMessage {
     pub(crate) fn text(role: Role, content: Option<String>) -> Self {
-        Self { role, content, attachments: Vec::new(), tool_calls: Vec::new(), tool: None, note: None, call: None }
+        Self {
+            role,
+            content,
+            attachments: Vec::new(),
+            tool_calls: Vec::new(),
+            tool: None,
+            note: None,
+            call: None,
+            scripted: false,
+        }
+    }
+
+    /// A message that the prompt or the case gave. A tool's result is only a text then, since no tool has run.
+    pub(crate) fn scripted(message: &Message, prompt: &str) -> Self {
+        let stored = match message.tool_result {
+            Some(_) => Self::text(message.role, Some(message.text().into())),
+            None => Self::new(message, prompt),
+        };
+        Self { scripted: true, ..stored }
     }
 
     pub(crate) fn new(message: &Message, prompt: &str) -> Self {

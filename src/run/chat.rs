@@ -17,7 +17,9 @@ use crate::model::store::Replies;
 use crate::project::{Project, Suite, SuiteFlow, Target};
 use crate::report::Side;
 use crate::scaffold::add_case::NewCase;
-use crate::subject::ConnectedModel;
+use crate::subject::{ConnectedModel, Scene};
+
+const INPUT_HINT: &str = "give one with `--input`";
 
 pub(crate) struct Chat {
     pub(crate) suite: Suite,
@@ -61,10 +63,25 @@ impl Chat {
         self.sampler.subject.harness.setting(&self.sampler.scope_for("chat", 0, None))
     }
 
+    /// How the talk starts, and who leads it.
+    pub(crate) async fn scene_for(&self, input: Option<Value>) -> Result<Scene, Problem> {
+        let lacks_input = input.is_none();
+        let subject = &self.sampler.subject;
+        let scene = async {
+            let Some(flow) = &self.leading_flow else {
+                let Scene { session, steps } = subject.scene_for(input).await?;
+                return Ok(Scene { session, steps: steps.loop_forever(Exchange) });
+            };
+            let text = subject.prompt()?.text_for_flow(input.as_ref().unwrap_or(&Value::Null)).await?;
+            Ok(Scene { session: Session::empty(), steps: flow.file.for_case(&text, input) })
+        };
+        scene.await.map_err(|problem: Problem| if lacks_input { problem.hint(INPUT_HINT) } else { problem })
+    }
+
     /// Talks until the input ends. Outside a flow, a turn that fails is dropped with a warning, and the talk goes on.
     pub(crate) async fn talk(
         &self,
-        input: Option<Value>,
+        scene: Scene,
         console: Arc<dyn Console>,
         listener: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Session, AgentError> {
@@ -75,22 +92,14 @@ impl Chat {
             ..self.setting()
         };
         let context = Context::new(setting).with_sink(Arc::new(listener));
-        let subject = &self.sampler.subject;
-        let agent = match &self.leading_flow {
-            Some(flow) => flow.file.for_case(&subject.known_prompt(), input),
-            None => {
-                let lacks_input = |_| AgentError::new(Cause::MissingVar("input".to_owned()), Session::empty());
-                subject.scene_for(input).map_err(lacks_input)?.loop_forever(Exchange)
-            }
-        };
-        context.execute(&agent, Session::empty()).await
+        context.execute(&scene.steps, scene.session).await
     }
 
     /// Why the talk ended early, and what to do about it.
     pub(crate) fn explain(&self, AgentError { cause, session }: AgentError) -> Problem {
         let lacks_input = matches!(&cause, Cause::MissingVar(path) if path.split('.').next() == Some("input"));
         match self.sampler.subject.harness.finding_for(cause, &session) {
-            Ok(finding) if lacks_input => Problem::new(finding.message).hint("give one with `--input`"),
+            Ok(finding) if lacks_input => Problem::new(finding.message).hint(INPUT_HINT),
             Ok(finding) => Problem::new(finding.message),
             Err(problem) => problem,
         }
@@ -104,6 +113,9 @@ impl Chat {
         id: Option<String>,
     ) -> Result<(NewCase, Option<Problem>), Problem> {
         let subject = &self.sampler.subject;
+        if let (None, Some(input)) = (&self.suite.flow, session.get_var("input")) {
+            return self.input_as_case(input, session, typed, id).map(|case| (case, None));
+        }
         let last_answer_at = session.messages().rposition(|message| message.role == Role::Assistant).unwrap_or(0);
         let answered = session.messages().take(last_answer_at).filter(|message| message.role == Role::User);
         let turns: Vec<String> =
@@ -124,6 +136,22 @@ impl Chat {
         let caveat = Problem::new("the suite's flow may check another value than this chat's last answer")
             .hint("`promptmgr run --case` shows what it checks; edit `expected` to fit");
         Ok((new_case(input.into()), Some(caveat)))
+    }
+
+    /// Where the prompt has the input in its own messages, a case is that input with the first answer.
+    fn input_as_case(
+        &self,
+        input: &Value,
+        session: &Session,
+        typed: &[String],
+        id: Option<String>,
+    ) -> Result<NewCase, Problem> {
+        let answer = self.sampler.subject.harness.last_answer(session).ok().filter(|_| typed.is_empty());
+        let Some(answer) = answer else {
+            let problem = Problem::new("a case of this suite is an input to its prompt, and holds no later turns");
+            return Err(problem.hint("start again with `--input`, and save the first answer"));
+        };
+        Ok(NewCase { id, input: input.clone(), expected: Some(answer.value), tags: Vec::new() })
     }
 
     pub(crate) async fn close(&self) {

@@ -54,8 +54,7 @@ impl Plan {
         for case in self.cases()? {
             let case = case?;
             let still_to_draw = (0..*repeat).filter(|number| earlier.find(&case, *number).is_none()).count() as u64;
-            let messages = if is_app { Vec::new() } else { sampler.subject.prompt()?.render(&case)? };
-            let message_tokens: u64 = messages.iter().map(|message| estimated_tokens(&message.text)).sum();
+            let message_tokens = if is_app { 0 } else { sampler.subject.prompt()?.estimated_tokens(&case)? };
             samples += still_to_draw;
             input_tokens += still_to_draw * (message_tokens + tool_tokens);
         }

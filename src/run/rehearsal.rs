@@ -13,7 +13,7 @@ use crate::model::store::Replies;
 use crate::model::{Model, Role};
 use crate::project::{Project, Target};
 use crate::report::{Outcome, Sample, Side};
-use crate::subject::{ConnectedModel, RenderedMessage};
+use crate::subject::ConnectedModel;
 
 pub(crate) struct Rehearsal {
     pub(crate) suite_id: String,
@@ -63,7 +63,10 @@ impl Rehearsal {
         let suite = project.load_suite(config, None, &selection, &mut found);
         let tools = project.load_tools(config, &mut found).await;
         let (mut suite, tools) = found.finish(suite.zip(tools))?;
-        suite.prompt_mut()?.text.clone_from(&self.prompt);
+        let prompt = suite.prompt_mut()?;
+        prompt.require_text("a thread")?;
+        prompt.text.clone_from(&self.prompt);
+        project.read_includes(prompt)?;
         if self.follow_up.is_some() {
             suite.config.structured_output = false;
         }
@@ -83,9 +86,8 @@ impl Rehearsal {
 
 /// The next turn is no sample of the case, so it is only answered.
 async fn continue_conversation(sampler: &Sampler, case: &Case, turns: Vec<(Role, String)>) -> Result<Sample> {
-    let messages = turns.into_iter().map(|(role, text)| RenderedMessage { role, text }).collect();
-    let subject = sampler.subject.continuing(case, messages)?;
-    let sample = subject.answer(case, &sampler.scope_for(&case.id, 0, Some(case))).await?.sample;
+    let scope = sampler.scope_for(&case.id, 0, Some(case));
+    let sample = sampler.subject.answer_after(case, turns, &scope).await?.sample;
     let outcome = if sample.findings.is_empty() { Outcome::Unreviewed } else { Outcome::Error };
     Ok(Sample { outcome, ..sample })
 }

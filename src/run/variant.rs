@@ -1,5 +1,6 @@
 //! Plans and samplers that differ from a suite's own in some respects, for gates and experiments.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -8,10 +9,10 @@ use super::assembly::SamplerParts;
 use super::paced_model::PacedModel;
 use super::plan::setup_of;
 use super::{Plan, RunOptions, Sampler};
-use crate::dataset::CaseKey;
+use crate::dataset::{Case, CaseKey};
 use crate::error::{Diagnostics, Problem};
 use crate::json;
-use crate::project::{Project, Prompt, Suite, SuiteFlow};
+use crate::project::{Project, Prompt, PromptForm, PromptFormat, Suite, SuiteFlow};
 use crate::report::Side;
 use crate::setup::{Aspect, PromptRecord, Setup};
 use crate::trace::Stage;
@@ -31,6 +32,9 @@ impl Plan {
         if stored.app_hash.is_some() || self.setup.app_hash.is_some() {
             return Err(Problem::new("a file does not hold an app's code"));
         }
+        if stored.prompt.form.format == PromptFormat::Function {
+            return Err(Problem::new("its prompt is a function, which a report cannot hold"));
+        }
         let (Some(text), Some(settings)) = (&stored.prompt.text, &stored.settings) else {
             return Err(Problem::new("it does not hold the prompt's text"));
         };
@@ -48,6 +52,8 @@ impl Plan {
         let prompt = suite.prompt_mut()?;
         prompt.text.clone_from(text);
         prompt.version.clone_from(&stored.prompt.version);
+        prompt.form.clone_from(&stored.prompt.form);
+        prompt.function = None;
         suite.flow = stored.flow.as_ref().map(SuiteFlow::restore).transpose()?.map(Arc::new);
         suite.config.structured_output = settings.structured_output;
         suite.config.interpolate = settings.interpolate;
@@ -86,7 +92,10 @@ impl Plan {
     }
 
     /// This plan with another version of its prompt.
-    pub(crate) fn with_prompt(&self, prompt: Prompt, project: &Project) -> Result<Self, Problem> {
+    pub(crate) fn with_prompt(&self, mut prompt: Prompt, project: &Project) -> Result<Self, Problem> {
+        let own_form = &self.suite.prompt()?.form;
+        prompt.form = PromptForm { includes: BTreeMap::new(), ..own_form.clone() };
+        project.read_includes(&mut prompt).map_err(|error| error.first_problem())?;
         let mut plan = self.clone();
         plan.setup.prompt = PromptRecord::of(&prompt, project);
         plan.suite.prompt = Some(prompt);
@@ -115,7 +124,12 @@ impl Plan {
         changes: &[&RevertibleChange],
     ) -> Result<Sampler, Problem> {
         let mut suite = self.suite.clone();
-        suite.prompt_mut()?.text = text;
+        let prompt = suite.prompt_mut()?;
+        prompt.text = text;
+        // A line of the old text may include a file that the new one does not.
+        for (name, included) in &old.setup.prompt.form.includes {
+            prompt.form.includes.entry(name.clone()).or_insert_with(|| included.clone());
+        }
         let mut sampler = Sampler { trial: Some(trial), side: Side::Candidate, ..self.sampler.clone() };
         for change in changes {
             self.revert(&change.aspect, old, &mut suite, &mut sampler);
@@ -132,7 +146,21 @@ impl Plan {
         sampler.adapted_to(&suite)
     }
 
+    fn revert_prompt(aspect: &Aspect, old: &PromptForm, form: &mut PromptForm) {
+        match aspect {
+            Aspect::PromptRole => form.role = old.role,
+            Aspect::PromptTemplate => form.template = old.template,
+            Aspect::IncludedFile(name) => {
+                form.includes.extend(old.includes.get(name).map(|text| (name.clone(), text.clone())));
+            }
+            _ => {}
+        }
+    }
+
     fn revert(&self, aspect: &Aspect, old: &Self, suite: &mut Suite, sampler: &mut Sampler) {
+        if let Some(prompt) = &mut suite.prompt {
+            Self::revert_prompt(aspect, &old.setup.prompt.form, &mut prompt.form);
+        }
         let old_harness = &old.sampler.subject.harness;
         let old_target = old.target();
         let harness = &mut sampler.subject.harness;
@@ -229,6 +257,19 @@ impl Plan {
             Aspect::ToolDescription(tool) => with_values(&format!("the description of `{tool}`"), &|plan| {
                 json!(plan.setup.tool_descriptions.get(tool))
             }),
+            Aspect::PromptRole => with_values("`promptRole`", &|plan| json!(plan.setup.prompt.form.role)),
+            Aspect::PromptTemplate => with_values("`template`", &|plan| json!(plan.setup.prompt.form.template)),
+            Aspect::IncludedFile(name) => {
+                // A file that only one side includes comes and goes with the line that names it.
+                let is_in = |plan: &Self| plan.setup.prompt.form.includes.contains_key(name);
+                let text_in = |plan: &Self| plan.setup.prompt.form.includes.get(name).cloned().unwrap_or_default();
+                (is_in(old) && is_in(self)).then(|| RevertibleChange {
+                    aspect: aspect.clone(),
+                    name: format!("the included file `{name}`"),
+                    before: lines_only_in(&text_in(old), &text_in(self)),
+                    now: lines_only_in(&text_in(self), &text_in(old)),
+                })
+            }
             Aspect::Flow => Some(RevertibleChange::without_values(Aspect::Flow, "the flow")),
             // The caller takes the prompt apart line by line, and tools are told apart by where they were loaded.
             Aspect::PromptText | Aspect::PromptName | Aspect::Tools | Aspect::Commit => None,
@@ -239,6 +280,18 @@ impl Plan {
             Aspect::Suite | Aspect::Agent | Aspect::Checks | Aspect::Replay | Aspect::OtherSettings => None,
         }
     }
+}
+
+impl Sampler {
+    /// Why its prompt cannot be made for this case, as where a trial has only a part of a template's change.
+    pub(crate) fn fault_in_prompt_for(&self, case: &Case) -> Option<Problem> {
+        self.subject.prompt().ok()?.estimated_tokens(case).err()
+    }
+}
+
+fn lines_only_in(text: &str, other: &str) -> String {
+    let others: HashSet<&str> = other.lines().collect();
+    text.lines().filter(|line| !others.contains(line)).collect::<Vec<_>>().join("\n")
 }
 
 impl RevertibleChange {

@@ -264,7 +264,7 @@ impl LockedDataset<'_> {
         let schema = grader.filter(|grader| !grader.expects_only_of_trace(case)).and_then(|it| it.schema.as_ref());
         let misfit = schema.zip(case.expected.as_ref()).and_then(|(schema, expected)| schema.complaint(expected));
         let misfit = misfit.map(|complaint| Problem::new(format!("`expected` does not fit the schema: {complaint}")));
-        let faults = misfit.into_iter().chain(case.faults(Rules { grader, prompt: None }));
+        let faults = misfit.into_iter().chain(case.faults(Rules { grader, ..Rules::default() }));
         let mut warnings: Vec<_> = faults.map(|problem| problem.hint("the case was written; edit that line")).collect();
         if !self.project.config.privacy.allow_raw_production_fixtures {
             warnings.extend(case.personal_data().map(|kind| personal_data_warning(kind, "")));

@@ -8,6 +8,10 @@ pub(crate) enum Aspect {
     PromptText,
     /// The prompt's id, version or file.
     PromptName,
+    PromptRole,
+    PromptTemplate,
+    /// A file that the prompt's template includes, by the name that it has there.
+    IncludedFile(String),
     /// Only one of the two has an agent that is written in Rust.
     Agent,
     /// The suite's `app`, or a file that it leads to.
@@ -44,6 +48,9 @@ impl Aspect {
         match self {
             Self::Suite => "the suite",
             Self::PromptText | Self::PromptName => "the prompt",
+            Self::PromptRole => "`promptRole`",
+            Self::PromptTemplate => "`template`",
+            Self::IncludedFile(_) => "a file that the prompt includes",
             Self::Agent => "the agent",
             Self::App => "the app",
             Self::Model => "the model",

@@ -14,7 +14,7 @@ use crate::dataset::CaseKey;
 use crate::error::Problem;
 use crate::json;
 use crate::model::{Api, ToolChoice, ToolMode};
-use crate::project::{Project, Prompt, StoredFlow, Suite, Target};
+use crate::project::{Project, Prompt, PromptForm, StoredFlow, Suite, Target};
 use crate::trace::Stage;
 
 /// Everything besides its case that a sample depends on.
@@ -56,8 +56,10 @@ pub(crate) struct PromptRecord {
     pub(crate) prompt_id: String,
     pub(crate) version: String,
     pub(crate) path: Option<String>,
-    /// Never masked, since a gate may send it again.
+    /// Never masked, since a gate may send it again. A function has none.
     pub(crate) text: Option<String>,
+    #[serde(skip_serializing_if = "PromptForm::is_plain")]
+    pub(crate) form: PromptForm,
 }
 
 /// How the model is asked.
@@ -183,7 +185,8 @@ impl PromptRecord {
             prompt_id: prompt.id.clone(),
             version: prompt.version.clone(),
             path: Some(project.relative(&prompt.path)),
-            text: Some(prompt.text.clone()),
+            text: prompt.function.is_none().then(|| prompt.text.clone()),
+            form: prompt.form.clone(),
         }
     }
 }
@@ -206,10 +209,18 @@ impl Differences {
     }
 
     fn compare_prompts(&mut self, ours: &PromptRecord, theirs: &PromptRecord) {
-        let PromptRecord { prompt_id, version, path, text } = ours;
+        let PromptRecord { prompt_id, version, path, text, form } = ours;
         // Git rewrites line endings on Windows, which does not make it another prompt.
         let with_plain_endings = |text: &Option<String>| text.as_ref().map(|text| text.replace("\r\n", "\n"));
         self.compare(Aspect::PromptText, with_plain_endings(text), with_plain_endings(&theirs.text));
+        let PromptForm { format, role, template, includes, code_hash } = form;
+        self.compare(Aspect::PromptText, (format, code_hash), (&theirs.form.format, &theirs.form.code_hash));
+        self.compare(Aspect::PromptRole, role, &theirs.form.role);
+        self.compare(Aspect::PromptTemplate, template, &theirs.form.template);
+        let names: BTreeSet<&String> = includes.keys().chain(theirs.form.includes.keys()).collect();
+        for name in names {
+            self.compare(Aspect::IncludedFile(name.clone()), includes.get(name), theirs.form.includes.get(name));
+        }
         self.compare(
             Aspect::PromptName,
             (prompt_id, version, path),
@@ -305,6 +316,12 @@ mod tests {
             (Aspect::Suite, |setup| setup.suite_id.push('x')),
             (Aspect::PromptText, |setup| setup.prompt.text = None),
             (Aspect::PromptName, |setup| setup.prompt.version.push('1')),
+            (Aspect::PromptText, |setup| setup.prompt.form.code_hash = Some(CaseKey(2))),
+            (Aspect::PromptRole, |setup| setup.prompt.form.role = Some(crate::config::PromptRole::User)),
+            (Aspect::PromptTemplate, |setup| setup.prompt.form.template = Some(crate::config::TemplateLanguage::Jinja)),
+            (Aspect::IncludedFile("a".to_owned()), |setup| {
+                setup.prompt.form.includes = [("a".into(), "".into())].into()
+            }),
             (Aspect::Agent, |setup| setup.own_agent = true),
             (Aspect::App, |setup| setup.app_hash = Some(CaseKey(2))),
             (Aspect::Model, |setup| setup.provider.push('x')),

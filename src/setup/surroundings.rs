@@ -28,9 +28,9 @@ pub(crate) fn endpoints_hash<'a>(project: &Project, targets: impl IntoIterator<I
     Some(CaseKey::of(&Value::from(endpoints).to_string()))
 }
 
-/// Missing where the suite has no tools.
+/// Missing where the suite has no tools, and no prompt in code.
 pub(super) fn tool_settings_hash(project: &Project, suite: &SuiteConfig) -> Option<CaseKey> {
-    if !suite.has_tools() {
+    if !suite.has_tools() && suite.prompt_module().is_none() {
         return None;
     }
     let runner = &project.config.tool_runner;

@@ -12,8 +12,8 @@ use super::{Result, Studio, view};
 use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Problem};
 use crate::model::Role;
-use crate::project::{Part, Project, version_of};
-use crate::report::{Report, Sample};
+use crate::project::{Part, Project, Prompt, PromptFormat, version_of};
+use crate::report::{Head, Report, Sample};
 use crate::run::history::{self, PastCase};
 use crate::scaffold::add_case::{NewCase, parse_value};
 use crate::server::Refusal;
@@ -30,10 +30,22 @@ pub(super) struct TypedCase {
 
 /// How many of a sample's first messages are only the prompt and the input, which have their own nodes.
 pub(super) fn opening_of(sample: &Sample, input: &str) -> usize {
+    let scripted = sample.messages.iter().take_while(|said| said.scripted).count();
+    if scripted > 0 {
+        return scripted;
+    }
     let prompts = sample.messages.iter().take_while(|said| said.role == Role::System).count();
     let is_input = |text: &str| text == input || text == crate::redact::text(input);
     prompts
         + usize::from(sample.messages.get(prompts).is_some_and(|said| said.content.as_deref().is_some_and(is_input)))
+}
+
+fn why_no_thread(project: &Project, head: &Head) -> Option<&'static str> {
+    if project.suite(&head.suite_id).is_ok_and(|suite| suite.app.is_some()) {
+        return Some("this suite tests an app, which has no prompt that a thread could start from");
+    }
+    let is_function = head.prompt.form.format == PromptFormat::Function;
+    is_function.then_some("this prompt is a function, which has no text that a thread could start from")
 }
 
 /// Unmasked while its journal is kept, as in `show`.
@@ -91,6 +103,10 @@ impl Studio {
         let project = self.project()?;
         let PastCase { head, case: past, .. } = past_case(&project, &*self.report(&project, run)?, key)?;
         let case = project.case(&head.suite_id, |case| case.key() == key)?;
+        if let Some(reason) = why_no_thread(&project, &head) {
+            return Err(Refusal::because(reason));
+        }
+        let label = head.prompt.label();
         let prompt = head
             .prompt
             .text
@@ -106,7 +122,7 @@ impl Studio {
             reply.take_sample(
                 sample.clone(),
                 opening_of(sample, &case.input),
-                Some(Answered { label: format!("v{}", head.prompt.version), text: prompt.clone() }),
+                Some(Answered { label, text: prompt.clone() }),
             );
             last = graph.add(last, reply)?;
         }
@@ -119,6 +135,7 @@ impl Studio {
             case_id: case.id,
             input: case.input,
             prompt_id: head.prompt.prompt_id,
+            path: head.prompt.path.filter(|_| head.prompt.version.is_empty()),
             version: head.prompt.version,
             prompt,
         });
@@ -150,6 +167,30 @@ impl Studio {
         Ok(
             json!({"caseId": case.id, "place": place, "warnings": found.warnings.iter().map(|it| &it.message).collect::<Vec<_>>()}),
         )
+    }
+
+    /// Writes the thread's prompt into the file in `promptPath` that it was opened from.
+    pub(super) fn save_prompt_file(&self, thread: ThreadId) -> Result<Value> {
+        let graph = self.graph(thread)?;
+        let link = graph.thread.case.as_ref().ok_or_else(|| Refusal::because("this thread is of no case"))?;
+        let project = self.project_of(link)?;
+        let prompt_file = project.suite(&link.suite)?.prompt_file();
+        let (file, name) = prompt_file.ok_or_else(|| Refusal::because("the suite has no `promptPath`"))?;
+        let opened = Prompt {
+            path: project.resolve(file),
+            text: link.prompt.clone(),
+            name_in_code: name.map(str::to_owned),
+            ..Prompt::default()
+        };
+        let text = &graph.node(ROOT)?.content;
+        opened.replace_in_file(text)?;
+        self.change(thread, |graph| {
+            if let Some(link) = &mut graph.thread.case {
+                link.prompt.clone_from(text);
+            }
+            Ok(())
+        })?;
+        Ok(json!({"path": project.relative(&opened.path)}))
     }
 
     /// As `prompt bump`, with the thread's system prompt as the new version's text.

@@ -160,7 +160,7 @@ impl Job {
             said.iter().find(|piece| piece.role == Role::User).map_or(case.input.clone(), |piece| piece.text.clone());
         let follow_up = (said.len() != 1 || said[0].role != Role::User).then(|| turns_of(&said, graph));
         let marks = [(prompt != case.prompt, ", edited"), (input != case.input, ", another input")];
-        let label = format!("v{}", case.version)
+        let label = case.path.clone().unwrap_or_else(|| format!("v{}", case.version))
             + &marks.iter().filter(|(holds, _)| *holds).map(|(_, words)| *words).collect::<String>();
         let given = follow_up.as_ref().map(|turns| turns.iter().skip_while(|(role, _)| *role == Role::System).count());
         let rehearsal = Rehearsal {
@@ -179,7 +179,11 @@ impl Job {
         });
         let sample = graded.await?;
         let prompts = sample.messages.iter().take_while(|said| said.role == Role::System).count();
-        let context = given.map_or_else(|| super::cases::opening_of(&sample, &input), |turns| prompts + turns);
+        let is_scripted = sample.messages.first().is_some_and(|said| said.scripted);
+        let context = match given {
+            Some(turns) if !is_scripted => prompts + turns,
+            _ => super::cases::opening_of(&sample, &input),
+        };
         Ok(Ending::Rehearsed(sample.into(), context, given.is_none().then_some(Answered { label, text: prompt })))
     }
 }

@@ -53,6 +53,7 @@ fn outline(Report { path, head, .. }: &Report) -> Value {
         "id": id_of(path),
         "suite": head.suite_id,
         "version": head.prompt.version,
+        "label": head.prompt.label(),
         "model": {"provider": head.provider, "model": head.model},
         "startedAt": head.started_at,
         "passed": passed,

@@ -64,6 +64,9 @@ pub(super) struct CaseLink {
     /// The case's input as the thread began with it.
     pub(super) input: String,
     pub(super) prompt_id: String,
+    /// The prompt's file, where it has no id and no version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) path: Option<String>,
     /// The version that the root was opened from or saved as, and its text.
     pub(super) version: String,
     pub(super) prompt: String,

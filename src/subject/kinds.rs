@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::harness::ConversationStart;
-use super::{App, Harness, RenderedMessage, SampleScope, SubjectPrompt, Transcript};
-use crate::check::{CaseValues, Check, Output};
+use super::{App, Harness, SampleScope, SubjectPrompt, Transcript};
+use crate::check::{CaseValues, Output};
 use crate::dataset::Case;
-use crate::engine::source::verbatim;
-use crate::engine::{Agent, Cause, Context, Llm, Session};
+use crate::engine::{Agent, Cause, Context, Session};
 use crate::error::Problem;
 use crate::model::store::Account;
 use crate::project::{Suite, SuiteFlow, lacks_a_prompt};
@@ -50,10 +47,19 @@ impl Subject {
     pub(crate) async fn answer(&self, case: &Case, scope: &SampleScope) -> Result<Transcript, Problem> {
         let mut session = Session::empty();
         let agent = match &self.kind {
-            SubjectKind::Prompt(prompt) => ask_after(Agent::new(), prompt.render(case)?),
-            SubjectKind::Flow(prompt, flow) => flow.file.for_case(&prompt.system_text(case)?, Some(case.input())),
+            SubjectKind::Prompt(prompt) => {
+                return match prompt.render(case).await {
+                    Ok(messages) => self.harness.answer_messages(messages, self.known_prompt(), case, scope).await,
+                    Err(problem) => prompt.unanswered(problem),
+                };
+            }
+            SubjectKind::Flow(prompt, flow) => match prompt.text_for_flow(&case.input()).await {
+                Ok(text) => flow.file.for_case(&text, Some(case.input())),
+                Err(problem) => return prompt.unanswered(problem),
+            },
             SubjectKind::Agent(prompt, agent) => {
-                session = session.with_vars([("input", case.input()), ("prompt", prompt.system_text(case)?.into())]);
+                let text = prompt.text_for_agent(&case.input()).await?;
+                session = session.with_vars([("input", case.input()), ("prompt", text.into())]);
                 agent.clone()
             }
             SubjectKind::App(app) => return app.answer(case, scope, &self.harness).await,
@@ -113,23 +119,6 @@ impl Subject {
         }
     }
 
-    /// The steps that set the scene, for a person to take the conversation from there.
-    pub(crate) fn scene_for(&self, input: Option<Value>) -> Result<Agent, Problem> {
-        let system_text = self.prompt()?.system_text(&InputOnly(input.as_ref()))?;
-        Ok(match &self.kind {
-            SubjectKind::Flow(_, flow) => flow.file.for_chat(&system_text, input),
-            SubjectKind::Prompt(_) | SubjectKind::Agent(..) | SubjectKind::App(_) => {
-                Agent::new().system(verbatim(system_text))
-            }
-        })
-    }
-
-    /// A subject that sets this one's scene for the case, repeats these messages, and gives the next answer.
-    pub(crate) fn continuing(&self, case: &Case, messages: Vec<RenderedMessage>) -> Result<Self, Problem> {
-        let agent = ask_after(self.scene_for(Some(case.input()))?, messages);
-        Ok(Self { kind: SubjectKind::Agent(self.prompt()?.clone(), agent), harness: self.harness.clone() })
-    }
-
     /// Ends its processes, and waits until they are gone. A later sample starts them again.
     pub(crate) async fn shut_down(&self) {
         if let Some(tools) = &self.harness.tools {
@@ -138,30 +127,8 @@ impl Subject {
         if let Some(app) = self.app() {
             app.shut_down().await;
         }
-    }
-}
-
-/// Adds the messages to the agent's steps, and then a turn of the suite's model.
-fn ask_after(mut agent: Agent, messages: Vec<RenderedMessage>) -> Agent {
-    for message in messages {
-        agent = message.said_by(agent);
-    }
-    agent.assistant(Llm::default())
-}
-
-/// An input that belongs to no case.
-struct InputOnly<'a>(Option<&'a Value>);
-
-impl CaseValues for InputOnly<'_> {
-    fn input(&self) -> Value {
-        self.0.cloned().unwrap_or_default()
-    }
-
-    fn expected(&self) -> Option<&Value> {
-        None
-    }
-
-    fn checks(&self) -> &[Check] {
-        &[]
+        if let Ok(prompt) = self.prompt() {
+            prompt.shut_down().await;
+        }
     }
 }

@@ -171,6 +171,37 @@ async fn an_edited_input_runs_as_the_case_and_a_follow_up_is_not_graded() {
 }
 
 #[tokio::test]
+async fn a_list_of_messages_is_rehearsed_and_saved_to_its_file() {
+    let project = Project::new(&[json!({"caseId": "a", "input": {"city": "Oslo"}, "expected": {"fare": "FLEX"}})]);
+    let list = "- {role: user, content: To Rome}\n- {role: assistant, content: BASIC}\n- {role: user, content: 'To {{ city }}'}\n";
+    project.write("chat.yaml", list.replace('\n', "\r\n"));
+    for (key, value) in [("promptId", Value::Null), ("promptPath", json!("chat.yaml")), ("template", json!("jinja"))] {
+        project.set(&format!("/suites/0/{key}"), value);
+    }
+    let studio = with_case_open(&project).await;
+    assert_eq!(studio.get("/studio/runs").await[0]["label"], "chat.yaml");
+    let edited = list.replace("Rome", "Bern");
+    studio.ok("POST /studio/threads/1", json!({"do": "edit", "node": 0, "was": list, "content": edited})).await;
+    studio.ok("POST /studio/threads/1/retry", json!({"question": 1})).await;
+    let reply = settled(&studio).await["nodes"][3]["reply"].take();
+    assert_eq!(
+        json!([reply["grade"]["outcome"], reply["grade"]["prompt"], reply["transcript"]]),
+        json!(["pass", "chat.yaml, edited", []])
+    );
+    studio.ok("POST /studio/threads/1/send", json!({"message": "Why?"})).await;
+    assert_eq!(settled(&studio).await["nodes"][5]["reply"]["transcript"], json!([]));
+    let sent = project.provider.requests().pop().unwrap().body["messages"].take();
+    let sent: Vec<_> = sent.as_array().unwrap().iter().map(|message| &message["content"]).collect();
+    assert_eq!(sent, ["To Bern", "BASIC", "To Oslo", r#"{"fare":"FLEX"}"#, "Why?"]);
+
+    studio.ok("POST /studio/prompt-files", json!({"thread": 1})).await;
+    assert_eq!(project.read("chat.yaml"), edited.replace('\n', "\r\n"));
+    project.write("chat.yaml", "- {role: system, content: Newer.}\n");
+    assert_eq!(studio.ask("POST /studio/prompt-files", json!({"thread": 1})).await.0, 422);
+    assert!(project.read("chat.yaml").contains("Newer."));
+}
+
+#[tokio::test]
 async fn a_key_in_an_address_or_an_argument_is_masked_and_kept() {
     let project = Project::empty();
     let studio = project.serve(STUDIO);

@@ -1,5 +1,6 @@
 //! Finds by experiment which of a prompt's rules its suite tests. `docs/explain.md` has the method.
 
+mod layout;
 mod probe;
 mod rules;
 
@@ -9,16 +10,16 @@ use std::path::PathBuf;
 use futures_util::future::join_all;
 use serde::Serialize;
 
+use self::layout::{Layout, PlacedRule};
 use super::inquiry::{Inquiry, OnCase, ProofResult};
 use crate::dataset::Case;
 use crate::error::{Error, Problem, Result};
 use crate::files::line_of;
 use crate::json;
 use crate::model::Usage;
-use crate::project::Prompt;
 use crate::report::{Mask, Spent};
 use crate::run::{Control, Experiment, Plan, release};
-use crate::text::estimated_tokens;
+use crate::text::{estimated_tokens, quoted_list};
 
 /// A rule that this many cases notice is settled, and is left in for the cases after them.
 pub(crate) const ENOUGH: usize = 10;
@@ -30,6 +31,9 @@ const MAX_RULES: usize = 2000;
 pub(crate) struct Coverage {
     pub(crate) suite_id: String,
     pub(crate) prompt_version: String,
+    /// The version, or else the file.
+    #[serde(skip)]
+    pub(crate) label: String,
     pub(crate) provider: String,
     pub(crate) model: String,
     #[serde(skip)]
@@ -81,7 +85,7 @@ pub(crate) enum Status {
 /// Refuses a prompt that cannot be taken apart, before any call.
 pub(crate) fn check(plan: &Plan) -> Result<(), Problem> {
     let prompt = plan.suite.prompt()?;
-    let (message, hint) = match rules::split(&prompt.text).len() {
+    let (message, hint) = match Layout::of(prompt)?.rules.len() {
         0 => ("the prompt has no rules".to_owned(), "write the instructions in it"),
         1..=MAX_RULES => return Ok(()),
         _ => (
@@ -92,28 +96,30 @@ pub(crate) fn check(plan: &Plan) -> Result<(), Problem> {
     Err(Problem::new(message).in_file(&prompt.path).hint(hint))
 }
 
-pub(crate) async fn measure(plan: &Plan, prompt: &Prompt, control: &Control) -> Coverage {
-    let text = &prompt.text;
+pub(crate) async fn measure(plan: &Plan, control: &Control) -> Result<Coverage, Problem> {
+    let prompt = plan.suite.prompt()?;
+    let layout = Layout::of(prompt)?;
     let target = plan.target();
-    let rule = |span: Range<usize>| Rule {
-        line: line_of(text, span.start),
-        text: text[span.clone()].replace("\r\n", "\n"),
+    let rule = |PlacedRule { text, in_file, .. }: &PlacedRule| Rule {
+        line: line_of(&layout.file_text, in_file.start),
+        text: text.replace("\r\n", "\n"),
         cases: Vec::new(),
         status: Status::Unnoticed,
-        tokens: estimated_tokens(&text[span.clone()]),
-        span,
+        tokens: estimated_tokens(text),
+        span: in_file.clone(),
     };
     let mut coverage = Coverage {
         suite_id: plan.suite_id().to_owned(),
         prompt_version: prompt.version.clone(),
+        label: plan.setup.prompt.label(),
         provider: target.provider.clone(),
         model: target.identity.model.clone(),
         path: prompt.path.clone(),
-        text: text.clone(),
-        rules: rules::split(text).into_iter().map(rule).collect(),
+        text: layout.file_text.clone(),
+        rules: layout.rules.iter().map(rule).collect(),
         passing_cases: 0,
         other_cases: 0,
-        prompt_tokens: estimated_tokens(text),
+        prompt_tokens: estimated_tokens(&prompt.text),
         unnoticed_tokens: 0,
         unnoticed_cost_usd: None,
         noticed_together: Vec::new(),
@@ -125,7 +131,7 @@ pub(crate) async fn measure(plan: &Plan, prompt: &Prompt, control: &Control) -> 
         stopped: None,
     };
     let experiment = Experiment::start(&format!("{}, coverage", plan.suite_id()), control);
-    coverage.stopped = coverage.fill(plan, &experiment).await.err();
+    coverage.stopped = coverage.fill(plan, &layout, &experiment).await.err();
     coverage.complete = coverage.stopped.is_none();
     // A case that was never reached might have noticed.
     for rule in coverage.rules.iter_mut().filter(|rule| rule.status == Status::Unnoticed && !coverage.complete) {
@@ -136,14 +142,20 @@ pub(crate) async fn measure(plan: &Plan, prompt: &Prompt, control: &Control) -> 
     let cost = target.price().and_then(|price| price.of(Usage::new(tokens, 0)).or(Some(0.0)));
     let spent = experiment.end();
     let aftermath = release(&[&plan.sampler]).await;
-    Coverage {
+    let mut warnings = aftermath.all_warnings();
+    if !prompt.form.includes.is_empty() {
+        let names = quoted_list(prompt.form.includes.keys());
+        let problem = Problem::new(format!("the rules in {names} were not tried, since only this file is taken apart"));
+        warnings.push(problem.in_file(&prompt.path).hint("to try them, name such a file in a suite's `promptPath`"));
+    }
+    Ok(Coverage {
         unnoticed_tokens: tokens,
         unnoticed_cost_usd: cost,
         spent,
-        warnings: aftermath.all_warnings(),
+        warnings,
         recording: aftermath.recording,
         ..coverage
-    }
+    })
 }
 
 impl Coverage {
@@ -155,13 +167,10 @@ impl Coverage {
         (0..self.rules.len()).filter(|at| holds(&self.rules[*at])).collect()
     }
 
-    async fn fill(&mut self, plan: &Plan, experiment: &Experiment) -> Result<()> {
+    async fn fill(&mut self, plan: &Plan, layout: &Layout, experiment: &Experiment) -> Result<()> {
         let suite = &plan.suite;
-        let whole_text = &plan.suite.prompt()?.text;
-        let spans: Vec<_> = self.rules.iter().map(|rule| rule.span.clone()).collect();
         let sampler_of = |out: &[usize]| {
-            let text = rules::without(whole_text, out.iter().map(|at| &spans[*at]));
-            plan.trial(text, format!("coverage-{:016x}", json::digest(&format!("{out:?}"))))
+            plan.trial(layout.without(out), format!("coverage-{:016x}", json::digest(&format!("{out:?}"))))
         };
         let mut cases: Vec<Case> = plan.cases()?.collect::<Result<_, _>>()?;
         cases.retain(|case| !suite.grader.is_unreviewed(case));

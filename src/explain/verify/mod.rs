@@ -47,6 +47,9 @@ pub(crate) struct Verification {
     provider: String,
     model: String,
     pub(crate) prompt_version: String,
+    /// The version, or else the file.
+    #[serde(skip)]
+    pub(crate) label: String,
     pub(crate) written_by: Option<String>,
     pub(crate) failing_cases: usize,
     /// The most helpful first.
@@ -112,9 +115,16 @@ impl Verification {
         }
     }
 
-    /// Writes the best edit, if there is one, as the prompt's next version.
+    /// Writes the best edit, if there is one, as the prompt's next version, or without versions, into its file.
     pub(crate) fn apply(&mut self, project: &Project, plan: &Plan) {
         let Some(best) = self.suggestions.first() else { return };
+        if let Some(prompt) = plan.suite.prompt.as_ref().filter(|prompt| prompt.version.is_empty()) {
+            match prompt.replace_in_file(&best.prompt) {
+                Ok(()) => self.applied = Some(shown(&prompt.path)),
+                Err(problem) => self.warnings.push(format!("nothing was written: {problem}")),
+            }
+            return;
+        }
         let folder =
             plan.suite.prompt().and_then(|prompt| project.prompt_folder(&prompt.id, &mut Diagnostics::default()));
         let is_latest = |folder: &PromptFolder| folder.versions.last() == Some(&folder.current);
@@ -146,9 +156,10 @@ pub(crate) async fn plan(
     }
     let (provider, model) = report.map(|report| (report.head.provider.clone(), report.head.model.clone())).unzip();
     let plan = run::plan(project, suite_id, &RunOptions { provider, model, ..options.clone() }, found).await.pop()?;
-    let current = &found.take(plan.suite.prompt())?.version;
-    if let Some(Report { head, path, .. }) = report.filter(|report| report.head.prompt.version != *current) {
-        let message = format!("this run is of v{}, and edits are made to the current v{current}", head.prompt.version);
+    found.take(plan.suite.prompt().and_then(|prompt| prompt.require_text("`--verify`")))?;
+    let current = plan.setup.prompt.label();
+    if let Some(Report { head, path, .. }) = report.filter(|report| report.head.prompt.label() != current) {
+        let message = format!("this run is of {}, and edits are made to the current {current}", head.prompt.label());
         let problem = Problem::new(message).in_file(path);
         if is_named {
             found.error(problem.hint("leave `--run` out to have the current version run and mended"));
@@ -173,6 +184,7 @@ pub(crate) async fn verify(
         suite_id: head.suite_id,
         provider: head.provider,
         model: head.model,
+        label: head.prompt.label(),
         prompt_version: head.prompt.version,
         replayed: head.replayed,
         ..Verification::default()
@@ -261,8 +273,9 @@ impl Verifier<'_> {
             json!({"replaces": proposal.replaces, "suggestedPatch": proposal.suggestion.suggested_patch, "turnedDownBecause": reason})
         });
         let prompt = Some(self.plan.suite.prompt()?.text.as_str());
+        let form = &self.plan.setup.prompt.form;
         let question =
-            Question { prompt, failures, tried: tried.collect(), max: self.options.suggest.max.min(MAX_A_ROUND) };
+            Question { prompt, form, failures, tried: tried.collect(), max: self.options.suggest.max.min(MAX_A_ROUND) };
         let asking = Asking::new(
             Draw {
                 case: String::new(),
@@ -291,9 +304,22 @@ impl Verifier<'_> {
             Err(reason) => return Ok(Err(reason)),
         };
         let name = format!("edit-{:016x}", crate::json::digest(&prompt));
+        let is_plain = self.plan.setup.prompt.form.is_plain();
         let Ok(edited) = self.plan.trial_side(&prompt, &name, Side::Candidate, self.project) else {
-            return Ok(Err("its `${…}` is not valid"));
+            return Ok(Err(if is_plain {
+                "its `${…}` is not valid"
+            } else {
+                "the file's syntax is not valid with it"
+            }));
         };
+        if edited.setup.prompt.form != self.plan.setup.prompt.form {
+            return Ok(Err("it changes which files are included"));
+        }
+        for case in self.plan.cases()? {
+            if edited.sampler.fault_in_prompt_for(&case?).is_some() {
+                return Ok(Err("the prompt cannot be made for every case with it"));
+            }
+        }
         if !self.mends_any(&prompt, &name, seen).await? {
             return Ok(Err("it mends none of the cases that it was written for"));
         }

@@ -15,6 +15,9 @@ use crate::model::{
 /// Marks the id of a call that came without one, and whose result must therefore carry none.
 const UNNAMED_CALL: &str = "unnamed_";
 
+/// From Gemini 3 on, a turn's first call needs a signature. Google names this one for calls that Gemini did not make.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+
 pub(super) struct Gemini;
 
 impl Wire for Gemini {
@@ -148,5 +151,9 @@ fn parts(message: &Message) -> Vec<Value> {
         Part::File { media_type, base64, .. } => Some(json!({"inlineData": {"mimeType": media_type, "data": base64}})),
     };
     let call = |call: &ToolCall| json!({"functionCall": {"id": call.id, "name": call.name, "args": call.arguments}});
-    message.parts.iter().filter_map(part).chain(message.tool_calls.iter().map(call)).collect()
+    let mut calls: Vec<Value> = message.tool_calls.iter().map(call).collect();
+    if let Some(first) = calls.first_mut() {
+        first["thoughtSignature"] = NO_SIGNATURE.into();
+    }
+    message.parts.iter().filter_map(part).chain(calls).collect()
 }

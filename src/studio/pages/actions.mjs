@@ -78,7 +78,7 @@ export function nodeActions(talk, node) {
       ],
       node.type === "compressed" && ["Decompress", () => talk.change("decompress", { node: node.id })],
       hasProject && node.type === "assistant" && ["Save as a case", () => saveCase(talk, node)],
-      hasProject && node.type === "system" && ["Save as the next prompt version", () => savePrompt(talk)],
+      hasProject && node.type === "system" && [talk.thread.case?.path ? "Save to its file" : "Save as the next prompt version", () => savePrompt(talk)],
       node.type !== "system" && ["Delete", () => remove(talk, node)],
     ]);
   return [

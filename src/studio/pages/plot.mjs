@@ -1,4 +1,4 @@
-// One measure of a suite's runs, by prompt version, with a line for each model.
+// One measure of a suite's runs, by prompt version or else by time, with a line for each model.
 
 import { h, svg } from "./dom.mjs";
 import { modelLabel, when } from "./words.mjs";
@@ -17,6 +17,9 @@ export const legend = (runs) =>
     modelsIn(runs).map((model, at) => h("span", "row faint", h("i", `dot series-${at % COLOURS}`), model)),
   );
 
+/** A run without a version has a place of its own, after the versions. @param {Run} run */
+const placeOf = (run) => run.version || `at ${run.startedAt}`;
+
 /** The least round number above a value. @param {number} value */
 function ceiling(value) {
   const unit = 10 ** Math.floor(Math.log10(value || 1));
@@ -29,31 +32,33 @@ function ceiling(value) {
  * @param {number} [top]
  */
 export function plot(title, runs, measure, format, unknown, top) {
-  const versions = [...new Set(runs.map((run) => run.version))].sort((a, b) =>
+  const places = [...new Set(runs.map(placeOf))].sort((a, b) =>
     a.localeCompare(b, "en", { numeric: true }),
   );
   const measured = runs.filter((run) => measure(run) !== null);
   if (!measured.length) return h("figure", "panel plot", h("figcaption", {}, title), h("p", "faint", unknown));
   const most = top ?? ceiling(Math.max(...measured.map((run) => measure(run) ?? 0)));
-  const x = (/** @type {string} */ version) =>
-    LEFT + ((versions.indexOf(version) + 0.5) * (WIDTH - LEFT)) / versions.length;
+  const x = (/** @type {string} */ place) =>
+    LEFT + ((places.indexOf(place) + 0.5) * (WIDTH - LEFT)) / places.length;
   const y = (/** @type {number | null} */ value) => BOTTOM - ((value ?? 0) / most) * (BOTTOM - TOP);
   const grid = [0, most / 2, most].map((value) => [
     svg("path", { class: "grid", d: `M${LEFT} ${y(value)}H${WIDTH}` }),
     svg("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, format(value)),
   ]);
-  const labels = versions.filter((_, at) => (versions.length - 1 - at) % Math.ceil(versions.length / 5) === 0);
+  const hasVersions = runs.every((run) => run.version);
+  const spacing = Math.ceil(places.length / (hasVersions ? 5 : 2));
+  const labels = places.filter((_, at) => (places.length - 1 - at) % spacing === 0);
   const series = modelsIn(runs).map((model, at) => {
     const own = measured.filter((run) => modelLabel(run.model) === model);
-    const latest = versions.flatMap((version) => own.find((run) => run.version === version) ?? []);
+    const latest = places.flatMap((place) => own.find((run) => placeOf(run) === place) ?? []);
     const dot = (/** @type {Run} */ run) => {
-      const words = `v${run.version}, ${model}: ${format(measure(run) ?? 0)} (${when(run.startedAt)})`;
+      const words = `${run.label}, ${model}: ${format(measure(run) ?? 0)} (${when(run.startedAt)})`;
       return svg(
         "a",
         { href: `#/run/${run.id}`, tabindex: -1 },
         svg(
           "circle",
-          { cx: x(run.version), cy: y(measure(run)), r: 4, class: latest.includes(run) ? "" : "older" },
+          { cx: x(placeOf(run)), cy: y(measure(run)), r: 4, class: latest.includes(run) ? "" : "older" },
           svg("title", {}, words),
         ),
       );
@@ -61,12 +66,16 @@ export function plot(title, runs, measure, format, unknown, top) {
     return svg(
       "g",
       { class: `series-${at % COLOURS}` },
-      svg("polyline", { points: latest.map((run) => `${x(run.version)},${y(measure(run))}`).join(" ") }),
+      svg("polyline", { points: latest.map((run) => `${x(placeOf(run))},${y(measure(run))}`).join(" ") }),
       own.toReversed().map(dot),
     );
   });
-  const ticks = labels.map((version) =>
-    svg("text", { x: x(version), y: HEIGHT - 6, "text-anchor": "middle" }, `v${version}`),
+  const nameOf = (/** @type {string} */ place) => {
+    const run = runs.find((it) => placeOf(it) === place);
+    return run && !run.version ? when(run.startedAt) : `v${place}`;
+  };
+  const ticks = labels.map((place) =>
+    svg("text", { x: x(place), y: HEIGHT - 6, "text-anchor": "middle" }, nameOf(place)),
   );
   return h(
     "figure",
@@ -74,7 +83,7 @@ export function plot(title, runs, measure, format, unknown, top) {
     h("figcaption", {}, title),
     svg(
       "svg",
-      { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${title} by prompt version` },
+      { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${title} by ${hasVersions ? "prompt version" : "time"}` },
       grid,
       ticks,
       series,

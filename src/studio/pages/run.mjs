@@ -43,7 +43,7 @@ export async function runPage([id]) {
   }));
   const head = bar(
     back(run.suite),
-    h("h1", "clipped", `${run.suite} v${run.version}`),
+    h("h1", "clipped", `${run.suite} ${run.label}`),
     badge(score(run), run.of && run.passed === run.of && !run.partial && !run.ungraded ? "pass" : "tag"),
     h("span", "faint clipped grow wide-only", outline(run)),
     h("span", "row wide-only", marks(run)),
@@ -74,7 +74,7 @@ export async function comparePage([beforeId, nowId]) {
     h(
       "div",
       "stack",
-      h("h3", "clipped", `v${run.version} `, h("span", "faint", outline(run))),
+      h("h3", "clipped", `${run.label} `, h("span", "faint", outline(run))),
       await caseView(run.id, row.key, row.id !== null).catch((error) => h("p", "faint", worded(error.message))),
     );
   const lines = prompt.map(([sign, , text]) =>
@@ -86,9 +86,9 @@ export async function comparePage([beforeId, nowId]) {
     h(
       "div",
       {},
-      h("b", {}, `v${before.version}`),
+      h("b", {}, before.label),
       ` ${score(before)}  →  `,
-      h("b", {}, `v${now.version}`),
+      h("b", {}, now.label),
       ` ${score(now)}`,
     ),
     [...verdict.alerts, ...verdict.notes].map(({ text }) => h("p", "faint", worded(text))),

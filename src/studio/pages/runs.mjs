@@ -24,6 +24,7 @@ export async function runDialog(id, version) {
     ({ value }) => (model.value = suite.models[value] ?? ""),
   );
   const fields = [
+    suite.versions.length > 0 &&
     field("Prompt version", select("promptVersion", plainly(suite.versions.toReversed()), version ?? suite.current)),
     field("Provider", provider),
     field("Model", model),
@@ -56,7 +57,7 @@ function history(runs) {
   );
   const pick = (/** @type {Run} */ run) =>
     onChange(
-      h("input", { type: "checkbox", "aria-label": `Compare v${run.version} of ${when(run.startedAt)}` }),
+      h("input", { type: "checkbox", "aria-label": `Compare ${run.label} of ${when(run.startedAt)}` }),
       ({ checked }) => {
         picked = checked ? [...picked, run] : picked.filter((it) => it !== run);
         compare.disabled = picked.length !== 2;
@@ -69,7 +70,7 @@ function history(runs) {
     ];
     return [
       pick(run),
-      h("a", { href: `#/run/${run.id}` }, `v${run.version}`),
+      h("a", { href: `#/run/${run.id}` }, run.label),
       rate,
       modelLabel(run.model),
       money(run.costUsd),

@@ -51,9 +51,27 @@ export async function saveCase(talk, reply) {
 }
 
 /** @param {Conversation} talk */
+const warnOfOtherText = (talk) =>
+  talk.path().some((node) => talk.earlierPrompt(node) !== undefined) &&
+  h("p", "problem", "The reply that you see answered another text than this. To save that one, choose “Use its prompt” first.");
+
+/** @param {Conversation} talk @param {string} path */
+function savePromptFile(talk, path) {
+  const submit = async () => {
+    await ask("POST /studio/prompt-files", { thread: talk.id });
+    toast(`wrote \`${path}\``);
+  };
+  const fields = [warnOfOtherText(talk), h("p", "faint", `This replaces the text of ${path}.`)];
+  dialog("Save to its file", fields, { verb: "Write the file", submit });
+}
+
+/** @param {Conversation} talk */
 export async function savePrompt(talk) {
+  if (talk.thread.case?.path) return savePromptFile(talk, talk.thread.case.path);
   /** @type {Suite[]} */
   const suites = await ask("GET /studio/suites");
+  const promptIds = [...new Set(suites.flatMap((it) => it.promptId ?? []))];
+  if (!promptIds.length) throw new Error("no suite has a `promptId`, so there are no versions to add to");
   const submit = async (/** @type {Record<string, string>} */ values) => {
     /** @type {{ path: string }} */
     const saved = await ask("POST /studio/prompts", { thread: talk.id, ...values });
@@ -61,7 +79,7 @@ export async function savePrompt(talk) {
   };
   const prompts = select(
     "promptId",
-    plainly([...new Set(suites.map((it) => it.promptId))]),
+    plainly(promptIds),
     talk.thread.case?.promptId,
   );
   const link = talk.thread.case;
@@ -74,12 +92,7 @@ export async function savePrompt(talk) {
         "problem",
         `This text comes from v${link.version}, so the new version will lack what has changed up to v${latest}.`,
       ),
-    talk.path().some((node) => talk.earlierPrompt(node) !== undefined) &&
-      h(
-        "p",
-        "problem",
-        "The reply that you see answered another text than this. To save that one, choose “Use its prompt” first.",
-      ),
+    warnOfOtherText(talk),
     h("p", "faint", "This writes a new file beside the other versions, and runs then use it."),
     field("Prompt", prompts),
     field("Raise", select("part", plainly(["patch", "minor", "major"]), "minor")),

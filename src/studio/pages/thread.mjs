@@ -72,10 +72,10 @@ function caseStrip(talk) {
       "grow",
       "Graded by ",
       h("a", { href: `#/runs/${encodeURIComponent(link.suite)}` }, link.suite),
-      ` · v${link.version}${isEdited ? ", edited" : ""}`,
+      ` · ${link.path ?? `v${link.version}`}${isEdited ? ", edited" : ""}`,
     ),
     isEdited
-      ? button("Save as the next version", () => savePrompt(talk), { class: "primary" })
+      ? button(link.path ? "Save to its file" : "Save as the next version", () => savePrompt(talk), { class: "primary" })
       : button([icon("play"), "Run the suite"], () => runDialog(link.suite, link.version)),
   ];
 }

@@ -41,7 +41,7 @@ interface Thread extends Listing {
   active: number;
   models: ModelName[];
   tools: string[];
-  case: { suite: string; caseId: string; promptId: string; version: string; prompt: string } | null;
+  case: { suite: string; caseId: string; promptId: string; path?: string; version: string; prompt: string } | null;
   canUndo: boolean;
 }
 
@@ -127,7 +127,7 @@ interface Memory {
 
 type Suite = {
   id: string;
-  promptId: string;
+  promptId: string | null;
   versions: string[];
   current: string | null;
   models: Record<string, string>;
@@ -138,7 +138,10 @@ type Suite = {
 interface Run {
   id: string;
   suite: string;
+  /** Empty where the subject has no versions. */
   version: string;
+  /** The version, or else the prompt's file. */
+  label: string;
   model: ModelName;
   startedAt: string;
   passed: number;

@@ -30,6 +30,7 @@ pub(super) fn routes(traces: TraceStore) -> Routes {
         .route("/started", get(started).post(start).delete(stop))
         .route("/cases", post(save_case))
         .route("/prompts", post(save_prompt))
+        .route("/prompt-files", post(save_prompt_file))
         .route("/traces/{id}", get(tree))
 }
 
@@ -76,4 +77,13 @@ struct NextVersion {
 
 async fn save_prompt(State(studio): Shared, Body(next): Body<NextVersion>) -> Answer<Value> {
     studio.save_prompt(next.thread, &next.prompt_id, next.part).map(Json)
+}
+
+#[derive(Deserialize)]
+struct EditedPrompt {
+    thread: ThreadId,
+}
+
+async fn save_prompt_file(State(studio): Shared, Body(edited): Body<EditedPrompt>) -> Answer<Value> {
+    studio.save_prompt_file(edited.thread).map(Json)
 }
