@@ -59,8 +59,8 @@ impl Suite {
     }
 
     fn sends_input_as_it_is(&self) -> bool {
-        let is_plain = self.prompt.as_ref().is_some_and(|prompt| prompt.form.is_plain());
-        is_plain && self.flow.is_none()
+        let may_take_it_apart = |prompt: &Prompt| prompt.form.template.is_some() || prompt.function.is_some();
+        self.flow.is_none() && self.prompt.as_ref().is_some_and(|prompt| !may_take_it_apart(prompt))
     }
 
     /// A warning where the prompt has a `{{name}}` that seems to wait for a case's value.

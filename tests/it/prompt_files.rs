@@ -330,19 +330,19 @@ fn a_name_in_code_is_a_text_a_list_or_a_function() {
         def make(given, mood='kind'):\n    return [{'role': 'user', 'content': f\"{given['city']}, {mood}\"}]\n\
         def fails(given):\n    return given['town']\n";
     let project = with_prompt("src/p.py#TEXT", python, &oslo());
-    project.write("src/p.ts", "export default async (given: { city: string }) => `From ${given.city}.`;");
+    project.write("src/p.mjs", "export default async (given) => `From ${given.city}.`;");
     let input = r#"user: {"city":"Oslo"}"#;
     let rows = [
         ("src/p.py#TEXT", vec!["system: Be brief.", input]),
         ("src/p.py#LIST", vec!["system: Be brief.", input]),
         ("src/p.py#make", vec!["user: Oslo, kind"]),
-        ("src/p.ts#default", vec!["system: From Oslo.", input]),
+        ("src/p.mjs#default", vec!["system: From Oslo.", input]),
     ];
     for (place, sent) in rows {
         project.set("/suites/0/promptPath", json!(place));
         assert_eq!(sent_for_one_case(&project), sent);
     }
-    project.call("run --dry-run").exits(0).says("src/p.ts");
+    project.call("run --dry-run").exits(0).says("src/p.mjs");
     project.call("coverage").exits(2).complains("`default` is a function");
     let rows = [("TXET", "did you mean `TEXT`?"), ("COUNT", "`COUNT` is a number"), ("fails", "for the case `a`")];
     for (name, words) in rows {
