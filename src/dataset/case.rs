@@ -40,6 +40,8 @@ impl TryFrom<String> for CaseKey {
     }
 }
 
+type Turns = Arc<[Message]>;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Case {
     pub(crate) id: String,
@@ -50,7 +52,7 @@ pub(crate) struct Case {
     /// Whether that is JSON which the dataset has as a value, and not as a string.
     is_input_json: bool,
     /// The conversation so far, where the case has `messages` in place of `input`.
-    turns: Option<Arc<[Message]>>,
+    turns: Option<Turns>,
     pub(crate) expected: Option<Value>,
     pub(crate) tags: Vec<String>,
     /// Why the team has accepted that it fails.
@@ -219,7 +221,7 @@ fn compile(written: &Value) -> Result<Vec<Check>, Problem> {
 }
 
 /// The `input`, or without one, the `messages` both as they are written and as turns.
-fn take_input(fields: &mut Map<String, Value>) -> Result<(Value, Option<Arc<[Message]>>), Problem> {
+fn take_input(fields: &mut Map<String, Value>) -> Result<(Value, Option<Turns>), Problem> {
     let written = fields.remove("messages").filter(|messages| !messages.is_null() && !fields.contains_key("input"));
     let Some(written) = written else { return Ok((take(fields, "input")?, None)) };
     // A table's cell holds the list as text.
