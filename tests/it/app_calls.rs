@@ -97,8 +97,8 @@ fn every_api_is_read_for_checks_and_shown_in_order() {
         );
         let checks = json!([
             {"op": "calls", "value": [{"name": "find", "args": {"label": "x"}}]},
-            {"path": "toolCalls[0].result.fare", "op": "equals", "value": "FLEX"},
-            {"path": "messages[*].content", "op": "oneOf", "value": ["Fare?", "", r#"{"fare":"FLEX"}"#, "It is FLEX."]},
+            {"path": "toolCalls.0.result.fare", "op": "equals", "value": "FLEX"},
+            {"path": "messages.*.content", "op": "oneOf", "value": ["Fare?", "", r#"{"fare":"FLEX"}"#, "It is FLEX."]},
         ]);
         project.set_checks("assertions", json!({"checks": checks}));
         let report = project.run("");

@@ -23,7 +23,7 @@ fn each_side_runs_its_own_code_in_every_form() {
     for form in FORMS {
         let project = Project::of_app(form, &[steady("a"), breaking("b")]);
         project.commit();
-        project.call("ci").exits(0).says("unaffected");
+        project.call("ci --base main").exits(0).says("unaffected");
         project.write("rules.py", "RULES = 'Name the rate.'\n");
         project.call("ci").exits(0).says("app (main) -> app");
         project.edit_rules();
@@ -44,7 +44,7 @@ fn any_file_affects_an_app_unless_depends_on_says_which() {
     project.set("/suites/0/dependsOn", json!(["server.py"]));
     project.commit();
     project.write("README.md", "Name the fare.");
-    project.call("ci").exits(0).says("unaffected");
+    project.call("ci --base main").exits(0).says("unaffected");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn one_that_does_not_start_is_named_with_its_last_lines_before_any_call() {
         // A base that does not start is no fault of the change, and no reason to pass it.
         project.commit();
         project.set_app("", "return ask(RULES, case)");
-        project.call("ci").exits(3).says("cannot serve as the base");
+        project.call("ci").exits(3).complains("cannot serve as the base");
     }
     let project = Project::of_app("server", &[steady("a")]);
     project.set_app("print('still loading')\ntime.sleep(600)", "pass");
@@ -172,7 +172,7 @@ fn checks_see_what_the_app_gives_and_not_what_its_model_said() {
     let checks = json!([
         {"path": "text", "op": "equals", "value": "FLEX"},
         {"path": "response.sources", "op": "equals", "value": ["faq"]},
-        {"path": "messages[2].content", "op": "equals", "value": "flex"},
+        {"path": "messages.2.content", "op": "equals", "value": "flex"},
         {"op": "judge", "value": "It agrees with its sources."},
     ]);
     project.set_checks("assertions", json!({"checks": checks}));
