@@ -27,7 +27,7 @@ pub(super) struct Args {
     /// The new version of the prompt [default: the last gate's, else the current one]
     #[arg(long, value_name = "VERSION", alias = "prompt-version")]
     to: Option<String>,
-    /// Take the old side from git, with its model, parameters and tools
+    /// Take the old side from git, with its code, model, parameters and tools
     #[arg(long, value_name = "REF", group = "old", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     base: Option<String>,
     /// Take the old side from a stored report, or over several suites, from their folder
@@ -60,7 +60,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let mut exit = Exit::Done;
     let mut all = Vec::new();
     for sides in &suites {
-        let mut found = sides.blame(&control).await;
+        let mut found = sides.blame(&project, &control).await;
         if format == Format::Text {
             if !all.is_empty() {
                 context.out.line("");

@@ -94,7 +94,11 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
 
     let control = context::control();
     let explain = async |suite_gate: &SuiteGate, suite: &SuiteReview| {
-        if args.blame { blame::explain_regressions(suite_gate, suite, &control).await } else { Explanation::default() }
+        if args.blame {
+            blame::explain_regressions(&project, &options, suite_gate, suite, &control).await
+        } else {
+            Explanation::default()
+        }
     };
     let mut is_first = true;
     let print_suite = |suite: &SuiteReview| {

@@ -2,7 +2,7 @@
 //!
 //! A variant is a sorted list of positions, which mean whatever the experiment varies.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use futures_util::future::{join, join_all};
@@ -20,8 +20,20 @@ const HOPELESS: f64 = 0.05;
 const MAX_PAIRS: u32 = 30;
 /// A trial in which neither outcome gets ahead goes to the majority after this many samples.
 const MAX_SAMPLES: u32 = 15;
+/// No more variants are tried once this many have given no evidence. Each may have started a program.
+const MAX_SKIPPED: usize = 200;
 
 pub(super) trait Trials {
+    /// Why a variant is no evidence, as where it has a name's use without its import.
+    async fn obstacle(&self, _variant: &[usize]) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Whether these two, which follow each other in a variant, are lines of one block of code.
+    fn are_adjacent(&self, _first: usize, _second: usize) -> bool {
+        false
+    }
+
     /// Whether each of a variant's samples with these numbers passes.
     async fn draw(&self, variant: &[usize], numbers: Range<u32>) -> Result<Vec<bool>>;
 }
@@ -67,6 +79,8 @@ pub(super) struct Proof {
 pub(super) struct Inquiry<T> {
     trials: T,
     samples: HashMap<Vec<usize>, VariantSamples>,
+    /// The variants that are no evidence.
+    skipped: HashSet<Vec<usize>>,
 }
 
 #[derive(Default)]
@@ -79,7 +93,7 @@ struct VariantSamples {
 
 impl<T: Trials> Inquiry<T> {
     pub(super) fn new(trials: T) -> Self {
-        Self { trials, samples: HashMap::new() }
+        Self { trials, samples: HashMap::new(), skipped: HashSet::new() }
     }
 
     fn samples(&mut self, variant: &[usize]) -> &mut VariantSamples {
@@ -95,6 +109,37 @@ impl<T: Trials> Inquiry<T> {
     /// The samples behind [`Self::passes`].
     pub(super) fn rate(&mut self, variant: &[usize]) -> Rate {
         self.samples(variant).searching
+    }
+
+    pub(super) async fn obstacle(&self, variant: &[usize]) -> Result<Option<String>> {
+        self.trials.obstacle(variant).await
+    }
+
+    pub(super) fn are_adjacent(&self, first: usize, second: usize) -> bool {
+        self.trials.are_adjacent(first, second)
+    }
+
+    pub(super) fn has_skipped_too_many(&self) -> bool {
+        self.skipped.len() >= MAX_SKIPPED
+    }
+
+    /// Whether a variant can serve as evidence.
+    pub(super) async fn runs(&mut self, variant: &[usize]) -> Result<bool> {
+        if self.samples.contains_key(variant) {
+            return Ok(true);
+        }
+        if self.skipped.contains(variant) || self.has_skipped_too_many() {
+            return Ok(false);
+        }
+        let runs = self.obstacle(variant).await?.is_none();
+        if !runs {
+            self.skipped.insert(variant.to_vec());
+        }
+        Ok(runs)
+    }
+
+    pub(super) async fn passes_if_it_runs(&mut self, variant: &[usize], leads: Leads) -> Result<Option<bool>> {
+        if self.runs(variant).await? { self.passes(variant, leads).await.map(Some) } else { Ok(None) }
     }
 
     /// A quick guess, good enough to steer a search.
@@ -163,7 +208,7 @@ pub(super) fn except(all: &[usize], some: &[usize]) -> Vec<usize> {
     all.iter().copied().filter(|item| !some.contains(item)).collect()
 }
 
-/// A case that passes at a known rate under each variant.
+/// A case that passes at a known rate under each variant. One whose rate is NaN does not start.
 #[cfg(test)]
 pub(super) struct Dice<F> {
     pub(super) rate: F,
@@ -180,6 +225,10 @@ impl<F: Fn(&[usize]) -> f64> Dice<F> {
 
 #[cfg(test)]
 impl<F: Fn(&[usize]) -> f64> Trials for &Dice<F> {
+    async fn obstacle(&self, variant: &[usize]) -> Result<Option<String>> {
+        Ok((self.rate)(variant).is_nan().then(|| "it does not start".to_owned()))
+    }
+
     async fn draw(&self, variant: &[usize], numbers: Range<u32>) -> Result<Vec<bool>> {
         self.calls.set(self.calls.get() + numbers.len());
         Ok(numbers.map(|_| self.random.borrow_mut().f64() < (self.rate)(variant)).collect())

@@ -76,6 +76,15 @@ impl SuiteGate {
         Err(Problem::new(format!("`{}` cannot be asked: {cause}", self.baseline_name)))
     }
 
+    /// The commit that it is held against, unless that is a stored report.
+    pub(crate) fn base_commit(&self) -> Option<&str> {
+        if let Baseline::Git(base) = &self.baseline { Some(&base.commit) } else { None }
+    }
+
+    pub(crate) fn is_against_a_report(&self) -> bool {
+        matches!(self.baseline, Baseline::Stored(_))
+    }
+
     /// The sides that still have to run every case.
     pub(crate) fn first_passes(&self) -> Vec<&Plan> {
         let mut plans = Vec::new();

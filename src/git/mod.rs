@@ -23,6 +23,7 @@ mod program;
 mod repository;
 mod setup;
 mod slot;
+mod trial_tree;
 mod watch;
 mod whole;
 mod work_tree_files;
@@ -34,6 +35,7 @@ pub(crate) use checkout::Checkout;
 pub(crate) use follow::Counterpart;
 pub(crate) use lockfiles::well_known_lockfiles;
 pub(crate) use repository::ChangeKind;
+pub(crate) use trial_tree::{TrialFile, TrialTree};
 
 use self::open::open_without_files;
 use crate::files::real;

@@ -1,15 +1,13 @@
 //! What made cases fail: each cause as a diff, with the samples that confirm it.
 
-use std::path::Path;
-
 use super::findings::{self, Line, Tone};
 use super::style::{FAINT, STRONG, paint};
 use super::{Screen, Shield, units};
 use crate::explain::blame::Blame;
-use crate::review::{BlamedCase, BlamedCause};
+use crate::review::{BlamedCase, BlamedCause, Hunk, WholeFile};
 use crate::text::{clip, count};
 
-pub(super) fn lines(blamed: &BlamedCase, prompt: Option<&Path>, shield: Shield) -> Vec<Line> {
+pub(super) fn lines(blamed: &BlamedCase, shield: Shield) -> Vec<Line> {
     let plain = |value: String| Line { lead: String::new(), value, tone: Tone::Plain };
     let mut lines: Vec<_> =
         blamed.not_sure.iter().map(|why| plain(format!("not sure of the cause: {}", shield.text(why)))).collect();
@@ -21,11 +19,10 @@ pub(super) fn lines(blamed: &BlamedCase, prompt: Option<&Path>, shield: Shield) 
             (_, several) => (format!("and also by these {several} together"), "them"),
         };
         lines.push(plain(format!("{lead}: old with {it} passes {with}, new without {it} {without}")));
-        let file = prompt.map_or("the prompt".to_owned(), |path| shield.path(path));
         let of_settings =
             settings.iter().map(|setting| (shield.short(&setting.what), &setting.removed, &setting.added));
         for (place, removed, added) in
-            of_settings.chain(hunks.iter().map(|hunk| (format!("{file}:{}", hunk.line), &hunk.removed, &hunk.added)))
+            of_settings.chain(hunks.iter().map(|hunk| (place_of(hunk, shield), &hunk.removed, &hunk.added)))
         {
             lines.push(plain(format!("  {place}")));
             let signed = match removed == added {
@@ -42,6 +39,16 @@ pub(super) fn lines(blamed: &BlamedCase, prompt: Option<&Path>, shield: Shield) 
     lines
 }
 
+fn place_of(hunk: &Hunk, shield: Shield) -> String {
+    let file = shield.path(&hunk.file);
+    match hunk.whole_file {
+        None => format!("{file}:{}", hunk.line),
+        Some(WholeFile::Added) => format!("{file} (added)"),
+        Some(WholeFile::Deleted) => format!("{file} (deleted)"),
+        Some(WholeFile::Changed) => format!("{file} (changed)"),
+    }
+}
+
 pub(crate) fn print(screen: &mut Screen, blame: &Blame) {
     let versions = screen.short(&format!("{} -> {}", blame.from, blame.to));
     screen.line(format!(
@@ -51,7 +58,7 @@ pub(crate) fn print(screen: &mut Screen, blame: &Blame) {
     ));
     for case in &blame.cases {
         screen.line(format!("  {}", paint(STRONG, screen.short(&case.case_id))));
-        findings::print(screen, &lines(case, Some(&blame.prompt), screen.shield()));
+        findings::print(screen, &lines(case, screen.shield()));
         screen.line("");
     }
     let replay =

@@ -1,5 +1,7 @@
 //! Why a case regressed. `explain` finds that out, and a review carries it to the views.
 
+use std::path::{Path, PathBuf};
+
 use serde::Serialize;
 
 use crate::dataset::CaseKey;
@@ -43,13 +45,40 @@ pub(crate) struct BlamedCause {
     pub(crate) without: Rate,
 }
 
-/// A line or a sentence of the prompt that was changed, added or removed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+/// A line or a sentence that was changed, added or removed, or a file that is not taken apart.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Hunk {
+    /// From the config's folder, with `/` on every system.
+    pub(crate) path: String,
+    /// Where that is on this machine.
+    #[serde(skip)]
+    pub(crate) file: PathBuf,
     /// In the new file. For a removed line, the one that now stands in its place.
     pub(crate) line: usize,
     pub(crate) removed: String,
     pub(crate) added: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) whole_file: Option<WholeFile>,
+}
+
+/// What became of a file that is one suspect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum WholeFile {
+    Added,
+    Deleted,
+    Changed,
+}
+
+impl Hunk {
+    /// `root` is the config's folder, which the file may lie above.
+    pub(crate) fn in_file(self, file: &Path, root: &Path) -> Self {
+        let shared = file.iter().zip(root).take_while(|(ours, theirs)| ours == theirs).count();
+        let upwards = root.iter().skip(shared).map(|_| "..".into());
+        let steps: Vec<_> = upwards.chain(file.iter().skip(shared).map(|step| step.to_string_lossy())).collect();
+        Self { path: steps.join("/"), file: file.to_owned(), ..self }
+    }
 }
 
 #[derive(Clone, Serialize)]
@@ -57,6 +86,12 @@ pub(crate) struct SettingChange {
     pub(crate) what: String,
     pub(crate) removed: String,
     pub(crate) added: String,
+}
+
+impl SettingChange {
+    pub(crate) fn without_values(what: String) -> Self {
+        Self { what, removed: String::new(), added: String::new() }
+    }
 }
 
 impl Mask for BlamedCase {

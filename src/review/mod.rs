@@ -16,7 +16,7 @@ mod whole;
 
 pub(crate) use broad::{BroadTest, SuiteShift};
 pub(crate) use exit::Exit;
-pub(crate) use explanation::{BlamedCase, BlamedCause, Explanation, Hunk, SettingChange};
+pub(crate) use explanation::{BlamedCase, BlamedCause, Explanation, Hunk, SettingChange, WholeFile};
 pub(crate) use listing::{Depth, ListedCase, MAX_DRAWN, MAX_WITH_CONVERSATIONS, SampleStores};
 pub(crate) use policy::{FailOn, Policy};
 pub(crate) use results::{BaselineOrigin, HeldAgainst, Provenance, SuiteResults};

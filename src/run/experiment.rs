@@ -9,7 +9,7 @@ use super::{Control, Job, RunEvent, Sampler};
 use crate::dataset::Case;
 use crate::error::{Error, ErrorKind, Problem, Result};
 use crate::lock::lock;
-use crate::report::{Observation, Outcome, Spent};
+use crate::report::{Observation, Outcome, Sample, Spent};
 
 /// How often a sample is tried before an outage ends the experiment.
 const TRIES: usize = 3;
@@ -35,6 +35,11 @@ impl Experiment {
 
     /// Waits for its turn, and draws a sample that is evidence. After one error, every call gives that.
     pub(crate) async fn draw(&self, sampler: &Sampler, case: &Case, number: u32) -> Result<Observation> {
+        Ok(Observation::of(&self.draw_whole(sampler, case, number).await?))
+    }
+
+    /// The same, for a caller that has to know why a sample failed.
+    pub(crate) async fn draw_whole(&self, sampler: &Sampler, case: &Case, number: u32) -> Result<Sample> {
         self.wait_for_room(sampler).await?;
         let drawing = self.draw_despite_outages(sampler, case, number);
         let drawn = self.executor.control.cancel.run_until_cancelled(drawing).await;
@@ -66,7 +71,7 @@ impl Experiment {
         }
     }
 
-    async fn draw_despite_outages(&self, sampler: &Sampler, case: &Case, number: u32) -> Result<Observation> {
+    async fn draw_despite_outages(&self, sampler: &Sampler, case: &Case, number: u32) -> Result<Sample> {
         let mut outage = String::new();
         let mut earlier_answer = None;
         for _ in 0..TRIES {
@@ -75,7 +80,7 @@ impl Experiment {
             // Replayed samples never wait, and would keep a signal from being noticed.
             tokio::task::coop::consume_budget().await;
             let (Outcome::NoEvidence, Some(finding)) = (graded.sample.outcome, graded.sample.findings.first()) else {
-                return Ok(Observation::of(&graded.sample));
+                return Ok(graded.sample);
             };
             outage.clone_from(&finding.message);
             // Where only the judge was down, the answer need not be paid for again.

@@ -13,4 +13,5 @@ mod surroundings;
 pub(crate) use aspect::Aspect;
 pub(crate) use dependencies::{DeclaredGlob, Dependencies, watched_files};
 pub(crate) use description::{PromptRecord, Settings, Setup};
+pub(crate) use other_files::is_report;
 pub(crate) use surroundings::endpoints_hash;

@@ -126,6 +126,6 @@ fn content_hash(path: &Path) -> io::Result<Option<String>> {
     }
 }
 
-fn is_report(path: &Path) -> bool {
+pub(crate) fn is_report(path: &Path) -> bool {
     path.is_file() && matches!(content_hash(path), Ok(None))
 }

@@ -36,7 +36,7 @@ fn goes_on_from_the_last_gate_and_tells_causes_apart() {
     let found = project.call("blame --case a --format json").exits(0).json();
     assert_eq!(
         found["cases"][0]["hunks"],
-        json!([{"line": 6, "removed": "- Rule 6 holds.", "added": "- EDIT the fare."}])
+        json!([{"path": "prompts/p/v1.1.0.md", "line": 6, "removed": "- Rule 6 holds.", "added": "- EDIT the fare."}])
     );
 }
 

@@ -1,4 +1,4 @@
-//! Splits a prompt's change into hunks, and puts the prompt together with any choice of them.
+//! Splits a text's change into hunks, and puts the text together with any choice of them.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -15,12 +15,24 @@ const MAX_PAIRS: usize = 40_000;
 /// The share of its words that a line has to keep to count as reworded.
 const ALIKE: f64 = 0.3;
 
+/// Code has many short lines that are alike, such as `else:`. One of those that goes here and comes there is no move.
+const SHORTEST_MOVED_CODE: usize = 12;
+
+/// How finely a text is taken apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Grain {
+    /// A long line goes sentence by sentence.
+    Prose,
+    Code,
+}
+
 /// A line or a sentence on each side, where that side has one.
 type Pair<'a> = (Option<&'a str>, Option<&'a str>);
 
 pub(super) struct Patch<'a> {
     old: &'a str,
     new: &'a str,
+    grain: Grain,
     rows: Vec<LinePair<'a>>,
     pub(super) hunks: Vec<Hunk>,
 }
@@ -33,14 +45,19 @@ struct LinePair<'a> {
 
 impl<'a> Patch<'a> {
     pub(super) fn new(old: &'a str, new: &'a str) -> Self {
+        Self::with_grain(old, new, Grain::Prose)
+    }
+
+    pub(super) fn with_grain(old: &'a str, new: &'a str, grain: Grain) -> Self {
         let (before, now): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
-        let (mut this, mut line) = (Self { old, new, rows: Vec::new(), hunks: Vec::new() }, 1);
+        let (mut this, mut line) = (Self { old, new, grain, rows: Vec::new(), hunks: Vec::new() }, 1);
         for whole in align(&before, &now) {
             let is_long = [whole.0, whole.1].into_iter().flatten().any(|text| text.len() > LONG_LINE);
             let split = |text: Option<&'a str>| {
                 sentences(text.unwrap_or_default()).into_iter().map(str::trim_end).collect::<Vec<_>>()
             };
-            let parts = (is_long && whole.0 != whole.1).then(|| align(&split(whole.0), &split(whole.1)));
+            let parts = (is_long && grain == Grain::Prose && whole.0 != whole.1)
+                .then(|| align(&split(whole.0), &split(whole.1)));
             // A line may differ in nothing but the space between its sentences.
             let parts = parts.filter(|parts| parts.iter().any(|(old, new)| old != new)).unwrap_or(vec![whole]);
             let at = line.min(now.len()).max(1);
@@ -54,21 +71,28 @@ impl<'a> Patch<'a> {
 
     /// Both ends of a move are one hunk, and so are an empty line and the text that comes or goes with it.
     fn hunk_for(&mut self, (old, new): Pair, line: usize) -> usize {
-        let hunk =
-            Hunk { line, removed: old.unwrap_or_default().to_owned(), added: new.unwrap_or_default().to_owned() };
+        let hunk = Hunk {
+            line,
+            removed: old.unwrap_or_default().to_owned(),
+            added: new.unwrap_or_default().to_owned(),
+            ..Hunk::default()
+        };
         let is_blank = |hunk: &Hunk| hunk.removed.trim().is_empty() && hunk.added.trim().is_empty();
         let goes_the_same_way =
             |row: &&LinePair| (row.whole.0.is_none(), row.whole.1.is_none()) == (old.is_none(), new.is_none());
         let touching = self.rows.last().filter(goes_the_same_way).and_then(|row| row.parts.last()?.1);
+        let length = old.or(new).unwrap_or_default().trim().len();
+        let may_have_moved = self.grain == Grain::Prose || length >= SHORTEST_MOVED_CODE;
         let is_move = |other: &Hunk| {
-            (old.is_none() || new.is_none())
+            may_have_moved
+                && (old.is_none() || new.is_none())
                 && !is_blank(other)
                 && (&other.removed, &other.added) == (&hunk.added, &hunk.removed)
         };
         if let Some(at) = self.hunks.iter().position(is_move) {
             let text = old.or(new).unwrap_or_default().to_owned();
             let line = if new.is_some() { line } else { self.hunks[at].line };
-            self.hunks[at] = Hunk { line, removed: text.clone(), added: text };
+            self.hunks[at] = Hunk { line, removed: text.clone(), added: text, ..Hunk::default() };
             return at;
         }
         match touching {

@@ -1,11 +1,14 @@
 //! Blames the regressions that a gate has found.
 
-use super::investigation::blame;
-use crate::dataset::CaseKey;
+use super::Blame;
+use super::code_trials::GitSide;
+use super::investigation::{blame_code, blame_prompt, is_code};
+use crate::dataset::{Case, CaseKey};
 use crate::error::{ErrorKind, Problem};
-use crate::gate::SuiteGate;
+use crate::gate::{GateOptions, SuiteGate};
+use crate::project::Project;
 use crate::review::{Explanation, SuiteReview};
-use crate::run::Control;
+use crate::run::{Control, Plan};
 use crate::text::count;
 
 /// The most regressions of a suite that are looked into unless they are named.
@@ -18,20 +21,59 @@ pub(super) fn first_regressions(keys: &[CaseKey]) -> (&[CaseKey], Option<Problem
     (first, (!rest.is_empty()).then(|| note.hint("name one with `promptmgr blame --case`")))
 }
 
+/// Why the lines of this suite cannot be tried one by one, if that is so. `has_git_base` is about its old side.
+pub(super) fn obstacle(candidate: &Plan, has_git_base: bool) -> Option<Problem> {
+    let suite = &candidate.suite.config;
+    if suite.app.as_ref().is_some_and(|app| app.is_deployment()) {
+        let problem = Problem::new(format!("the app of `{}` is only a `url`, so its code cannot be tried", suite.id));
+        return Some(problem.hint("give it a `start` command"));
+    }
+    let message = format!("the suite `{}` tests code, and only git has the old side of that", suite.id);
+    (is_code(candidate) && !has_git_base).then(|| Problem::new(message).hint("name a commit with `--base`"))
+}
+
+/// The plan of a gate's old side, if its change can be blamed.
+pub(super) fn old_side_of(gate: &SuiteGate) -> Result<&Plan, Problem> {
+    obstacle(&gate.candidate, !gate.is_against_a_report()).map_or_else(|| gate.baseline_plan(), Err)
+}
+
+/// `old` is what [`old_side_of`] gave, and what views call it.
+pub(super) async fn blame_in(
+    project: &Project,
+    options: &GateOptions,
+    gate: &SuiteGate,
+    old: (&Plan, &str),
+    cases: &[Case],
+    control: &Control,
+) -> Blame {
+    let Some(commit) = gate.base_commit().filter(|_| is_code(&gate.candidate)) else {
+        return blame_prompt(project, old, &gate.candidate, cases, control).await;
+    };
+    let outputs: Vec<_> = options.outputs.iter().chain(&options.run.out).chain(&options.candidate).cloned().collect();
+    let side = GitSide { today: project, commit, name: old.1, options: &options.run, outputs: &outputs };
+    blame_code(&side, old.0, &gate.candidate, cases, control).await
+}
+
 /// The causes of a suite's regressions. Whatever keeps them from being found is only a note.
-pub(crate) async fn explain_regressions(gate: &SuiteGate, review: &SuiteReview, control: &Control) -> Explanation {
+pub(crate) async fn explain_regressions(
+    project: &Project,
+    options: &GateOptions,
+    gate: &SuiteGate,
+    review: &SuiteReview,
+    control: &Control,
+) -> Explanation {
     let regressions: Vec<_> = review.regressions().collect();
     let (keys, left_out) = first_regressions(&regressions);
     if keys.is_empty() || review.stopped().is_some() {
         return Explanation::default();
     }
-    let (old, cases) = match (gate.baseline_plan(), gate.candidate.cases_with(keys)) {
+    let (old, cases) = match (old_side_of(gate), gate.candidate.cases_with(keys)) {
         (Ok(old), Ok(cases)) => (old, cases),
         (Err(problem), _) | (_, Err(problem)) => {
             return Explanation { notes: vec![unfinished(&problem)], ..Explanation::default() };
         }
     };
-    let found = blame(old, &gate.baseline_name, &gate.candidate, &cases, control).await;
+    let found = blame_in(project, options, gate, (old, &gate.baseline_name), &cases, control).await;
     let mut notes = Vec::new();
     let mut was_interrupted = false;
     if let Some(error) = &found.stopped {

@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use futures_util::future::join_all;
 use serde::Serialize;
 
+use super::code_trials::{CodeChange, CodeOnCase, GitSide};
 use super::hunks::Patch;
 use super::search::{Conclusion, search};
 use crate::dataset::Case;
-use crate::error::{Error, Problem};
+use crate::error::{Error, Problem, Result};
 use crate::explain::inquiry::{OnCase, Proof};
 use crate::json;
+use crate::project::Project;
 use crate::report::Spent;
-use crate::review::{BlamedCase, BlamedCause, SettingChange};
+use crate::review::{BlamedCase, BlamedCause, Hunk, SettingChange};
 use crate::run::{Control, Experiment, Plan, RevertibleChange, Sampler, release};
 
 /// After the first case, this many are looked into at once. Each wave starts from the causes found before it.
@@ -25,8 +27,6 @@ pub(crate) struct Blame {
     /// As in `v1.2.0 (main)`.
     pub(crate) from: String,
     pub(crate) to: String,
-    #[serde(skip)]
-    pub(crate) prompt: PathBuf,
     /// The hunks and the other changes.
     pub(crate) suspects: usize,
     pub(crate) cases: Vec<BlamedCase>,
@@ -41,22 +41,36 @@ pub(crate) struct Blame {
 }
 
 /// All that differs between two sides. The search knows each by a position: first the settings, then the hunks.
-struct Suspects<'a> {
+struct Suspects {
+    settings: Vec<SettingChange>,
+    hunks: Vec<Hunk>,
+    is_code: bool,
+}
+
+/// The same for a prompt's text, whose trials need no files.
+struct PromptChange<'a> {
     old: &'a Plan,
     new: &'a Plan,
     settings: Vec<RevertibleChange>,
     patch: Patch<'a>,
 }
 
-impl<'a> Suspects<'a> {
+impl<'a> PromptChange<'a> {
     fn between(old: &'a Plan, new: &'a Plan) -> Self {
         let text_of = |plan: &'a Plan| plan.suite.prompt.as_ref().map_or("", |prompt| &prompt.text);
         let patch = Patch::new(text_of(old), text_of(new));
         Self { old, new, settings: new.changes_since(old), patch }
     }
 
-    fn len(&self) -> usize {
-        self.settings.len() + self.patch.hunks.len()
+    fn suspects(&self, project: &Project) -> Suspects {
+        let shown = |RevertibleChange { name, before, now, .. }: &RevertibleChange| SettingChange {
+            what: name.clone(),
+            removed: before.clone(),
+            added: now.clone(),
+        };
+        let file = self.new.suite.prompt.as_ref().map(|prompt| prompt.path.clone()).unwrap_or_default();
+        let hunks = self.patch.hunks.iter().map(|hunk| hunk.clone().in_file(&file, &project.root)).collect();
+        Suspects { settings: self.settings.iter().map(shown).collect(), hunks, is_code: false }
     }
 
     /// The old side with the suspects at these sorted positions laid on it.
@@ -68,20 +82,20 @@ impl<'a> Suspects<'a> {
         let name = json::digest(&format!("{} {applied:?}", self.old.suite.prompt_version()));
         self.new.trial_with_reverted(text, format!("blame-{name:016x}"), self.old, &reverted)
     }
+}
+
+impl Suspects {
+    fn len(&self) -> usize {
+        self.settings.len() + self.hunks.len()
+    }
 
     fn cause(&self, positions: &[usize], proof: &Proof) -> BlamedCause {
         let mut cause =
             BlamedCause { hunks: Vec::new(), settings: Vec::new(), with: proof.worse, without: proof.better };
         for position in positions {
             match self.settings.get(*position) {
-                Some(RevertibleChange { name, before, now, .. }) => {
-                    cause.settings.push(SettingChange {
-                        what: name.clone(),
-                        removed: before.clone(),
-                        added: now.clone(),
-                    });
-                }
-                None => cause.hunks.extend(self.patch.hunks.get(position - self.settings.len()).cloned()),
+                Some(setting) => cause.settings.push(setting.clone()),
+                None => cause.hunks.extend(self.hunks.get(position - self.settings.len()).cloned()),
             }
         }
         cause
@@ -94,6 +108,15 @@ impl<'a> Suspects<'a> {
                 let hunks = causes.iter().flat_map(|cause| cause.hunks.clone()).collect();
                 return BlamedCase { case_id: case.id.clone(), key: case.key(), hunks, causes, not_sure: None };
             }
+            Conclusion::NewPasses(rate) if self.is_code => &format!(
+                "it does not fail on the base with all of these changes: {rate} samples passed; \
+                the cause may be a package, a built file, or a file outside `dependsOn`"
+            ),
+            Conclusion::OldDoesNotRun(cause) => {
+                &format!("the base does not run with today's cases and checks: {cause}")
+            }
+            Conclusion::NewDoesNotRun(cause) => &format!("the base does not run with all of these changes: {cause}"),
+            Conclusion::Inseparable => "too few parts of the change run without the rest; try it in smaller steps",
             Conclusion::NewPasses(rate) => &format!("it does not fail now: {rate} samples passed"),
             Conclusion::OldFails(rate) => {
                 &format!("it fails without the change too, under today's checks: {rate} samples passed")
@@ -112,45 +135,107 @@ fn unsure(case: &Case, why: &str) -> BlamedCase {
     BlamedCase { case_id: case.id.clone(), key: case.key(), hunks: Vec::new(), causes: Vec::new(), not_sure }
 }
 
+/// Whether a suite's subject is code, whose trials need a copy of the base.
+pub(super) fn is_code(plan: &Plan) -> bool {
+    plan.suite.config.app.is_some() || plan.suite.config.prompt_module().is_some()
+}
+
 /// Looks into each case. What stops that is in the result, beside the cases that were finished.
-pub(super) async fn blame(old: &Plan, old_name: &str, new: &Plan, cases: &[Case], control: &Control) -> Blame {
-    let suspects = Suspects::between(old, new);
+pub(super) async fn blame_prompt(
+    project: &Project,
+    (old, old_name): (&Plan, &str),
+    new: &Plan,
+    cases: &[Case],
+    control: &Control,
+) -> Blame {
+    let change = PromptChange::between(old, new);
+    let suspects = change.suspects(project);
     let experiment = Experiment::start(&format!("{}, blame", new.suite_id()), control);
-    let (blamed, stopped) = look_into(cases, &suspects, &experiment).await;
-    let spent = experiment.end();
-    let aftermath = release(&[&old.sampler, &new.sampler]).await;
+    let sampler_of = |applied: &[usize]| change.sampler_with(applied);
+    let search_for = async |case: &Case, hints: &[Vec<usize>]| {
+        search(OnCase { experiment: &experiment, case, sampler_of: &sampler_of }, suspects.len(), hints).await
+    };
+    let (cases, stopped) = look_into(cases, &suspects, WAVE, search_for).await;
     let old_name = if old_name.is_empty() { String::new() } else { format!(" ({old_name})") };
     Blame {
-        suite_id: new.suite_id().to_owned(),
         from: format!("{}{old_name}", old.setup.prompt.label()),
         to: new.setup.prompt.label(),
-        prompt: new.suite.prompt.as_ref().map(|prompt| prompt.path.clone()).unwrap_or_default(),
         suspects: suspects.len(),
-        cases: blamed,
-        spent,
-        replayed_from: new.setup.replayed.then(|| new.setup.model.clone()),
-        warnings: aftermath.all_warnings(),
-        recording: aftermath.recording,
+        cases,
         stopped,
+        ..Blame::at_the_end_of(experiment, new, &[&old.sampler, &new.sampler]).await
     }
 }
 
+/// The same for an app, or a prompt that is built in code.
+pub(super) async fn blame_code(side: &GitSide<'_>, old: &Plan, new: &Plan, cases: &[Case], control: &Control) -> Blame {
+    // Planning has started both sides, and the trials need neither.
+    old.sampler.subject.shut_down().await;
+    new.sampler.subject.shut_down().await;
+    let experiment = Experiment::start(&format!("{}, blame", new.suite_id()), control);
+    let (suspects, (cases, stopped)) = match CodeChange::between(side, new) {
+        Ok(change) => {
+            let suspects = Suspects { settings: change.settings(), hunks: change.hunks().to_vec(), is_code: true };
+            let search_for = async |case: &Case, hints: &[Vec<usize>]| {
+                search(CodeOnCase::new(&change, &experiment, control, case), suspects.len(), hints).await
+            };
+            // The trials share one folder, so cases that took turns would only have it laid out again and again.
+            let found = look_into(cases, &suspects, 1, search_for).await;
+            change.end().await;
+            (suspects.len(), found)
+        }
+        Err(problem) => (0, (Vec::new(), Some(problem.into()))),
+    };
+    Blame {
+        from: side.name.to_owned(),
+        to: "work tree".to_owned(),
+        suspects,
+        cases,
+        stopped,
+        ..Blame::at_the_end_of(experiment, new, &[&old.sampler, &new.sampler]).await
+    }
+}
+
+impl Blame {
+    /// What an experiment has spent and recorded, as yet without its findings. The samplers are released.
+    async fn at_the_end_of(experiment: Experiment, new: &Plan, samplers: &[&Sampler]) -> Self {
+        let spent = experiment.end();
+        let aftermath = release(samplers).await;
+        Self {
+            suite_id: new.suite_id().to_owned(),
+            from: String::new(),
+            to: String::new(),
+            suspects: 0,
+            cases: Vec::new(),
+            spent,
+            replayed_from: new.setup.replayed.then(|| new.setup.model.clone()),
+            warnings: aftermath.all_warnings(),
+            recording: aftermath.recording,
+            stopped: None,
+        }
+    }
+}
+
+/// `search_for` gets a case, and the causes that are known so far.
 async fn look_into(
     cases: &[Case],
-    suspects: &Suspects<'_>,
-    experiment: &Experiment,
+    suspects: &Suspects,
+    cases_at_once: usize,
+    search_for: impl AsyncFn(&Case, &[Vec<usize>]) -> Result<Conclusion>,
 ) -> (Vec<BlamedCase>, Option<Error>) {
     if suspects.len() == 0 {
         return (cases.iter().map(|case| unsure(case, "nothing differs between the two sides")).collect(), None);
     }
-    let sampler_of = |applied: &[usize]| suspects.sampler_with(applied);
     let mut blamed = Vec::new();
     let mut known_causes: Vec<Vec<usize>> = Vec::new();
     let mut stopped = None;
     let (first, rest) = cases.split_at(cases.len().min(1));
-    for wave in std::iter::once(first).chain(rest.chunks(WAVE)) {
-        let trials = wave.iter().map(|case| OnCase { experiment, case, sampler_of: &sampler_of });
-        let conclusions = join_all(trials.map(|trials| search(trials, suspects.len(), &known_causes))).await;
+    for wave in std::iter::once(first).chain(rest.chunks(cases_at_once)) {
+        if stopped.is_some() {
+            blamed.extend(wave.iter().map(|case| unsure(case, "the search was stopped")));
+            continue;
+        }
+        let conclusions = join_all(wave.iter().map(|case| search_for(case, &known_causes))).await;
         for (case, conclusion) in wave.iter().zip(conclusions) {
             let conclusion = match conclusion {
                 Ok(conclusion) => conclusion,

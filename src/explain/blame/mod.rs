@@ -1,8 +1,12 @@
 //! Finds by experiment which part of a change made a case fail.
 
+mod changed_files;
+mod changed_settings;
+mod code_trials;
 mod hunks;
 mod in_gate;
 mod investigation;
+mod narrowing;
 mod search;
 mod sides;
 #[cfg(test)]

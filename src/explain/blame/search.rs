@@ -2,11 +2,11 @@
 //!
 //! A variant is the changes that are laid on the old side.
 
+use super::narrowing::{Boundary, TRIAL, narrow, running_part};
 use crate::error::Result;
 use crate::explain::inquiry::{Inquiry, Leads, Proof, ProofResult, Trials, except, union};
 use crate::stats::Rate;
 
-const TRIAL: Leads = Leads { pass: 3, fail: 3 };
 /// The search ends if the old side fails or the new one passes, so that takes twice the lead of another trial.
 const OLD_SIDE: Leads = Leads { pass: 3, fail: 6 };
 const NEW_SIDE: Leads = Leads { pass: 6, fail: 3 };
@@ -14,22 +14,35 @@ const ATTEMPTS: usize = 2;
 const MAX_CAUSES: usize = 6;
 /// More changes than this, which fail only all together, are no answer that anyone could use.
 const MAX_IN_A_CAUSE: usize = 6;
+/// Lines that need each other count as one of those changes, up to this many in all.
+const MAX_LINES_IN_A_CAUSE: usize = 30;
 
 pub(super) enum Conclusion {
     Causes(Vec<(Vec<usize>, Proof)>),
     OldFails(Rate),
     NewPasses(Rate),
+    /// Why the old side does not run by itself, or with all of the changes.
+    OldDoesNotRun(String),
+    NewDoesNotRun(String),
     Unconfirmed,
     /// Each attempt ran into one of the limits.
     TooMany,
+    /// Too few parts of the change run without the rest.
+    Inseparable,
 }
 
 /// `hints` are other cases' causes, which are tried first.
 pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usize>]) -> Result<Conclusion> {
     let mut inquiry = Inquiry::new(trials);
     let all: Vec<usize> = (0..changes).collect();
+    if let Some(cause) = inquiry.obstacle(&all).await? {
+        return Ok(Conclusion::NewDoesNotRun(cause));
+    }
     if inquiry.passes(&all, NEW_SIDE).await? {
         return Ok(Conclusion::NewPasses(inquiry.rate(&all)));
+    }
+    if let Some(cause) = inquiry.obstacle(&[]).await? {
+        return Ok(Conclusion::OldDoesNotRun(cause));
     }
     if !inquiry.passes(&[], OLD_SIDE).await? {
         return Ok(Conclusion::OldFails(inquiry.rate(&[])));
@@ -41,7 +54,7 @@ pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usi
         for cause in &mut causes {
             drop_unproven(&mut inquiry, cause).await?;
         }
-        let rest = except(&all, &causes.concat());
+        let rest = running_part(&mut inquiry, &except(&all, &causes.concat())).await?;
         let mut proven = Vec::new();
         for cause in &causes {
             let proof = inquiry.prove(&rest, cause).await?;
@@ -54,6 +67,9 @@ pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usi
         }
         inquiry.forget();
     }
+    if inquiry.has_skipped_too_many() {
+        return Ok(Conclusion::Inseparable);
+    }
     Ok(if has_guessed { Conclusion::Unconfirmed } else { Conclusion::TooMany })
 }
 
@@ -61,7 +77,10 @@ pub(super) async fn search(trials: impl Trials, changes: usize, hints: &[Vec<usi
 async fn drop_unproven(inquiry: &mut Inquiry<impl Trials>, cause: &mut Vec<usize>) -> Result<()> {
     for change in cause.clone() {
         let fewer = except(cause, &[change]);
-        if !fewer.is_empty() && inquiry.prove(&fewer, cause).await?.result != ProofResult::Shown {
+        if fewer.is_empty() || !inquiry.runs(&fewer).await? {
+            continue;
+        }
+        if inquiry.prove(&fewer, cause).await?.result != ProofResult::Shown {
             *cause = fewer;
         }
     }
@@ -76,7 +95,7 @@ async fn guess(inquiry: &mut Inquiry<impl Trials>, all: &[usize], hints: &[Vec<u
         let Some(cause) = isolate(inquiry, &rest, hints).await?.filter(|_| causes.len() < MAX_CAUSES) else {
             return Ok(Vec::new());
         };
-        rest = except(&rest, &cause);
+        rest = running_part(inquiry, &except(&rest, &cause)).await?;
         causes.push(cause);
         if rest.is_empty() || inquiry.passes(&rest, TRIAL).await? {
             break;
@@ -86,7 +105,7 @@ async fn guess(inquiry: &mut Inquiry<impl Trials>, all: &[usize], hints: &[Vec<u
     let mut at = 0;
     while at < causes.len() && causes.len() > 1 {
         let with_it = union(&rest, &causes[at]);
-        if inquiry.passes(&with_it, TRIAL).await? {
+        if inquiry.passes_if_it_runs(&with_it, TRIAL).await? == Some(true) {
             rest = with_it;
             causes.remove(at);
         } else {
@@ -102,36 +121,37 @@ async fn isolate(
     pool: &[usize],
     hints: &[Vec<usize>],
 ) -> Result<Option<Vec<usize>>> {
-    let mut pool = pool;
+    let mut pool = pool.to_vec();
     for hint in hints {
-        if except(hint, pool).is_empty() && !inquiry.passes(hint, TRIAL).await? {
-            pool = hint;
+        if except(hint, &pool).is_empty() && fails(inquiry, hint).await? {
+            pool.clone_from(hint);
             break;
         }
     }
     let mut found = Vec::new();
-    while found.is_empty() || (!pool.is_empty() && inquiry.passes(&found, TRIAL).await?) {
-        if found.len() == MAX_IN_A_CAUSE {
+    let mut rounds = 0;
+    while found.is_empty() || (!pool.is_empty() && !fails(inquiry, &found).await?) {
+        if rounds == MAX_IN_A_CAUSE {
             return Ok(None);
         }
-        // The shortest prefix that fails, along with what is found, ends in a change that is needed.
-        let (mut passing, mut failing) = (0, pool.len());
-        while failing - passing > 1 {
-            let middle = passing.midpoint(failing);
-            if inquiry.passes(&union(&found, &pool[..middle]), TRIAL).await? {
-                passing = middle;
-            } else {
-                failing = middle;
-            }
-        }
-        found.insert(0, pool[passing]);
-        pool = &pool[..passing];
+        rounds += 1;
+        // The culprits are needed. Whatever else they need, to run or to do harm, is among the harmless changes.
+        let Boundary { harmless, culprits } = narrow(inquiry, &found, &pool).await?;
+        found = union(&found, &culprits);
+        pool = harmless;
+    }
+    if found.len() > MAX_LINES_IN_A_CAUSE {
+        return Ok(None);
     }
     for change in found.clone() {
         let fewer = except(&found, &[change]);
-        if !fewer.is_empty() && !inquiry.passes(&fewer, TRIAL).await? {
+        if !fewer.is_empty() && fails(inquiry, &fewer).await? {
             found = fewer;
         }
     }
     Ok(Some(found))
+}
+
+async fn fails(inquiry: &mut Inquiry<impl Trials>, variant: &[usize]) -> Result<bool> {
+    Ok(inquiry.passes_if_it_runs(variant, TRIAL).await? == Some(false))
 }

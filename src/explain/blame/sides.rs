@@ -1,8 +1,8 @@
 //! Works out which cases to blame, and between which two sides, before the first paid call.
 
 use super::Blame;
-use super::in_gate::first_regressions;
-use super::investigation::blame;
+use super::in_gate::{blame_in, first_regressions, obstacle, old_side_of};
+use super::investigation::blame_prompt;
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, Selection};
 use crate::error::{Diagnostics, Problem};
@@ -33,12 +33,16 @@ pub(crate) struct BlameSides {
     new: Plan,
     cases: Vec<Case>,
     /// Keeps the base's files on disk.
-    gate: Option<SuiteGate>,
+    gate: Option<(SuiteGate, GateOptions)>,
 }
 
 impl BlameSides {
-    pub(crate) async fn blame(&self, control: &Control) -> Blame {
-        blame(&self.old, &self.old_name, &self.new, &self.cases, control).await
+    pub(crate) async fn blame(&self, project: &Project, control: &Control) -> Blame {
+        let old = (&self.old, self.old_name.as_str());
+        match &self.gate {
+            Some((gate, options)) => blame_in(project, options, gate, old, &self.cases, control).await,
+            None => blame_prompt(project, old, &self.new, &self.cases, control).await,
+        }
     }
 }
 
@@ -127,13 +131,16 @@ async fn sides_of_a_gate(project: &Project, options: GateOptions, found: &mut Di
     if !found.errors.is_empty() {
         return None;
     }
-    let old = found.take(gate.baseline_plan().map_err(|problem| problem.hint("compare two versions with `--from`")))?;
+    let has_versions = gate.candidate.suite.config.prompt_id.is_some();
+    let with_remedy =
+        |problem: Problem| if has_versions { problem.hint("compare two versions with `--from`") } else { problem };
+    let old = found.take(old_side_of(&gate).map_err(with_remedy))?;
     Some(BlameSides {
         old: old.clone(),
         old_name: gate.baseline_name.clone(),
         new: gate.candidate.clone(),
         cases: Vec::new(),
-        gate: Some(gate),
+        gate: Some((gate, options)),
     })
 }
 
@@ -151,7 +158,13 @@ async fn sides_of_versions(
 }
 
 fn at_version(project: &Project, new: &Plan, version: Option<String>) -> Result<Plan, Problem> {
+    obstacle(new, false).map_or(Ok(()), Err)?;
     let prompt = new.suite.prompt()?;
+    if new.suite.config.prompt_id.is_none() {
+        let problem =
+            Problem::new(format!("the prompt of `{}` has no versions, since git is its history", new.suite_id()));
+        return Err(problem.hint("name the old side with `--base` or `--baseline`"));
+    }
     let folder = project.prompt_folder(&prompt.id, &mut Diagnostics::default())?;
     let earlier_versions = folder.versions.iter().map(ToString::to_string).take_while(|it| *it != prompt.version);
     let Some(version) = version.or(earlier_versions.last()) else {

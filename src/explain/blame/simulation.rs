@@ -83,3 +83,40 @@ fn a_change_that_another_makes_up_for_is_not_blamed() {
 fn a_case_that_got_better_has_nothing_to_blame() {
     assert_eq!(found(&Dice::new(0, |variant: &[usize]| f64::from(variant.contains(&2))), 4), None);
 }
+
+/// Any lines that need each other, among others that do too, and wherever they lie.
+#[test]
+fn lines_that_need_each_other_move_together() {
+    let (mut exact, mut calls) = (0, 0);
+    for seed in 0..200 {
+        let mut order: Vec<usize> = (0..16).collect();
+        fastrand::Rng::with_seed(seed).shuffle(&mut order);
+        let (import, guilty_use, other_use, renamed) = (order[0], order[1], order[2], &order[3..5]);
+        let rate = |variant: &[usize]| {
+            let has = |line: usize| variant.contains(&line);
+            let starts = (has(import) || !(has(guilty_use) || has(other_use))) && has(renamed[0]) == has(renamed[1]);
+            if starts { f64::from(!has(guilty_use)) } else { f64::NAN }
+        };
+        let dice = Dice::new(seed, rate);
+        let causes = found(&dice, 16).unwrap();
+        assert!(causes.len() == 1 && causes[0].contains(&guilty_use) && causes[0].contains(&import), "{seed}");
+        exact += usize::from(causes[0].len() == 2);
+        calls += dice.calls.get();
+    }
+    println!("{exact} of 200 had no other line, with {} samples each", calls / 200);
+    assert!(exact >= 190 && calls / 200 <= 60);
+}
+
+#[test]
+fn a_change_that_runs_only_as_a_whole_is_blamed_as_a_whole_or_not_at_all() {
+    let of_length = |length: usize| {
+        let rate = |variant: &[usize]| match variant.len() {
+            0 => 1.0,
+            applied if applied == length => 0.0,
+            _ => f64::NAN,
+        };
+        found(&Dice::new(0, rate), length)
+    };
+    assert_eq!(of_length(5), Some(vec![vec![0, 1, 2, 3, 4]]));
+    assert_eq!(of_length(500), None);
+}

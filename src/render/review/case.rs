@@ -49,7 +49,7 @@ impl CaseText {
         let parts: Vec<String> = counts(suite, paired).into_iter().chain(remarks(suite, listed)).collect();
         let mut findings = sample.map(|sample| findings::lines(shield, &sample.findings)).unwrap_or_default();
         let blamed = suite.explanation().cases.iter().filter(|blamed| blamed.key == paired.key && !paired.is_removed);
-        findings.extend(blamed.flat_map(|blamed| blame::lines(blamed, suite.files().prompt.as_deref(), shield)));
+        findings.extend(blamed.flat_map(|blamed| blame::lines(blamed, shield)));
         Self {
             standing: word(paired.standing, suite),
             blocks: listed.blocks(),

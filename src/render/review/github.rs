@@ -41,15 +41,15 @@ pub(crate) fn annotations(review: &Review, top: Option<&Path>, shield: Shield) -
         if let (Some(_), Some(note)) = (suite.stopped(), text.notes.first()) {
             add(true, None, None, &text.id, &note.text);
         }
-        let mut lines: BTreeMap<usize, BTreeSet<String>> = BTreeMap::new();
+        let mut lines: BTreeMap<(&Path, usize), BTreeSet<String>> = BTreeMap::new();
         for (case, hunk) in
             suite.explanation().cases.iter().flat_map(|case| case.hunks.iter().map(move |hunk| (case, hunk)))
         {
-            lines.entry(hunk.line).or_default().insert(shield.short(&case.case_id));
+            lines.entry((&hunk.file, hunk.line)).or_default().insert(shield.short(&case.case_id));
         }
-        for (line, cases) in lines {
+        for ((file, line), cases) in lines {
             let message = format!("The change here makes these cases fail: {}", quoted_list(cases));
-            add(true, suite.files().prompt.as_deref(), Some(line), &format!("blamed ({})", text.id), &message);
+            add(true, Some(file), Some(line), &format!("blamed ({})", text.id), &message);
         }
         let is_told = |listed: &&ListedCase| listed.blocks() || suite.case(listed).standing == Standing::Undecided;
         for listed in suite.listed().iter().filter(is_told).take(2 * MAX_OF_A_LEVEL) {
