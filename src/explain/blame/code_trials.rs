@@ -208,6 +208,8 @@ impl<'a, 'change> CodeOnCase<'a, 'change> {
         let sampler = match self.change.start(&mut stage, variant).await? {
             Ok(sampler) => sampler,
             Err(cause) => {
+                // An app that calls a model as it starts may only have met the end of the budget.
+                self.change.candidate.sampler.limits.check_budget()?;
                 self.change.start_failures.borrow_mut().insert(variant.to_vec(), cause.clone());
                 return Ok(Err(cause));
             }

@@ -75,14 +75,20 @@ fn choices(pieces: usize, parts: usize) -> Vec<Vec<usize>> {
     let all: Vec<usize> = (0..pieces).collect();
     let part = |index: usize| (index * pieces / parts..(index + 1) * pieces / parts).collect::<Vec<_>>();
     let mut sets: Vec<Vec<usize>> = (0..parts).map(part).collect();
-    if parts >= pieces && pieces <= MAX_PIECES_TO_PAIR {
-        sets.extend((0..pieces).flat_map(|first| (first + 1..pieces).map(move |second| vec![first, second])));
+    if parts >= pieces {
+        sets.extend(pairs_among(pieces).map(|(first, second)| vec![first, second]));
     }
     let with_complement = |set: Vec<usize>| {
         let complement = except(&all, &set);
         [set, complement]
     };
     sets.into_iter().flat_map(with_complement).filter(|set| !set.is_empty() && set.len() < pieces).collect()
+}
+
+/// Every two positions below `count`, or none where they would be too many to try.
+pub(super) fn pairs_among(count: usize) -> impl Iterator<Item = (usize, usize)> {
+    let count = if count <= MAX_PIECES_TO_PAIR { count } else { 0 };
+    (0..count).flat_map(move |first| (first + 1..count).map(move |second| (first, second)))
 }
 
 /// As many of these changes as run together. Taking a cause out of the new side may take away what others need.

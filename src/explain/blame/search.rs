@@ -2,7 +2,7 @@
 //!
 //! A variant is the changes that are laid on the old side.
 
-use super::narrowing::{Boundary, TRIAL, narrow, running_part};
+use super::narrowing::{Boundary, TRIAL, narrow, pairs_among, running_part};
 use crate::error::Result;
 use crate::explain::inquiry::{Inquiry, Leads, Proof, ProofResult, Trials, except, union};
 use crate::stats::Rate;
@@ -143,13 +143,30 @@ async fn isolate(
     if found.len() > MAX_LINES_IN_A_CAUSE {
         return Ok(None);
     }
+    without_bystanders(inquiry, found).await.map(Some)
+}
+
+/// Drops each change without which the rest still fail, and each two that can only go together.
+async fn without_bystanders(inquiry: &mut Inquiry<impl Trials>, mut found: Vec<usize>) -> Result<Vec<usize>> {
+    let mut needed_to_run = Vec::new();
     for change in found.clone() {
         let fewer = except(&found, &[change]);
+        if fewer.is_empty() {
+            continue;
+        }
+        match inquiry.passes_if_it_runs(&fewer, TRIAL).await? {
+            Some(true) => {}
+            Some(false) => found = fewer,
+            None => needed_to_run.push(change),
+        }
+    }
+    for (first, second) in pairs_among(needed_to_run.len()) {
+        let fewer = except(&found, &[needed_to_run[first], needed_to_run[second]]);
         if !fewer.is_empty() && fails(inquiry, &fewer).await? {
             found = fewer;
         }
     }
-    Ok(Some(found))
+    Ok(found)
 }
 
 async fn fails(inquiry: &mut Inquiry<impl Trials>, variant: &[usize]) -> Result<bool> {
