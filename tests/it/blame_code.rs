@@ -4,14 +4,19 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, breaking, steady};
 
+/// Every sample starts a process, and importing `urllib` would take most of its time.
 const ASK: &str = r#"
-import json, os, urllib.request
+import json, os, socket
 
 def ask(system, user):
     messages = [{"role": "system", "content": system}, {"role": "user", "content": json.dumps(user)}]
-    body = json.dumps({"model": "m", "messages": messages}).encode()
-    request = urllib.request.Request(os.environ["MODEL_URL"] + "/chat/completions", body, {"content-type": "application/json"})
-    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"]
+    body = json.dumps({"model": "m", "messages": messages})
+    address, path = os.environ["MODEL_URL"].removeprefix("http://").split("/", 1)
+    head = f"POST /{path}/chat/completions HTTP/1.0\r\nhost: {address}\r\ncontent-length: {len(body)}\r\n\r\n"
+    with socket.create_connection(tuple(address.split(":"))) as connection:
+        connection.sendall((head + body).encode())
+        reply = connection.makefile("rb").read().split(b"\r\n\r\n", 1)[1]
+    return json.loads(reply)["choices"][0]["message"]["content"]
 "#;
 const APP: &str =
     "from llm import ask\nimport rules\n\ndef answer(case):\n    return ask(' '.join(rules.RULES), case)\n";
