@@ -143,8 +143,8 @@ impl Validator<'_> {
             self.refuse(&at("id"), format!("two suites have the id `{id}`"), "rename one");
         }
         self.check_subject(position, suite);
-        if suite.stop_at_tool_call && self.is_whole && (suite.app.is_some() || !suite.has_tools()) {
-            let hint = "it is for a prompt with a `toolsModule` or `mcpServers`; an app runs its tools itself";
+        if suite.stop_at_tool_call && self.is_whole && suite.app.is_none() && !suite.has_tools() {
+            let hint = "give the suite a `toolsModule` or `mcpServers`";
             self.refuse(&at("stopAtToolCall"), "`stopAtToolCall` has no tools to stop at", hint);
         }
         let input = suite.columns.as_ref().and_then(|columns| columns.input.as_ref());

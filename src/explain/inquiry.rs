@@ -46,6 +46,15 @@ pub(super) struct OnCase<'a> {
 }
 
 impl Trials for OnCase<'_> {
+    /// A part of a template's change may open a block that it does not close.
+    async fn obstacle(&self, variant: &[usize]) -> Result<Option<String>> {
+        let fault = match (self.sampler_of)(variant) {
+            Ok(sampler) => sampler.fault_in_prompt_for(self.case),
+            Err(problem) => Some(problem),
+        };
+        Ok(fault.map(|problem| problem.message))
+    }
+
     async fn draw(&self, variant: &[usize], numbers: Range<u32>) -> Result<Vec<bool>> {
         let sampler = (self.sampler_of)(variant)?;
         let observations = join_all(numbers.map(|number| self.experiment.draw(&sampler, self.case, number))).await;

@@ -217,3 +217,15 @@ fn says_where_it_cannot_work() {
     project.call("blame --base main --case a").exits(2).complains("is only a `url`");
     assert_eq!(project.provider.calls(), so_far);
 }
+
+#[test]
+fn half_of_a_templates_block_is_no_evidence() {
+    let project = Project::new(&[breaking("a")]);
+    project.set("/suites/0/promptId", Value::Null);
+    project.set("/suites/0/promptPath", json!("system.j2"));
+    project.set("/suites/0/template", json!("jinja"));
+    project.write("system.j2", "One.\nTwo.\nThree.\n");
+    project.commit();
+    project.write("system.j2", "{% if true %}\nOne.\nEDIT two.\nThree.\n{% endif %}\n");
+    assert_eq!(places(&blame(&project)), ["system.j2:3"]);
+}

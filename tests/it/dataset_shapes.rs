@@ -173,6 +173,23 @@ fn an_edit_that_the_columns_cannot_hold_is_refused() {
     assert_eq!(project.read("d.csv"), table);
 }
 
+#[test]
+fn a_column_of_conversations_is_sent_as_turns_and_grows_by_them() {
+    let turns = json!([{"role": "user", "content": "4A"}, {"role": "assistant", "content": "Noted."}, {"role": "user", "content": "Which?"}]);
+    let cell = turns.to_string().replace('"', "\"\"");
+    let files = [
+        ("d.jsonl", json!({"input": turns, "ideal": "4A"}).to_string()),
+        ("d.csv", format!("input,ideal\n\"{cell}\",4A\n")),
+    ];
+    for (name, content) in files {
+        let project = with_columns(name, content, json!({"messages": "input", "expected": "ideal"}));
+        project.call("add-case s --input Hello --expected Hi").exits(0);
+        project.run("--concurrency 1");
+        let sent = |index: usize| json!(project.provider.requests()[index].body["messages"].as_array().unwrap()[1..]);
+        assert_eq!([sent(0), sent(1)], [turns.clone(), json!([{"role": "user", "content": "Hello"}])], "{name}");
+    }
+}
+
 fn with_input_file(input: Value) -> Project {
     let project = Project::new(&[json!({"caseId": "a", "input": input, "expected": {"fare": "FLEX"}})]);
     project.set("/suites/0/inputFiles", json!(true));

@@ -46,7 +46,7 @@ pub(super) async fn blame_in(
     cases: &[Case],
     control: &Control,
 ) -> Blame {
-    let Some(commit) = gate.base_commit().filter(|_| is_code(&gate.candidate)) else {
+    let Some(commit) = gate.base_commit().filter(|_| is_code(&gate.candidate) || is_code(old.0)) else {
         return blame_prompt(project, old, &gate.candidate, cases, control).await;
     };
     let outputs: Vec<_> = options.outputs.iter().chain(&options.run.out).chain(&options.candidate).cloned().collect();
