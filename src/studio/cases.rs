@@ -41,7 +41,8 @@ pub(super) fn opening_of(sample: &Sample, input: &str) -> usize {
 }
 
 fn why_no_thread(project: &Project, head: &Head) -> Option<&'static str> {
-    if project.suite(&head.suite_id).is_ok_and(|suite| suite.app.is_some()) {
+    // The suite may have become an app since the run, or the other way round.
+    if head.app_hash.is_some() || project.suite(&head.suite_id).is_ok_and(|suite| suite.app.is_some()) {
         return Some("this suite tests an app, which has no prompt that a thread could start from");
     }
     let is_function = head.prompt.form.format == PromptFormat::Function;
@@ -79,6 +80,7 @@ impl Studio {
                 "models": suite.model_by_provider,
                 "provider": project.target(suite, None, None).ok().map(|target| target.provider),
                 "hasFlow": suite.flow_path.is_some(),
+                "isApp": suite.app.is_some(),
             })
         };
         Ok(project.config.suites.iter().map(suite).collect())
@@ -95,7 +97,13 @@ impl Studio {
         let telling =
             case.telling_sample().and_then(|it| case.samples.iter().position(|sample| std::ptr::eq(it, sample)));
         let samples: Vec<_> = case.samples.iter().map(sample).collect();
-        Ok(json!({"prompt": head.prompt.text, "expected": case.expected, "samples": samples, "telling": telling}))
+        Ok(json!({
+            "prompt": head.prompt.text,
+            "expected": case.expected,
+            "samples": samples,
+            "telling": telling,
+            "canBeThread": why_no_thread(&project, &head).is_none(),
+        }))
     }
 
     /// A thread of the run's prompt, the case's input, and the sample that shows best what went wrong.

@@ -146,3 +146,42 @@ test("a run under way shows why a case failed, and says so once it is stopped", 
   await it.go("live");
   await settles(() => it.texts(".empty p"), /^cases\.jsonl:1/);
 });
+
+const APP = `
+async function ask(content) {
+  const body = JSON.stringify({ model: "beta", messages: [{ role: "user", content }] });
+  const response = await fetch(process.env.OPENAI_BASE_URL + "/chat/completions", { method: "POST", body });
+  return (await response.json()).choices[0].message.content;
+}
+
+export async function answer(question) {
+  console.log("looking up", question);
+  return { fare: await ask(await ask("say say FLEX")) };
+}
+`;
+
+test("an app's run shows its calls in order, and has no thread", async (t) => {
+  const it = await studio(t, browser);
+  const config = JSON.parse(it.read("promptmanager.config.json"));
+  config.suites = [{ ...config.suites[0], promptId: undefined, app: { module: "app.mjs" } }];
+  it.write("app.mjs", APP);
+  it.write("promptmanager.config.json", JSON.stringify(config));
+  await it.named("link", "Runs").click();
+  await it.click("Run the suite");
+  await it.submit();
+  await settles(
+    () => it.texts(".detail .turn").then((all) => all.slice(0, -1).map((text) => text.trim())),
+    [
+      "inputcheap",
+      "usersay say FLEX",
+      "assistantsay FLEX",
+      "usersay FLEX",
+      "assistantFLEX",
+      "the app printedlooking up cheap",
+      'output{"fare":"FLEX"}',
+    ],
+  );
+  assert.match(String(await it.texts(".call h3")), /^Call 1 local\/beta · 100 tokens in, 20 out .*,Call 2 /);
+  assert.match(String(await it.texts(".page .bar")), /fares app.*its own model/);
+  assert.equal(await it.named("button", "Open as a thread").count(), 0);
+});

@@ -1,7 +1,7 @@
 // A list of cases with filters, which has only the rows in sight in the document, and one case in full.
 
 import { badge, button, empty, h, icon, redraw } from "./dom.mjs";
-import { findings, turn } from "./evidence.mjs";
+import { appSample, findings, turn } from "./evidence.mjs";
 import { ask } from "./server.mjs";
 import { createAndOpen } from "./sidebar.mjs";
 import { asText } from "./words.mjs";
@@ -11,10 +11,10 @@ const ROW = 36;
 /** @param {string} run @param {string} key @param {boolean} [canOpen] */
 export async function caseView(run, key, canOpen = true) {
   /** @type {CaseDetail} */
-  const { prompt, expected, samples, telling } = await ask(`GET /studio/runs/${run}/cases/${key}`);
+  const { prompt, expected, samples, telling, canBeThread } = await ask(`GET /studio/runs/${run}/cases/${key}`);
   const view = h("div", "stack");
   const draw = (/** @type {number} */ shown) => {
-    const { outcome, messages, verdict } = samples[shown];
+    const { outcome, messages, verdict, app } = samples[shown];
     const tab = (/** @type {Sample} */ it, /** @type {number} */ at) =>
       button([h("i", `dot ${it.outcome}`), at + 1], () => draw(at), {
         "aria-pressed": at === shown,
@@ -22,6 +22,7 @@ export async function caseView(run, key, canOpen = true) {
       });
     const open =
       canOpen &&
+      canBeThread &&
       button(
         [icon("branch"), "Open as a thread"],
         () => createAndOpen("thread", `POST /studio/runs/${run}/cases/${key}`),
@@ -33,7 +34,7 @@ export async function caseView(run, key, canOpen = true) {
       samples.length > 1 && h("div", "siblings", samples.map(tab)),
       findings(verdict),
       prompt && h("details", "tool", h("summary", {}, "System prompt"), h("pre", {}, prompt)),
-      messages.map(turn),
+      app ? appSample(app, messages) : messages.map(turn),
       expected !== null && turn({ role: "expected", content: asText(expected) }),
     );
   };

@@ -3,7 +3,7 @@
 import { canvas } from "./canvas.mjs";
 import { breakable, button, h, icon } from "./dom.mjs";
 import { dialog } from "./overlay.mjs";
-import { asText } from "./words.mjs";
+import { asText, duration, modelLabel } from "./words.mjs";
 
 /** @param {ToolLog} log */
 export const toolLog = ({ name, args, result, errorMessage, logs }) =>
@@ -17,8 +17,36 @@ export const toolLog = ({ name, args, result, errorMessage, logs }) =>
   );
 
 /** @param {Said} said */
-export const turn = ({ role, content, tool }) =>
-  tool ? toolLog(tool) : content && h("div", `turn ${role}`, h("b", "faint", role), h("pre", {}, breakable(content)));
+export const turn = ({ role, content, tool, note }) =>
+  tool ? toolLog(tool) : content && namedText(note ? `${role} (${note})` : role, content, role);
+
+/** @param {string} name @param {string} text @param {string} [kind] */
+const namedText = (name, text, kind = "") =>
+  h("div", `turn ${kind}`, h("b", "faint", name), h("pre", {}, breakable(text)));
+
+/** @param {CallHeading} call @param {number} number */
+function callHeading(call, number) {
+  const [tokensIn, tokensOut] = [call.usage.input_tokens, call.usage.output_tokens].map((it) => it.toLocaleString("en"));
+  const facts = `${modelLabel(call)} · ${tokensIn} tokens in, ${tokensOut} out · ${duration(call.latencyMs)}`;
+  return h("h3", "clipped", `Call ${number} `, h("span", "faint", facts));
+}
+
+/** An app's input, each of its calls to a model in order, and what came out. @param {AppRecord} app @param {Said[]} messages */
+export function appSample({ input, logs, response, text }, messages) {
+  /** @type {HTMLElement[]} */
+  const calls = [];
+  for (const said of messages) {
+    if (said.call) calls.push(h("section", "stack call", callHeading(said.call, calls.length + 1)));
+    calls.at(-1)?.append(turn(said) || "");
+  }
+  return [
+    namedText("input", input, "user"),
+    calls,
+    logs?.trim() && namedText("the app printed", logs),
+    response !== undefined && namedText("response", asText(response)),
+    text !== undefined && namedText("output", text),
+  ];
+}
 
 /** The decision on top, and below it what speaks for and against. @param {Tree} tree */
 export function traceGraph({ decision, rationale, grade, branches, facts }) {

@@ -2,7 +2,7 @@
 
 import { badge, bar, button, empty, h, icon, redraw, worded } from "./dom.mjs";
 import { ask, follow } from "./server.mjs";
-import { count, modelLabel, money } from "./words.mjs";
+import { count, modelOfRun, money } from "./words.mjs";
 
 const MAX_ROWS = 60;
 
@@ -39,7 +39,7 @@ export async function livePage(_, signal) {
     const { suite, version, model, total, done, isRunning, error, run } = started;
     if (!isRunning && run && !error) return location.replace(`#/run/${run}`);
     title.textContent = `${isRunning ? "Running " : ""}${suite}${version ? ` v${version}` : ""}`;
-    target.textContent = model && modelLabel(model);
+    target.textContent = model && modelOfRun({ model });
     [meter.max, meter.value, stop.hidden] = [total || 1, done.length, !isRunning];
     const outcomes = [...Map.groupBy(done, ([, outcome]) => outcome)].map(([outcome, group]) =>
       badge(`${group.length} ${outcome}`, outcome),

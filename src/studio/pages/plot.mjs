@@ -1,13 +1,13 @@
 // One measure of a suite's runs, by prompt version or else by time, with a line for each model.
 
 import { h, svg } from "./dom.mjs";
-import { modelLabel, when } from "./words.mjs";
+import { modelOfRun, when } from "./words.mjs";
 
 const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [320, 170, 58, 12, 144];
 const COLOURS = 5;
 
 /** @param {Run[]} runs */
-const modelsIn = (runs) => [...new Set(runs.map((run) => modelLabel(run.model)))].sort();
+const modelsIn = (runs) => [...new Set(runs.map((run) => modelOfRun(run)))].sort();
 
 /** @param {Run[]} runs */
 export const legend = (runs) =>
@@ -49,7 +49,7 @@ export function plot(title, runs, measure, format, unknown, top) {
   const spacing = Math.ceil(places.length / (hasVersions ? 5 : 2));
   const labels = places.filter((_, at) => (places.length - 1 - at) % spacing === 0);
   const series = modelsIn(runs).map((model, at) => {
-    const own = measured.filter((run) => modelLabel(run.model) === model);
+    const own = measured.filter((run) => modelOfRun(run) === model);
     const latest = places.flatMap((place) => own.find((run) => placeOf(run) === place) ?? []);
     const dot = (/** @type {Run} */ run) => {
       const words = `${run.label}, ${model}: ${format(measure(run) ?? 0)} (${when(run.startedAt)})`;

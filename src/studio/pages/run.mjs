@@ -4,7 +4,7 @@ import { caseBrowser, caseView } from "./cases.mjs";
 import { badge, bar, h, icon, worded } from "./dom.mjs";
 import { marks } from "./runs.mjs";
 import { ask } from "./server.mjs";
-import { modelLabel, percent, when } from "./words.mjs";
+import { modelOfRun, percent, when } from "./words.mjs";
 
 /** @param {string} suite */
 const back = (suite) =>
@@ -15,7 +15,7 @@ const back = (suite) =>
   );
 
 /** @param {Run} run */
-const outline = (run) => `${modelLabel(run.model)} · ${when(run.startedAt)}`;
+const outline = (run) => `${modelOfRun(run)} · ${when(run.startedAt)}`;
 
 /** @param {Run} run */
 const score = ({ passed, of, ungraded, partial }) =>

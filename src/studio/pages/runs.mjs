@@ -5,7 +5,7 @@ import { field, input, onChange, plainly, select } from "./forms.mjs";
 import { dialog } from "./overlay.mjs";
 import { legend, plot } from "./plot.mjs";
 import { ask, follow, known } from "./server.mjs";
-import { duration, modelLabel, money, percent, when } from "./words.mjs";
+import { duration, modelOfRun, money, percent, when } from "./words.mjs";
 
 /** @param {Run} run */
 export const marks = ({ partial, filtered, replayed }) => [
@@ -18,10 +18,13 @@ export const marks = ({ partial, filtered, replayed }) => [
 export async function runDialog(id, version) {
   const suite = /** @type {Suite[]} */ (await ask("GET /studio/suites")).find((it) => it.id === id);
   if (!suite) throw new Error(`there is no suite \`${id}\``);
-  const model = input("model", suite.models[suite.provider ?? ""], { required: true });
+  // A model that is named here replaces an app's own, so none is filled in for an app.
+  const usualModels = suite.isApp ? {} : suite.models;
+  const rules = suite.isApp ? { placeholder: "The app's own" } : { required: true };
+  const model = input("model", usualModels[suite.provider ?? ""], rules);
   const provider = onChange(
     select("provider", plainly(known.setup.projectProviders.map((it) => it.name)), suite.provider),
-    ({ value }) => (model.value = suite.models[value] ?? ""),
+    ({ value }) => (model.value = usualModels[value] ?? ""),
   );
   const fields = [
     suite.versions.length > 0 &&
@@ -35,7 +38,8 @@ export async function runDialog(id, version) {
     ),
   ];
   const submit = async (/** @type {Record<string, string>} */ values) => {
-    await ask("POST /studio/started", { ...values, suite: id, replay: Boolean(values.replay) });
+    const order = { ...values, suite: id, model: values.model || null, replay: Boolean(values.replay) };
+    await ask("POST /studio/started", order);
     location.hash = "#/live";
   };
   dialog(`Run ${id}`, fields, { verb: "Start the run", submit });
@@ -72,14 +76,15 @@ function history(runs) {
       pick(run),
       h("a", { href: `#/run/${run.id}` }, run.label),
       rate,
-      modelLabel(run.model),
+      modelOfRun(run),
       money(run.costUsd),
       duration(run.latencyMs),
       when(run.startedAt),
       marks(run),
     ];
   };
-  const names = ["", "Prompt", "Passed", "Model", "Cost a case", "Latency", "Started", ""];
+  const subject = runs.some((run) => run.isApp) ? "Subject" : "Prompt";
+  const names = ["", subject, "Passed", "Model", "Cost a case", "Latency", "Started", ""];
   // A run of only some cases says little about the suite.
   const whole = runs.filter((run) => !run.partial && !run.filtered && run.of);
   const plots = [

@@ -18,7 +18,10 @@ type Piece = {
   pinned: boolean | null;
 };
 type ToolLog = { name: string; args: unknown; result: unknown; errorMessage?: string; logs?: string };
-type Said = { role: string; content?: string; tool?: ToolLog };
+type CallHeading = ModelName & { usage: { input_tokens: number; output_tokens: number }; latencyMs: number };
+/** `call` is on the first new message of each call that an app made. */
+type Said = { role: string; content?: string; tool?: ToolLog; note?: string; call?: CallHeading };
+type AppRecord = { input: string; text?: string; response?: unknown; logs?: string };
 type Branch = {
   rails: boolean[];
   is_pro: boolean;
@@ -133,6 +136,7 @@ type Suite = {
   models: Record<string, string>;
   provider: string | null;
   hasFlow: boolean;
+  isApp: boolean;
 };
 
 interface Run {
@@ -140,9 +144,13 @@ interface Run {
   suite: string;
   /** Empty where the subject has no versions. */
   version: string;
-  /** The version, or else the prompt's file. */
+  /** The version, or else the prompt's file, or `app`. */
   label: string;
+  isApp: boolean;
+  /** Its `model` is empty where an app chooses its own. */
   model: ModelName;
+  /** The models that the replies name. */
+  modelVersions: string[];
   startedAt: string;
   passed: number;
   of: number;
@@ -156,8 +164,14 @@ interface Run {
 
 /** A line in a list of cases. */
 type CaseRow = { key: string; id: string | null; outcome: string; note: string };
-type Sample = { outcome: string; messages: Said[]; verdict: Verdict };
-type CaseDetail = { prompt: string | null; expected: unknown; samples: Sample[]; telling: number | null };
+type Sample = { outcome: string; messages: Said[]; verdict: Verdict; app?: AppRecord };
+type CaseDetail = {
+  prompt: string | null;
+  expected: unknown;
+  samples: Sample[];
+  telling: number | null;
+  canBeThread: boolean;
+};
 type Started = {
   suite: string;
   total: number;

@@ -25,6 +25,10 @@ export const when = (time) =>
 /** @param {ModelName} name */
 export const modelLabel = ({ provider, model }) => `${provider}/${model}`;
 
+/** An app chooses its own model, which only the replies name. @param {{ model: ModelName, modelVersions?: string[] }} run */
+export const modelOfRun = ({ model, modelVersions = [] }) =>
+  model.model ? modelLabel(model) : modelVersions.join(", ") || "its own model";
+
 /** @param {unknown} value */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
