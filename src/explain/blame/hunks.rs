@@ -51,13 +51,13 @@ impl<'a> Patch<'a> {
     pub(super) fn with_grain(old: &'a str, new: &'a str, grain: Grain) -> Self {
         let (before, now): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
         let (mut this, mut line) = (Self { old, new, grain, rows: Vec::new(), hunks: Vec::new() }, 1);
-        for whole in align(&before, &now) {
+        for whole in align(&before, &now, grain) {
             let is_long = [whole.0, whole.1].into_iter().flatten().any(|text| text.len() > LONG_LINE);
             let split = |text: Option<&'a str>| {
                 sentences(text.unwrap_or_default()).into_iter().map(str::trim_end).collect::<Vec<_>>()
             };
             let parts = (is_long && grain == Grain::Prose && whole.0 != whole.1)
-                .then(|| align(&split(whole.0), &split(whole.1)));
+                .then(|| align(&split(whole.0), &split(whole.1), grain));
             // A line may differ in nothing but the space between its sentences.
             let parts = parts.filter(|parts| parts.iter().any(|(old, new)| old != new)).unwrap_or(vec![whole]);
             let at = line.min(now.len()).max(1);
@@ -131,10 +131,12 @@ impl<'a> Patch<'a> {
     }
 }
 
-fn align<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<Pair<'a>> {
+fn align<'a>(old: &[&'a str], new: &[&'a str], grain: Grain) -> Vec<Pair<'a>> {
     let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_slices(old, new);
     let pairs = diff.ops().iter().flat_map(|op| match op.as_tag_tuple() {
-        (DiffTag::Replace, before, now) if before.len() * now.len() <= MAX_PAIRS => by_words(&old[before], &new[now]),
+        (DiffTag::Replace, before, now) if before.len() * now.len() <= MAX_PAIRS => {
+            by_words(&old[before], &new[now], grain)
+        }
         (_, before, now) => in_order(&old[before], &new[now]),
     });
     pairs.collect()
@@ -145,9 +147,12 @@ fn in_order<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<Pair<'a>> {
 }
 
 /// Pairs each line with its rewording, so that a line which was put in between does not shift the rest.
-fn by_words<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<Pair<'a>> {
+fn by_words<'a>(old: &[&'a str], new: &[&'a str], grain: Grain) -> Vec<Pair<'a>> {
     let words = |text: &&str| -> HashSet<String> {
-        text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+        let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        // After a rename, a line of code may have kept nothing but its signs.
+        let signs = text.matches(|c: char| grain == Grain::Code && c.is_ascii_punctuation());
+        words.chain(signs).map(str::to_lowercase).collect()
     };
     let (before, now): (Vec<_>, Vec<_>) = (old.iter().map(words).collect(), new.iter().map(words).collect());
     let likeness = |i: usize, j: usize| {
@@ -202,6 +207,12 @@ mod tests {
             hunks("Be brief.\nUse ISO dates.\n", "Be very brief.\r\nShout.\r\nAlways use ISO dates.\r\n"),
             ["1 -Be brief. +Be very brief.", "2 - +Shout.", "3 -Use ISO dates. +Always use ISO dates."]
         );
+    }
+
+    #[test]
+    fn a_renamed_line_of_code_is_paired_by_its_signs() {
+        let patch = Patch::with_grain("RULES = [\n", "import tone\nNORMS = [\n", Grain::Code);
+        assert_eq!(patch.apply(|hunk| hunk == 0), "import tone\nRULES = [\n");
     }
 
     #[test]
