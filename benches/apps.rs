@@ -27,7 +27,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let project = Project::of_app("function", &[steady("timing")]);
     project.write("app.py", TIMING_APP);
     project.set("/providers/streaming", json!({"api": "openai-chat", "baseUrl": streaming_url}));
-    let addresses = json!({"DIRECT": project.provider.url, "STREAM_DIRECT": streaming_url, "STREAM_PROXY": "${proxy.streaming}"});
+    let addresses =
+        json!({"DIRECT": project.provider.url, "STREAM_DIRECT": streaming_url, "STREAM_PROXY": "${proxy.streaming}"});
     project.set("/suites/0/app", json!({"module": "app.py", "env": addresses, "maxCalls": 10_000}));
     println!("\nmedians in ms: {:#}", project.run("")["cases"][0]["output"]);
     Ok(())

@@ -25,6 +25,7 @@ mod prepare;
 mod procedure;
 mod runs;
 mod save;
+mod silent_app;
 mod stored;
 mod suite_gate;
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::first_pass::{self, BaselinePass};
 use super::runs::{FinishedRuns, GateRuns, Lane};
 use super::suite_gate::Baseline;
-use super::{GateOptions, Rule, SuiteGate, borrowed, notes, procedure};
+use super::{GateOptions, Rule, SuiteGate, borrowed, notes, procedure, silent_app};
 use crate::error::{Problem, Result};
 use crate::project::Project;
 use crate::report::{Cases, PairedCase, Spent, Standing};
@@ -48,6 +48,11 @@ impl SuiteGate {
                 Ok(note) => circumstances.notes.extend(note),
                 Err(doubt) => circumstances.stopped = Some(doubt),
             }
+        }
+        if let (Baseline::Git(_), Some(pass), None) = (&self.baseline, &baseline, &circumstances.stopped) {
+            let suite = &self.candidate.suite.config;
+            circumstances.stopped =
+                silent_app::doubt(suite, &self.baseline_name, &pass.report.head, &results.candidate);
         }
         circumstances.spent.duration_ms = began.elapsed().as_millis() as u64;
         let stores = self.sample_stores(baseline.as_ref(), &finished);

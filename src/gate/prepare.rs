@@ -169,6 +169,7 @@ impl<'a> Preparation<'a> {
 
         for suite in &wanted {
             self.found.take(check_each_side_has_its_own_app(project, suite));
+            self.found.take(base.check_build_has_the_change(project, suite));
         }
         if let Some(checkout) = &checkout {
             self.find_tagged_in_base(&wanted, &base, checkout);

@@ -23,6 +23,7 @@ mod program;
 mod repository;
 mod setup;
 mod slot;
+mod stale_build;
 mod trial_tree;
 mod watch;
 mod whole;

@@ -1,15 +1,18 @@
 //! One case in full: each sample's conversation, and its verdict.
 
+use std::collections::BTreeSet;
+
 use super::run::outcome_label;
 use super::style::{BAD, FAINT, NOTE, STRONG, UNSURE, paint};
 use super::{Screen, findings, units};
 use crate::json;
 use crate::model::Role;
-use crate::report::{AppRecord, Judged, Outcome, Sample, StoredMessage};
+use crate::report::{AppRecord, Head, Judged, Outcome, Sample, StoredMessage};
 use crate::run::history::PastCase;
 use crate::text::count;
 
 pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase) {
+    let head = &with_model_versions(head, &case.samples);
     screen.line(format!("{}   {}", paint(STRONG, screen.text(id)), screen.text(&units::subject(head))));
     screen.line(paint(FAINT, screen.text(&format!("run of {}{}", head.started_at, units::replay_note(head)))));
     let instructions = head.settings.as_ref().and_then(|settings| settings.trace?.instructions(&[]));
@@ -39,6 +42,16 @@ pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase)
         screen.line(format!("\n{}", paint(NOTE, "expected")));
         screen.block("  ", &json::to_text(&case.expected));
     }
+}
+
+/// A journal's head is from before the first reply, and only the replies name an app's model.
+fn with_model_versions(head: &Head, samples: &[Sample]) -> Head {
+    let mut head = head.clone();
+    if head.model.is_empty() && head.model_versions.is_empty() {
+        let versions: BTreeSet<_> = samples.iter().filter_map(|sample| sample.model_version.clone()).collect();
+        head.model_versions = versions.into_iter().collect();
+    }
+    head
 }
 
 fn app_sample(screen: &mut Screen, app: &AppRecord, messages: &[StoredMessage]) {

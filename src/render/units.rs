@@ -70,7 +70,11 @@ pub(super) fn effort(Spent { model, grading, reused_calls, duration_ms }: Spent)
 
 pub(super) fn replay_note(head: &Head) -> String {
     let models = if head.model_versions.is_empty() { head.model.clone() } else { head.model_versions.join(", ") };
-    if head.replayed { format!("   replayed from recordings of {models}") } else { String::new() }
+    match (head.replayed, models.as_str()) {
+        (false, _) => String::new(),
+        (true, "") => "   replayed from recordings".to_owned(),
+        (true, models) => format!("   replayed from recordings of {models}"),
+    }
 }
 
 /// A word as it has to be typed in a shell.

@@ -11,6 +11,13 @@ pub(crate) enum Side {
 }
 
 impl Side {
+    pub(crate) fn other(self) -> Self {
+        match self {
+            Self::Candidate => Self::Baseline,
+            Self::Baseline => Self::Candidate,
+        }
+    }
+
     /// The word that recordings file its replies under.
     pub(crate) fn name(self) -> &'static str {
         match self {

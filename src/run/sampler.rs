@@ -53,8 +53,9 @@ impl Sampler {
             sample: number,
             trial: self.trial.clone(),
         };
-        // A base's first pass is what a plain run recorded when that base was the candidate.
-        let stand_in = (self.side == Side::Baseline && number == 0).then(|| draw(Side::Candidate));
+        // A base's first pass is what a plain run recorded when that base was the candidate. In the same way, a
+        // candidate whose change was taken back asks what a gate recorded of its base.
+        let stand_in = (number == 0).then(|| draw(self.side.other()));
         let stubs = case.and_then(|case| case.tool_results.clone());
         self.subject.harness.scope_for(Asking::new(draw(self.side), stand_in), stubs)
     }

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use crate::support::apis::{APIS, calling, saying};
 use crate::support::app::FORMS;
-use crate::support::{KEY, Project, Provider, Reply, breaking, case, case_expecting, chat_reply, statuses, steady};
+use crate::support::{
+    KEY, Project, Provider, Reply, breaking, case, case_expecting, chat_reply, standings, statuses, steady,
+};
 
 const RECORDING: &str = "evals/recordings/s/local.jsonl";
 
@@ -231,6 +233,42 @@ fn an_app_that_goes_round_the_proxy_is_said_to_and_cannot_spend_a_budget_unseen(
         project.call(&format!("run {flag}")).exits(2).complains("none came through the proxy");
         assert_eq!(project.provider.calls(), 4 + earlier, "{flag}");
     }
+}
+
+#[test]
+fn a_crash_before_the_first_call_is_a_regression_also_under_a_flag_that_needs_the_proxy() {
+    let project = Project::of_app("function", &["a", "b", "c", "d"].map(steady));
+    project.commit();
+    project.set_app("", "return 1 / 0 if case['id'] == 'a' else ask(RULES, case)");
+    assert_eq!(standings(&project.call("ci --record --format json").exits(1).json()), ["regressed a"]);
+
+    project.set_app("", "open('asked', 'a').write('.')\nreturn 1 / 0");
+    project.call("run --max-calls 9").exits(2).complains("none came through").complains("ZeroDivisionError");
+    assert_eq!(project.read("asked"), "...");
+}
+
+#[test]
+fn a_call_that_the_app_gave_up_on_while_the_pace_held_it_back_is_no_evidence() {
+    let project = Project::of_app("function", &[steady("a")]);
+    project.set("/providers/local/requestsPerMinute", json!(20));
+    project.set_app("import socket", "ask(RULES, case)\nsocket.setdefaulttimeout(0.2)\nreturn ask(RULES, case)");
+    project.call("run").says("1 lost to an outage").says("`requestsPerMinute` had held back");
+}
+
+#[test]
+fn answers_from_a_cache_that_only_the_work_tree_has_do_not_pass_a_change() {
+    let project = Project::of_app("function", &[steady("a"), breaking("b")]);
+    project.write(".gitignore", "out.json\npromptmanager-reports\n*.kept\n");
+    let keeping = "path = Path(case['id'] + '.kept')\nif not path.exists():\n    path.write_text(ask(RULES, case))\nreturn path.read_text()";
+    project.set_app("from pathlib import Path", keeping);
+    project.commit();
+    project.run("");
+    project.edit_rules();
+    project.call("ci").exits(3).complains("its answers may be from before this change");
+
+    project.set_app("", "return {'fare': 'FLEX'}");
+    project.set("/suites/0/app/reuse", json!(true));
+    project.call("ci").exits(0);
 }
 
 #[test]

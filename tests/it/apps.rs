@@ -1,6 +1,7 @@
 //! Suites that test a function, a command or a server.
 
 use std::process::{Command, Stdio};
+use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
@@ -181,6 +182,41 @@ fn checks_see_what_the_app_gives_and_not_what_its_model_said() {
 
     project.set("/suites/0/app/outputPath", json!("answer"));
     assert!(first_message(&project.run(""), 0).starts_with("the app's answer has nothing at `answer`"));
+}
+
+#[test]
+fn a_function_that_returns_nothing_has_no_text_that_could_pass_a_ban() {
+    let project = Project::of_app("function", &[steady("a")]);
+    project.set_checks(
+        "assertions",
+        json!({"checks": [{"path": "text", "op": "contains", "value": "sorry", "not": true}]}),
+    );
+    assert_eq!(statuses(&project.run("")), ["pass"]);
+    project.set_app("", "ask(RULES, case)");
+    assert_eq!(statuses(&project.run("")), ["fail"]);
+    project.set_checks("assertions", json!({"checks": [{"path": "output", "op": "absent"}]}));
+    assert_eq!(statuses(&project.run("")), ["pass"]);
+}
+
+#[test]
+fn a_build_from_before_the_change_is_refused() {
+    let project = Project::of_app("function", &["a", "b"].map(steady));
+    let source = |fare: &str| format!("export const answer = (it) => ({{ fare: it.id === 'a' ? 'FLEX' : '{fare}' }});");
+    project.write(".gitignore", "promptmanager-reports\ndist\n");
+    project.set("/baseSetup", json!(["sh", "-c", "mkdir -p dist && cp source.mjs dist/app.mjs"]));
+    project.set("/suites/0/app", json!({"module": "dist/app.mjs"}));
+    project.write("source.mjs", source("FLEX"));
+    project.write("dist/app.mjs", source("FLEX"));
+    let built = std::fs::File::options().append(true).open(project.root.join("dist/app.mjs")).unwrap();
+    built.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    project.commit();
+    project.write("README.md", "No build reads this.");
+    project.call("ci").exits(0);
+
+    project.write("source.mjs", source("BASIC"));
+    project.call("ci").exits(2).complains("dist/app.mjs").complains("built before `source.mjs` changed");
+    project.write("dist/app.mjs", source("BASIC"));
+    assert_eq!(standings(&project.call("ci --format json").exits(1).json()), ["regressed b"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Sends an app's request to its provider with the real key, at the provider's pace, and again after a passing fault.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use reqwest::Response;
@@ -12,6 +13,9 @@ use super::{RawReply, RawRequest, RouteKind};
 use crate::model::retry::Retries;
 use crate::model::transport::{MAX_STREAM_BYTES, Transport};
 use crate::model::{Endpoint, ModelError, Pace};
+
+/// A shorter wait for the provider's pace is not why an app gives up on a call.
+const NOTABLE_WAIT: Duration = Duration::from_millis(100);
 
 pub(crate) struct Relay {
     transport: Transport,
@@ -31,14 +35,14 @@ pub(crate) enum Piece {
 pub(crate) struct Delivery {
     sender: UnboundedSender<Piece>,
     has_begun: bool,
-    /// What the first try that met a passing fault said.
-    first_outage: Option<String>,
+    /// The first thing that held the reply up and was none of the app's doing: a passing fault, or the pace.
+    first_delay: Option<String>,
 }
 
 impl Delivery {
     pub(crate) fn new() -> (Self, UnboundedReceiver<Piece>) {
         let (sender, receiver) = unbounded_channel();
-        (Self { sender, has_begun: false, first_outage: None }, receiver)
+        (Self { sender, has_begun: false, first_delay: None }, receiver)
     }
 
     /// An app that has hung up gets nothing more, but the reply is still read, since it is paid for.
@@ -46,7 +50,7 @@ impl Delivery {
         let _ = self.sender.send(piece);
     }
 
-    /// Gives the app whatever it does not have yet. If it had given up while an outage was waited out, this names that.
+    /// Gives the app whatever it does not have yet. If it had given up after a delay of ours, this names that delay.
     pub(crate) fn finish(self, result: &Result<RawReply, ModelError>) -> Option<String> {
         let has_given_up = !self.has_begun && self.sender.is_closed();
         match result {
@@ -54,7 +58,7 @@ impl Delivery {
             Ok(reply) => self.send(Piece::Whole(reply.clone())),
             Err(error) => self.send(Piece::Failed(error.clone())),
         }
-        self.first_outage.filter(|_| has_given_up)
+        self.first_delay.filter(|_| has_given_up)
     }
 }
 
@@ -67,9 +71,17 @@ impl Relay {
     pub(crate) async fn forward(&self, request: &RawRequest, delivery: &mut Delivery) -> Result<RawReply, ModelError> {
         let mut retries = Retries::new(self.max_retries);
         loop {
-            let result = self.pace.keep(self.try_once(request, delivery)).await;
+            let queued_at = Instant::now();
+            let in_its_turn = async {
+                if queued_at.elapsed() >= NOTABLE_WAIT {
+                    let cause = "the app gave up on a call that `requestsPerMinute` had held back";
+                    delivery.first_delay.get_or_insert_with(|| cause.to_owned());
+                }
+                self.try_once(request, delivery).await
+            };
+            let result = self.pace.keep(in_its_turn).await;
             if let Err(outage @ ModelError::Unavailable { .. }) = &result {
-                delivery.first_outage.get_or_insert_with(|| outage.to_string());
+                delivery.first_delay.get_or_insert_with(|| outage.to_string());
             }
             // What the app has been sent cannot be taken back.
             if delivery.has_begun || !retries.wait_after(&result).await {

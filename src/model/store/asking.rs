@@ -58,12 +58,17 @@ impl Asking {
         }
     }
 
-    pub(super) fn replay<E: Exchange>(&self, replayer: &Replayer, request: &E) -> Result<E::Reply, ModelError> {
+    /// The recorded reply, and the time that it took then.
+    pub(super) fn replay<E: Exchange>(
+        &self,
+        replayer: &Replayer,
+        request: &E,
+    ) -> Result<(E::Reply, Duration), ModelError> {
         let found = replayer.find(&self.next_key(request)?, self.stand_in.as_ref()).map_err(store_fault)?;
         let (entry, path) = found.ok_or_else(|| replayer.explain_miss(&self.draw, request))?;
         let result = entry.result().map_err(|cause| store_fault(Problem::io("read", path, &cause)))?;
-        self.count_time_saved(&entry);
-        result
+        let time_saved = self.count_time_saved(&entry);
+        Ok((result?, time_saved))
     }
 
     /// Asks through `live`, and records what comes of that.
@@ -82,21 +87,20 @@ impl Asking {
         result
     }
 
-    /// Takes the reply from the cache, or else asks through `live` and keeps it. Also says whether it was cached.
+    /// Takes the reply from the cache, or else asks through `live` and keeps it. One that was cached comes with the time that it took then.
     pub(super) async fn through_cache<E: Exchange>(
         &self,
         cache: &Cache,
         request: &E,
         live: impl Future<Output = Result<E::Reply, ModelError>>,
-    ) -> Result<(E::Reply, bool), ModelError> {
+    ) -> Result<(E::Reply, Option<Duration>), ModelError> {
         let key = self.next_key(request)?;
         let path = cache.path(&key);
         *lock(&self.cached) = Some(path.clone());
         if let Some(entry) = cache.find(&key)
             && let Ok(Ok(reply)) = entry.result()
         {
-            self.count_time_saved(&entry);
-            return Ok((reply, true));
+            return Ok((reply, Some(self.count_time_saved(&entry))));
         }
         let began = Instant::now();
         let result = live.await;
@@ -105,7 +109,7 @@ impl Asking {
         {
             cache.keep(&path, &entry);
         }
-        Ok((result?, false))
+        Ok((result?, None))
     }
 
     /// The key of a request that is about to be made. Asking for the same one again gives the next occurrence.
@@ -116,8 +120,10 @@ impl Asking {
         Ok(Key { draw: &self.draw, occurrence, request, digest })
     }
 
-    fn count_time_saved(&self, entry: &Entry) {
-        lock(&self.account).time_saved += Duration::from_millis(entry.latency_ms);
+    fn count_time_saved(&self, entry: &Entry) -> Duration {
+        let time_saved = Duration::from_millis(entry.latency_ms);
+        lock(&self.account).time_saved += time_saved;
+        time_saved
     }
 }
 

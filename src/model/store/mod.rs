@@ -18,6 +18,7 @@ mod relayed;
 mod replayer;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use asking::{Account, Asking};
 pub(crate) use cache::Cache;
@@ -61,21 +62,24 @@ impl Replies {
         }
     }
 
-    /// The reply to an app's request, from the store or else from `live`. Also says whether it was cached.
+    /// The reply to an app's request, from the store or else from `live`. A stored one comes with the time that it took then.
     pub(crate) async fn relay(
         &self,
         sample: &Asking,
         stored: impl FnOnce() -> RelayedRequest,
         live: impl Future<Output = Result<RawReply, ModelError>>,
-    ) -> Result<(RawReply, bool), ModelError> {
-        let (reply, is_cached) = match self {
-            Self::Live(_) => return Ok((live.await?, false)),
-            Self::Replay(replayer) => (sample.replay(replayer, &stored())?, false),
-            Self::Record(_, recorder) => (sample.record(recorder, &stored(), to_store(live)).await?, false),
+    ) -> Result<(RawReply, Option<Duration>), ModelError> {
+        let (reply, time_saved) = match self {
+            Self::Live(_) => return Ok((live.await?, None)),
+            Self::Replay(replayer) => {
+                let (reply, time_saved) = sample.replay(replayer, &stored())?;
+                (reply, Some(time_saved))
+            }
+            Self::Record(_, recorder) => (sample.record(recorder, &stored(), to_store(live)).await?, None),
             Self::Cache(_, cache) => sample.through_cache(cache, &stored(), to_store(live)).await?,
         };
         let reply = reply.into_raw().ok_or_else(|| ModelError::Setup("a stored reply is damaged".to_owned()))?;
-        Ok((reply, is_cached))
+        Ok((reply, time_saved))
     }
 
     /// Says that a sample has had all the replies that it wanted.
@@ -101,13 +105,13 @@ impl Model for SampleModel {
         let mut is_cached = false;
         let reply: Reply = match &self.replies {
             Replies::Live(model) => model.complete(request).await?,
-            Replies::Replay(replayer) => self.sample.replay(replayer, &stored())?.into(),
+            Replies::Replay(replayer) => self.sample.replay(replayer, &stored())?.0.into(),
             Replies::Record(model, recorder) => {
                 self.sample.record(recorder, &stored(), ask(model, request)).await?.into()
             }
             Replies::Cache(model, cache) => {
-                let reply;
-                (reply, is_cached) = self.sample.through_cache(cache, &stored(), ask(model, request)).await?;
+                let (reply, time_saved) = self.sample.through_cache(cache, &stored(), ask(model, request)).await?;
+                is_cached = time_saved.is_some();
                 reply.into()
             }
         };

@@ -1,6 +1,6 @@
 //! Takes one of an app's requests through the budget and the reply store to its provider, and logs what came of it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::calls::{Admission, Call, CallLog};
 use super::providers::{AppProvider, AppProviders};
@@ -15,8 +15,9 @@ use crate::subject::fault_of_every_request;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
     Provider,
-    Recording,
-    Cache,
+    /// These two have the time that the provider took when it was asked.
+    Recording(Duration),
+    Cache(Duration),
     /// Another process got it as it started, and it was counted then.
     EarlierStartUp,
 }
@@ -46,20 +47,23 @@ impl AppProviders {
 
         let began = Instant::now();
         let fetched = exchange.fetch(position, &mut delivery).await;
-        let latency = began.elapsed();
         let source = fetched.as_ref().map_or(Source::Provider, |(_, source)| *source);
+        let latency = match source {
+            Source::Recording(then) | Source::Cache(then) => then,
+            Source::Provider | Source::EarlierStartUp => began.elapsed(),
+        };
         let result = fetched.map(|(reply, _)| reply);
         // The log has to know of such a fault before the app does, which may go on as if nothing had happened.
         if let Some(problem) = result.as_ref().err().and_then(|error| fault_of_every_request(error, provider.id())) {
             admission.log.fail(with_advice_on_a_miss(problem, &result));
         }
-        let outage_that_app_gave_up_on = delivery.finish(&result);
+        let delay_that_app_gave_up_on = delivery.finish(&result);
 
         let reply = match result {
             Ok(reply) => {
                 let reading = reply.read(request.kind());
                 exchange.charge(&reading, source);
-                outage_that_app_gave_up_on.map_or(Ok(reading), Err)
+                delay_that_app_gave_up_on.map_or(Ok(reading), Err)
             }
             Err(error @ ModelError::Unavailable { .. }) => Err(error.to_string()),
             Err(error) => Ok(Reading { rejection: Some(error.to_string()), ..Reading::default() }),
@@ -91,14 +95,15 @@ impl Exchange<'_> {
             return Ok((reply, Source::EarlierStartUp));
         }
 
-        let (reply, is_cached) = replies.relay(&self.log.asking, || self.stored(), self.ask_provider(delivery)).await?;
+        let (reply, time_saved) =
+            replies.relay(&self.log.asking, || self.stored(), self.ask_provider(delivery)).await?;
         if let Some(key) = shared_as {
             lock(&self.providers.start_up_replies).insert(key, reply.clone());
         }
-        let source = match replies {
-            Replies::Replay(_) => Source::Recording,
-            _ if is_cached => Source::Cache,
-            _ => Source::Provider,
+        let source = match (replies, time_saved) {
+            (_, None) => Source::Provider,
+            (Replies::Replay(_), Some(then)) => Source::Recording(then),
+            (_, Some(then)) => Source::Cache(then),
         };
         Ok((reply, source))
     }
@@ -133,7 +138,7 @@ impl Exchange<'_> {
             return;
         }
         let bill = Bill::of_call(reading.usage, self.provider.target.price_of(self.request.model()));
-        self.log.asking.charge(bill, source == Source::Cache);
+        self.log.asking.charge(bill, matches!(source, Source::Cache(_)));
         if source == Source::Provider {
             // Gemini never counts an embedding's tokens, which cost next to nothing.
             let is_negligible = kind == RouteKind::Embeddings || reading.stop.is_some();

@@ -106,7 +106,10 @@ impl Instance {
             Runner::Server(server) => Ok(server.ask(&input.value, stop).await),
             Runner::Deployment(route) => Ok(route.ask_deployment(&input.value, stop).await),
         };
-        self.proxy.log_to(&self.start_up_log);
+        // One that had to be stopped goes on until it is killed, and its calls must still meet this sample's limit.
+        if self.is_fit() {
+            self.proxy.log_to(&self.start_up_log);
+        }
         answer
     }
 

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use serde_json::Value;
-use tokio::sync::OnceCell;
 
 use super::answer::{AppAnswer, app_fault};
 use super::calls::{CallLog, FinishedCalls};
@@ -29,6 +28,9 @@ use crate::{json, redact};
 /// Stands for a case in the reply store, for the calls that belong to none.
 const START_UP: &str = "(start-up)";
 
+/// A sample that crashes before its first call does not show where calls go, so this many may be tried alone.
+const MAX_SAMPLES_ALONE: u32 = 3;
+
 const ADDRESS_HINT: &str = "have the app take its provider's address from `OPENAI_BASE_URL`, `ANTHROPIC_BASE_URL` or `GOOGLE_GEMINI_BASE_URL`, or set its own variable to `${proxy.ID}` in `app.env`";
 
 pub(crate) struct App {
@@ -39,8 +41,15 @@ pub(crate) struct App {
     pool: Pool,
     notices: Notices,
     seen: Mutex<Seen>,
-    /// Whether the first sample showed that calls come through the proxy, where a flag relies on that.
-    first_sample: OnceCell<Result<(), Problem>>,
+    /// Held by the sample that runs alone.
+    proxy_check: tokio::sync::Mutex<ProxyCheck>,
+}
+
+/// Finds out whether calls come through the proxy, where a flag relies on that.
+#[derive(Default)]
+struct ProxyCheck {
+    samples_tried: u32,
+    conclusion: Option<Result<(), Problem>>,
 }
 
 #[derive(Default)]
@@ -78,7 +87,7 @@ impl App {
             pool: Pool::new(instances),
             notices,
             seen: Mutex::default(),
-            first_sample: OnceCell::new(),
+            proxy_check: tokio::sync::Mutex::default(),
         }
     }
 
@@ -120,22 +129,26 @@ impl App {
         // An experiment's variant of the app may well crash before its first call.
         let flag = self.providers.flag_that_needs_the_proxy().filter(|_| scope.asking.draw.trial.is_none());
         let Some(flag) = flag else { return self.ask(case, scope, harness).await };
-        let mut first_transcript = None;
-        let run_alone = async {
-            let transcript = first_transcript.insert(self.ask(case, scope, harness).await?);
-            self.check_calls_come_through(flag, &transcript.sample)
-        };
-        self.first_sample.get_or_init(|| run_alone).await.clone()?;
-        match first_transcript {
-            Some(transcript) => Ok(transcript),
-            None => self.ask(case, scope, harness).await,
+        let mut check = self.proxy_check.lock().await;
+        if let Some(conclusion) = check.conclusion.clone() {
+            drop(check);
+            conclusion?;
+            return self.ask(case, scope, harness).await;
         }
+        let asked = self.ask(case, scope, harness).await;
+        let transcript = asked.inspect_err(|problem| check.conclusion = Some(Err(problem.clone())))?;
+        check.samples_tried += 1;
+        let has_crashed_before_a_call = transcript.output.is_none() && !lock(&self.seen).has_called;
+        if !has_crashed_before_a_call || check.samples_tried == MAX_SAMPLES_ALONE {
+            check.conclusion.insert(self.check_calls_come_through(flag, &transcript.sample)).clone()?;
+        }
+        Ok(transcript)
     }
 
-    fn check_calls_come_through(&self, flag: &str, first: &Sample) -> Result<(), Problem> {
+    fn check_calls_come_through(&self, flag: &str, sample: &Sample) -> Result<(), Problem> {
         let seen = lock(&self.seen);
         if !seen.has_called {
-            let fault = first.findings.first().map(|finding| format!("; {}", finding.message)).unwrap_or_default();
+            let fault = sample.findings.first().map(|finding| format!("; {}", finding.message)).unwrap_or_default();
             let message = format!(
                 "{flag} needs the calls of `{}`, and none came through the proxy in its first sample{fault}",
                 self.suite_id
@@ -227,7 +240,8 @@ impl App {
                 })?
             }
         };
-        record.text = Some(json::to_text(&part));
+        // A function that lacks its `return` must not pass for one that says "null" and so avoids every banned word.
+        record.text = (!part.is_null()).then(|| json::to_text(&part));
         Ok(read(part))
     }
 
@@ -276,8 +290,8 @@ impl App {
     async fn start_instance(&self) -> Result<Instance, NoInstance> {
         let draw =
             |side: Side| Draw { case: START_UP.to_owned(), series: side.name().to_owned(), sample: 0, trial: None };
-        // A base starts as it did in a plain run, when it was the candidate.
-        let asking = Asking::new(draw(self.side), Some(draw(Side::Candidate)));
+        // The same code may have been recorded on the other side: a base was once the candidate.
+        let asking = Asking::new(draw(self.side), Some(draw(self.side.other())));
         lock(&self.seen).start_ups.push(Arc::clone(&asking));
         let log = CallLog::of_start_up(asking);
         let ends_calls_after_ctrl_c = log.cancel.clone().drop_guard();
