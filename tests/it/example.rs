@@ -1,4 +1,7 @@
-//! The example project, as `init` writes it and as the README shows it. No model is reached.
+//! The example projects, as `init` writes one and as the manual shows them. No model is reached.
+
+use std::fs;
+use std::path::Path;
 
 use crate::support::{Output, Project};
 
@@ -65,4 +68,26 @@ fn the_guide_replays_from_a_red_gate_to_the_lines() {
         block("```sh\n").lines().map(|line| project.call(&line.replace("promptmgr ", ""))).collect();
     assert_eq!(outputs.iter().map(|output| output.code).collect::<Vec<_>>(), [1, 0]);
     assert_prints(&outputs[1], block("```text\n"));
+}
+
+#[test]
+fn the_help_desks_patch_fails_the_gate_and_is_blamed_from_its_recordings() {
+    let (project, guide) = (Project::empty(), include_str!("../../docs/apps.md"));
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/help-desk");
+    for folder in ["", "articles", "recordings/help-desk"] {
+        for entry in fs::read_dir(source.join(folder)).unwrap() {
+            let path = entry.unwrap().path();
+            if path.is_file() {
+                project.write(path.strip_prefix(&source).unwrap().to_str().unwrap(), fs::read(&path).unwrap());
+            }
+        }
+    }
+    project.commit();
+    project.call("run --replay --fail-under 100").exits(0);
+
+    let block = |language: &str| guide.split(language).nth(1).unwrap().split("```").next().unwrap();
+    let command_of = |program: &str| block("```sh\n").lines().find_map(|line| line.strip_prefix(program)).unwrap();
+    project.git(command_of("git "));
+    assert_prints(&project.call(command_of("promptmgr ")).exits(1), block("```text\n"));
+    project.call("show pet").exits(0).says("Article: A checked bag").says("recordings of smollm2-135m");
 }
