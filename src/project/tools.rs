@@ -128,8 +128,9 @@ impl Suite {
             let problem = Problem::new(format!("`toolResults` names `{name}`, which is not one of the suite's tools"));
             found.error(problem.at(&self.dataset.path, *line).hint(choose_from(name, names.iter().copied())));
         }
-        // Only a warning, since a flow or an agent may bring tools of its own.
-        for (name, line) in self.needs.called.iter().filter(|(name, _)| !names.contains(&name.as_str())) {
+        // Only a warning, since a flow or an agent may bring tools of its own. An app always does.
+        let may_be_misspelt = |name: &str| self.config.app.is_none() && !names.contains(&name);
+        for (name, line) in self.needs.called.iter().filter(|(name, _)| may_be_misspelt(name)) {
             let problem =
                 Problem::new(format!("a check on this case names `{name}`, which is not one of the suite's tools"));
             found.warn(problem.at(&self.dataset.path, *line).hint(choose_from(name, names.iter().copied())));

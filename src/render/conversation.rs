@@ -70,7 +70,14 @@ fn app_sample(screen: &mut Screen, app: &AppRecord, messages: &[StoredMessage]) 
                 paint(FAINT, screen.short(&units::call(call)))
             ));
         }
-        message(screen, said, None);
+        match &said.tool {
+            // The app runs its tools itself, so only their results are known.
+            Some(tool) => {
+                screen.line(format!("\n{} {}", paint(NOTE, "result of"), screen.text(&tool.name)));
+                screen.block("  ", &json::to_text(&tool.result));
+            }
+            None => message(screen, said, None),
+        }
     }
     if !app.logs.trim().is_empty() {
         part(screen, "the app printed", &app.logs);

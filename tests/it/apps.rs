@@ -185,6 +185,22 @@ fn checks_see_what_the_app_gives_and_not_what_its_model_said() {
 }
 
 #[test]
+fn a_streamed_answer_is_put_together_and_a_check_may_name_the_apps_own_tool() {
+    let mut streamed = case_expecting("a", json!({}), json!("FLEX"));
+    streamed["checks"] = json!([
+        {"path": "response.2.sources", "op": "equals", "value": ["faq"]},
+        {"op": "calls", "value": [{"name": "refund"}], "order": "any", "not": true},
+        {"path": "output", "op": "equals"},
+    ]);
+    let project = Project::of_app("function", &[streamed]);
+    let events = "events = [{'delta': 'FL'}, {'delta': 'EX'}, {'sources': ['faq']}]";
+    project.set_app(events, r"return ''.join(f'data: {json.dumps(event)}\n\n' for event in events)");
+    project.set("/suites/0/app/outputPath", json!("delta"));
+    let shown = project.call("run --fail-under 100").exits(0);
+    assert!(!shown.stderr.contains("refund"), "{shown}");
+}
+
+#[test]
 fn a_function_that_returns_nothing_has_no_text_that_could_pass_a_ban() {
     let project = Project::of_app("function", &[steady("a")]);
     project.set_checks(

@@ -5,6 +5,7 @@ import { modelOfRun, when } from "./words.mjs";
 
 const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [320, 170, 58, 12, 144];
 const COLOURS = 5;
+const HALF_OF_A_TIME = 52;
 
 /** @param {Run[]} runs */
 const modelsIn = (runs) => [...new Set(runs.map((run) => modelOfRun(run)))].sort();
@@ -74,8 +75,10 @@ export function plot(title, runs, measure, format, unknown, top) {
     const run = runs.find((it) => placeOf(it) === place);
     return run && !run.version ? when(run.startedAt) : `v${place}`;
   };
+  // A time is wider than a version, and would run over the right edge.
+  const rightmost = hasVersions ? WIDTH : WIDTH - HALF_OF_A_TIME;
   const ticks = labels.map((place) =>
-    svg("text", { x: x(place), y: HEIGHT - 6, "text-anchor": "middle" }, nameOf(place)),
+    svg("text", { x: Math.min(x(place), rightmost), y: HEIGHT - 6, "text-anchor": "middle" }, nameOf(place)),
   );
   return h(
     "figure",

@@ -7,6 +7,7 @@ mod answer;
 mod calls;
 mod command;
 mod conversation;
+mod events;
 mod exchange;
 mod instance;
 mod pool;

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::answer::{AppAnswer, app_fault};
 use super::calls::{CallLog, FinishedCalls};
 use super::conversation::transcript_of;
+use super::events::{events_in, joined_at};
 use super::instance::{AppInput, Instance};
 use super::pool::{Pool, Turn};
 use super::providers::AppProviders;
@@ -233,8 +234,13 @@ impl App {
         let part = match &self.app.output_path {
             None => whole,
             Some(path) => {
-                let whole = record.response.insert(read(whole).value);
-                path.find(whole).cloned().ok_or_else(|| {
+                let whole = read(whole).value;
+                let (part, whole) = match whole.as_str().and_then(events_in) {
+                    Some(events) => (joined_at(path, &events), Value::Array(events)),
+                    None => (path.find(&whole).cloned(), whole),
+                };
+                let whole = record.response.insert(whole);
+                part.ok_or_else(|| {
                     let shown = clip(&redact::text(&json::to_text(whole)), 200).into_owned();
                     app_fault(format!("the app's answer has nothing at `{path}`, its `outputPath`: {shown}"))
                 })?
