@@ -208,7 +208,10 @@ impl App {
 
         let account = scope.asking.settle();
         let mut record = AppRecord { input: json::to_text(&input.value), logs: answer.logs, ..AppRecord::default() };
-        let output = answer.result.and_then(|whole| self.output_in(whole, harness.unwrap_json, &mut record));
+        let output = match answer.result {
+            Ok(whole) => self.output_in(whole, harness.unwrap_json, &mut record).map_err(app_fault),
+            Err(finding) => Err(finding),
+        };
         let (output, finding) = held_against_calls(output, &calls);
         let sample = Sample {
             findings: finding.into_iter().collect(),
@@ -226,7 +229,7 @@ impl App {
     }
 
     /// The part of the app's answer that is graded. The record gets that as text, and the whole if that is more.
-    fn output_in(&self, whole: Value, unwrap_json: bool, record: &mut AppRecord) -> Result<Output, Finding> {
+    fn output_in(&self, whole: Value, unwrap_json: bool, record: &mut AppRecord) -> Result<Output, String> {
         let read = |value: Value| match value {
             Value::String(text) => Output::read(&text, unwrap_json),
             value => Output::of(value),
@@ -242,7 +245,7 @@ impl App {
                 let whole = record.response.insert(whole);
                 part.ok_or_else(|| {
                     let shown = clip(&redact::text(&json::to_text(whole)), 200).into_owned();
-                    app_fault(format!("the app's answer has nothing at `{path}`, its `outputPath`: {shown}"))
+                    format!("the app's answer has nothing at `{path}`, its `outputPath`: {shown}")
                 })?
             }
         };
