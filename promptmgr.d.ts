@@ -72,6 +72,23 @@ export interface ProviderConfig {
   prices?: Record<string, { input: number; cachedInput?: number; cacheWrite?: number; output: number }>;
 }
 
+export interface GateConfig {
+  /** How far the mean of each score may fall. The default is 0. */
+  tolerance?: Record<string, number>;
+  /** The share by which a sample's mean cost may rise. 0.2 is 20%. */
+  maxCostIncrease?: number;
+  /** The same for its latency. */
+  maxLatencyIncrease?: number;
+  /** The same for its tokens. */
+  maxTokenIncrease?: number;
+  /** The labels that may lose neither precision nor recall, or `true` for all of them. */
+  labels?: boolean | string[];
+  /** How to decide on cases, without `--gate`. */
+  rule?: "confirm" | "strict" | "net";
+  /** A case with one of these tags may not regress, under any rule. */
+  mustHold?: string[];
+}
+
 export interface SuiteConfig {
   id: string;
   /** The folder under `prompts/` that holds the prompt's versions. */
@@ -99,8 +116,12 @@ export interface SuiteConfig {
   inputFiles?: boolean;
   /** A JSON Schema that every output must fit. */
   schemaPath?: string;
-  /** The checks on every output. Without them, it must equal `expected`. */
+  /** The checks and the scores of every output. Without them, it must equal `expected`. */
   assertionsPath?: string;
+  /** The path of the output's label, which is held against `expected` for precision and recall. */
+  classify?: string;
+  /** What blocks a change to this suite. */
+  gate?: GateConfig;
   /** A JavaScript, TypeScript or Python module that exports `tools`, `handlers` and `checks`; or a JSON list of tools. */
   toolsModule?: string;
   /** Ends each sample at the model's first tool calls, which are not run. */
@@ -123,7 +144,7 @@ export interface SuiteConfig {
   interpolate?: boolean;
   /** Gives each case a decision trace, which checks reach at `trace`. The last two ask the model for its reasoning as JSON. */
   trace?: "passive" | "structured" | "argument";
-  /** The model that `judge` checks ask. */
+  /** The model that `judge` and `prefer` ask. */
   judge?: HelperModel;
   /** The model that `similar` checks ask. The default is OpenAI's or Google's, where the suite uses one of them. */
   embeddings?: HelperModel;

@@ -68,6 +68,16 @@ pub use gate::{Judgement, gate_suite};
 pub use report::{Change, Diff, Report, Status, Summary, diff_runs};
 pub use run::{RunOptions, run_suite};
 
+/// Seeded inputs, with what scikit-learn, SciPy and rouge-score make of them. `tests/reference/make.py` writes them.
+#[cfg(test)]
+fn reference_values(kind: &str) -> Vec<serde_json::Value> {
+    let lines = include_str!("../tests/reference/values.jsonl").lines();
+    let rows = lines.map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let rows: Vec<_> = rows.filter(|row| row["kind"] == kind).collect();
+    assert!(rows.len() >= 20);
+    rows
+}
+
 /// Makes property tests quick, and the same on every run.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

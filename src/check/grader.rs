@@ -1,13 +1,16 @@
 //! Applies all of a suite's checks, and a case's own, to one sample.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
+use super::label::as_label;
 use super::output::PlainReply;
 use super::rule::Reading;
 use super::schema::Breach;
 use super::{
-    AssertionResult, Assertions, CaseValues, Check, CheckInput, Finding, FindingKind, Leaf, Op, Question, Schema,
-    ValuePath,
+    AssertionResult, Assertions, CaseValues, Check, CheckInput, Classifier, Finding, FindingKind, Leaf, Op, Place,
+    Question, Schema, Score, ValuePath,
 };
 
 /// The verdict on one sample. It passes when there is no finding and no question.
@@ -23,25 +26,99 @@ pub(crate) struct Grade {
 /// All that a suite asks of an output.
 #[derive(Debug)]
 pub(crate) struct Grader {
-    pub(crate) schema: Option<Schema>,
+    pub(crate) schema: Option<Arc<Schema>>,
     keys: Option<Assertions>,
-    checks: Vec<Check>,
+    checks: Arc<[Check]>,
+    pub(crate) scoring: Scoring,
+    /// The scores that it has only on loan, which are measured but fail no sample.
+    borrowed_scores: Vec<String>,
+    /// Those of the scores in its own file.
+    pub(crate) own_score_names: Vec<String>,
+}
+
+/// What a suite measures of an output, besides whether it passes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scoring {
+    pub(crate) scores: Arc<[Score]>,
+    pub(crate) classifier: Option<Arc<Classifier>>,
 }
 
 impl Grader {
     /// Without assertions, the output must equal `expected`.
-    pub(crate) fn new(schema: Option<Schema>, assertions: Option<(Assertions, Vec<Check>)>) -> Self {
-        match assertions {
-            Some((keys, checks)) => Self { schema, keys: Some(keys), checks },
-            None => Self { schema, keys: None, checks: vec![Check::equality(ValuePath::default())] },
+    pub(crate) fn new(schema: Option<Schema>, assertions: Option<(Assertions, Vec<Check>)>, scoring: Scoring) -> Self {
+        let (keys, checks) = assertions.unzip();
+        let checks = checks.unwrap_or_else(|| vec![Check::equality(ValuePath::default())]);
+        let own_score_names = scoring.scores.iter().map(|score| score.name.clone()).collect();
+        Self {
+            schema: schema.map(Arc::new),
+            keys,
+            checks: checks.into(),
+            scoring,
+            borrowed_scores: Vec::new(),
+            own_score_names,
         }
+    }
+
+    /// Its own checks with the other's scores, so that two sides are measured alike.
+    ///
+    /// A score that it lacks fails none of its samples. A regression in them would otherwise look like an old failure.
+    pub(crate) fn scoring_like(&self, other: &Self) -> Self {
+        let is_own = |theirs: &&Score| {
+            let is_same = |own: &Score| own.written == theirs.written && own.bounds == theirs.bounds;
+            self.score(&theirs.name).is_some_and(is_same)
+        };
+        let borrowed = other.scoring.scores.iter().filter(|score| !is_own(score));
+        Self {
+            schema: self.schema.clone(),
+            keys: self.keys.clone(),
+            checks: Arc::clone(&self.checks),
+            scoring: other.scoring.clone(),
+            borrowed_scores: borrowed.map(|score| score.name.clone()).collect(),
+            own_score_names: self.own_score_names.clone(),
+        }
+    }
+
+    pub(crate) fn score(&self, name: &str) -> Option<&Score> {
+        self.scoring.scores.iter().find(|score| score.name == name)
+    }
+
+    /// Whether a sample can fail for this score.
+    pub(crate) fn enforces(&self, score: &Score) -> bool {
+        !self.borrowed_scores.contains(&score.name)
+    }
+
+    /// The suite's own checks that have a name.
+    pub(crate) fn named_checks(&self) -> impl Iterator<Item = (&str, &Check)> {
+        self.checks.iter().filter_map(|check| Some((check.name()?, check)))
+    }
+
+    /// The same with a case's own.
+    pub(crate) fn named_checks_on<'a>(&'a self, case: &'a dyn CaseValues) -> Vec<(&'a str, &'a Check)> {
+        self.checks_on(case).filter_map(|check| Some((check.name()?, check))).collect()
+    }
+
+    /// The places in a sample that its checks, scores and label read.
+    pub(crate) fn places_on<'a>(&'a self, case: &'a dyn CaseValues) -> impl Iterator<Item = &'a Place> {
+        let of_scores = self.scoring.scores.iter().flat_map(Score::places);
+        let of_label = self.scoring.classifier.iter().map(|classifier| &classifier.place);
+        self.leaves_on(case).flat_map(Leaf::places).chain(of_scores).chain(of_label)
+    }
+
+    /// The places in `expected` that its scores read.
+    pub(crate) fn expected_paths_of_scores(&self) -> impl Iterator<Item = ValuePath> {
+        self.scoring.scores.iter().flat_map(Score::expected_paths)
     }
 
     /// The checks that run on a case. Where its own read a part of `expected`, only the rest has to be equal.
     fn checks_on<'a>(&'a self, case: &'a dyn CaseValues) -> impl Iterator<Item = &'a Check> + Clone {
         let own = case.checks();
         let is_replaced = self.keys.is_none() && (case.expected().is_none() || reads_expected(own));
-        self.checks.iter().filter(move |_| !is_replaced).chain(own)
+        // Where `expected` is only a label, the rest of the output is free.
+        let expects_a_label = self.keys.is_none() && case.expected().and_then(as_label).is_some();
+        let classifier = self.scoring.classifier.as_ref().filter(|_| expects_a_label);
+        let of_label = classifier.filter(|classifier| classifier.place.path.first().is_some());
+        let of_suite = of_label.map_or(&*self.checks, |classifier| std::slice::from_ref(&classifier.check));
+        of_suite.iter().filter(move |_| !is_replaced).chain(own)
     }
 
     pub(crate) fn leaves_on<'a>(&'a self, case: &'a dyn CaseValues) -> impl Iterator<Item = &'a Leaf> {
@@ -53,15 +130,22 @@ impl Grader {
         self.checks.iter().flat_map(Check::leaves)
     }
 
-    /// Whether nobody has said yet what to expect of a case. Checks of its own say it, unless one reads `expected`.
+    /// Whether nobody has said yet what to expect of a case. Checks of its own say it, and so do the suite's
+    /// scores, unless something reads `expected`.
     pub(crate) fn is_unreviewed(&self, case: &dyn CaseValues) -> bool {
-        case.expected().is_none() && (case.checks().is_empty() || reads_expected(self.checks_on(case)))
+        let is_told_nothing = case.checks().is_empty() && self.scoring.scores.is_empty();
+        let needs_expected = || {
+            reads_expected(self.checks_on(case))
+                || self.scoring.classifier.is_some()
+                || self.expected_paths_of_scores().next().is_some()
+        };
+        case.expected().is_none() && (is_told_nothing || needs_expected())
     }
 
     /// Whether any reply at all would pass a case that has no checks of its own.
     pub(crate) fn checks_nothing(&self) -> bool {
         self.checks.is_empty()
-            && self.schema.as_ref().is_none_or(Schema::accepts_everything)
+            && self.schema.as_deref().is_none_or(Schema::accepts_everything)
             && self.keys.as_ref().is_none_or(|keys| keys.required_keys.is_empty())
     }
 
@@ -73,7 +157,10 @@ impl Grader {
 
     fn accepting_reading(&self, reading: Reading) -> Value {
         let case = reading.input.case;
-        let output = reading.output.clone();
+        let is_a_label = case.expected().and_then(as_label).is_some();
+        let classifier = self.scoring.classifier.as_ref().filter(|_| is_a_label);
+        let label = classifier.and_then(|classifier| classifier.place.find(reading.output, reading.input.root));
+        let output = label.unwrap_or_else(|| reading.output.clone());
         let trace = (reading.input.root)("trace");
         let traced: Vec<_> =
             self.leaves_on(case).filter_map(|leaf| Some((leaf.in_trace()?, leaf.expected_paths().pop()?))).collect();
@@ -125,7 +212,10 @@ impl Grader {
     /// Why checks could not run on this case.
     pub(crate) fn unfit_for<'a>(&'a self, case: &'a dyn CaseValues) -> impl Iterator<Item = String> {
         let is_graded = !self.is_unreviewed(case);
-        self.leaves_on(case).filter(move |_| is_graded).filter_map(move |leaf| leaf.unfit_for(case))
+        let of_checks = self.leaves_on(case).filter_map(move |leaf| leaf.unfit_for(case));
+        let of_scores = self.scoring.scores.iter().filter_map(move |score| score.unfit_for(case));
+        let of_label = self.scoring.classifier.iter().filter_map(move |classifier| classifier.unfit_for(case));
+        of_checks.chain(of_scores).chain(of_label).filter(move |_| is_graded)
     }
 
     /// Grades a sample as far as the answers at hand allow. An error says why a check could not be decided.
@@ -142,7 +232,7 @@ impl Grader {
             assertions.checks.extend(evaluation.results);
             open.extend(evaluation.open);
         }
-        let fields = || self.leaves_on(case).filter_map(|leaf| leaf.field()?.first());
+        let fields = || self.places_on(case).filter_map(|place| place.field()?.first());
         if let Some(keys) = &self.keys {
             let present = output.value.as_object().into_iter().flat_map(|fields| fields.keys());
             let is_unexpected = |key: &&String| !keys.allows(key) && fields().all(|field| field != *key);
@@ -228,7 +318,7 @@ impl Grader {
         let is_typed =
             |schema: &Schema| schema.source.get("type").is_some_and(|name| name.is_string() && name != "string");
         let equals_json = || !reads_expected(case.checks()) && !case.expected().is_none_or(Value::is_string);
-        self.schema.as_ref().is_some_and(is_typed)
+        self.schema.as_deref().is_some_and(is_typed)
             || self.keys.as_ref().map_or_else(equals_json, |keys| !keys.required_keys.is_empty())
     }
 }

@@ -73,6 +73,11 @@ impl ValuePath {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 
+    /// The same path, from one step further out.
+    pub(super) fn below(&self, root: &str) -> Self {
+        Self([root.to_owned()].into_iter().chain(self.0.iter().cloned()).collect())
+    }
+
     pub(crate) fn steps(&self) -> &[String] {
         &self.0
     }

@@ -5,16 +5,15 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::finding::MAX_FINDINGS;
+use super::operand::{Operand, is_empty_text};
 use super::output::PlainReply;
+use super::rubrics::ready_rubric;
 use super::template::TemplateValues;
-use super::{Answer, Answers, CheckResult, CheckSpec, Comparison, Op, Question, Template, Truth, ValuePath};
-use crate::json;
-use crate::text::choose_from;
+use super::{
+    Answer, Answers, CheckResult, CheckSpec, Comparison, Measured, Op, Place, Question, Template, Truth, ValuePath,
+    Wanted,
+};
 
-const ROOTS: [&str; 9] =
-    ["output", "text", "toolCalls", "messages", "latencyMs", "usage", "costUsd", "trace", "response"];
-const TRACE_PARTS: [&str; 8] =
-    ["decision", "steps", "categories", "policies", "score", "inputs", "relations", "validation"];
 const DEFAULT_THRESHOLD: f64 = 0.8;
 
 /// What checks may know of a case.
@@ -65,27 +64,19 @@ impl CheckInput<'_> {
 #[derive(Debug)]
 pub(crate) enum Check {
     One(Box<Leaf>),
-    Group { is_any: bool, not: bool, parts: Vec<Check> },
+    Group { name: Option<String>, is_any: bool, not: bool, parts: Vec<Check> },
 }
 
 #[derive(Debug)]
 pub(crate) struct Leaf {
-    root: &'static str,
-    /// From the root on.
-    path: ValuePath,
+    pub(super) place: Place,
+    /// What a judge is to see besides.
+    pub(super) context: Option<Place>,
     pub(crate) op: Op,
     operand: Operand,
     spec: CheckSpec,
     /// It stands under `fieldMatchers`, whose paths start inside the output.
     is_matcher: bool,
-}
-
-#[derive(Debug)]
-enum Operand {
-    Fixed(Comparison),
-    /// A rubric or a text with the case's values in it, or a function's name.
-    Text(Template),
-    Expected(ValuePath),
 }
 
 /// What came of a check, and the questions that it still waits for.
@@ -106,11 +97,17 @@ impl Check {
             return Err("this check has no `op`".to_owned());
         }
         spec.check_modifiers()?;
+        if spec.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            return Err("this `name` is empty".to_owned());
+        }
+        if spec.all.iter().chain(&spec.any).flatten().any(|part| part.name.is_some()) {
+            return Err("a check under `all` or `any` has no `name`; name the group".to_owned());
+        }
         match (spec.op, &spec.all, &spec.any) {
             (Some(op), None, None) => Leaf::new(op, spec, field).map(|leaf| Self::One(leaf.into())),
             (None, Some(parts), None) | (None, None, Some(parts)) if !parts.is_empty() && spec.path.is_none() => {
                 let parts = parts.iter().map(|part| Self::compile(part, field)).collect::<Result<_, _>>()?;
-                Ok(Self::Group { is_any: spec.any.is_some(), not: spec.not, parts })
+                Ok(Self::Group { name: spec.name.clone(), is_any: spec.any.is_some(), not: spec.not, parts })
             }
             _ => Err("a check has either an `op`, or only a list of checks under `all` or `any`".to_owned()),
         }
@@ -119,7 +116,25 @@ impl Check {
     /// That the output equals `expected` at this place.
     pub(super) fn equality(path: ValuePath) -> Self {
         let (operand, spec) = (Operand::Expected(path.clone()), CheckSpec::default());
-        Self::One(Box::new(Leaf { root: "output", path, op: Op::Equals, operand, spec, is_matcher: true }))
+        let place = Place::in_output(path);
+        Self::One(Box::new(Leaf { place, context: None, op: Op::Equals, operand, spec, is_matcher: true }))
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        match self {
+            Self::One(leaf) => leaf.spec.name.as_deref(),
+            Self::Group { name, .. } => name.as_deref(),
+        }
+    }
+
+    /// 1 where it holds and 0 where it does not, whatever other checks say. An error says why it could not be decided.
+    pub(crate) fn measure(&self, input: CheckInput) -> Result<Measured, String> {
+        let evaluation = input.with_reading(|reading| self.evaluate(reading))?;
+        let reasons: Vec<String> = evaluation.results.into_iter().map(|result| result.message).collect();
+        Ok(match evaluation.open.into_iter().next() {
+            Some(question) => Measured::Asks(question.into()),
+            None => Measured::Value { value: f64::from(evaluation.truth == Truth::True), reason: reasons.join("; ") },
+        })
     }
 
     /// The output's top-level keys that it is about, unless it can hold of an output without fields.
@@ -143,7 +158,7 @@ impl Check {
     /// Each place in the output that has to equal a place in `expected`, with that place.
     pub(super) fn equalities(&self) -> Vec<(ValuePath, ValuePath)> {
         match self {
-            Self::Group { is_any: false, not: false, parts } => parts.iter().flat_map(Self::equalities).collect(),
+            Self::Group { is_any: false, not: false, parts, .. } => parts.iter().flat_map(Self::equalities).collect(),
             Self::One(leaf) if leaf.op == Op::Equals && !leaf.spec.not && !leaf.spec.ignore_case => {
                 let field = leaf.field().filter(|field| !field.has_wildcard()).cloned();
                 field.into_iter().zip(leaf.expected_paths()).collect()
@@ -174,10 +189,10 @@ impl Check {
     pub(super) fn evaluate(&self, reading: Reading) -> Result<Evaluation, String> {
         let (is_any, not, parts) = match self {
             Self::One(leaf) => {
-                let given_up = |cause| format!("the check on `{}` was given up: {cause}", leaf.name(&leaf.path));
+                let given_up = |cause| format!("the check on `{}` was given up: {cause}", leaf.name(&leaf.place.path));
                 return leaf.evaluate(reading).map_err(given_up);
             }
-            Self::Group { is_any, not, parts } => (*is_any, *not, parts),
+            Self::Group { is_any, not, parts, .. } => (*is_any, *not, parts),
         };
         let parts = parts.iter().map(|part| part.evaluate(reading)).collect::<Result<Vec<_>, _>>()?;
         let truths = parts.iter().map(|part| part.truth);
@@ -207,24 +222,26 @@ impl Check {
 
 impl Leaf {
     fn new(op: Op, spec: &CheckSpec, field: Option<&str>) -> Result<Self, String> {
-        let (root, path) = match (field, spec.path.as_deref(), op) {
+        let place = match (field, spec.path.as_deref(), op) {
             (Some(_), Some(_), _) => return Err("a matcher has no `path` but its key".to_owned()),
-            (Some(field), None, _) => ("output", ValuePath::parse_with_wildcards(field)?),
-            (None, Some(path), _) => rooted(path)?,
-            (None, None, Op::Judge | Op::Similar) => rooted("text")?,
-            (None, None, Op::Calls) => rooted("toolCalls")?,
-            (None, None, Op::Custom) => rooted("output")?,
+            (Some(field), None, _) => Place::in_output(ValuePath::parse_with_wildcards(field)?),
+            (None, Some(path), _) => Place::parse(path)?,
+            (None, None, Op::Judge | Op::Similar) => Place::parse("text")?,
+            (None, None, Op::Calls) => Place::parse("toolCalls")?,
+            (None, None, Op::Custom) => Place::parse("output")?,
             (None, None, _) => return Err(format!("`{}` needs a `path`, such as `output.total` or `text`", op.name())),
         };
-        if op == Op::Contains && matches!(root, "toolCalls" | "messages") && path.first().is_none() {
+        let root = place.root;
+        if op == Op::Contains && matches!(root, "toolCalls" | "messages") && place.path.first().is_none() {
             let instead = if root == "messages" { "`text` or `messages[*].content`" } else { "the op `calls`" };
             return Err(format!("`contains` cannot look inside the items of `{root}`; use {instead}"));
         }
         let operand = match (op, &spec.value, &spec.expected_path) {
             (Op::Custom, Some(Value::String(name)), _) => Operand::Text(Template::verbatim(name.clone())),
             (Op::Custom, ..) => return Err("`custom` needs the name of a function as its `value`".to_owned()),
+            (Op::Judge, ..) if let Some(rubric) = ready_rubric_of(spec) => Operand::of_text(rubric)?,
             (Op::Judge | Op::Similar, Some(Value::String(text)), _) if !text.trim().is_empty() => {
-                Operand::Text(Template::of_case(text, &["input", "expected"]).map_err(|(_, mistake)| mistake)?)
+                Operand::of_text(text)?
             }
             (Op::Judge, Some(_), _) | (Op::Judge, None, None) => {
                 return Err("`judge` needs a rubric as its `value`".to_owned());
@@ -234,24 +251,46 @@ impl Leaf {
                 Operand::Fixed(Comparison::new(op, value.as_ref(), spec)?)
             }
             (_, _, Some(source)) => Operand::Expected(ValuePath::parse_expected(source)?),
-            _ if matches!(root, "output" | "text") && !path.has_wildcard() => Operand::Expected(path.clone()),
+            _ if let Some(path) = place.counterpart() => Operand::Expected(path.clone()),
             _ => return Err(format!("`{}` needs a `value` or an `expectedPath` here", op.name())),
         };
-        Ok(Self { root, path, op, operand, spec: spec.clone(), is_matcher: field.is_some() })
+        let context = spec.context.as_deref().map(Place::parse).transpose()?;
+        Ok(Self { place, context, op, operand, spec: spec.clone(), is_matcher: field.is_some() })
+    }
+
+    /// The places in a sample that it reads.
+    pub(crate) fn places(&self) -> impl Iterator<Item = &Place> {
+        std::iter::once(&self.place).chain(&self.context)
+    }
+
+    /// What it would ask about this value. There is no question where the sample lacks the judge's context.
+    pub(super) fn question_about(
+        &self,
+        value: &Value,
+        wanted: Wanted,
+        reading: Reading,
+    ) -> Result<Option<Question>, String> {
+        let operand = self.operand.text(reading.input.case)?;
+        let context = match self.context.as_ref().map(|place| place.find(reading.output, reading.input.root)) {
+            Some(None) => return Ok(None),
+            found => found.flatten(),
+        };
+        Ok(Some(Question { op: self.op, operand, value: value.clone(), context, wanted }))
     }
 
     /// The place in the output that it tests, if it is about the output.
     pub(crate) fn field(&self) -> Option<&ValuePath> {
-        (self.root == "output").then_some(&self.path)
-    }
-
-    pub(crate) fn reads_cost(&self) -> bool {
-        self.root == "costUsd"
+        self.place.field()
     }
 
     /// The place in the trace that it tests, if it is about the trace.
     pub(crate) fn in_trace(&self) -> Option<&ValuePath> {
-        (self.root == "trace").then_some(&self.path)
+        (self.place.root == "trace").then_some(&self.place.path)
+    }
+
+    /// Its rubric with this case's values in it, if it asks a judge.
+    pub(crate) fn rubric_for(&self, case: &dyn CaseValues) -> Option<String> {
+        self.operand.text(case).ok().filter(|_| self.op == Op::Judge)
     }
 
     /// The function that it calls, if it is a custom check.
@@ -272,21 +311,14 @@ impl Leaf {
 
     /// The places in `expected` that it reads.
     pub(crate) fn expected_paths(&self) -> Vec<ValuePath> {
-        match &self.operand {
-            Operand::Fixed(_) => Vec::new(),
-            Operand::Expected(path) => vec![path.clone()],
-            Operand::Text(template) => {
-                let split = template.paths().filter_map(ValuePath::split_first);
-                split.filter(|(root, _)| *root == "expected").map(|(_, rest)| rest).collect()
-            }
-        }
+        self.operand.expected_paths()
     }
 
     /// Says why it could not run on this case.
-    pub(super) fn unfit_for(&self, case: &dyn CaseValues) -> Option<String> {
+    pub(crate) fn unfit_for(&self, case: &dyn CaseValues) -> Option<String> {
         let cause = match &self.operand {
             Operand::Fixed(_) => return None,
-            _ if self.op.asks_outside() => self.text(case).err()?,
+            _ if self.op.asks_outside() => self.operand.text(case).err()?,
             Operand::Expected(path) => {
                 let operand = case.expected().and_then(|expected| path.find(expected));
                 let cause =
@@ -295,7 +327,7 @@ impl Leaf {
             }
             Operand::Text(_) => return None,
         };
-        Some(format!("the check on `{}` {cause}", self.name(&self.path)))
+        Some(format!("the check on `{}` {cause}", self.name(&self.place.path)))
     }
 
     /// To PromptManager, a field that `expected` lacks is one that the output should lack.
@@ -303,31 +335,15 @@ impl Leaf {
         self.is_matcher && self.op == Op::Equals && !self.spec.not && operand.is_none()
     }
 
-    fn text(&self, case: &dyn CaseValues) -> Result<String, String> {
-        let lacks = |path: &dyn std::fmt::Display| format!("uses `{path}`, for which this case has no text");
-        match &self.operand {
-            Operand::Text(template) => template.fill(case).map_err(|path| lacks(path)),
-            Operand::Expected(path) => {
-                let found = case.expected().and_then(|expected| path.find(expected)).filter(|value| !value.is_null());
-                let text = found.map(json::to_text).filter(|text| !text.trim().is_empty());
-                text.ok_or_else(|| lacks(&format!("expected{}", path.as_suffix())))
-            }
-            Operand::Fixed(_) => Ok(String::new()),
-        }
-    }
-
     fn name(&self, path: &ValuePath) -> String {
-        if self.is_matcher { path.to_string() } else { format!("{}{}", self.root, path.as_suffix()) }
+        if self.is_matcher { path.to_string() } else { format!("{}{}", self.place.root, path.as_suffix()) }
     }
 
     fn evaluate(&self, reading: Reading) -> Result<Evaluation, String> {
         let input = reading.input;
-        let root = match self.root {
-            "output" => Some(Cow::Borrowed(reading.output)),
-            other => (input.root)(other).map(Cow::Owned),
-        };
+        let root = self.place.start(reading.output, input.root);
         let operand = match &self.operand {
-            _ if self.op.asks_outside() => Some(Cow::Owned(self.text(input.case)?.into())),
+            _ if self.op.asks_outside() => Some(Cow::Owned(self.operand.text(input.case)?.into())),
             Operand::Expected(path) => input.case.expected().and_then(|whole| path.find(whole)).map(Cow::Borrowed),
             _ => self.spec.value.as_ref().map(Cow::Borrowed),
         };
@@ -350,7 +366,7 @@ impl Leaf {
         };
         let plain_reply = reading.plain_reply.filter(|_| self.field().is_some_and(|field| field.first().is_none()));
         let mut whole = Evaluation { truth: Truth::True, results: Vec::new(), open: Vec::new() };
-        let found = self.path.find_all(root.as_deref());
+        let found = self.place.path.find_all(root.as_deref());
         let is_alone = found.len() == 1;
         for (path, mut actual) in found {
             // As a number, the reply `1.10` would be shown as `1.1`, which may be the very text that it is not.
@@ -362,7 +378,7 @@ impl Leaf {
             let (truth, message) = match comparison {
                 _ if actual.is_none() && path.has_wildcard() => (Truth::Void, "has no items".to_owned()),
                 Some(comparison) => self.compare(comparison, actual, plain_reply)?,
-                None if self.op.asks_outside() => self.ask(actual, operand.as_deref(), input.answers, &mut whole.open),
+                None if self.op.asks_outside() => self.ask(actual, reading, &mut whole.open)?,
                 // What is left is a matcher of a field that `expected` lacks.
                 None if actual.is_none() => (Truth::True, "holds".to_owned()),
                 None => (Truth::False, "is not the expected value".to_owned()),
@@ -375,7 +391,7 @@ impl Leaf {
             }
         }
         if whole.truth == Truth::True && whole.results.is_empty() {
-            whole.results.push(result(&self.path, true, None, "holds".to_owned()));
+            whole.results.push(result(&self.place.path, true, None, "holds".to_owned()));
         }
         whole.open.retain(|_| whole.truth == Truth::Open);
         Ok(whole)
@@ -400,46 +416,47 @@ impl Leaf {
     fn ask(
         &self,
         actual: Option<&Value>,
-        operand: Option<&Value>,
-        answers: &Answers,
+        reading: Reading,
         open: &mut Vec<Question>,
-    ) -> (Truth, String) {
-        let Some(value) = actual else { return (Truth::Void, "is missing".to_owned()) };
-        if self.op == Op::Similar && (value.is_null() || json::to_text(value).trim().is_empty()) {
-            return (Truth::Void, "is empty".to_owned());
+    ) -> Result<(Truth, String), String> {
+        let Some(value) = actual else { return Ok((Truth::Void, "is missing".to_owned())) };
+        if self.op == Op::Similar && is_empty_text(value) {
+            return Ok((Truth::Void, "is empty".to_owned()));
         }
-        let operand = operand.map(json::to_text).unwrap_or_default();
-        let question = Question { op: self.op, operand, value: value.clone() };
-        let (holds, message) = match answers.iter().find(|(asked, _)| *asked == question) {
+        let Some(question) = self.question_about(value, Wanted::Verdict, reading)? else {
+            let context = self.spec.context.as_deref().unwrap_or_default();
+            return Ok((Truth::Void, format!("cannot be judged, since `{context}` is missing")));
+        };
+        let (holds, message) = match question.answer_in(reading.input.answers) {
             None => {
                 open.push(question);
-                return (Truth::Open, String::new());
+                return Ok((Truth::Open, String::new()));
             }
-            Some((_, Answer::Similarity(score))) => {
+            Some(Answer::Number { .. }) => return Err("it got a number, and not a verdict".to_owned()),
+            Some(Answer::Similarity(score)) => {
                 let least = self.spec.threshold.unwrap_or(DEFAULT_THRESHOLD);
                 (*score + 1e-6 >= least, format!("has a similarity of {score:.3}, and the threshold is {least}"))
             }
-            Some((_, Answer::Verdict { holds, reason })) => {
+            Some(Answer::Verdict { holds, reason }) => {
                 let verb = if *holds { "meets" } else { "does not meet" };
                 let what = self.function().map_or("the rubric".to_owned(), |name| format!("`{name}`"));
                 let colon = if reason.is_empty() { "" } else { ": " };
                 (*holds, format!("{verb} {what}{colon}{reason}"))
             }
         };
-        (Truth::from(holds).turned_if(self.spec.not), message)
+        Ok((Truth::from(holds).turned_if(self.spec.not), message))
     }
 }
 
-fn rooted(text: &str) -> Result<(&'static str, ValuePath), String> {
-    let path = ValuePath::parse_with_wildcards(text)?;
-    let (first, rest) = path.split_first().unwrap_or_default();
-    let root = ROOTS.into_iter().find(|root| *root == first).ok_or_else(|| {
-        format!("a path cannot start at `{first}`: for a field write `output.{text}`, or {}", choose_from("", ROOTS))
-    })?;
-    if let Some(part) = rest.first().filter(|part| root == "trace" && !TRACE_PARTS.contains(part)) {
-        return Err(format!("a trace has no `{part}`: {}", choose_from(part, TRACE_PARTS)));
+/// The rubric that a judge's `value` names, or without one, its `name`.
+///
+/// A check that has neither a `name` nor a `context` keeps a rubric of one word as it is, as its recordings have it.
+fn ready_rubric_of(spec: &CheckSpec) -> Option<&'static str> {
+    match &spec.value {
+        Some(value) if spec.name.is_some() || spec.context.is_some() => ready_rubric(value.as_str()?),
+        None if spec.expected_path.is_none() => ready_rubric(spec.name.as_deref()?),
+        _ => None,
     }
-    Ok((root, rest))
 }
 
 fn without_results(calls: &Value) -> Value {

@@ -8,6 +8,12 @@ use serde_json::Value;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct CheckSpec {
+    /// Gives it a pass rate of its own. This and `context` are left out of the schema, which is that of flows.
+    #[schemars(skip)]
+    pub(crate) name: Option<String>,
+    /// Leads to what a judge is to see besides.
+    #[schemars(skip)]
+    pub(crate) context: Option<String>,
     /// Leads to the value. `[*]` means every item.
     pub(crate) path: Option<String>,
     /// What is asked of the value there.
@@ -71,6 +77,24 @@ pub(crate) enum Order {
 }
 
 impl Op {
+    pub(super) const ALL: [Self; 15] = [
+        Self::Judge,
+        Self::Similar,
+        Self::Custom,
+        Self::Equals,
+        Self::OneOf,
+        Self::Contains,
+        Self::Regex,
+        Self::NumericRange,
+        Self::Exists,
+        Self::Absent,
+        Self::Length,
+        Self::Approx,
+        Self::SameSet,
+        Self::Subset,
+        Self::Calls,
+    ];
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Equals => "equals",
@@ -108,6 +132,7 @@ impl CheckSpec {
             ("tolerance", self.tolerance.is_some(), Op::Approx),
             ("order", self.order.is_some(), Op::Calls),
             ("threshold", self.threshold.is_some(), Op::Similar),
+            ("context", self.context.is_some(), Op::Judge),
         ];
         if let Some((key, _, op)) = owned.into_iter().find(|(_, is_given, op)| *is_given && !is(*op)) {
             return Err(format!("`{key}` goes only with `{}`", op.name()));

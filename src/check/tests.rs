@@ -29,7 +29,7 @@ fn grade(assertions: Value, answers: &Answers) -> Result<Grade, String> {
     mistake?;
     let case = Expecting(Some(json!({"s": "AB12", "n": 6})), Vec::new());
     let root = |name: &str| Some(if name == "toolCalls" { calls.clone() } else { "Hello".into() });
-    Grader::new(None, Some((assertions, checks))).grade(CheckInput {
+    Grader::new(None, Some((assertions, checks)), Default::default()).grade(CheckInput {
         case: &case,
         output: &output,
         root: &root,

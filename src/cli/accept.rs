@@ -1,9 +1,12 @@
 //! `promptmgr accept`
 
+use std::collections::HashSet;
 use std::io::{BufRead, IsTerminal};
 
 use super::{Context, Exit};
+use crate::dataset::{CaseKey, Selection};
 use crate::error::{Problem, Result};
+use crate::gate::LastGate;
 use crate::project::Project;
 use crate::render;
 use crate::report::Outcome;
@@ -20,6 +23,9 @@ pub(super) struct Args {
     /// Accept every case of the latest run that has no `expected`
     #[arg(long)]
     unreviewed: bool,
+    /// Mark the last gate's regressions, or the named cases, as known failures
+    #[arg(long, value_name = "REASON", conflicts_with_all = ["failed", "unreviewed"])]
+    known_failure: Option<String>,
     /// The suite [default: the one that had the case last]
     #[arg(long, value_name = "ID")]
     suite: Option<String>,
@@ -27,6 +33,9 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
     let (project, suite) = (context.project()?, args.suite.as_deref());
+    if let Some(reason) = &args.known_failure {
+        return mark_known_failures(&project, args, reason.trim(), context);
+    }
     if !args.cases.is_empty() {
         let offers = accept::named(&project, suite, &args.cases, &mut context.found)?;
         context.found.errors.extend(offers.iter().filter_map(|offer| offer.refusal.as_deref().cloned()));
@@ -48,6 +57,44 @@ pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
     }
     if asks { review(&project, &offers, context) } else { write(&project, offers, context) }?;
     context.found.errors.extend(refused.iter().filter_map(|offer| offer.refusal.as_deref().cloned()));
+    context.out.flush();
+    context.checked(Exit::Done)
+}
+
+fn mark_known_failures(project: &Project, args: &Args, reason: &str, context: &mut Context) -> Result<Exit> {
+    if reason.is_empty() {
+        return Err(Problem::new("`--known-failure` gives no reason").hint("say why these cases may fail").into());
+    }
+    let suites = project.suites(args.suite.as_deref())?;
+    let datasets: Vec<_> = suites.iter().map(|suite| project.dataset(suite)).collect();
+    let last_gate = LastGate::read(project);
+    if args.cases.is_empty() && last_gate.is_none() {
+        return Err(Problem::new("no gate has run here yet")
+            .hint("run `promptmgr ci` first, or name the cases")
+            .into());
+    }
+    context.found.errors.extend(Selection { ids: args.cases.clone(), ..Selection::default() }.unmatched(&datasets)?);
+    context.checked(())?;
+
+    let mut marked = 0;
+    for (suite, dataset) in suites.into_iter().zip(&datasets) {
+        let mut keys: HashSet<CaseKey> = args.cases.iter().map(|id| CaseKey::of(id)).collect();
+        if keys.is_empty() {
+            let gated = last_gate.iter().flat_map(|last| &last.suites).filter(|gated| gated.id == suite.id);
+            keys.extend(gated.flat_map(|gated| &gated.regressions));
+        }
+        if dataset.names(&keys)?.is_empty() {
+            continue;
+        }
+        for case in accept::mark_as_known_failures(project, suite, &keys, reason, &mut context.found)? {
+            let out = &mut context.out;
+            out.line(format!("marked {} at {}:{}", out.text(&case.id), out.path(&dataset.path), case.line));
+            marked += 1;
+        }
+    }
+    if marked == 0 {
+        context.out.line("there is no regression that is still to be marked");
+    }
     context.out.flush();
     context.checked(Exit::Done)
 }

@@ -49,25 +49,25 @@ pub(super) async fn run(Command::Save { choice, out, format }: Command, context:
     let control = context::control();
     let mut saved = Vec::new();
     for (plan, path) in plans.into_iter().zip(paths) {
-        let dataset = plan.suite.dataset.clone();
+        let suite = plan.suite.clone();
         let finished = plan.run(&project, &control).await?;
         context.found.warnings.extend(finished.warnings.iter().cloned());
         if format == Format::Text {
             if !saved.is_empty() {
                 context.out.line("");
             }
-            render::run::print(&mut context.out, &finished, &dataset.path)?;
+            render::run::print(&mut context.out, &finished, &suite.dataset.path)?;
         }
         if let Some(error) = finished.stopped {
             return Err(error);
         }
-        let how = gate::save(&finished, &dataset, project.config.privacy.redacts(), &path)?;
+        let how = gate::save(&finished, &suite, project.config.privacy.redacts(), &path)?;
         if format == Format::Text {
             let same = if how == Saved::Kept { ", which already said the same" } else { "" };
             context.out.line(format!("baseline: {}{same}", context.out.path(&path)));
         }
         let head = finished.report.head;
-        if head.summary.samples.pass == 0 {
+        if head.summary.samples.pass == 0 && head.measures.scores.is_empty() {
             let problem = Problem::new("no case passes in this baseline, so a gate against it cannot fail");
             context.found.warn(problem.in_file(&path).hint("mend the suite, and save it again"));
         }

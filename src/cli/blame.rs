@@ -21,6 +21,9 @@ pub(super) struct Args {
     /// A case that has regressed; may be repeated [default: the last gate's regressions]
     #[arg(long = "case", value_name = "ID")]
     cases: Vec<String>,
+    /// Explain the fall of this score [default: the one that the last gate found, if no case regressed]
+    #[arg(long, value_name = "NAME")]
+    score: Option<String>,
     /// The old version of the prompt [default: the last gate's old side, else the version before]
     #[arg(long, value_name = "VERSION", group = "old")]
     from: Option<String>,
@@ -43,13 +46,14 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
-    let Args { suite, cases, from, to, base, baseline, model: Model { provider, model }, format, calls } = args;
+    let Args { suite, cases, score, from, to, base, baseline, model: Model { provider, model }, format, calls } = args;
     let project = context.unchecked_project()?;
     let against = base.map(|name| Against::Base(Some(name))).or(baseline.map(Against::Baseline));
     let since = from.map(Since::Version).or(against.map(Since::Gate));
     let options = BlameOptions {
         suite,
         cases,
+        score,
         since,
         run: RunOptions { provider, model, prompt_version: to, ..calls.options() },
     };

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use super::run_flags::RunFlags;
 use super::views::{Layout, Views};
 use super::{Context, Exit, context};
+use crate::config::Rule;
 use crate::error::Result;
 use crate::explain::blame;
-use crate::gate::{self, Against, GateOptions, LastGate, Rule, SuiteGate};
+use crate::gate::{self, Against, GateOptions, LastGate, SuiteGate};
 use crate::render::review::terminal;
 use crate::report::DEFAULT_ALPHA;
 use crate::review::{Explanation, FailOn, Policy, SuiteReview};
@@ -30,9 +31,9 @@ pub(super) struct Args {
     /// Also find the lines that made each case regress, with more calls
     #[arg(long)]
     blame: bool,
-    /// How to decide
-    #[arg(long, value_enum, value_name = "RULE", default_value_t)]
-    gate: Rule,
+    /// How to decide [default: the suite's `gate.rule`, else confirm]
+    #[arg(long, value_enum, value_name = "RULE")]
+    gate: Option<Rule>,
     /// The share of calls that may block although nothing got worse
     #[arg(long, value_name = "SHARE", default_value_t = DEFAULT_ALPHA, value_parser = share)]
     alpha: f64,
@@ -88,7 +89,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         if views.format != Layout::Json {
             context.out.line("The gate draws more samples of any case that looks worse.\n");
         }
-        let forecasts = gate.suites.iter().flat_map(SuiteGate::first_passes).map(|plan| plan.forecast(&project));
+        let forecasts = gate.suites.iter().flat_map(|suite| suite.forecasts(&project));
         return context.forecast(forecasts, views.format == Layout::Json);
     }
 
@@ -115,7 +116,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     if views.format == Layout::Text {
         terminal::print_end(&mut context.out, &review);
     }
-    // Only `blame` reads this, so the verdict stands without it.
+    // Only `blame` and `accept` read this, so the verdict stands without it.
     if let Err(problem) = LastGate::write(&project, &options, &review) {
         context.found.warn(problem);
     }

@@ -54,8 +54,10 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     context.found.errors.extend(args.html.as_ref().and_then(|path| project.check_output(path).err()));
     context.checked(())?;
     if options.is_dry {
-        return context
-            .forecast(suites.iter().flatten().map(|plan| plan.forecast(&project)), args.format == Layout::Json);
+        // The judge holds all but one of them against that one.
+        let plans = suites.iter().flat_map(|plans| plans.iter().enumerate());
+        let forecasts = plans.map(|(position, plan)| plan.forecast_with_comparisons(&project, position.min(1)));
+        return context.forecast(forecasts, args.format == Layout::Json);
     }
 
     let control = context::control();
@@ -91,6 +93,10 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     if shield.masks {
         for case in all.iter_mut().flat_map(|comparison| &mut comparison.differences) {
             case.case_id.mask();
+        }
+        let columns = all.iter_mut().flat_map(|comparison| &mut comparison.columns);
+        for gap in columns.flat_map(|column| &mut column.scores_against_best) {
+            gap.fell_most.mask();
         }
     }
     match (args.format, all.as_slice()) {

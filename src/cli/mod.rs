@@ -5,6 +5,7 @@ mod add_case;
 mod add_suite;
 mod baseline;
 mod blame;
+mod calibrate;
 mod chat;
 mod ci;
 mod compare;
@@ -56,7 +57,7 @@ enum Command {
     Run(run::Args),
     /// Print a case's whole conversation
     Show(show::Args),
-    /// Make the latest outputs the expected ones
+    /// Make the latest outputs the expected ones, or mark regressions as known
     Accept(accept::Args),
     /// Run a suite at several models or prompt versions, side by side
     Compare(compare::Args),
@@ -73,6 +74,8 @@ enum Command {
     Blame(blame::Args),
     /// Find out which of a prompt's rules its suite tests
     Coverage(coverage::Args),
+    /// Hold a suite's judges against your own labels
+    Calibrate(calibrate::Args),
     /// Draw advice from a run's failures, or have a model's edits tested
     Suggest(suggest::Args),
     /// Talk to a suite's prompt, model and tools
@@ -131,6 +134,7 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
         Command::Baseline(command) => baseline::run(command, context).await,
         Command::Blame(args) => blame::run(args, context).await,
         Command::Coverage(args) => coverage::run(args, context).await,
+        Command::Calibrate(args) => calibrate::run(args, context).await,
         Command::Suggest(args) => suggest::run(args, context).await,
         Command::Chat(args) => chat::run(args, context).await,
         Command::Trace(command) => trace::run(command, context).await,

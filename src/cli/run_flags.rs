@@ -99,7 +99,14 @@ pub(super) struct Calls {
     max_calls: Option<u64>,
 }
 
-fn percentage(text: &str) -> Result<f64, &'static str> {
+pub(super) fn warn_of_a_share(fail_under: Option<f64>, context: &mut Context) {
+    if let Some(share) = fail_under.filter(|threshold| *threshold > 0.0 && *threshold <= 1.0) {
+        let problem = Problem::new(format!("`--fail-under {share}` means {share}%, which nearly any run meets"));
+        context.found.warn(problem.hint(format!("for {0}%, write `--fail-under {0}`", (share * 100.0).round())));
+    }
+}
+
+pub(super) fn percentage(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok().filter(|number| (0.0..=100.0).contains(number));
     number.ok_or("give a percentage from 0 to 100")
 }
@@ -155,10 +162,7 @@ impl Choice {
 impl RunFlags {
     /// What looks like a slip in them is left in the context.
     pub(super) fn options(&self, context: &mut Context) -> RunOptions {
-        if let Some(share) = self.fail_under.filter(|threshold| *threshold > 0.0 && *threshold <= 1.0) {
-            let problem = Problem::new(format!("`--fail-under {share}` means {share}%, which nearly any run meets"));
-            context.found.warn(problem.hint(format!("for {0}%, write `--fail-under {0}`", (share * 100.0).round())));
-        }
+        warn_of_a_share(self.fail_under, context);
         RunOptions { out: self.out.clone(), ..self.choice.options() }
     }
 }

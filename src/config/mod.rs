@@ -5,6 +5,7 @@ mod computed;
 pub(crate) mod document;
 pub(crate) mod environment;
 mod erase;
+mod gate;
 mod nesting;
 pub(crate) mod script;
 mod settings;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use app::{AppConfig, AppForm};
 pub(crate) use document::is_json;
+pub(crate) use gate::Rule;
 pub(crate) use settings::{
     ColumnNames, Config, HelperModel, McpServerConfig, OneOrSeveralNames, PromptRole, ProviderConfig, SuiteConfig,
     TemplateLanguage,

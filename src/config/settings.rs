@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::app::AppConfig;
 use super::document::is_json;
+use super::gate::GateConfig;
 use crate::engine::OnToolError;
 use crate::model::{Api, Price, ToolChoice, ToolMode};
 use crate::tool::Isolation;
@@ -92,8 +93,13 @@ pub(crate) struct SuiteConfig {
     pub(crate) input_files: bool,
     /// A JSON Schema that every output must fit.
     pub(crate) schema_path: Option<String>,
-    /// The checks on every output. Without them, it must equal `expected`.
+    /// The checks and the scores of every output. Without them, it must equal `expected`.
     pub(crate) assertions_path: Option<String>,
+    /// The path of the output's label, which is held against `expected` for precision and recall.
+    pub(crate) classify: Option<String>,
+    /// What blocks a change to this suite.
+    #[serde(default)]
+    pub(crate) gate: GateConfig,
     /// A JavaScript, TypeScript or Python module that exports `tools`, `handlers` and `checks`; or a JSON list of tools.
     pub(crate) tools_module: Option<String>,
     /// Ends each sample at the model's first tool calls, which are not run.
@@ -124,7 +130,7 @@ pub(crate) struct SuiteConfig {
     pub(crate) interpolate: bool,
     /// Gives each case a decision trace, which checks reach at `trace`.
     pub(crate) trace: Option<crate::trace::Stage>,
-    /// The model that `judge` checks ask.
+    /// The model that `judge` and `prefer` ask.
     pub(crate) judge: Option<HelperModel>,
     /// The model that `similar` checks ask. The default is OpenAI's or Google's, where the suite uses one of them.
     pub(crate) embeddings: Option<HelperModel>,

@@ -143,6 +143,7 @@ impl Validator<'_> {
             self.refuse(&at("id"), format!("two suites have the id `{id}`"), "rename one");
         }
         self.check_subject(position, suite);
+        self.check_gate(position, suite);
         if suite.stop_at_tool_call && self.is_whole && suite.app.is_none() && !suite.has_tools() {
             let hint = "give the suite a `toolsModule` or `mcpServers`";
             self.refuse(&at("stopAtToolCall"), "`stopAtToolCall` has no tools to stop at", hint);
@@ -214,6 +215,17 @@ impl Validator<'_> {
             if self.is_whole || keys != ["app"] {
                 self.refuse(&[&["suites", position], keys.as_slice()].concat(), message, hint);
             }
+        }
+    }
+
+    fn check_gate(&mut self, position: &str, suite: &SuiteConfig) {
+        for (key, _) in suite.gate.limits().into_iter().filter(|(_, limit)| limit.is_some_and(|share| share < 0.0)) {
+            let hint = "give the share by which it may rise, as in 0.2 for 20%";
+            self.refuse(&["suites", position, "gate", key], format!("`{key}` is below zero"), hint);
+        }
+        if suite.gate.has_labels() && suite.classify.is_none() && self.is_whole {
+            let hint = "set `classify` on the suite to the path of the label, as in `output.intent`";
+            self.refuse(&["suites", position, "gate", "labels"], "the suite has no labels to gate", hint);
         }
     }
 

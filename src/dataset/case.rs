@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::attachment::Attachment;
 use super::row::Row;
 use super::turns::read_turns;
-use crate::check::{CaseValues, Check, CheckSpec};
+use crate::check::{CaseValues, Check, CheckSpec, ScoreBar};
 use crate::error::Problem;
 use crate::json;
 use crate::model::{Message, Role};
@@ -62,6 +62,8 @@ pub(crate) struct Case {
     attachments: Vec<Attachment>,
     /// What stands in for each of these tools' results.
     pub(crate) tool_results: Option<Arc<Map<String, Value>>>,
+    /// No dataset has this. It is for an experiment, in which it takes the place of the checks.
+    pub(crate) score_bar: Option<Arc<ScoreBar>>,
 }
 
 impl Case {
@@ -123,6 +125,7 @@ impl Case {
             checks,
             attachments,
             tool_results,
+            score_bar: None,
         })
     }
 

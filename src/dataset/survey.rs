@@ -1,17 +1,19 @@
 //! One pass over a dataset before any call: finds its mistakes, and which cases are to run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 
 use super::{Case, CaseKey, Dataset, Row, Selection, Tally};
-use crate::check::{CaseValues, Finding, Grader, Leaf, Op, Template};
+use crate::check::{CaseValues, Finding, Grader, Leaf, Op, Score, Template};
 use crate::error::{Diagnostics, Problem};
 use crate::text::{clip, count, nearest};
 use crate::{json, redact};
 
 /// A file in the wrong format has a mistake on every line.
 const MAX_LISTED: usize = 50;
+/// Of a dataset's labels, and of its tags, one more than this is remembered.
+pub(crate) const MAX_DISTINCT_NAMES: usize = 1000;
 
 /// What the rest of a suite asks of its cases.
 #[derive(Clone, Copy, Default)]
@@ -29,6 +31,8 @@ pub(crate) struct Needs {
     /// The number of cases that may ask the judge, and the embedding model.
     pub(crate) judged: usize,
     pub(crate) embedded: usize,
+    /// The rubrics that the judge may be asked about in one pass over the cases, without preferences.
+    pub(crate) judge_calls: usize,
     pub(crate) reads_cost: bool,
     pub(crate) reads_trace: bool,
     /// The custom checks, and the tools that are stubbed, each with the line of a case that names it.
@@ -36,8 +40,11 @@ pub(crate) struct Needs {
     pub(crate) stubs: BTreeMap<String, usize>,
     /// The same of the tools that `calls` checks name.
     pub(crate) called: BTreeMap<String, usize>,
-    /// Whether a case would pass with any reply.
+    /// Whether nothing is asked or measured of a case's reply.
     pub(crate) has_unchecked: bool,
+    /// The labels that cases expect, and their tags, whether or not those cases are selected.
+    pub(crate) labels: BTreeSet<String>,
+    pub(crate) tags: BTreeSet<String>,
 }
 
 impl Needs {
@@ -48,18 +55,32 @@ impl Needs {
         if grader.is_unreviewed(case) {
             return;
         }
-        let leaves = || grader.leaves_on(case);
+        let scores = &grader.scoring.scores;
+        let leaves = || grader.leaves_on(case).chain(scores.iter().flat_map(Score::leaves));
+        let preferences = scores.iter().filter(|score| score.is_preference()).count();
+        self.judge_calls += leaves().filter(|leaf| leaf.op == Op::Judge).count() - preferences;
         self.judged += usize::from(leaves().any(|leaf| leaf.op == Op::Judge));
         self.embedded += usize::from(leaves().any(|leaf| leaf.op == Op::Similar));
-        self.reads_trace |= leaves().any(|leaf| leaf.in_trace().is_some());
-        self.reads_cost |= leaves().any(Leaf::reads_cost);
+        self.reads_trace |= grader.places_on(case).any(|place| place.root == "trace");
+        self.reads_cost |= grader.places_on(case).any(|place| place.root == "costUsd");
         for name in leaves().filter_map(Leaf::function) {
             self.functions.entry(name.to_owned()).or_insert(case.line);
         }
         for name in leaves().flat_map(Leaf::tools) {
             self.called.entry(name.to_owned()).or_insert(case.line);
         }
-        self.has_unchecked |= grader.checks_nothing() && case.checks().is_empty();
+        self.has_unchecked |= grader.checks_nothing() && case.checks().is_empty() && scores.is_empty();
+    }
+
+    fn add_names(&mut self, case: &Case, grader: &Grader) {
+        if self.labels.len() <= MAX_DISTINCT_NAMES {
+            self.labels.extend(grader.scoring.classifier.as_ref().and_then(|classifier| classifier.expected_of(case)));
+        }
+        for tag in &case.tags {
+            if self.tags.len() <= MAX_DISTINCT_NAMES && !self.tags.contains(tag) {
+                self.tags.insert(tag.clone());
+            }
+        }
     }
 }
 
@@ -86,7 +107,10 @@ impl Reading {
                 .iter()
                 .for_each(|path| *self.paths.entry(path.to_string()).or_default() |= path.find(expected).is_some());
         }
-        self.has_other_readers |= grader.leaves_on(case).any(|leaf| leaf.op == Op::Custom);
+        let mut leaves = grader.leaves_on(case).chain(grader.scoring.scores.iter().flat_map(Score::leaves));
+        self.has_other_readers |= leaves.any(|leaf| leaf.op == Op::Custom)
+            || grader.scoring.classifier.is_some()
+            || grader.expected_paths_of_scores().next().is_some();
         // An empty one says that the suite's checks are all there is to expect.
         if self.first_expected.is_none() && (!paths.is_empty() || *expected != serde_json::json!({})) {
             self.first_expected = Some(expected.clone());
@@ -129,6 +153,7 @@ impl Dataset {
             }
             if let Some(grader) = rules.grader {
                 reading.add(&case, grader);
+                needs.add_names(&case, grader);
             }
             if selection.takes(&case) {
                 selected.push(key);

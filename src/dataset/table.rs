@@ -21,8 +21,8 @@ pub(super) const QUOTING_HINT: &str =
     "put a cell that has the separator or JSON in double quotes, and double each quote inside it";
 
 /// How spreadsheets in a few languages write true and false.
-const TRUE: [&str; 9] = ["true", "yes", "1", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"];
-const FALSE: [&str; 7] = ["false", "no", "0", "falsch", "faux", "falso", "onwaar"];
+pub(super) const TRUE: [&str; 9] = ["true", "yes", "1", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"];
+pub(super) const FALSE: [&str; 7] = ["false", "no", "0", "falsch", "faux", "falso", "onwaar"];
 
 #[derive(Clone, Default)]
 pub(super) struct Cell {
@@ -47,7 +47,7 @@ pub(super) struct Table {
     parts_of_input: Vec<String>,
     /// The paths whose columns go on with 0, 1, 2…, each before those that lead to it.
     lists: Vec<Vec<String>>,
-    header_line: usize,
+    pub(super) header_line: usize,
     /// Those that hold a case.
     pub(super) records: Vec<Record>,
     /// The decimal mark that its cells show.

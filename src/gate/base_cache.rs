@@ -33,6 +33,10 @@ impl BaseCache {
         if !matches!(plan.sampler.model().replies, Replies::Live(_)) {
             return Ok(None);
         }
+        // A judge compares whole answers, which a kept pass may have only masked.
+        if plan.setup.measures.preferences().next().is_some() {
+            return Ok(None);
+        }
         // Nothing tells when a deployment has been replaced.
         if plan.suite.config.app.as_ref().is_some_and(|app| app.is_deployment()) {
             return Ok(None);
@@ -48,6 +52,7 @@ impl BaseCache {
             "release": env!("CARGO_PKG_VERSION"),
             "setup": setup,
             "address": endpoint.base_url.as_str(),
+            "price": plan.target().price(),
             "code": code,
             "dataset": plan.suite.dataset.fingerprint(&Selection::default())?,
             "selected": plan.suite.selected,

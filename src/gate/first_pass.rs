@@ -9,8 +9,8 @@ use super::base_cache::BaseCache;
 use super::procedure::needs_a_second_look;
 use super::runs::{GateRuns, Lane};
 use super::suite_gate::{Baseline, GitBaseline};
-use super::{Rule, SuiteGate};
-use super::{borrowed, moved_cases};
+use super::{SuiteGate, borrowed, moved_cases};
+use crate::config::Rule;
 use crate::dataset::{CaseKey, Dataset, Selection};
 use crate::error::{Error, ErrorKind, Problem, Result};
 use crate::project::Project;
@@ -36,7 +36,7 @@ pub(super) async fn of_baseline(
         Baseline::Unusable { cause, changed_lockfile } => {
             Err(unusable_base(&gate.baseline_name, cause, changed_lockfile.as_deref()))
         }
-        Baseline::Git(base) => of_git_base(base, &gate.baseline_name, project, runs).await.map(Some),
+        Baseline::Git(base) => of_git_base(gate, base, project, runs).await.map(Some),
         Baseline::Stored(stored) => {
             if let Ok(plan) = &stored.plan {
                 runs.start(Lane::Baseline, plan.clone(), 1)?;
@@ -47,11 +47,12 @@ pub(super) async fn of_baseline(
 }
 
 async fn of_git_base(
+    gate: &SuiteGate,
     base: &GitBaseline,
-    name: &str,
     project: &Project,
     runs: &mut GateRuns<'_>,
 ) -> Result<BaselinePass> {
+    let name = &gate.baseline_name;
     let run = runs.start(Lane::Baseline, base.plan.clone(), 1)?;
     let at_its_commit = |mut report: Report, provenance| {
         report.head.git_commit = Some(base.commit.clone());
@@ -74,7 +75,9 @@ async fn of_git_base(
     if run.has_dead_tools() {
         return Err(unusable_base(name, "every call of its tools fails", lockfile));
     }
-    if pass.report.head.summary.pass == 0 {
+    // An answer that fails a check still has scores that could fall.
+    let summary = &pass.report.head.summary;
+    if summary.pass == 0 && (summary.fail == 0 || gate.measure_tests().is_empty()) {
         return Err(unusable_base(name, "no case passes on it, so none could get worse", lockfile));
     }
     if let Some(cache) = &base.cache {
@@ -99,7 +102,6 @@ fn unusable_base(name: &str, cause: &str, changed_lockfile: Option<&Path>) -> Er
 pub(super) async fn of_candidate(
     gate: &SuiteGate,
     baseline: Option<&BaselinePass>,
-    rule: Rule,
     runs: &mut GateRuns<'_>,
 ) -> Result<Vec<PairedCase>> {
     let given = gate.candidate_report.as_ref();
@@ -112,9 +114,9 @@ pub(super) async fn of_candidate(
             Cow::Owned(run.briefs())
         }
     };
-    let edited_input = match rule {
+    let edited_input = match gate.rule {
         Rule::Strict => EditedInput::SameCase,
-        Rule::Confirm => EditedInput::RemovedAndAdded,
+        Rule::Confirm | Rule::Net => EditedInput::RemovedAndAdded,
     };
     let mut cases = pair(&briefs_that_take_part(baseline, &gate.candidate)?, &candidate_briefs, edited_input);
     if let Baseline::Git(base) = &gate.baseline {
@@ -128,7 +130,7 @@ pub(super) async fn of_candidate(
             case.has_stale_baseline = gate.candidate.setup.dependencies.runs_code;
         }
     }
-    if let (Rule::Confirm, Ok(baseline_plan)) = (rule, gate.baseline_plan()) {
+    if let (Rule::Confirm | Rule::Net, Ok(baseline_plan)) = (gate.rule, gate.baseline_plan()) {
         prepare_second_looks(&cases, &gate.candidate, baseline_plan, runs)?;
     }
     Ok(cases)

@@ -1,4 +1,4 @@
-//! What the latest gate compared and found, for `blame` to go on from.
+//! What the latest gate compared and found, for `blame` and `accept` to go on from.
 
 use std::path::PathBuf;
 
@@ -33,6 +33,9 @@ pub(crate) struct GatedSuite {
     pub(crate) id: String,
     commit: Option<String>,
     pub(crate) regressions: Vec<CaseKey>,
+    /// A score that fell, and the cases where it fell most.
+    #[serde(default, rename = "fallenScore")]
+    pub(crate) fallen_score: Option<(String, Vec<CaseKey>)>,
 }
 
 impl LastGate {
@@ -43,6 +46,7 @@ impl LastGate {
                 id: results.candidate.suite_id.clone(),
                 commit: results.baseline()?.git_commit.clone(),
                 regressions: suite.regressions().collect(),
+                fallen_score: suite.fallen_score().map(|(name, cases)| (name.to_owned(), cases)),
             })
         };
         let baseline = match &options.against {

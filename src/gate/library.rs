@@ -6,7 +6,7 @@ use super::prepare::against_file_alone;
 use super::{Against, GateOptions};
 use crate::error::{Diagnostics, Error, ErrorKind, Problem, Result};
 use crate::project::Project;
-use crate::review::{Decision, SuiteEvent};
+use crate::review::{Decision, MeasureShift, SuiteEvent};
 use crate::run::{Control, RunOptions};
 
 /// What [`gate_suite`] found.
@@ -19,7 +19,8 @@ pub struct Judgement {
     pub passed: bool,
     /// The ids of the cases that regressed or broke, or likely did.
     pub regressions: Vec<String>,
-    /// Whether the suite fell as a whole, which it can without any one case being shown to.
+    /// Whether the suite fell as a whole, which it can without any one case being shown to: in its pass rate, in a
+    /// score or a label, or by going over a limit of its `gate`.
     pub fell: bool,
 }
 
@@ -56,13 +57,14 @@ pub async fn gate_suite(suite_id: &str, baseline: impl AsRef<Path>, options: Run
     }
     let verdict = review.verdict();
     if verdict.decision() == Some(Decision::Inconclusive) {
-        let outage = || Problem::new("an outage left the gate undecided").hint("run again");
+        let outage = || Problem::new("the gate is undecided, since samples or scores were lost").hint("run again");
         return Err(Error::new(ErrorKind::Inconclusive, review.notes().next().cloned().unwrap_or_else(outage)));
     }
     let blocking = review.listed().iter().filter(|listed| listed.blocks());
     Ok(Judgement {
         passed: verdict.decision() == Some(Decision::Pass),
         regressions: blocking.filter_map(|listed| listed.id.clone()).collect(),
-        fell: verdict.events().iter().any(|(event, _)| matches!(event, SuiteEvent::Fell(_))),
+        fell: verdict.events().iter().any(|(event, _)| matches!(event, SuiteEvent::Fell(_)))
+            || review.results().measures.iter().any(|result| result.shift == MeasureShift::Worse),
     })
 }

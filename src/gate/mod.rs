@@ -32,7 +32,7 @@ mod suite_gate;
 pub(crate) use all_suites::Gate;
 pub(crate) use last::LastGate;
 pub use library::{Judgement, gate_suite};
-pub(crate) use options::{Against, GateOptions, Rule};
+pub(crate) use options::{Against, GateOptions};
 pub(crate) use prepare::prepare;
 pub(crate) use save::{SAVED_SAMPLES, Saved, check_replaceable, save};
 pub(crate) use stored::open_candidate;

@@ -1,12 +1,14 @@
 //! Says what limited a gate's procedure, so that a reader knows how far to trust its verdict.
 
 use super::SuiteGate;
+use super::first_pass::BaselinePass;
+use super::procedure::MeasureTerms;
 use super::runs::{GateRuns, Lane};
 use super::suite_gate::Baseline;
 use crate::error::Problem;
 use crate::report::{Outcome, PairedCase, Standing};
-use crate::review::Provenance;
-use crate::text::count;
+use crate::review::{Measure, Provenance};
+use crate::text::{count, quoted_list};
 
 /// `provenance` is missing where the suite is new.
 pub(super) fn on_limits(
@@ -24,7 +26,7 @@ pub(super) fn on_limits(
     if provenance != Provenance::Stored {
         notes.extend(on_errors_of_the_base(gate, cases, runs));
     }
-    if cases.iter().all(|case| case.baseline_rate().passed == 0) {
+    if cases.iter().all(|case| case.baseline_rate().passed == 0) && gate.measure_tests().is_empty() {
         notes.push(
             Problem::new("no case passes on the baseline, so none could get worse").hint("save it again once some do"),
         );
@@ -33,6 +35,37 @@ pub(super) fn on_limits(
         notes.extend(on_single_samples(gate, cases));
     }
     notes
+}
+
+/// Names the scores that a stored baseline does not have, or has as they were measured in another way.
+pub(super) fn on_missing_measures(
+    gate: &SuiteGate,
+    baseline: Option<&BaselinePass>,
+    terms: &MeasureTerms,
+) -> Vec<Problem> {
+    let Some(stored) = baseline.filter(|pass| pass.provenance == Provenance::Stored) else { return Vec::new() };
+    let unknown = terms.tests.iter().filter(|(test, is_known)| !is_known && test.preference().is_none());
+    let mut names: Vec<&str> = Vec::new();
+    for (test, _) in unknown {
+        names.push(match &test.measure {
+            Measure::Score(score) => &score.name,
+            Measure::Precision(_) | Measure::Recall(_) => "classify",
+            Measure::Cost => "maxCostIncrease",
+            Measure::Tokens | Measure::Latency => "maxTokenIncrease",
+        });
+    }
+    names.dedup();
+    if names.is_empty() {
+        return Vec::new();
+    }
+    let lack = if stored.report.head.measures.scores.is_empty() {
+        "has no scores"
+    } else {
+        "was not measured as today's suite is"
+    };
+    let remedy = if gate.baseline_plan().is_ok() { "it was asked again" } else { "nothing can be compared" };
+    let message = format!("the baseline {lack}, so {remedy} for {}", quoted_list(names));
+    vec![Problem::new(message).hint("save it again with `promptmgr baseline save`, on the code that it stands for")]
 }
 
 fn on_a_replay_gap(runs: &GateRuns) -> Option<Problem> {
@@ -72,14 +105,14 @@ fn on_unaskable_inputs(gate: &SuiteGate, runs: &GateRuns) -> Option<Problem> {
 
 fn on_errors_of_the_base(gate: &SuiteGate, cases: &[PairedCase], runs: &GateRuns) -> Option<Problem> {
     let began_with_an_error = |case: &&PairedCase| {
-        case.baseline.is_some_and(|before| before.first.outcome == Outcome::Error) && !case.is_known_failure()
+        case.baseline.as_ref().is_some_and(|before| before.first.outcome == Outcome::Error) && !case.is_known_failure()
     };
     let with_errors: Vec<&PairedCase> = cases.iter().filter(began_with_an_error).collect();
     if with_errors.is_empty() {
         return None;
     }
     let hides_a_failure = |case: &&&PairedCase| {
-        case.baseline_rate().is_none() && case.candidate.is_some_and(|now| now.first.outcome == Outcome::Fail)
+        case.baseline_rate().is_none() && case.candidate.as_ref().is_some_and(|now| now.first.outcome == Outcome::Fail)
     };
     let hidden = with_errors.iter().filter(hides_a_failure).count();
     let name = &gate.baseline_name;
@@ -99,7 +132,7 @@ fn on_errors_of_the_base(gate: &SuiteGate, cases: &[PairedCase], runs: &GateRuns
 }
 
 fn on_single_samples(gate: &SuiteGate, cases: &[PairedCase]) -> Option<Problem> {
-    let has_one_sample = cases.iter().filter_map(|case| case.baseline).all(|before| before.tally.total() <= 1);
+    let has_one_sample = cases.iter().filter_map(|case| case.baseline.as_ref()).all(|before| before.tally.total() <= 1);
     let verdict_rests_on_it =
         why_never_askable(gate).is_some() || cases.iter().any(|case| case.standing == Standing::Broken);
     if !(has_one_sample && verdict_rests_on_it) {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::config::Rule;
 use crate::report::DEFAULT_ALPHA;
 use crate::review::{Depth, Policy};
 use crate::run::RunOptions;
@@ -12,7 +13,8 @@ pub(crate) struct GateOptions {
     pub(crate) against: Against,
     /// A report, or a folder of them, that stands in for the candidate's first pass.
     pub(crate) candidate: Option<PathBuf>,
-    pub(crate) rule: Rule,
+    /// Without one, each suite has its own.
+    pub(crate) rule: Option<Rule>,
     /// The budget for false alarms, of all suites together.
     pub(crate) alpha: f64,
     pub(crate) policy: Policy,
@@ -31,7 +33,7 @@ impl GateOptions {
             run,
             against,
             candidate: None,
-            rule: Rule::Confirm,
+            rule: None,
             alpha: DEFAULT_ALPHA,
             policy: Policy::default(),
             all: true,
@@ -47,14 +49,4 @@ pub(crate) enum Against {
     Base(Option<String>),
     /// A report, or a folder of them.
     Baseline(PathBuf),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-pub(crate) enum Rule {
-    /// Block on a fall that more samples confirm
-    #[default]
-    Confirm,
-    /// Block on any case whose status fell
-    Strict,
 }

@@ -3,15 +3,16 @@
 use std::time::Instant;
 
 use super::first_pass::{self, BaselinePass};
+use super::procedure::{self, MeasureTerms, Settlement, Terms};
 use super::runs::{FinishedRuns, GateRuns, Lane};
 use super::suite_gate::Baseline;
-use super::{GateOptions, Rule, SuiteGate, borrowed, notes, procedure, silent_app};
+use super::{GateOptions, SuiteGate, borrowed, notes, silent_app};
+use crate::config::Rule;
 use crate::error::{Problem, Result};
 use crate::project::Project;
-use crate::report::{Cases, PairedCase, Spent, Standing};
+use crate::report::{Cases, Outcome, PairedCase, Spent, Standing};
 use crate::review::{
-    BaselineOrigin, BroadTest, Circumstances, HeldAgainst, Provenance, SampleStores, SuiteFiles, SuiteResults,
-    SuiteReview,
+    BaselineOrigin, Circumstances, HeldAgainst, Provenance, SampleStores, SuiteFiles, SuiteResults, SuiteReview,
 };
 use crate::run::Control;
 
@@ -19,7 +20,7 @@ use crate::run::Control;
 #[derive(Default)]
 struct Settled {
     cases: Vec<PairedCase>,
-    broad: Option<BroadTest>,
+    settlement: Settlement,
     notes: Vec<Problem>,
 }
 
@@ -30,21 +31,29 @@ impl SuiteGate {
         let mut runs = GateRuns::new(project, control, self.candidate.suite_id());
         let (baseline, settled) = match first_pass::of_baseline(self, project, &mut runs).await {
             Ok(baseline) => {
-                let settled = self.settle_cases(baseline.as_ref(), options.rule, &mut runs).await;
+                let settled = self.settle_cases(baseline.as_ref(), &mut runs).await;
                 (baseline, settled)
             }
             Err(error) => (None, Err(error)),
         };
         let finished = runs.finish(settled.as_ref().err().cloned()).await;
-        let Settled { cases, broad, notes } = settled.unwrap_or_default();
+        let Settled { cases, settlement, notes } = settled.unwrap_or_default();
+        let Settlement { broad, measures, is_baseline_remeasured, net } = settlement;
 
-        let results =
-            SuiteResults { cases, broad, ..self.results_without_cases(baseline.as_ref(), &finished, project) };
+        let results = SuiteResults {
+            cases,
+            broad: broad.filter(|_| baseline.is_some()),
+            measures,
+            is_baseline_remeasured,
+            removed_scores: self.removed_scores(),
+            net,
+            ..self.results_without_cases(baseline.as_ref(), &finished, project)
+        };
         let mut circumstances = Circumstances { notes, ..self.circumstances(&results, &finished, project) };
         if let Baseline::Git(base) = &self.baseline
             && circumstances.stopped.is_none()
         {
-            match borrowed::judge(base, &self.baseline_name, &results.cases) {
+            match borrowed::judge(base, &self.baseline_name, &results) {
                 Ok(note) => circumstances.notes.extend(note),
                 Err(doubt) => circumstances.stopped = Some(doubt),
             }
@@ -60,23 +69,56 @@ impl SuiteGate {
     }
 
     /// The candidate's first pass, and then the samples that confirm or clear what looks worse.
-    async fn settle_cases(
-        &self,
-        baseline: Option<&BaselinePass>,
-        rule: Rule,
-        runs: &mut GateRuns<'_>,
-    ) -> Result<Settled> {
-        let mut cases = first_pass::of_candidate(self, baseline, rule, runs).await?;
-        if rule == Rule::Strict {
-            for case in &mut cases {
-                case.standing = case.strict_standing();
-            }
-            return Ok(Settled { cases, ..Settled::default() });
-        }
+    async fn settle_cases(&self, baseline: Option<&BaselinePass>, runs: &mut GateRuns<'_>) -> Result<Settled> {
+        let mut cases = first_pass::of_candidate(self, baseline, runs).await?;
+        self.check_cost_is_known(&cases)?;
         let provenance = baseline.map(|baseline| baseline.provenance);
-        let broad = procedure::settle(&mut cases, provenance.unwrap_or(Provenance::Fresh), self.alpha, runs).await?;
-        let notes = notes::on_limits(self, provenance, &cases, runs);
-        Ok(Settled { cases, broad: baseline.is_some().then_some(broad), notes })
+        let terms = Terms {
+            rule: self.rule,
+            must_hold: self.candidate.suite.config.gate.must_hold.clone(),
+            provenance: provenance.unwrap_or(Provenance::Fresh),
+            alpha: self.alpha,
+            measures: self.measure_terms(baseline, &cases),
+        };
+        let settlement = procedure::settle(&mut cases, &terms, runs).await?;
+        let mut notes = notes::on_missing_measures(self, baseline, &terms.measures);
+        if self.rule != Rule::Strict {
+            notes.extend(notes::on_limits(self, provenance, &cases, runs));
+        }
+        Ok(Settled { cases, settlement, notes })
+    }
+
+    fn measure_terms(&self, baseline: Option<&BaselinePass>, cases: &[PairedCase]) -> MeasureTerms {
+        let mut tests = Vec::new();
+        if let Some(baseline) = baseline {
+            for test in self.measure_tests() {
+                let is_known = test.is_known_to(&baseline.report.head.measures, &self.candidate.setup.measures, cases);
+                tests.push((test, is_known));
+            }
+        }
+        MeasureTerms { tests, is_replayed: self.candidate.setup.replayed }
+    }
+
+    /// What planning could not tell: an app may ask a model that has no price, and a provider may count no tokens.
+    fn check_cost_is_known(&self, cases: &[PairedCase]) -> Result<(), Problem> {
+        let first_samples = cases.iter().filter_map(|case| case.candidate.as_ref()).map(|now| &now.first);
+        let mut answered = first_samples.filter(|sample| matches!(sample.outcome, Outcome::Pass | Outcome::Fail));
+        let has_limit = self.candidate.suite.config.gate.max_cost_increase.is_some();
+        if !has_limit || answered.all(|sample| sample.cost_usd().is_some()) {
+            return Ok(());
+        }
+        let problem = Problem::new("`maxCostIncrease` needs the cost of each sample, which is not known");
+        Err(problem.hint("add each model to its provider's `prices`, and see that its replies count their tokens"))
+    }
+
+    /// The names of the scores that the baseline has of its own, and today's suite does not.
+    fn removed_scores(&self) -> Vec<String> {
+        let before = match &self.baseline {
+            Baseline::Git(base) => base.plan.suite.grader.own_score_names.clone(),
+            Baseline::Stored(stored) => stored.report.head.measures.scores.iter().map(|it| it.name.clone()).collect(),
+            Baseline::Missing | Baseline::Unusable { .. } => Vec::new(),
+        };
+        before.into_iter().filter(|name| self.candidate.setup.measures.score(name).is_none()).collect()
     }
 
     fn results_without_cases(
@@ -139,5 +181,7 @@ fn nothing_was_tested(cases: &[PairedCase]) -> Option<Problem> {
     let mut present = cases.iter().filter(|case| !case.is_removed).peekable();
     let are_all_unreviewed = present.peek().is_some() && present.all(|case| case.standing == Standing::Unreviewed);
     let problem = Problem::new("no case has an `expected`, so nothing was tested");
-    are_all_unreviewed.then(|| problem.hint("review them with `promptmgr accept`"))
+    are_all_unreviewed.then(|| {
+        problem.hint("review them with `promptmgr accept`, or where the checks need none, write `\"expected\": {}`")
+    })
 }

@@ -29,6 +29,9 @@ pub(crate) async fn prepare(project: &Project, options: &GateOptions, found: &mu
         }
         Against::Base(reference) => preparation.against_git(reference.as_deref()).await,
     };
+    for suite in &suites {
+        preparation.found.take(suite.check_prices(project));
+    }
     Gate { suites, review: preparation.review }
 }
 
@@ -75,7 +78,9 @@ impl<'a> Preparation<'a> {
                 candidate_report = self.found.take(open_candidate(&candidate.out, &candidate, self.project));
             }
             let baseline_name = "baseline".to_owned();
-            gates.push(SuiteGate { candidate, candidate_report, baseline: Baseline::Missing, baseline_name, alpha });
+            let rule = self.options.rule.or(candidate.suite.config.gate.rule).unwrap_or_default();
+            let baseline = Baseline::Missing;
+            gates.push(SuiteGate { candidate, candidate_report, baseline, baseline_name, alpha, rule });
         }
         gates
     }

@@ -12,8 +12,8 @@ use crate::dataset::CaseKey;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lock::lock;
 use crate::project::Project;
-use crate::report::{Observation, Outcome, Side};
-use crate::run::{Control, Finished, Job, Plan, RunEvent, SuiteRun, schedule};
+use crate::report::{Observation, Outcome, Preference, Ruling, Side};
+use crate::run::{AnswerComparison, Control, Finished, Job, Plan, RunEvent, SuiteRun, schedule};
 
 /// What each of a gate's runs is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -134,14 +134,24 @@ impl<'a> GateRuns<'a> {
 
     /// What goes wrong with a sample makes it no evidence, unless it shows that the candidate itself cannot run.
     async fn draw_one(&self, lane_run: &LaneRun, job: Job) -> Result<Observation> {
-        let no_evidence = Observation::from(Outcome::NoEvidence);
         if lane_run.fault.get().is_some() {
-            return Ok(no_evidence);
+            return Ok(Outcome::NoEvidence.into());
         }
-        let error = match lane_run.draw(job).await {
-            Ok(observation) => return Ok(observation),
-            Err(error) => error,
-        };
+        lane_run.draw(job).await.or_else(|error| self.excuse(lane_run, error).map(|()| Outcome::NoEvidence.into()))
+    }
+
+    /// The same for a judge's comparison.
+    async fn compare_one(&self, lane_run: &LaneRun, comparison: &AnswerComparison<'_>, job: Job) -> Result<Ruling> {
+        let lost = |error: &Error| Ruling { preference: Preference::Lost, reason: error.first_problem().message };
+        if let Some(fault) = lane_run.fault.get() {
+            return Ok(lost(fault));
+        }
+        let compared = lane_run.run.compare(comparison, &job.case).await;
+        compared.or_else(|error| self.excuse(lane_run, error.clone()).map(|()| lost(&error)))
+    }
+
+    /// Notes an error that only leaves the gate with less evidence, and gives any other back.
+    fn excuse(&self, lane_run: &LaneRun, error: Error) -> Result<()> {
         // Only the first error of each kind is kept, since the later ones repeat it.
         let sampler = &lane_run.run.plan.sampler;
         if sampler.model().is_replayed() {
@@ -154,7 +164,7 @@ impl<'a> GateRuns<'a> {
         } else {
             return Err(error);
         }
-        Ok(no_evidence)
+        Ok(())
     }
 
     /// The jobs that draw one lane's samples, each into its request's position among the `observations`.
@@ -230,6 +240,40 @@ impl SampleSource for GateRuns<'_> {
             }
         }
         Ok(std::mem::take(&mut *lock(&observations)))
+    }
+
+    fn has_first_answers_of_the_candidate(&self) -> bool {
+        self.in_lane(Lane::Candidate).is_some_and(|candidate| candidate.run.has_first_pass())
+    }
+
+    async fn compare(&mut self, score: &str, requests: &[SampleRequest]) -> Result<Vec<Ruling>> {
+        let rulings = Mutex::new(vec![Ruling::from(Preference::Lost); requests.len()]);
+        let old = self.in_lane(Lane::Baseline).map(|baseline| baseline.run.latest_answers());
+        for lane in [Lane::Candidate, Lane::CandidateOnRemoved] {
+            let of_lane = requests.iter().enumerate().filter(|(_, request)| Lane::of(request) == lane);
+            let positions: HashMap<CaseKey, usize> =
+                of_lane.map(|(position, request)| (request.key, position)).collect();
+            let (Some(old), Some(lane_run)) = (&old, self.in_lane(lane).filter(|_| !positions.is_empty())) else {
+                continue;
+            };
+            let comparison = AnswerComparison { score, old, new: &lane_run.run.latest_answers() };
+            let (this, comparison, positions, rulings) = (&*self, &comparison, &positions, &rulings);
+            let compare = move |job: Result<Job>| async move {
+                let job = job?;
+                let position = positions[&job.case.key()];
+                let ruling = this.compare_one(lane_run, comparison, job).await?;
+                lock(rulings)[position] = ruling;
+                Ok(())
+            };
+            let jobs = lane_run.run.jobs(move |key| 0..u32::from(positions.contains_key(&key)))?;
+            let jobs: Jobs = Box::new(jobs.map(move |job| compare(job).boxed()));
+            (self.control.emit)(RunEvent::SearchStarted { name: &format!("{}, judging `{score}`", self.suite_id) });
+            let scheduled =
+                schedule(jobs, || lane_run.run.plan.sampler.limits.comparisons_at_once(), self.control).await;
+            (self.control.emit)(RunEvent::StageEnded);
+            scheduled?;
+        }
+        Ok(std::mem::take(&mut *lock(&rulings)))
     }
 }
 

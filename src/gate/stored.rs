@@ -82,7 +82,7 @@ pub(crate) fn open_candidate(path: &Path, plan: &Plan, project: &Project) -> Res
         return refuse("other cases", hint);
     }
     if let Some(file) = plan.file_edited_since(&report.head, project)? {
-        return refuse(&format!("an earlier `{}`, which its tools may read", shown(&file).display()), make_it_again);
+        return refuse(&format!("an earlier `{}`, which its code may read", shown(&file).display()), make_it_again);
     }
     Ok(report)
 }

@@ -4,10 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::base_cache::BaseCache;
+use crate::config::Rule;
 use crate::error::Problem;
 use crate::git::Checkout;
+use crate::project::Project;
 use crate::report::{DEFAULT_ALPHA, Report};
-use crate::run::Plan;
+use crate::review::MeasureTest;
+use crate::run::{Forecast, Plan};
 
 pub(crate) struct SuiteGate {
     pub(crate) candidate: Plan,
@@ -18,6 +21,7 @@ pub(crate) struct SuiteGate {
     pub(crate) baseline_name: String,
     /// This suite's share of the budget for false alarms.
     pub(super) alpha: f64,
+    pub(super) rule: Rule,
 }
 
 /// What the candidate is held against.
@@ -59,6 +63,7 @@ impl SuiteGate {
             baseline: Baseline::Stored(Box::new(StoredBaseline { report: report.into(), plan: Ok(current) })),
             baseline_name: "current".to_owned(),
             alpha: DEFAULT_ALPHA,
+            rule: Rule::Confirm,
         }
     }
 
@@ -85,17 +90,40 @@ impl SuiteGate {
         matches!(self.baseline, Baseline::Stored(_))
     }
 
-    /// The sides that still have to run every case.
-    pub(crate) fn first_passes(&self) -> Vec<&Plan> {
-        let mut plans = Vec::new();
-        if let Baseline::Git(base) = &self.baseline
-            && base.cache.as_ref().and_then(BaseCache::open).is_none()
-        {
-            plans.push(&base.plan);
+    /// The tests of its scores, labels and limits.
+    pub(super) fn measure_tests(&self) -> Vec<MeasureTest> {
+        MeasureTest::all_of(&self.candidate.suite, &self.candidate.setup.measures)
+    }
+
+    /// What the sides that still have to run every case would ask.
+    pub(crate) fn forecasts(&self, project: &Project) -> Vec<Result<Forecast, Problem>> {
+        let today = &self.candidate.setup.measures;
+        let baseline = match &self.baseline {
+            Baseline::Git(base) if base.cache.as_ref().and_then(BaseCache::open).is_none() => Some(&base.plan),
+            Baseline::Stored(stored) => {
+                let before = &stored.report.head.measures;
+                let lacks_a_score =
+                    today.scores.iter().any(|it| it.is_preference || before.score(&it.name) != Some(it));
+                stored.plan.as_ref().ok().filter(|_| lacks_a_score)
+            }
+            _ => None,
+        };
+        let mut forecasts = Vec::from_iter(baseline.map(|plan| plan.forecast(project)));
+        if self.candidate_report.is_none() || today.preferences().next().is_some() {
+            forecasts.push(self.candidate.forecast_with_comparisons(project, usize::from(baseline.is_some())));
         }
-        if self.candidate_report.is_none() {
-            plans.push(&self.candidate);
-        }
-        plans
+        forecasts
+    }
+
+    /// Refuses a limit on cost that could not be kept. An app's models are known only once it has run.
+    pub(super) fn check_prices(&self, project: &Project) -> Result<(), Problem> {
+        let suite = &self.candidate.suite.config;
+        let plans = [Some(&self.candidate), self.baseline_plan().ok().filter(|_| !self.is_against_a_report())];
+        let mut models = plans.into_iter().flatten().flat_map(|plan| plan.sampler.subject.harness.models());
+        let unpriced = models.find(|model| !model.target.is_for_an_app && model.target.price().is_none());
+        let Some(model) = unpriced.filter(|_| suite.gate.max_cost_increase.is_some()) else { return Ok(()) };
+        let message = format!("`maxCostIncrease` needs the price of `{}`, which is not known", model.target.name());
+        let problem = project.problem_below(suite, &["gate", "maxCostIncrease"], message);
+        Err(problem.hint("add it to the provider's `prices`, or use `maxTokenIncrease`"))
     }
 }

@@ -6,6 +6,7 @@ mod app;
 mod declared_tools;
 pub(crate) mod doctor;
 mod flow;
+mod gate_policy;
 mod imports;
 mod includes;
 mod jinja;
@@ -117,8 +118,9 @@ impl Project {
     pub(crate) fn cases_in(&self, path: PathBuf, suite: &SuiteConfig) -> Dataset {
         let dataset = Dataset::new(path, &self.root, || {
             let Some(grader) = self.load_grader(suite, &mut Diagnostics::default()) else { return Default::default() };
-            let read = grader.leaves().flat_map(crate::check::Leaf::expected_paths).collect();
-            let schema = grader.schema.map(|schema| std::sync::Arc::unwrap_or_clone(schema.source));
+            let of_checks = grader.leaves().flat_map(crate::check::Leaf::expected_paths);
+            let read = of_checks.chain(grader.expected_paths_of_scores()).collect();
+            let schema = grader.schema.map(|schema| serde_json::Value::clone(&schema.source));
             dataset::Fields { schema, read, own_names: None }
         });
         let dataset = dataset.with_own_names(suite.columns.as_ref().map(OwnNames::new));
@@ -144,8 +146,16 @@ impl Project {
 
     /// A problem at the line of one of a suite's keys.
     pub(crate) fn problem_in(&self, suite: &SuiteConfig, key: &str, message: String) -> Problem {
-        let index = self.config.suites.iter().position(|other| std::ptr::eq(other, suite)).unwrap_or_default();
-        self.document.problem(&["suites", &index.to_string(), key], message)
+        self.problem_below(suite, &[key], message)
+    }
+
+    /// The same for a key further down.
+    pub(crate) fn problem_below(&self, suite: &SuiteConfig, keys: &[&str], message: String) -> Problem {
+        let suites = &self.config.suites;
+        // Two suites may have one id by mistake, and a suite's config may be a copy.
+        let index = suites.iter().position(|other| std::ptr::eq(other, suite));
+        let index = index.or_else(|| suites.iter().position(|other| other.id == suite.id)).unwrap_or_default();
+        self.document.problem(&[&["suites", index.to_string().as_str()], keys].concat(), message)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::prompt_loading::{SelectedCases, refuse_a_version};
 use super::{Project, Prompt, SuiteFlow, Target, file_name_for};
-use crate::check::{Assertions, Check, Grader, Op, Schema, Template, slips_in_schema};
+use crate::check::{Assertions, Check, Classifier, Grader, Op, Schema, Score, Scoring, Template, slips_in_schema};
 use crate::config::SuiteConfig;
 use crate::config::document::{Document, Node};
 use crate::dataset::{CaseKey, Dataset, Needs, Rules, Selection, habit_in_rubric};
@@ -105,7 +105,8 @@ impl Project {
         let rules = Rules { grader: grader.as_deref(), prompt: prompt.as_ref(), sends_input_as_it_is };
         let errors_before_survey = found.errors.len();
         let (selected, needs) = dataset.survey(rules, selection, found);
-        if needs.has_unchecked {
+        let is_dataset_sound = found.errors.len() == errors_before_survey;
+        if needs.has_unchecked && !config.gate.has_labels() {
             let message = format!("the suite `{}` checks nothing, so any reply would pass", config.id);
             let hint = "add a check, or remove `assertionsPath` to compare the output with `expected`";
             found.error(self.problem_in(config, "assertionsPath", message).hint(hint));
@@ -129,7 +130,12 @@ impl Project {
         {
             found.warn(warning);
         }
-        Some(Suite { selected, needs, ..suite? })
+        let suite = Suite { selected, needs, ..suite? };
+        // The gate of a base is never used.
+        if is_dataset_sound && self.lender.is_none() {
+            self.check_gate_policy(&suite, found);
+        }
+        Some(suite)
     }
 
     /// A suite to talk to, whose dataset may still be empty.
@@ -184,7 +190,8 @@ impl Project {
         let read = |path: &Option<String>| Document::read_json(&self.resolve(path.as_ref()?)).ok()?.root.value();
         let checks = serde_json::json!([read(&suite.schema_path), read(&suite.assertions_path), suite.unwrap_json]);
         let graders = [&suite.judge, &suite.embeddings].into_iter().flatten().map(|model| serde_json::json!(model));
-        CaseKey::of(&[checks].into_iter().chain(graders).map(json::canonical).collect::<String>())
+        let classify = suite.classify.iter().map(|path| serde_json::json!(path));
+        CaseKey::of(&[checks].into_iter().chain(graders).chain(classify).map(json::canonical).collect::<String>())
     }
 
     pub(crate) fn load_grader(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> Option<Grader> {
@@ -202,10 +209,17 @@ impl Project {
             let path = found.take(self.existing(suite, "assertionsPath", path))?;
             read_assertions(&path, found)
         });
-        if matches!(schema, Some(None)) || matches!(assertions, Some(None)) {
+        let classifier = suite.classify.as_ref().map(|path| {
+            let mistake = |cause| self.problem_in(suite, "classify", cause).hint("write it as in `output.intent`");
+            found.take(Classifier::new(path).map_err(mistake))
+        });
+        if matches!(schema, Some(None)) || matches!(assertions, Some(None)) || matches!(classifier, Some(None)) {
             return None;
         }
-        Some(Grader::new(schema.flatten(), assertions.flatten()))
+        let (assertions, scores) = assertions.flatten().unzip();
+        let scoring =
+            Scoring { scores: scores.unwrap_or_default().into(), classifier: classifier.flatten().map(Arc::new) };
+        Some(Grader::new(schema.flatten(), assertions, scoring))
     }
 
     /// The file that `--record` writes for this version of the prompt at this provider.
@@ -254,11 +268,13 @@ fn without_keywords(schema: &Schema) -> Option<Problem> {
     (!idle.is_empty()).then(|| Problem::new(message).hint(hint))
 }
 
-fn read_assertions(path: &Path, found: &mut Diagnostics) -> Option<(Assertions, Vec<Check>)> {
+type CompiledChecks = (Assertions, Vec<Check>);
+
+fn read_assertions(path: &Path, found: &mut Diagnostics) -> Option<(CompiledChecks, Vec<Score>)> {
     let mut document = found.take(Document::read_json(path))?;
     let (mut own, written) = (Diagnostics::default(), document.root.clone());
     let read = document.typed::<Assertions>(&mut own).map(|assertions| {
-        let checks = assertions.compile(|at, cause| {
+        let mut refuse = |at: &[&str], cause: String| {
             // A key that was cut out for its own mistake must not be missed as well.
             let keys = |root: &Node| at.iter().try_fold(root, |node, step| node.child(step))?.value();
             if keys(&written) != keys(&document.root) {
@@ -266,17 +282,21 @@ fn read_assertions(path: &Path, found: &mut Diagnostics) -> Option<(Assertions, 
             }
             let hint = match at {
                 [_, field, _] => format!("correct this matcher of `{field}`"),
+                ["scores", ..] => "correct this score".to_owned(),
                 _ => "correct this check".to_owned(),
             };
             own.error(document.problem(at, cause).hint(hint));
-        });
-        (assertions, checks)
+        };
+        let checks = assertions.compile(&mut refuse);
+        let scores = assertions.compile_scores(&written.value().unwrap_or_default(), &mut refuse);
+        (assertions, checks, scores)
     });
-    let (assertions, checks) = found.take(own.finish(read))?;
-    let judges = checks.iter().flat_map(Check::leaves).filter(|leaf| leaf.op == Op::Judge);
+    let (assertions, checks, scores) = found.take(own.finish(read))?;
+    let leaves = checks.iter().flat_map(Check::leaves).chain(scores.iter().flat_map(Score::leaves));
+    let judges = leaves.filter(|leaf| leaf.op == Op::Judge);
     for (part, warning) in judges.filter_map(|leaf| habit_in_rubric(leaf.written_operand()?.as_str()?)) {
         let text = &document.file.text;
         found.warn(warning.at(path, line_of(text, text.find(part).unwrap_or_default())));
     }
-    Some((assertions, checks))
+    Some(((assertions, checks), scores))
 }

@@ -173,7 +173,7 @@ impl Project {
         helpers.map(|(key, op, cases, helper)| {
             let target = || {
                 let helper = helper.ok_or_else(|| {
-                    self.problem_in(config, key, format!("a `{op}` check needs a model to ask"))
+                    self.problem_in(config, key, format!("a `{op}` check or score needs a model to ask"))
                         .hint(format!("add `{key}: {{provider, model}}` to the suite"))
                 })?;
                 let mut target = self.target_at(&helper.provider, &helper.model)?;

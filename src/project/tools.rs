@@ -145,7 +145,8 @@ impl Suite {
                 [] => "export it from the suite's `toolsModule`, under `checks`".to_owned(),
                 _ => choose_from(name, functions.iter().map(String::as_str)),
             };
-            let problem = Problem::new(format!("a check on this case calls `{name}`, and there is no such function"));
+            let problem =
+                Problem::new(format!("a check or score on this case calls `{name}`, and there is no such function"));
             found.error(problem.at(&self.dataset.path, *line).hint(hint));
         }
     }

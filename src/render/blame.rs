@@ -3,6 +3,7 @@
 use super::findings::{self, Line, Tone};
 use super::style::{FAINT, STRONG, paint};
 use super::{Screen, Shield, units};
+use crate::check::ScoreBar;
 use crate::explain::blame::Blame;
 use crate::review::{BlamedCase, BlamedCause, Hunk, WholeFile};
 use crate::text::{clip, count};
@@ -11,6 +12,13 @@ pub(super) fn lines(blamed: &BlamedCase, shield: Shield) -> Vec<Line> {
     let plain = |value: String| Line { lead: String::new(), value, tone: Tone::Plain };
     let mut lines: Vec<_> =
         blamed.not_sure.iter().map(|why| plain(format!("not sure of the cause: {}", shield.text(why)))).collect();
+    if let Some(ScoreBar { name, bar }) = &blamed.score {
+        let (name, bar) = (shield.short(name), (bar * 1e4).round() / 1e4);
+        lines.insert(
+            0,
+            plain(format!("a sample passes here if `{name}` is no worse than {bar}, halfway from old to new")),
+        );
+    }
     for (index, BlamedCause { hunks, settings, with, without }) in blamed.causes.iter().enumerate() {
         let (lead, it) = match (index, hunks.len() + settings.len()) {
             (0, 1) => ("caused by this".to_owned(), "it"),

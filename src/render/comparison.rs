@@ -4,18 +4,20 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::review::markdown::{code, prose};
+use super::review::markdown::{code, code_in_a_table, prose};
+use super::scores::Digits;
 use super::style::{FAINT, STRONG, paint};
 use super::{Screen, Shield, page, units};
-use crate::explain::compare::{Column, Comparison, Gap};
-use crate::stats::Rate;
-use crate::text::count;
+use crate::explain::compare::{Column, Comparison, Gap, ScoreGap};
+use crate::stats::{Interval, Rate};
+use crate::text::{clip, count};
 
 /// All of its text has passed the shield. Each table starts with its header.
 #[derive(Serialize)]
 struct Text {
     id: String,
     table: Vec<Vec<String>>,
+    scores: Vec<Vec<String>>,
     verdict: Vec<String>,
     differences: Vec<Vec<String>>,
     more: String,
@@ -69,13 +71,16 @@ impl Text {
             .map(|case| [shield.short(&case.case_id)].into_iter().chain(case.rates.iter().map(cell)).collect());
         let letters = ["case".to_owned()].into_iter().chain((0..columns.len()).map(letter)).collect();
         let more = match differences.len().saturating_sub(max_cases) {
-            0 if differences.is_empty() && comparison.errors.is_empty() => "No case differs.".to_owned(),
+            0 if differences.is_empty() && comparison.errors.is_empty() => {
+                if comparison.scores.is_empty() { "No case differs." } else { "" }.to_owned()
+            }
             0 => String::new(),
             more => format!("{} differ too; `--format json` lists all.", count(more, "more case")),
         };
         Self {
             id: shield.short(&comparison.suite_id),
             table: [header.to_vec()].into_iter().chain(columns.iter().enumerate().map(row)).collect(),
+            scores: score_table(comparison, shield),
             verdict: verdict(comparison, shield),
             differences: [letters].into_iter().chain(cases).collect(),
             more,
@@ -85,32 +90,96 @@ impl Text {
     }
 }
 
-fn verdict(Comparison { columns, best, cheapest, .. }: &Comparison, shield: Shield) -> Vec<String> {
+/// A row for each score of each column, under a header. Empty where there is no score and no label.
+fn score_table(Comparison { columns, best, scores, .. }: &Comparison, shield: Shield) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    for score in scores {
+        for (index, column) in columns.iter().enumerate().filter(|(_, column)| column.complete) {
+            let gap = column.scores_against_best.iter().find(|gap| gap.name == score.name);
+            let digits = Digits::of(score.width(), gap.map_or(0.0, |gap| gap.change));
+            let mean = column.measures.scores.get(&score.name).and_then(|summary| summary.mean);
+            let against = |gap: &ScoreGap| {
+                let figure = match gap.preferences {
+                    Some(it) => {
+                        format!("won {}, lost {}, contradictions {}", it.new_wins, it.old_wins, it.contradictions)
+                    }
+                    None => digits.change(gap.change, gap.interval),
+                };
+                format!("{figure}{}", if gap.measurably_worse { ", worse" } else { "" })
+            };
+            let falls =
+                gap.into_iter().flat_map(|gap| &gap.fell_most).map(|id| clip(&shield.text(id), 30).into_owned());
+            rows.push(vec![
+                format!("{}  {}", letter(index), shield.short(&score.name)),
+                mean.map_or("-".to_owned(), |mean| digits.plain(mean)),
+                gap.map_or(if *best == Some(index) { "best" } else { "not tested" }.to_owned(), against),
+                falls.collect::<Vec<_>>().join(", "),
+            ]);
+        }
+    }
+    for (index, column) in columns.iter().enumerate() {
+        let row =
+            |f1: f64| vec![format!("{}  macro F1", letter(index)), format!("{f1:.2}"), String::new(), String::new()];
+        rows.extend(column.measures.macro_f1.map(row));
+    }
+    if !rows.is_empty() {
+        rows.insert(0, ["", "mean", "against the best", "furthest behind in"].map(str::to_owned).to_vec());
+    }
+    rows
+}
+
+/// In what a column is measurably worse than the best.
+fn shortcomings(column: &Column, shield: Shield) -> String {
+    let of_pass_rate = column.against_best.iter().filter(|gap| gap.measurably_worse).map(points);
+    let worse_scores = column.scores_against_best.iter().filter(|gap| gap.measurably_worse);
+    of_pass_rate
+        .chain(worse_scores.map(|gap| format!("in `{}`", shield.short(&gap.name))))
+        .collect::<Vec<_>>()
+        .join(", and ")
+}
+
+fn verdict(comparison: &Comparison, shield: Shield) -> Vec<String> {
+    let Comparison { columns, best, cheapest, cheapest_good_enough, scores, .. } = comparison;
     let name = |index: usize| format!("{} ({})", letter(index), shield.short(&columns[index].name()));
     let finished = || (0..columns.len()).filter(|index| columns[*index].complete && columns[*index].pass_rate.of > 0);
     let unpriced: Vec<_> =
         finished().filter(|index| columns[*index].cost_per_sample_usd.is_none()).map(letter).collect();
     let which = if unpriced.is_empty() { "The cheapest" } else { "The cheapest whose price is known" };
-    let main = match (*best, cheapest.map(|index| (index, &columns[index].against_best))) {
-        (Some(best), _) if finished().count() > 1 && columns[best].pass_rate.passed == 0 => {
-            "None of them passes a case.".to_owned()
-        }
-        (Some(best), None) if finished().count() > 1 => {
-            format!("{} passes most often, and which is the cheapest cannot be told.", name(best))
-        }
-        (Some(best), Some((cheapest, Some(gap)))) if gap.measurably_worse => {
-            format!("{which}, {}, is measurably worse than {}: {}.", name(cheapest), name(best), points(gap))
-        }
-        (Some(best), Some((cheapest, Some(gap)))) => format!(
-            "{which}, {}, is not measurably worse than {}. These samples leave room for a loss of up to {:.0} points; `--repeat` narrows that.",
-            name(cheapest),
-            name(best),
+    let room = |index: usize| match &columns[index].against_best {
+        Some(gap) => format!(
+            " These samples leave room for a loss of up to {:.0} points; `--repeat` narrows that.",
             (-gap.change.low * 100.0).ceil()
         ),
-        (_, Some((cheapest, None))) if finished().count() > 1 => {
-            format!("{which}, {}, is not measurably worse: no other passes more often.", name(cheapest))
+        None => String::new(),
+    };
+    let main = match (*best, *cheapest) {
+        _ if finished().count() < 2 => "Fewer than two of them have results, so there is no verdict.".to_owned(),
+        (None, _) => "The judge did not finish, so there is no verdict.".to_owned(),
+        (Some(best), _) if columns[best].pass_rate.passed == 0 && scores.is_empty() => {
+            "None of them passes a case.".to_owned()
         }
-        _ => "Fewer than two of them have results, so there is no verdict.".to_owned(),
+        (Some(best), None) => {
+            let merit = if scores.is_empty() { "passes most often" } else { "is the best" };
+            format!("{} {merit}, and which is the cheapest cannot be told.", name(best))
+        }
+        (Some(best), Some(cheapest)) if cheapest == best => {
+            let merit = if scores.is_empty() { "no other passes more often" } else { "it is the best" };
+            format!("{which}, {}, is not measurably worse: {merit}.", name(cheapest))
+        }
+        (Some(best), Some(cheapest)) if *cheapest_good_enough == Some(cheapest) => {
+            format!("{which}, {}, is not measurably worse than {}.{}", name(cheapest), name(best), room(cheapest))
+        }
+        (Some(best), Some(cheapest)) => {
+            let standing = match columns[cheapest].is_measurably_worse() {
+                true => {
+                    format!("is measurably worse than {}: {}", name(best), shortcomings(&columns[cheapest], shield))
+                }
+                false => format!("could not be held against {} in every score", name(best)),
+            };
+            let choice = cheapest_good_enough
+                .map(|it| format!(" The cheapest that is not measurably worse is {}.{}", name(it), room(it)));
+            format!("{which}, {}, {standing}.{}", name(cheapest), choice.unwrap_or_default())
+        }
     };
     let unknown = (!unpriced.is_empty())
         .then(|| format!("The cost of {} is unknown; a provider's `prices` can give it.", unpriced.join(", ")));
@@ -131,6 +200,9 @@ pub(crate) fn print(screen: &mut Screen, comparison: &Comparison) {
     let text = Text::new(comparison, 30, screen.shield());
     screen.line(format!("{}\n", paint(STRONG, &text.id)));
     print_table(screen, &text.table);
+    if !text.scores.is_empty() {
+        print_table(screen, &text.scores);
+    }
     if text.differences.len() > 1 {
         print_table(screen, &text.differences);
     }
@@ -141,9 +213,8 @@ pub(crate) fn print(screen: &mut Screen, comparison: &Comparison) {
 pub(crate) fn markdown(comparison: &Comparison, shield: Shield) -> String {
     let text = Text::new(comparison, 100, shield);
     let table = |rows: &[Vec<String>]| {
-        // In a table, a bar ends the cell even inside code.
         let cell = |(column, text): (usize, &String)| {
-            if column == 0 && !text.is_empty() { code(&text.replace('|', "¦")) } else { prose(text) }
+            if column == 0 && !text.is_empty() { code_in_a_table(text) } else { prose(text) }
         };
         let mut lines: Vec<_> = rows
             .iter()
@@ -153,6 +224,7 @@ pub(crate) fn markdown(comparison: &Comparison, shield: Shield) -> String {
         lines.join("\n")
     };
     let mut blocks = vec![format!("### {}", code(&text.id)), table(&text.table)];
+    blocks.extend((!text.scores.is_empty()).then(|| table(&text.scores)));
     blocks.extend(text.verdict.iter().map(|line| prose(line)));
     blocks.extend((text.differences.len() > 1).then(|| table(&text.differences)));
     blocks.extend(
@@ -167,6 +239,8 @@ pub(crate) fn markdown(comparison: &Comparison, shield: Shield) -> String {
 /// Positions are percentages, from the left and from the top.
 #[derive(Serialize)]
 struct Plot {
+    /// What the height stands for.
+    quality: String,
     rates: Vec<(f64, String)>,
     costs: Vec<(f64, String)>,
     points: Vec<Point>,
@@ -183,12 +257,27 @@ struct Point {
     tone: &'static str,
 }
 
-fn plot(Comparison { columns, best, .. }: &Comparison, shield: Shield) -> Plot {
+/// Where all pass equally often, it is the first score that tells them apart, and so that is plotted.
+fn plot(Comparison { columns, best, scores, .. }: &Comparison, shield: Shield) -> Plot {
+    let are_rates_equal = columns.iter().all(|column| column.pass_rate.share() == columns[0].pass_rate.share());
+    let score = scores.iter().find(|score| !score.is_preference && are_rates_equal);
+    // As a share of the way from the worst to the best.
+    let quality = |column: &Column| {
+        let Some(score) = score else { return column.interval };
+        let Interval { estimate, low, high } = column.measures.scores.get(&score.name)?.interval?;
+        let [estimate, low, high] = [estimate, low, high].map(|value| (value - score.worst()).abs() / score.width());
+        Some(Interval { estimate, low: low.min(high), high: low.max(high) })
+    };
+    let label = |share: f64| match score {
+        Some(score) => Digits::of(score.width(), 0.0)
+            .plain(score.worst() + share * (score.range[0] + score.range[1] - 2.0 * score.worst())),
+        None => format!("{:.0}%", share * 100.0),
+    };
     let placed = || {
         columns
             .iter()
             .enumerate()
-            .filter_map(|(index, column)| Some((index, column, column.cost_per_sample_usd? * 1000.0, column.interval?)))
+            .filter_map(|(index, column)| Some((index, column, column.cost_per_sample_usd? * 1000.0, quality(column)?)))
     };
     let quarter = placed().map(|(_, _, cost, _)| cost * 1.05 / 4.0).fold(0.001, f64::max);
     let magnitude = 10_f64.powf(quarter.log10().floor());
@@ -208,14 +297,15 @@ fn plot(Comparison { columns, best, .. }: &Comparison, shield: Shield) -> Plot {
         y: height(interval.estimate),
         low: height(interval.low),
         high: height(interval.high),
-        tone: match &column.against_best {
-            Some(gap) if gap.measurably_worse => "bad",
-            _ if *best == Some(index) => "good",
-            _ => "plain",
+        tone: match column.is_measurably_worse() {
+            true => "bad",
+            false if *best == Some(index) => "good",
+            false => "plain",
         },
     });
     Plot {
-        rates: quarters().map(|at| (at * 25.0, format!("{:.0}%", 100.0 - at * 25.0 * (1.0 - floor)))).collect(),
+        quality: score.map_or("the pass rate".to_owned(), |score| shield.short(&score.name)),
+        rates: quarters().map(|at| (at * 25.0, label(1.0 - at / 4.0 * (1.0 - floor)))).collect(),
         costs: quarters().map(|at| (at * 25.0, units::dollars(at * step))).collect(),
         points: points.collect(),
     }

@@ -121,9 +121,14 @@ fn message(screen: &mut Screen, said: &StoredMessage, prompt: Option<&str>) {
 }
 
 fn verdict(screen: &mut Screen, sample: &Sample) {
-    for Judged { rubric, pass, reason } in &sample.verdicts {
+    for judged @ Judged { rubric, reason, .. } in &sample.verdicts {
         screen.line(format!("\n{} {}", paint(NOTE, "judge"), paint(FAINT, screen.short(rubric))));
-        screen.block("  ", &format!("{}: {reason}", if *pass { "yes" } else { "no" }));
+        screen.block("  ", &format!("{}: {reason}", judged.word()));
+    }
+    let measures = units::measures(sample);
+    if !measures.is_empty() {
+        screen.line(format!("\n{}", paint(NOTE, "measured")));
+        screen.block("  ", &measures.join("\n"));
     }
     if !sample.grading.is_empty() {
         let calls = count(sample.grading.calls as usize, "call");

@@ -27,11 +27,13 @@ pub(crate) fn print(screen: &mut Screen, forecasts: &[Forecast]) {
         }
         let others = [
             (forecast.resumed_samples, "taken from the run that is resumed"),
-            (forecast.judged_samples, "to the judge, at most"),
             (forecast.embedded_samples, "to the embedding model, at most"),
         ];
         for (samples, words) in others.into_iter().filter(|(samples, _)| *samples > 0) {
             screen.line(format!("  {} {words}", count(samples as usize, "sample")));
+        }
+        if forecast.judge_calls > 0 {
+            screen.line(format!("  {} to the judge, at most", count(forecast.judge_calls as usize, "call")));
         }
         forecast
             .needs
@@ -39,7 +41,12 @@ pub(crate) fn print(screen: &mut Screen, forecasts: &[Forecast]) {
             .for_each(|needs| screen.line(format!("  {}", paint(UNSURE, screen.text(&format!("to run it, {needs}"))))));
     }
     let calls = count(forecasts.iter().map(|forecast| forecast.samples as usize).sum(), "call");
-    let cost = forecasts.iter().map(|forecast| forecast.input_cost_usd).fold(Some(0.0), add_dollars);
+    let calls = match forecasts.iter().map(|forecast| forecast.judge_calls).sum() {
+        0_u64 => calls,
+        to_the_judge => format!("{calls} and up to {to_the_judge} to the judge"),
+    };
+    let costs = forecasts.iter().flat_map(|forecast| [forecast.input_cost_usd, forecast.judge_input_cost_usd]);
+    let cost = costs.fold(Some(0.0), add_dollars);
     let cost = cost
         .map_or("at an unknown cost".to_owned(), |cost| format!("for about {} and the output", units::dollars(cost)));
     let cached =

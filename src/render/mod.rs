@@ -1,6 +1,7 @@
 //! Views of runs, verdicts and problems. Decides nothing.
 
 pub(crate) mod blame;
+pub(crate) mod calibration;
 pub(crate) mod chat;
 pub(crate) mod comparison;
 pub(crate) mod conversation;
@@ -14,6 +15,7 @@ pub(crate) mod progress;
 pub(crate) mod prompt_diff;
 pub(crate) mod review;
 pub(crate) mod run;
+mod scores;
 mod screen;
 mod shield;
 pub(crate) mod suggestions;

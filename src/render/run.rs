@@ -3,12 +3,16 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::scores::{self, LabelsText, ScoreText};
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, paint};
 use super::{Screen, findings, units};
 use crate::error::Problem;
 use crate::report::{Cases, Outcome, Spent, Summary, Tally};
+use crate::review::score_changes;
 use crate::run::Finished;
 use crate::text::count;
+
+const MAX_TAGS: usize = 8;
 
 pub(super) fn outcome_label(outcome: Outcome) -> String {
     match outcome {
@@ -45,14 +49,25 @@ pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) ->
     let head = &finished.report.head;
     let partial = if head.partial { paint(UNSURE, "   partial") } else { String::new() };
     screen.line(format!("{}   {}{partial}", paint(STRONG, screen.text(&units::subject(head))), totals(&head.summary)));
+    print_measures(screen, finished);
     footer(screen, finished);
     if let Some(id) = first_failure {
         screen.hint(&format!("`promptmgr show {id}` prints the conversation"));
     }
     if head.summary.samples.unreviewed > 0 {
-        screen.hint("`promptmgr accept` goes through the cases that have no `expected`");
+        screen.hint("`promptmgr accept` goes through the cases that have no `expected`; where the checks need none, write `\"expected\": {}`");
     }
     Ok(())
+}
+
+fn print_measures(screen: &mut Screen, finished: &Finished) {
+    let (head, shield) = (&finished.report.head, screen.shield());
+    let mut lines = Vec::new();
+    for score in score_changes::of_run(&finished.report) {
+        lines.extend(ScoreText::new(&score, head, None, shield).lines(MAX_TAGS));
+    }
+    lines.extend(LabelsText::new(None, head, shield).iter().flat_map(LabelsText::lines));
+    scores::print_labelled(screen, &lines);
 }
 
 /// What the run took, and the files that it wrote.

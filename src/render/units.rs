@@ -1,7 +1,7 @@
 //! Numbers and names as every view words them.
 
 use crate::dataset::CaseKey;
-use crate::report::{CallHeading, Head, Spent};
+use crate::report::{CallHeading, Head, Sample, Spent};
 use crate::text::count;
 
 pub(super) fn thousands(number: u64) -> String {
@@ -43,6 +43,20 @@ pub(super) fn model(head: &Head) -> String {
 pub(super) fn call(CallHeading { provider, model, usage, latency_ms }: &CallHeading) -> String {
     let (tokens_in, tokens_out) = (thousands(usage.input_tokens), thousands(usage.output_tokens));
     format!("{provider}/{model}   {tokens_in} tokens in, {tokens_out} out   {}", duration(*latency_ms))
+}
+
+/// A line for each of a sample's scores and named checks, and for its label.
+pub(super) fn measures(sample: &Sample) -> Vec<String> {
+    let scores = sample.scores.iter().map(|(name, value)| format!("{name}: {}", (value * 1e4).round() / 1e4));
+    let unscored = sample.unscored.iter().map(|(name, cause)| format!("{name}: not scored, since {cause}"));
+    let checks = sample
+        .named_checks
+        .iter()
+        .map(|(name, holds)| format!("{name}: {}", if *holds { "holds" } else { "does not hold" }));
+    let label = sample.label.iter().map(|label| {
+        format!("label: {}, and {} is expected", label.given.as_deref().unwrap_or("none"), label.expected)
+    });
+    scores.chain(unscored).chain(checks).chain(label).collect()
 }
 
 /// With two digits that count, where cents would show none.

@@ -1,12 +1,14 @@
 //! The little of each case that is kept in memory.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{Observation, Outcome, Status, Tally};
+use super::{Measures, Observation, Outcome, Status, Tally};
+use crate::check::Label;
 use crate::dataset::CaseKey;
+use crate::model::Usage;
 
 /// A case of a report, without its conversations.
 #[derive(Clone, Debug)]
@@ -54,7 +56,7 @@ impl LabelPool {
 }
 
 /// What one side has observed of a case.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Observed {
     /// Its first sample that is evidence, if any is.
     pub(crate) first: Observation,
@@ -67,10 +69,10 @@ impl Observed {
     }
 
     pub(crate) fn add(&mut self, observation: Observation) {
+        self.tally.add(observation.outcome);
         if self.first.outcome == Outcome::NoEvidence {
             self.first = observation;
         }
-        self.tally.add(observation.outcome);
     }
 }
 
@@ -106,12 +108,28 @@ struct SampleOutline {
     #[serde(default)]
     latency_ms: u64,
     cost_usd: Option<f64>,
+    #[serde(default)]
+    usage: Usage,
+    #[serde(default)]
+    scores: BTreeMap<String, f64>,
+    #[serde(default)]
+    unscored: BTreeMap<String, String>,
+    #[serde(default)]
+    named_checks: BTreeMap<String, bool>,
+    label: Option<Label>,
+}
+
+impl SampleOutline {
+    fn observation(&self) -> Observation {
+        let mut observation = Observation::new(self.outcome, self.latency_ms, self.usage.total_tokens, self.cost_usd);
+        observation.measures = Measures::of(&self.scores, &self.unscored, &self.named_checks, self.label.as_ref());
+        observation
+    }
 }
 
 impl Outline {
     pub(super) fn brief(self, pool: &mut LabelPool) -> Brief {
-        let mut observations =
-            self.samples.iter().map(|sample| Observation::new(sample.outcome, sample.latency_ms, sample.cost_usd));
+        let mut observations = self.samples.iter().map(SampleOutline::observation);
         // `status` decides, since it is what other tools write and edit.
         let agreeing_first = observations.next().filter(|first| first.outcome.status() == self.status);
         let first = agreeing_first.unwrap_or(self.status.outcome().into());

@@ -143,7 +143,7 @@ impl Bars {
 impl Diff {
     pub(crate) fn of(cases: &[PairedCase], baseline_suite_id: &str, candidate_suite_id: &str) -> Self {
         let change = |case: &PairedCase| {
-            let mut baseline_status = case.baseline.map(|before| before.first.outcome.status());
+            let mut baseline_status = case.baseline.as_ref().map(|before| before.first.outcome.status());
             // A gate may have had to ask the baseline again to see it pass.
             if case.standing.is_regression() && case.baseline_again.pass > 0 {
                 baseline_status = Some(Status::Pass);
@@ -151,7 +151,7 @@ impl Diff {
             Some(Change {
                 hashed_case_id: case.key.into(),
                 baseline_status: baseline_status?,
-                candidate_status: case.candidate?.first.outcome.status(),
+                candidate_status: case.candidate.as_ref()?.first.outcome.status(),
             })
         };
         let with = |standings: &[Standing]| -> Vec<Change> {

@@ -6,7 +6,7 @@ use super::Summary;
 use crate::dataset::{CaseKey, Shard};
 use crate::model::Price;
 use crate::project::StoredFlow;
-use crate::setup::{PromptRecord, Settings, Setup};
+use crate::setup::{MeasureSetup, PromptRecord, Settings, Setup};
 use crate::text::timestamp;
 
 /// The version of the keys that promptmgr adds. It rises when an older reader would misread them.
@@ -55,6 +55,8 @@ pub(crate) struct Head {
     pub(crate) dataset_path: Option<String>,
     /// A hash of the schema and the assertions.
     pub(crate) checks_hash: Option<CaseKey>,
+    #[serde(default, skip_serializing_if = "MeasureSetup::is_empty")]
+    pub(crate) measures: MeasureSetup,
     /// A hash of the tools module and the files that it names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tools_hash: Option<CaseKey>,
@@ -93,6 +95,7 @@ impl Head {
             settings,
             flow,
             checks_hash,
+            measures,
             tools_hash,
             tool_settings_hash,
             depends_on_hash,
@@ -125,6 +128,7 @@ impl Head {
             git_commit,
             dataset_path: None,
             checks_hash,
+            measures,
             tools_hash,
             tool_settings_hash,
             depends_on_hash,
@@ -149,6 +153,7 @@ impl Head {
             tool_descriptions: Default::default(),
             flow: self.flow.clone(),
             checks_hash: self.checks_hash,
+            measures: self.measures.clone(),
             tools_hash: self.tools_hash,
             tool_settings_hash: self.tool_settings_hash,
             depends_on_hash: self.depends_on_hash,

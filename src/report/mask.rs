@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::sample::ToolRecord;
 use super::{AppRecord, Graded, Judged, Sample, StoredMessage};
-use crate::check::{AssertionResult, CheckResult, Finding};
+use crate::check::{AssertionResult, CheckResult, Finding, Label};
 use crate::model::ToolCall;
 use crate::redact;
 use crate::trace::{Decision, Evidence, Input, Policy, Reasoning, Relation, Step};
@@ -94,6 +94,10 @@ impl Mask for Sample {
             verdicts,
             trace,
             app,
+            unscored,
+            label,
+            scores: _,
+            named_checks: _,
             cost_usd: _,
             grading: _,
             calls: _,
@@ -102,7 +106,15 @@ impl Mask for Sample {
             usage: _,
             model_version: _,
         } = self;
-        all([findings, warnings, messages, verdicts, trace, app]);
+        all([findings, warnings, messages, verdicts, trace, app, label]);
+        unscored.values_mut().for_each(Mask::mask);
+    }
+}
+
+impl Mask for Label {
+    fn mask(&mut self) {
+        let Self { expected, given } = self;
+        all([expected, given]);
     }
 }
 
@@ -144,7 +156,7 @@ impl Mask for Reasoning {
 
 impl Mask for Judged {
     fn mask(&mut self) {
-        let Self { rubric, reason, pass: _ } = self;
+        let Self { rubric, reason, pass: _, points: _ } = self;
         all([rubric, reason]);
     }
 }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::read::scan;
-use super::{Head, Report, ShardRecord};
+use super::{Head, MeasureTotals, Report, ShardRecord};
 use crate::dataset::Shard;
 use crate::error::{Diagnostics, Problem, Result, shown};
 use crate::files::{self, Extent};
@@ -52,7 +52,9 @@ fn joined_head(shards: &[Report]) -> Result<Head> {
         heads().flat_map(|head| head.model_versions.clone()).collect::<BTreeSet<_>>().into_iter().collect();
     head.summary = super::Summary::of_nothing();
     head.summary.count_cases(&shards.iter().flat_map(|shard| shard.briefs.iter().cloned()).collect::<Vec<_>>());
+    let mut measures = MeasureTotals::default();
     for part in heads().map(|head| &head.summary) {
+        measures.add_shard(&part.measures);
         let whole = &mut head.summary;
         // The shards ran side by side.
         whole.duration_ms = whole.duration_ms.max(part.duration_ms);
@@ -61,6 +63,7 @@ fn joined_head(shards: &[Report]) -> Result<Head> {
         whole.samples += part.samples;
         whole.first_pass += part.first_pass;
     }
+    head.summary.measures = measures.summary(&head.measures, head.repeat.unwrap_or(1));
     Ok(head)
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Brief, Labels, Observed, Outcome, Tally};
+use super::{Brief, Labels, Observation, Observed, Outcome, Tally};
 use crate::dataset::CaseKey;
 use crate::stats::{Paired, Rate};
 
@@ -38,7 +38,11 @@ pub(crate) enum Standing {
 impl Standing {
     /// Whether the case got worse, or likely did.
     pub(crate) fn is_regression(self) -> bool {
-        matches!(self, Self::Regressed | Self::Broken | Self::Likely)
+        self.is_confirmed_regression() || self == Self::Likely
+    }
+
+    pub(crate) fn is_confirmed_regression(self) -> bool {
+        matches!(self, Self::Regressed | Self::Broken)
     }
 }
 
@@ -47,6 +51,8 @@ impl Standing {
 pub(crate) struct PairedCase {
     pub(crate) key: CaseKey,
     pub(crate) labels: Arc<Labels>,
+    /// What it had on the baseline, if it was there.
+    former_labels: Option<Arc<Labels>>,
     /// The baseline's first pass, or its stored samples.
     pub(crate) baseline: Option<Observed>,
     /// What the baseline gave when the gate asked it again.
@@ -75,6 +81,7 @@ impl PairedCase {
         Self {
             key: brief.key,
             labels: Arc::clone(&brief.labels),
+            former_labels: None,
             baseline,
             baseline_again: Tally::default(),
             candidate,
@@ -105,7 +112,7 @@ impl PairedCase {
 
     /// Whether the candidate's first sample did not pass.
     pub(crate) fn fails_now(&self) -> bool {
-        self.candidate.is_some_and(|now| now.first.passed() == Some(false))
+        self.candidate.as_ref().is_some_and(|now| now.first.passed() == Some(false))
     }
 
     /// Whether the baseline has any sample of it.
@@ -117,8 +124,26 @@ impl PairedCase {
         self.labels.known_failure.is_some()
     }
 
+    /// Whether it has one of these tags, or had it on the baseline. Dropping a tag must not lift what the tag asks.
+    pub(crate) fn has_any_of(&self, tags: &[String]) -> bool {
+        let all_labels = std::iter::once(&self.labels).chain(&self.former_labels);
+        all_labels.flat_map(|labels| &labels.tags).any(|tag| tags.contains(tag))
+    }
+
+    /// Each side's first sample, for a case that both have graded and that counts.
+    pub(crate) fn first_observations(&self) -> Option<(&Observation, &Observation)> {
+        let (before, now) = (&self.baseline.as_ref()?.first, &self.candidate.as_ref()?.first);
+        let is_graded = before.outcome != Outcome::Unreviewed && now.outcome != Outcome::Unreviewed;
+        (is_graded && !self.is_known_failure()).then_some((before, now))
+    }
+
+    /// Whether it is a known failure that no longer fails.
+    pub(crate) fn passes_again(&self) -> bool {
+        self.is_known_failure() && !self.is_removed && self.candidate_rate().is_all()
+    }
+
     fn is_unreviewed(&self) -> bool {
-        self.candidate.is_some_and(|observed| observed.first.outcome == Outcome::Unreviewed)
+        self.candidate.as_ref().is_some_and(|observed| observed.first.outcome == Outcome::Unreviewed)
     }
 
     /// Whether each side's first sample passed, for a case that counts and has both.
@@ -126,24 +151,24 @@ impl PairedCase {
         if self.is_known_failure() {
             return None;
         }
-        Some((self.baseline?.first.passed()?, self.candidate?.first.passed()?))
+        Some((self.baseline.as_ref()?.first.passed()?, self.candidate.as_ref()?.first.passed()?))
     }
 
     /// Whether its first samples look like a regression.
     pub(crate) fn is_suspect(&self) -> bool {
         // At this point the baseline has later samples only where its first one is missing, stale or an error.
-        let passed_before =
-            self.baseline.is_some_and(|before| before.first.passed() == Some(true)) || self.baseline_again.pass > 0;
+        let passed_before = self.baseline.as_ref().is_some_and(|before| before.first.passed() == Some(true))
+            || self.baseline_again.pass > 0;
         self.fails_now() && passed_before && !self.is_known_failure()
     }
 
     pub(crate) fn baseline_rate(&self) -> Rate {
-        let at_first = self.baseline.map(|observed| observed.tally.rate()).unwrap_or_default();
+        let at_first = self.baseline.as_ref().map(|observed| observed.tally.rate()).unwrap_or_default();
         at_first + self.baseline_again.rate()
     }
 
     pub(crate) fn candidate_rate(&self) -> Rate {
-        self.candidate.map(|observed| observed.tally.rate()).unwrap_or_default()
+        self.candidate.as_ref().map(|observed| observed.tally.rate()).unwrap_or_default()
     }
 
     /// The standing of a case that no test has shown to have fallen.
@@ -153,7 +178,7 @@ impl PairedCase {
         }
         let before = self.baseline_rate();
         let now = self.candidate_rate();
-        let first_before = self.baseline.map(|observed| observed.first.outcome);
+        let first_before = self.baseline.as_ref().map(|observed| observed.first.outcome);
         if self.is_known_failure() {
             Standing::KnownFailure
         } else if self.is_unreviewed() {
@@ -177,7 +202,7 @@ impl PairedCase {
 
     /// The standing of a case that was run once a side, where any fall in status is a regression.
     pub(crate) fn strict_standing(&self) -> Standing {
-        let (Some(before), Some(now), Some(_)) = (self.baseline, self.candidate, self.first_pair()) else {
+        let (Some(before), Some(now), Some(_)) = (&self.baseline, &self.candidate, self.first_pair()) else {
             return self.plain_standing();
         };
         match now.first.outcome.status().cmp(&before.first.outcome.status()) {
@@ -207,11 +232,12 @@ pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: Edited
     // The old forms of cases that were edited too much to be compared with their new ones.
     let mut old_forms = HashMap::new();
     for now in candidate {
-        let mut case = PairedCase::new(now, None, Some(now.observed));
+        let mut case = PairedCase::new(now, None, Some(now.observed.clone()));
         let Some(before) = unpaired.remove(&now.key) else {
             cases.push(case);
             continue;
         };
+        case.former_labels = Some(Arc::clone(&before.labels));
         let contents = before.content.zip(now.content);
         case.has_edited_input = contents.is_some_and(|(before, now)| before.input != now.input);
         // Dropping its `expected` ends a case's testing just as deleting it does.
@@ -223,11 +249,12 @@ pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: Edited
                 is_removed: true,
                 has_edited_input: case.has_edited_input,
                 has_edited_expected: !case.has_edited_input,
-                ..PairedCase::new(now, Some(before.observed), None)
+                former_labels: case.former_labels.clone(),
+                ..PairedCase::new(now, Some(before.observed.clone()), None)
             };
             old_forms.insert(now.key, old_form);
         } else {
-            case.baseline = Some(before.observed);
+            case.baseline = Some(before.observed.clone());
             case.has_edited_expected = contents.is_some_and(|(before, now)| before.expected != now.expected);
         }
         cases.push(case);
@@ -236,7 +263,7 @@ pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: Edited
         if let Some(old_form) = old_forms.remove(&before.key) {
             cases.push(old_form);
         } else if unpaired.contains_key(&before.key) {
-            cases.push(PairedCase { is_removed: true, ..PairedCase::new(before, Some(before.observed), None) });
+            cases.push(PairedCase { is_removed: true, ..PairedCase::new(before, Some(before.observed.clone()), None) });
         }
     }
     cases

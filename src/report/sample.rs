@@ -1,11 +1,13 @@
 //! A sample: one case, run once.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Outcome;
 use super::outcome::is_zero;
-use crate::check::{Finding, Output};
+use crate::check::{Finding, Label, Output};
 use crate::model::{Bill, Message, Part, Role, ToolCall, Usage};
 use crate::trace::{Reasoning, extract, submitted};
 
@@ -34,6 +36,16 @@ pub(crate) struct Sample {
     pub(crate) grading: Bill,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) verdicts: Vec<Judged>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) scores: BTreeMap<String, f64>,
+    /// The scores that it lacks through no fault of its own, each with the cause.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) unscored: BTreeMap<String, String>,
+    /// Whether each check that has a name holds.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) named_checks: BTreeMap<String, bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) label: Option<Label>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) model_version: Option<String>,
     /// The reasoning in its answer, where the suite has a `trace`.
@@ -76,8 +88,29 @@ pub(crate) struct CallHeading {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Judged {
     pub(crate) rubric: String,
-    pub(crate) pass: bool,
+    /// It has one of these two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) pass: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) points: Option<Points>,
     pub(crate) reason: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Points {
+    pub(crate) given: f64,
+    pub(crate) of: u32,
+}
+
+impl Judged {
+    /// As in `yes`, or `4 of 5`.
+    pub(crate) fn word(&self) -> String {
+        match (self.points, self.pass) {
+            (Some(Points { given, of }), _) => format!("{given} of {of}"),
+            (None, Some(true)) => "yes".to_owned(),
+            (None, _) => "no".to_owned(),
+        }
+    }
 }
 
 impl Sample {
@@ -92,11 +125,21 @@ impl Sample {
             cost_usd: None,
             grading: Bill::default(),
             verdicts: Vec::new(),
+            scores: BTreeMap::new(),
+            unscored: BTreeMap::new(),
+            named_checks: BTreeMap::new(),
+            label: None,
             model_version: None,
             trace: None,
             messages: Vec::new(),
             app: None,
         }
+    }
+
+    /// The same answer, without all that grading has added to it.
+    pub(crate) fn ungraded(self) -> Self {
+        let Self { outcome, warnings, latency_ms, calls, usage, cost_usd, model_version, messages, app, .. } = self;
+        Self { warnings, latency_ms, calls, usage, cost_usd, model_version, messages, app, ..Self::new(outcome) }
     }
 
     pub(crate) fn bill(&self) -> Bill {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Brief, Observation, Status, Tally};
+use super::{Brief, MeasureSummary, Outcome, Sample, Status, Tally};
 use crate::model::{Bill, Usage, add_dollars};
 
 /// The totals of a run. A case counts by its first sample.
@@ -39,6 +39,8 @@ pub struct Summary {
     /// The samples whose flow warned of something.
     #[serde(skip_serializing_if = "super::outcome::is_zero")]
     pub(crate) warned: u32,
+    #[serde(flatten)]
+    pub(crate) measures: MeasureSummary,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,12 +67,12 @@ pub(crate) struct FirstPass {
 }
 
 impl FirstPass {
-    pub(crate) fn add(&mut self, observation: Observation, usage: Usage) {
+    pub(crate) fn add(&mut self, sample: &Sample) {
         *self += Self {
-            samples: [observation.outcome].into_iter().collect(),
-            usage,
-            cost_usd: observation.cost_usd(),
-            latency_ms: observation.latency_ms.into(),
+            samples: [sample.outcome].into_iter().collect(),
+            usage: sample.usage,
+            cost_usd: sample.cost_usd,
+            latency_ms: if sample.outcome == Outcome::NoEvidence { 0 } else { sample.latency_ms },
         };
     }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::check::ScoreBar;
 use crate::dataset::CaseKey;
 use crate::error::Problem;
 use crate::report::{Mask, Spent};
@@ -26,6 +27,9 @@ pub(crate) struct BlamedCase {
     pub(crate) case_id: String,
     #[serde(skip)]
     pub(crate) key: CaseKey,
+    /// What a sample had to reach to count as a pass, where a score was blamed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) score: Option<ScoreBar>,
     /// Those of all its causes.
     pub(crate) hunks: Vec<Hunk>,
     /// Each is enough to make the case fail.
@@ -96,7 +100,7 @@ impl SettingChange {
 
 impl Mask for BlamedCase {
     fn mask(&mut self) {
-        let Self { case_id, hunks, causes, not_sure, key: _ } = self;
+        let Self { case_id, hunks, causes, not_sure, key: _, score: _ } = self;
         case_id.mask();
         not_sure.mask();
         let mut texts = Vec::new();

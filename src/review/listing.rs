@@ -34,6 +34,8 @@ pub(crate) struct ListedCase {
     /// Its line in today's dataset.
     pub(crate) line: Option<usize>,
     pub(crate) samples: Option<Box<ShownSamples>>,
+    /// Whether it is one of the few where some score fell most.
+    has_fallen: bool,
 }
 
 /// One sample of each side, where that is wanted and can be had.
@@ -73,12 +75,15 @@ pub(super) fn list(
     depth: Depth,
 ) -> Result<Vec<ListedCase>, Problem> {
     let is_traced = reason_shifts::is_traced(&results.candidate);
+    let fallen: HashSet<usize> =
+        results.scores.iter().flat_map(|score| &score.falls).map(|fall| fall.position).collect();
     let mut listed = Vec::new();
     for (position, case) in results.cases.iter().enumerate() {
         let is_drawn = is_traced && position < MAX_DRAWN;
-        if depth.every_case || is_drawn || results.is_news(case) {
+        let has_fallen = fallen.contains(&position);
+        if depth.every_case || is_drawn || has_fallen || results.is_news(case) {
             let reason = verdict.reason_of_case(position);
-            listed.push(ListedCase { position, reason, id: None, line: None, samples: None });
+            listed.push(ListedCase { position, reason, id: None, line: None, samples: None, has_fallen });
         }
     }
     listed.sort_by_key(|listed| {
@@ -116,7 +121,12 @@ impl<'a> Listing<'a> {
     }
 
     fn shows_conversation(&self, rank: usize) -> bool {
-        self.depth.conversations && rank < MAX_WITH_CONVERSATIONS
+        self.depth.conversations && (rank < MAX_WITH_CONVERSATIONS || self.listed[rank].has_fallen)
+    }
+
+    /// A fall is that of the first samples, so those are the ones to show, unless a regression has more to tell.
+    fn shows_first_samples(&self, rank: usize) -> bool {
+        self.listed[rank].has_fallen && !self.case_at(rank).standing.is_regression()
     }
 
     /// Names either the removed cases or the others.
@@ -144,8 +154,10 @@ impl<'a> Listing<'a> {
         };
         self.fetch(store, is_wanted, |listing, rank, stored| {
             let shows_conversation = listing.shows_conversation(rank);
+            let shows_first_samples = listing.shows_first_samples(rank);
             let shown = listing.listed[rank].samples.get_or_insert_default();
             keep_the_best(&mut shown.candidate, stored.samples, |sample| match sample.outcome {
+                outcome if shows_first_samples => u8::from(outcome.passed().is_some()),
                 Outcome::Fail | Outcome::Error => 2,
                 Outcome::NoEvidence | Outcome::Unreviewed => 1,
                 Outcome::Pass => 0,
@@ -169,13 +181,15 @@ impl<'a> Listing<'a> {
             let shows_conversation = listing.shows_conversation(rank);
             // The sample that contrasts with the candidate's shows what changed.
             let should_pass = listing.case_at(rank).standing != Standing::Improved;
+            let shows_first_samples = listing.shows_first_samples(rank);
             let listed = &mut listing.listed[rank];
             listed.id = listed.id.take().or(stored.case_id);
             if shows_conversation {
-                let conversations = stored.samples.into_iter().filter(|sample| !sample.messages.is_empty());
+                let conversations =
+                    stored.samples.into_iter().filter(|sample| !sample.messages.is_empty() || sample.app.is_some());
                 let shown = listed.samples.get_or_insert_default();
                 keep_the_best(&mut shown.baseline, conversations, |sample| {
-                    u8::from(sample.outcome.passed() == Some(should_pass))
+                    u8::from(sample.outcome.passed().is_some_and(|passed| passed == should_pass || shows_first_samples))
                 });
             }
         })

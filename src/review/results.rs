@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::BroadTest;
+use super::{BroadTest, MeasureResult, ScoreChange};
 use crate::dataset::CaseKey;
 use crate::report::{Head, PairedCase, Standing};
 use crate::stats::Paired;
@@ -14,8 +14,28 @@ pub(crate) struct SuiteResults {
     /// Empty where the work was stopped, or where no view needs them.
     pub(crate) cases: Vec<PairedCase>,
     pub(crate) broad: Option<BroadTest>,
+    /// What a gate's tests of scores, labels and limits came to.
+    pub(crate) measures: Vec<MeasureResult>,
+    /// Whether the baseline's first samples were drawn again, and measured as today's are.
+    pub(crate) is_baseline_remeasured: bool,
+    pub(crate) scores: Vec<ScoreChange>,
+    /// The names of the baseline's scores that today's suite lacks.
+    pub(crate) removed_scores: Vec<String>,
+    /// Present under `--gate net`.
+    pub(crate) net: Option<NetRule>,
     /// The cases whose decision stayed while its reasons changed.
     pub(crate) reason_shifts: HashMap<CaseKey, Shift>,
+}
+
+/// What regressions are weighed against, where they need not block.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct NetRule {
+    /// The improvements that fresh samples have confirmed. No more are confirmed than could be needed.
+    pub(crate) gains: usize,
+    /// Those that an outage left open.
+    pub(crate) undecided_gains: usize,
+    /// A case with one of these tags blocks by itself.
+    pub(crate) must_hold: Vec<String>,
 }
 
 /// What the candidate was held against.
@@ -51,7 +71,18 @@ pub(crate) enum Provenance {
 impl SuiteResults {
     /// Results that have no case yet.
     pub(crate) fn new(candidate: Head, against: HeldAgainst) -> Self {
-        Self { candidate, against, cases: Vec::new(), broad: None, reason_shifts: HashMap::new() }
+        Self {
+            candidate,
+            against,
+            cases: Vec::new(),
+            broad: None,
+            measures: Vec::new(),
+            is_baseline_remeasured: false,
+            scores: Vec::new(),
+            removed_scores: Vec::new(),
+            net: None,
+            reason_shifts: HashMap::new(),
+        }
     }
 
     pub(crate) fn is_gate(&self) -> bool {

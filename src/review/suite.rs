@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use super::{
-    BroadTest, Depth, Exit, Explanation, HeldAgainst, ListedCase, Policy, SampleStores, SuiteResults, Verdict, listing,
-    reason_shifts,
+    BroadTest, Depth, Exit, Explanation, HeldAgainst, ListedCase, MeasureShift, Policy, SampleStores, SuiteResults,
+    Verdict, listing, reason_shifts, score_changes,
 };
 use crate::dataset::CaseKey;
 use crate::error::{Error, Problem};
 use crate::project::Project;
 use crate::report::{DEFAULT_ALPHA, Head, PairedCase, Report, Spent, Standing, weigh};
 use crate::run::Finished;
+use crate::setup::ScoreRecord;
 
 /// It is made whole in one step. Only an explanation can be added later, and that leaves the verdict alone.
 pub(crate) struct SuiteReview {
@@ -69,6 +70,14 @@ impl SuiteReview {
             Ok(shifts) => results.reason_shifts = shifts,
             Err(problem) => circumstances.stopped = circumstances.stopped.or(Some(problem.into())),
         }
+        if !results.is_plain_run() && !results.cases.is_empty() {
+            let before = results.baseline().map(|head| &head.measures);
+            let is_comparable = |score: &ScoreRecord| {
+                results.is_baseline_remeasured || before.is_some_and(|before| before.score(&score.name) == Some(score))
+            };
+            results.scores =
+                score_changes::of_comparison(&results.candidate, &results.cases, &results.measures, is_comparable);
+        }
         let mut verdict = Verdict::decide(&results, policy, circumstances.stopped.is_some());
         let mut listed = Vec::new();
         match listing::list(&results, &verdict, stores, depth) {
@@ -87,8 +96,12 @@ impl SuiteReview {
         let Report { head, briefs, path } = &finished.report;
         let mut results = SuiteResults::new(head.clone(), HeldAgainst::Nothing);
         if depth.is_some() {
-            let cases = briefs.iter().map(|brief| PairedCase::new(brief, None, Some(brief.observed)));
-            results.cases = cases.map(|case| PairedCase { standing: case.lone_standing(), ..case }).collect();
+            results.scores = score_changes::of_run(&finished.report);
+            for brief in briefs {
+                let mut case = PairedCase::new(brief, None, Some(brief.observed.clone()));
+                case.standing = case.lone_standing();
+                results.cases.push(case);
+            }
         }
         let circumstances = Circumstances {
             stopped: finished.stopped.clone(),
@@ -206,6 +219,20 @@ impl SuiteReview {
         self.listed.iter().filter(|listed| self.results.is_news(self.case(listed)))
     }
 
+    pub(crate) fn listed_at(&self, position: usize) -> Option<&ListedCase> {
+        self.listed.iter().find(|listed| listed.position == position)
+    }
+
+    /// The first score that the gate found to be worse, with today's cases where it fell most. Preferences have no
+    /// value for one sample, so no line can be blamed for them.
+    pub(crate) fn fallen_score(&self) -> Option<(&str, Vec<CaseKey>)> {
+        let worse = self.results.measures.iter().filter(|result| result.shift == MeasureShift::Worse);
+        let score = worse.filter_map(|result| result.test.score()).find(|score| !score.is_preference)?;
+        let change = self.results.scores.iter().find(|change| change.name == score.name)?;
+        let cases = change.falls.iter().map(|fall| &self.results.cases[fall.position]);
+        Some((&score.name, cases.filter(|case| !case.is_removed).map(|case| case.key).collect()))
+    }
+
     /// Today's cases that got worse, the surest first.
     pub(crate) fn regressions(&self) -> impl Iterator<Item = CaseKey> {
         let cases = self.listed.iter().map(|listed| self.case(listed));
@@ -225,6 +252,25 @@ fn cautions_of_diff(baseline: &Report, candidate: &Report, cases: &[PairedCase])
     }
     for report in [baseline, candidate].into_iter().filter(|report| report.head.partial) {
         notes.push(Problem::new("this report is partial: its run was stopped").in_file(&report.path));
+    }
+    let (before, now) = (&baseline.head.measures, &candidate.head.measures);
+    for score in &now.scores {
+        let name = &score.name;
+        notes.extend(
+            match before.score(name) {
+                _ if score.is_preference => {
+                    Some(format!("`{name}` takes a judge's calls, so only `ci` and `compare` have it"))
+                }
+                None if before.scores.is_empty() => {
+                    Some(format!("the baseline has no scores, so `{name}` is not compared"))
+                }
+                None => Some(format!("the baseline has no score `{name}`")),
+                Some(old) => {
+                    (old != score).then(|| format!("`{name}` was measured in another way, and is not compared"))
+                }
+            }
+            .map(Problem::new),
+        );
     }
     if baseline.suite_id() != candidate.suite_id() {
         notes.push(Problem::new(format!("the baseline is of another suite, `{}`", baseline.suite_id())));

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Exit, FailOn, Policy, SuiteResults, SuiteShift};
-use crate::report::{Outcome, PairedCase, Standing, Tally};
+use super::{Exit, FailOn, MeasureShift, NetRule, Policy, SuiteResults, SuiteShift};
+use crate::report::{DEFAULT_ALPHA, Outcome, PairedCase, Standing, Tally};
 use crate::stats::Paired;
 
 /// A worse decision is a greater one.
@@ -41,6 +41,18 @@ pub(crate) enum SuiteEvent {
     /// It looked worse, and the samples to settle that were lost.
     MayHaveFallen(Paired),
     Drifted,
+    /// What a gate's test of a measure came to. This is its position among the results' measures.
+    Tested(usize),
+    /// A score that no gate has tested fell beyond chance. This is its position among the results' scores.
+    ScoreFell(usize),
+    ScoresRemoved,
+    /// Under `--gate net`, how many cases are confirmed to have got worse and better.
+    Weighed {
+        regressions: usize,
+        gains: usize,
+    },
+    /// This many known failures no longer fail.
+    PassingAgain(usize),
     ChecksEdited,
     FlowEdited,
     /// The decision stayed but its reasons changed, in this many cases.
@@ -76,7 +88,10 @@ impl Verdict {
     /// `was_stopped` says that the results are not all that was to be drawn.
     pub(super) fn decide(results: &SuiteResults, policy: &Policy, was_stopped: bool) -> Self {
         let events = events_of(results, policy, was_stopped);
-        let case_reasons: Vec<_> = results.cases.iter().map(|case| reason_of(case, results, policy)).collect();
+        let is_outweighed =
+            |(event, effect): &(SuiteEvent, Effect)| matches!(event, SuiteEvent::Weighed { .. }) && !effect.blocks();
+        let net = results.net.as_ref().filter(|_| events.iter().any(is_outweighed));
+        let case_reasons: Vec<_> = results.cases.iter().map(|case| reason_of(case, results, policy, net)).collect();
         let has_effect = |wanted: Effect| events.iter().any(|(_, effect)| *effect == wanted);
 
         let mut breaks_a_rule = has_effect(Effect::BreaksARule);
@@ -118,8 +133,9 @@ impl Verdict {
     }
 }
 
-fn reason_of(case: &PairedCase, results: &SuiteResults, policy: &Policy) -> Option<CaseReason> {
-    if case.standing.is_regression() {
+/// `net` is given where improvements make up for the regressions.
+fn reason_of(case: &PairedCase, results: &SuiteResults, policy: &Policy, net: Option<&NetRule>) -> Option<CaseReason> {
+    if case.standing.is_regression() && net.is_none_or(|net| case.has_any_of(&net.must_hold)) {
         Some(CaseReason::Regression)
     } else if results.is_plain_run() && matches!(case.standing, Standing::Failing | Standing::Flaky) {
         Some(CaseReason::Failure)
@@ -129,7 +145,8 @@ fn reason_of(case: &PairedCase, results: &SuiteResults, policy: &Policy) -> Opti
 }
 
 fn breaks_a_fail_on_rule(case: &PairedCase, policy: &Policy) -> bool {
-    let fails_at_first = case.candidate.is_some_and(|now| matches!(now.first.outcome, Outcome::Fail | Outcome::Error));
+    let fails_at_first =
+        case.candidate.as_ref().is_some_and(|now| matches!(now.first.outcome, Outcome::Fail | Outcome::Error));
     let breaks = |rule: &FailOn| match (rule, case.standing) {
         (FailOn::AddedFailure, Standing::Added) => fails_at_first,
         (FailOn::AddedFailure, Standing::Unreviewed) => case.baseline.is_none(),
@@ -151,6 +168,12 @@ fn events_of(results: &SuiteResults, policy: &Policy, was_stopped: bool) -> Vec<
             SuiteShift::Drift => events.push((SuiteEvent::Drifted, on_request(FailOn::Drift))),
         }
     }
+    events.extend(results.net.as_ref().and_then(|net| weigh(&results.cases, net)));
+    events.extend(events_of_measures(results, policy));
+    let passing_again = results.cases.iter().filter(|case| case.passes_again()).count();
+    if passing_again > 0 && !results.is_plain_run() {
+        events.push((SuiteEvent::PassingAgain(passing_again), Effect::Informs));
+    }
     if results.has_edited_checks() {
         events.push((SuiteEvent::ChecksEdited, on_request(FailOn::EditedChecks)));
     }
@@ -169,6 +192,47 @@ fn events_of(results: &SuiteResults, policy: &Policy, was_stopped: bool) -> Vec<
     if results.is_gate() && results.baseline().is_none() {
         let event = if results.candidate.filtered { SuiteEvent::NewSelection } else { SuiteEvent::New };
         events.push((event, Effect::Informs));
+    }
+    events
+}
+
+fn weigh(cases: &[PairedCase], net: &NetRule) -> Option<(SuiteEvent, Effect)> {
+    let regressions = cases.iter().filter(|case| case.standing.is_confirmed_regression()).count();
+    let effect = if regressions <= net.gains {
+        Effect::Informs
+    } else if regressions <= net.gains + net.undecided_gains {
+        Effect::LeavesOpen
+    } else {
+        Effect::Regresses
+    };
+    (regressions > 0).then_some((SuiteEvent::Weighed { regressions, gains: net.gains }, effect))
+}
+
+fn events_of_measures(results: &SuiteResults, policy: &Policy) -> Vec<(SuiteEvent, Effect)> {
+    let mut events = Vec::new();
+    for (position, result) in results.measures.iter().enumerate() {
+        let effect = match result.shift {
+            MeasureShift::None => continue,
+            MeasureShift::Worse => Effect::Regresses,
+            MeasureShift::Drift if policy.fails_on(FailOn::Drift) => Effect::BreaksARule,
+            MeasureShift::Drift | MeasureShift::Unconfirmed | MeasureShift::NoPairs | MeasureShift::Replayed => {
+                Effect::Informs
+            }
+            MeasureShift::Lost | MeasureShift::NoBaseline | MeasureShift::BlindJudge => Effect::LeavesOpen,
+        };
+        events.push((SuiteEvent::Tested(position), effect));
+    }
+    let level = DEFAULT_ALPHA / results.scores.len().max(1) as f64;
+    for (position, score) in results.scores.iter().enumerate() {
+        let is_tested = results.is_gate() && score.record.is_some();
+        // A check that fails more often shows in its cases.
+        if score.p_value <= level && !is_tested && !score.is_check {
+            let effect = if results.is_gate() { Effect::Informs } else { Effect::Regresses };
+            events.push((SuiteEvent::ScoreFell(position), effect));
+        }
+    }
+    if !results.removed_scores.is_empty() {
+        events.push((SuiteEvent::ScoresRemoved, Effect::Informs));
     }
     events
 }

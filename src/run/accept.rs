@@ -1,4 +1,4 @@
-//! Makes the latest outputs the expected ones.
+//! Accepts what a run gave: makes its outputs the expected ones, or marks its failures as known.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -11,7 +11,7 @@ use super::journal;
 use super::journal_index::{CaseSamples, OpenJournal};
 use crate::check::{CaseValues, CheckInput, FindingKind, Grader, Output};
 use crate::config::SuiteConfig;
-use crate::dataset::{Case, CaseKey, Edit};
+use crate::dataset::{Case, CaseKey, Edit, EditedPart};
 use crate::error::{Diagnostics, Problem};
 use crate::project::Project;
 use crate::redact;
@@ -31,7 +31,7 @@ pub(crate) struct Offer<'a> {
     pub(crate) refusal: Option<Box<Problem>>,
 }
 
-/// A case whose `expected` was written.
+/// A case whose `expected` or `knownFailure` was written.
 pub(crate) struct Accepted {
     pub(crate) id: String,
     pub(crate) line: usize,
@@ -195,7 +195,7 @@ pub(crate) fn accept(project: &Project, offers: &[&Offer], found: &mut Diagnosti
     };
     let mut accepted = Vec::with_capacity(offers.len());
     let mut afterwards = Diagnostics::default();
-    project.lock_dataset(suite)?.edit(Edit::SetExpected(&mut new_expected), found, |case| {
+    project.lock_dataset(suite)?.edit(Edit::Set(EditedPart::Expected, &mut new_expected), found, |case| {
         if let Some((grader, offer)) = grader.as_ref().zip(by_key.get(&case.key()))
             && afterwards.warnings.len() < MAX_WARNINGS
             && let Some(graded) = afterwards.take(offer.graded())
@@ -228,4 +228,22 @@ fn doubt_about(case: &Case, graded: &Graded, varies: bool, grader: &Grader) -> O
         None => "`expected` does not settle that; change the prompt or the check".to_owned(),
     };
     Some(Problem::new(format!("`{id}` will still fail: {failure}")).hint(hint))
+}
+
+/// Gives each of these cases a `knownFailure`, unless it has one.
+pub(crate) fn mark_as_known_failures(
+    project: &Project,
+    suite: &SuiteConfig,
+    keys: &HashSet<CaseKey>,
+    reason: &str,
+    found: &mut Diagnostics,
+) -> Result<Vec<Accepted>, Problem> {
+    let mut reason_for = |case: &Case| {
+        let is_wanted = keys.contains(&case.key()) && case.known_failure.is_none();
+        Ok(is_wanted.then(|| reason.into()))
+    };
+    let mut marked = Vec::new();
+    let edit = Edit::Set(EditedPart::KnownFailure, &mut reason_for);
+    project.lock_dataset(suite)?.edit(edit, found, |case| marked.push(Accepted { id: case.id, line: case.line }))?;
+    Ok(marked)
 }

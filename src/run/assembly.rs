@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::app_assembly::{assemble_app, instances_of};
-use super::grading::Grading;
+use super::grading::{Grading, GradingModels};
 use super::limits::SamplingLimits;
 use super::paced_model::PacedModel;
 use super::{RunOptions, Sampler};
+use crate::check::{Leaf, Score};
 use crate::error::{Diagnostics, Problem};
 use crate::project::{Project, Suite, Target};
 use crate::report::Side;
@@ -33,19 +34,25 @@ impl SamplerParts<'_> {
             (_, agent) => found.take(SubjectKind::of(suite, agent.as_ref())),
         };
         let [judge, embedder] = project.helpers(&suite.config, &suite.needs, found);
-        let grading = Grading {
-            grader: Arc::clone(&suite.grader),
+        let grading_models = GradingModels {
             judge: judge.and_then(|target| self.connect(target, found)),
             embedder: embedder.and_then(|target| self.connect(target, found)),
         };
         let flow_models = self.connect_flow_models(found);
         let harness = Harness::new(project, suite, self.model.model, flow_models, self.tools);
+        let mut leaves_of_scores = suite.grader.scoring.scores.iter().flat_map(Score::leaves);
+        let grading = Grading {
+            grader: Arc::clone(&suite.grader),
+            of_checks: grading_models.clone(),
+            of_scores: grading_models,
+            score_functions: leaves_of_scores.find_map(Leaf::function).map(|_| harness.clone().into()),
+        };
         if suite.needs.reads_cost
             && suite.config.app.is_none()
             && let Some(unpriced) = harness.models().find(|model| model.target.price().is_none())
         {
             let message =
-                format!("a check reads `costUsd`, and the price of `{}` is not known", unpriced.target.name());
+                format!("a check or score reads `costUsd`, and the price of `{}` is not known", unpriced.target.name());
             found.error(Problem::new(message).in_file(project.config_path()).hint("add it to the provider's `prices`"));
         }
         Some(Sampler {

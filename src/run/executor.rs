@@ -4,16 +4,18 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-use super::journal::{Entry, Journal};
+use super::journal::{Entry, Journal, RulingEntry};
+use super::preference::AnswerPair;
 use super::resume::{EarlierSamples, Reusable};
 use super::sampler::Drawn;
 use super::totals::Totals;
 use super::{Control, RunEvent, Sampler};
-use crate::dataset::Case;
+use crate::dataset::{Case, CaseKey};
 use crate::error::{Problem, Result};
 use crate::lock::lock;
+use crate::model::Bill;
 use crate::model::store::Replies;
-use crate::report::{Graded, Mask, Paid};
+use crate::report::{Graded, Mask, Paid, Preference, Ruling};
 
 pub(super) struct Executor {
     pub(super) control: Control,
@@ -91,6 +93,34 @@ impl Executor {
         Ok(graded)
     }
 
+    /// Has the judge compare two answers, unless an earlier try of the command has paid for that.
+    pub(super) async fn compare(&self, sampler: &Sampler, pair: &AnswerPair<'_>) -> Result<Ruling> {
+        let digest = pair.digest();
+        if let Some(earlier) = self.journaling.as_ref().and_then(|journaling| journaling.earlier.ruling(digest)) {
+            self.journal_ruling(digest, &earlier)?;
+            return Ok(earlier);
+        }
+        sampler.limits.check_budget()?;
+        let (ruling, account) = sampler.compare(pair).await;
+        let paid = Paid { grading: account.paid, ..Paid::default() };
+        sampler.limits.count_sample(paid);
+        self.totals().summary.charge(Bill::default(), account.all, paid);
+        let ruling = ruling?;
+        if ruling.preference != Preference::Lost && !account.all.is_empty() {
+            self.journal_ruling(digest, &ruling)?;
+        }
+        Ok(ruling)
+    }
+
+    fn journal_ruling(&self, digest: CaseKey, ruling: &Ruling) -> Result<(), Problem> {
+        let Some(journaling) = &self.journaling else { return Ok(()) };
+        let mut entry = RulingEntry { digest, ruling: ruling.clone() };
+        if journaling.masks {
+            entry.ruling.reason.mask();
+        }
+        lock(&journaling.journal).append_ruling(&entry)
+    }
+
     pub(super) fn totals(&self) -> MutexGuard<'_, Totals> {
         lock(&self.totals)
     }
@@ -125,6 +155,9 @@ pub(crate) async fn release(samplers: &[&Sampler]) -> Aftermath {
     let mut aftermath = Aftermath::default();
     for sampler in samplers {
         sampler.subject.shut_down().await;
+        if let Some(functions) = sampler.grading.score_functions.as_ref().and_then(|harness| harness.tools.as_ref()) {
+            functions.shut_down().await;
+        }
         aftermath.warnings.extend(sampler.notices.take());
         let Replies::Record(_, recorder) = &sampler.model().replies else { continue };
         match recorder.finish() {

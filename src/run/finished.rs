@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::journal::{Journal, JournalledSample};
+use super::journal::{Journal, JournalledAnswers, JournalledSample};
 use crate::dataset::CaseKey;
 use crate::error::{Error, Problem};
 use crate::report::{self, CaseReport, Cases, Mask, Observation, Report};
@@ -51,7 +51,11 @@ impl Finished {
 
     /// Each sample's case, its number and what was observed of it.
     pub(crate) fn observations(&self) -> impl Iterator<Item = (CaseKey, u32, Observation)> {
-        self.journal.samples().map(|place| (place.key, place.number, place.observation))
+        self.journal.samples().map(|place| (place.key, place.number, place.observation.clone()))
+    }
+
+    pub(crate) fn latest_answers(&self, lane: &str) -> JournalledAnswers {
+        self.journal.latest_answers(lane)
     }
 
     fn case(&self, places: &[JournalledSample]) -> io::Result<CaseReport> {

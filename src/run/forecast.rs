@@ -36,12 +36,24 @@ pub(crate) struct Forecast {
     /// The samples that may go to the judge, and to the embedding model.
     pub(crate) judged_samples: u64,
     pub(crate) embedded_samples: u64,
+    /// The most that the judge is asked in a first pass, where no path has `[*]`.
+    pub(crate) judge_calls: u64,
+    /// An estimate of what those cost without the answers that it is shown, and without its replies.
+    pub(crate) judge_input_cost_usd: Option<f64>,
     /// What a live run still lacks.
     pub(crate) needs: Option<String>,
 }
 
+/// About what a judge's instructions and a rubric take.
+const TOKENS_OF_A_JUDGES_PROMPT: u64 = 150;
+
 impl Plan {
     pub(crate) fn forecast(&self, project: &Project) -> Result<Forecast, Problem> {
+        self.forecast_with_comparisons(project, 0)
+    }
+
+    /// The same where its answers are to be compared with those of this many other runs, by each preference.
+    pub(crate) fn forecast_with_comparisons(&self, project: &Project, other_runs: usize) -> Result<Forecast, Problem> {
         let Self { suite, sampler, repeat, .. } = self;
         let target = self.target();
         let earlier = EarlierSamples::open(&self.earlier_journals(project).unwrap_or_default());
@@ -51,14 +63,25 @@ impl Plan {
         let is_app = sampler.subject.app().is_some();
         let mut samples = 0;
         let mut input_tokens = 0;
+        let mut tokens_of_inputs = 0;
         for case in self.cases()? {
             let case = case?;
             let still_to_draw = (0..*repeat).filter(|number| earlier.find(&case, *number).is_none()).count() as u64;
             let message_tokens = if is_app { 0 } else { sampler.subject.prompt()?.estimated_tokens(&case)? };
             samples += still_to_draw;
+            tokens_of_inputs += estimated_tokens(&case.input);
             input_tokens += still_to_draw * (message_tokens + tool_tokens);
         }
         let samples_of = |cases: usize| cases as u64 * u64::from(*repeat);
+        let cases = suite.selected.len() as u64;
+        // Each pair is judged in both orders.
+        let comparison_calls = 2 * cases * (self.setup.measures.preferences().count() * other_runs) as u64;
+        let judge_calls = (suite.needs.judge_calls as u64 * samples).div_ceil(cases.max(1)) + comparison_calls;
+        let judge_tokens = judge_calls * (TOKENS_OF_A_JUDGES_PROMPT + tokens_of_inputs / cases.max(1));
+        let judge_input_cost_usd = match sampler.grading.of_scores.judge.as_ref().filter(|_| judge_calls > 0) {
+            Some(judge) => judge.target.price().and_then(|price| price.of(Usage::new(judge_tokens, 0))),
+            None => Some(0.0),
+        };
         let mut live_models = sampler.models().filter(|model| !model.is_replayed());
         let unreachable = live_models.find_map(|model| project.endpoint(&model.target).err());
         Ok(Forecast {
@@ -69,6 +92,8 @@ impl Plan {
             provider: target.provider.clone(),
             model: target.identity.model.clone(),
             cases: suite.selected.len(),
+            judge_calls,
+            judge_input_cost_usd,
             samples,
             resumed_samples: samples_of(suite.selected.len()).saturating_sub(samples),
             may_take_more_turns: sampler.subject.may_take_several_turns(),

@@ -1,5 +1,6 @@
 //! A run's private record: its head, then each sample as it finishes, one a line.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use crate::dataset::{CaseKey, Selection};
 use crate::error::Problem;
 use crate::files::{self, Extent};
 use crate::project::{Project, file_name_for};
-use crate::report::{Brief, Content, Graded, Head, LabelPool, Labels, Observation};
+use crate::report::{Brief, Content, Graded, Head, LabelPool, Labels, Observation, Ruling};
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -32,11 +33,34 @@ pub(super) struct Opening {
     pub(super) is_recorded: bool,
 }
 
-/// Every other line.
+/// The line of a sample.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry {
     pub(super) number: u32,
     pub(super) graded: Graded,
+}
+
+/// The line of a judge's comparison of two samples, which only `--resume` reads.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RulingEntry {
+    pub(super) digest: CaseKey,
+    pub(super) ruling: Ruling,
+}
+
+/// One sample of each of a run's cases, to be read back.
+pub(crate) struct JournalledAnswers {
+    path: PathBuf,
+    file: Arc<File>,
+    places: HashMap<CaseKey, (u32, Extent)>,
+    /// The lane of the run that drew them.
+    pub(super) lane: String,
+}
+
+impl JournalledAnswers {
+    pub(super) fn read(&self, key: CaseKey) -> Result<Option<Entry>, Problem> {
+        let read = |(_, extent): &(u32, Extent)| Ok(serde_json::from_slice(&extent.read(&self.file)?)?);
+        self.places.get(&key).map(read).transpose().map_err(|cause: io::Error| Problem::io("read", &self.path, &cause))
+    }
 }
 
 /// What is held in memory of a sample.
@@ -131,6 +155,23 @@ impl Journal {
         Ok(())
     }
 
+    pub(super) fn append_ruling(&mut self, entry: &RulingEntry) -> Result<(), Problem> {
+        let length = files::append_line(&self.file, entry).map_err(|cause| Problem::io("write", &self.path, &cause))?;
+        self.length += length as u64;
+        Ok(())
+    }
+
+    /// The sample of each case that has the highest number.
+    pub(super) fn latest_answers(&self, lane: &str) -> JournalledAnswers {
+        let mut places: HashMap<CaseKey, (u32, Extent)> = HashMap::new();
+        for sample in self.samples() {
+            if places.get(&sample.key).is_none_or(|(number, _)| *number < sample.number) {
+                places.insert(sample.key, (sample.number, sample.extent));
+            }
+        }
+        JournalledAnswers { path: self.path.clone(), file: Arc::clone(&self.file), places, lane: lane.to_owned() }
+    }
+
     pub(super) fn samples(&self) -> impl Iterator<Item = &JournalledSample> {
         self.places.iter()
     }
@@ -150,7 +191,7 @@ impl Journal {
                 content: Some(first.content),
                 labels: Arc::clone(&first.labels),
                 status: first.observation.outcome.status(),
-                observed: samples.iter().map(|sample| sample.observation).collect(),
+                observed: samples.iter().map(|sample| sample.observation.clone()).collect(),
             }
         };
         let mut briefs: Vec<Brief> = self.cases().map(brief).collect();

@@ -19,7 +19,12 @@ pub(crate) struct SamplingLimits {
 impl SamplingLimits {
     /// How many samples may be under way at once, just now.
     pub(crate) fn samples_at_once(&self) -> usize {
-        self.pace.limit().min(self.budget.room()).min(self.instances)
+        self.comparisons_at_once().min(self.instances)
+    }
+
+    /// The same for work that asks only a judge, and so needs none of the subject's processes.
+    pub(crate) fn comparisons_at_once(&self) -> usize {
+        self.pace.limit().min(self.budget.room())
     }
 
     /// An error once the budget allows no further sample.

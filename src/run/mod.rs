@@ -5,10 +5,13 @@
 //! from which the report is written, and for an [`Experiment`] or a [`Rehearsal`] it keeps none.
 
 pub(crate) mod accept;
+mod answer_comparison;
 mod app_assembly;
 mod assembly;
+pub(crate) mod calibration;
 mod chat;
 mod connect;
+mod consultation;
 mod event;
 mod executor;
 mod experiment;
@@ -26,6 +29,7 @@ mod outputs;
 mod paced_model;
 mod plan;
 mod planner;
+mod preference;
 mod rehearsal;
 mod resume;
 mod sampler;
@@ -35,12 +39,14 @@ mod tool_loader;
 mod totals;
 mod variant;
 
+pub(crate) use answer_comparison::AnswerComparison;
 pub(crate) use chat::Chat;
 pub(crate) use event::{Control, RunEvent};
 pub(crate) use executor::{Job, release};
 pub(crate) use experiment::Experiment;
 pub(crate) use finished::Finished;
 pub(crate) use forecast::Forecast;
+pub(crate) use journal::JournalledAnswers;
 pub use library::run_suite;
 pub(crate) use options::ReplySource;
 pub use options::RunOptions;

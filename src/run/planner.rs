@@ -272,7 +272,7 @@ impl<'a> BasePlanner<'a> {
         let parts = SamplerParts { project: base, options, suite: &suite, model, tools, side: Side::Baseline };
         let sampler = parts.assemble(found)?;
         let setup = found.take(setup_of(base, &suite, &sampler))?;
-        let plan = candidate.aside("baseline", suite, setup, sampler);
+        let plan = candidate.aside("baseline", suite, setup, sampler).measured_like(candidate);
         if found.errors.is_empty() {
             found.take(self.apps.check(&plan, options).await)?;
         }

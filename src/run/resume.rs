@@ -8,7 +8,7 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
 use super::Plan;
-use super::journal::{self, Entry, Opening};
+use super::journal::{self, Entry, Opening, RulingEntry};
 use crate::check::FindingKind;
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, Selection};
@@ -16,7 +16,7 @@ use crate::error::{Problem, shown};
 use crate::files::Extent;
 use crate::model::store::Replies;
 use crate::project::Project;
-use crate::report::{Graded, Outcome, Side};
+use crate::report::{Graded, Outcome, Ruling, Side};
 use crate::setup::Aspect;
 
 pub(super) struct Attempt {
@@ -31,6 +31,7 @@ pub(super) struct EarlierSamples {
     files: Vec<File>,
     /// From a case and a sample's number, to a position among the files and a place in that file.
     places: HashMap<(CaseKey, u32), (usize, Extent)>,
+    rulings: HashMap<CaseKey, Ruling>,
 }
 
 /// How much of an earlier sample can still be used.
@@ -87,7 +88,7 @@ impl Plan {
             if self.sampler.side == Side::Candidate
                 && let Some(file) = self.file_edited_since(&newest.head, project)?
             {
-                let what = format!("`{}`, which its tools may read,", shown(&file).display());
+                let what = format!("`{}`, which its code may read,", shown(&file).display());
                 return refuse(&what, "drop `--resume`, or name the files that they do read in `dependsOn`");
             }
         }
@@ -122,12 +123,18 @@ impl EarlierSamples {
                         let place = (samples.files.len(), Extent { offset, length: line.len() });
                         samples.places.entry((graded.key, number)).or_insert(place);
                     }
+                } else if let Ok(RulingEntry { digest, ruling }) = serde_json::from_slice(&line) {
+                    samples.rulings.insert(digest, ruling);
                 }
                 offset += line.len() as u64 + 1;
             }
             samples.files.push(file);
         }
         samples
+    }
+
+    pub(super) fn ruling(&self, digest: CaseKey) -> Option<Ruling> {
+        self.rulings.get(&digest).cloned()
     }
 
     /// What can be used of the sample, given what was edited in its case since.
@@ -145,7 +152,8 @@ impl EarlierSamples {
         let graded =
             Graded { line: case.line, tags: case.tags.clone(), known_failure: case.known_failure.clone(), ..earlier };
         let mut kinds = graded.sample.findings.iter().map(|finding| finding.kind);
-        let lacks_a_grade = kinds.any(|kind| matches!(kind, FindingKind::Outage | FindingKind::NoVerdict));
+        let lacks_a_grade = kinds.any(|kind| matches!(kind, FindingKind::Outage | FindingKind::NoVerdict))
+            || !graded.sample.unscored.is_empty();
         if graded.expected_hash == case.expected_hash() && !lacks_a_grade {
             return Some(Reusable::Whole(graded));
         }

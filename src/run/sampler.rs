@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::grading::{Grading, Submission, Ungraded};
+use super::grading::{Assessment, Grading};
 use super::limits::SamplingLimits;
-use crate::check::{Finding, FindingKind, Grade, Output};
+use crate::check::{Finding, FindingKind, Output};
 use crate::dataset::Case;
 use crate::error::Problem;
 use crate::model::store::{Asking, Draw};
@@ -70,11 +70,13 @@ impl Sampler {
             None => self.subject.answer(&case, &scope).await?,
         };
         let is_answered = output.is_some() && sample.findings.is_empty();
-        let (grade, fatal) = match &output {
-            Some(output) => self.grade(&case, output, &scope, &mut sample).await,
-            None => (Grade::default(), None),
+        let mut assessment = match &output {
+            Some(output) => self.assess(&case, output, &scope, &mut sample).await,
+            None => self.grading.assess_no_answer(&case),
         };
         sample.outcome = outcome_of(&sample.findings, output.is_some());
+        assessment.put_into(&mut sample);
+        let Assessment { grade, fatal, .. } = assessment;
         if sample.outcome != Outcome::NoEvidence {
             self.model().replies.end_sample(&scope.asking);
         }
@@ -103,54 +105,38 @@ impl Sampler {
         Ok(Drawn { graded, paid: Paid { model: paid, grading: grading_account.paid }, fatal })
     }
 
-    /// Puts the checks' findings in the sample. The problem is one that would keep every other sample ungraded too.
-    async fn grade(
-        &self,
-        case: &Case,
-        output: &Output,
-        scope: &SampleScope,
-        sample: &mut Sample,
-    ) -> (Grade, Option<Problem>) {
+    /// Puts the findings in the sample.
+    async fn assess(&self, case: &Case, output: &Output, scope: &SampleScope, sample: &mut Sample) -> Assessment {
         if self.extracts_trace {
             sample.trace = Some(sample.reasoning());
         }
-        let known_prompt = &self.subject.known_prompt();
-        let mut grade = Grade::default();
-        let mut fatal = None;
-        let findings = match self.grading.grade(Submission { case, output, scope, known_prompt }, sample).await {
-            Ok(given) => {
-                grade = given;
-                std::mem::take(&mut grade.findings)
-            }
-            Err(Ungraded::Sample(finding)) => vec![*finding],
-            Err(Ungraded::Suite(problem)) => {
-                let finding = Finding::new(FindingKind::Outage, &problem.message);
-                fatal = Some(problem);
-                vec![finding]
-            }
-        };
-        // A sample that has an output and a finding is of a flow that went on without a source that was down. If it
-        // then fails, that may be why, so the outage stays its finding.
-        let has_failed = findings.iter().any(|finding| finding.kind != FindingKind::Unreviewed);
+        let mut assessment = self.grading.assess((case, output), scope, sample, &self.subject.known_prompt()).await;
+        let findings = std::mem::take(&mut assessment.grade.findings);
+        // A sample that has an output and a finding is of a flow or an app that went on without a source that was
+        // down. If it then fails, or would score badly, that may be why, so the outage stays its finding.
+        let is_unreviewed = findings.iter().any(|finding| finding.kind == FindingKind::Unreviewed);
+        let may_have_suffered = !is_unreviewed && (!findings.is_empty() || self.grading.has_scores());
         let had_an_outage = !sample.findings.is_empty();
-        if !(has_failed && had_an_outage) {
+        if !(may_have_suffered && had_an_outage) {
             sample.findings = findings;
         }
-        (grade, fatal)
+        assessment
     }
 
     /// What the subject gave for an earlier sample, which costs nothing now.
     fn transcript_of(&self, earlier: Graded) -> Transcript {
-        let Graded { output, sample, .. } = earlier;
-        let output = match output {
+        let output = self.output_of(&earlier);
+        Transcript { sample: earlier.sample.ungraded(), output: Some(output), paid: Bill::default() }
+    }
+
+    pub(super) fn output_of(&self, Graded { output, sample, .. }: &Graded) -> Output {
+        match output {
             // Reading the reply again tells the checks once more why it is no JSON.
-            Value::String(text) if sample.value_at("text", "").is_some_and(|reply| reply == text) => {
-                Output::read(&text, self.subject.harness.unwrap_json)
+            Value::String(text) if sample.value_at("text", "").is_some_and(|reply| reply == *text) => {
+                Output::read(text, self.subject.harness.unwrap_json)
             }
-            value => Output::of(value),
-        };
-        let sample = Sample { findings: Vec::new(), verdicts: Vec::new(), trace: None, ..sample };
-        Transcript { sample, output: Some(output), paid: Bill::default() }
+            value => Output::of(value.clone()),
+        }
     }
 }
 

@@ -6,17 +6,17 @@ use std::sync::{Arc, Mutex};
 
 use super::executor::{Executor, Journaling};
 use super::finished::ReportView;
-use super::journal::{self, Journal, Opening};
+use super::journal::{self, Journal, JournalledAnswers, Opening};
 use super::outputs::holds_a_whole_report;
 use super::resume::EarlierSamples;
-use super::{Control, Finished, Job, Plan, Purpose, RunEvent, release, schedule};
+use super::{AnswerComparison, Control, Finished, Job, Plan, Purpose, RunEvent, release, schedule};
 use crate::check::FindingKind;
 use crate::dataset::{Case, CaseKey};
 use crate::error::{Error, ErrorKind, Problem, Result, shown};
 use crate::lock::lock;
 use crate::model::store::Replies;
 use crate::project::{Project, file_name_for};
-use crate::report::{Brief, Head, Observation, Report, Side};
+use crate::report::{Brief, Head, Mask, Observation, Report, Ruling, Side};
 use crate::{files, text};
 
 /// How many samples in a row may go without a reply before a run gives up.
@@ -128,6 +128,20 @@ impl SuiteRun {
         Ok(Observation::of(&graded.sample))
     }
 
+    /// Whether it has drawn a sample of every case itself.
+    pub(crate) fn has_first_pass(&self) -> bool {
+        !self.head.partial
+    }
+
+    pub(crate) fn latest_answers(&self) -> JournalledAnswers {
+        lock(&self.journal).latest_answers(&self.plan.lane)
+    }
+
+    /// Has its judge compare another run's answer to a case with its own, at this run's cost.
+    pub(crate) async fn compare(&self, comparison: &AnswerComparison<'_>, case: &Case) -> Result<Ruling> {
+        comparison.on_case(case, &self.plan.sampler, &self.executor).await
+    }
+
     /// An error where the model was asked, and has not replied once.
     pub(crate) fn check_answered(&self) -> Result<()> {
         self.check_patience(AT_THE_END)
@@ -177,7 +191,11 @@ impl SuiteRun {
     /// The run as far as it has come.
     pub(crate) fn so_far(&self) -> Finished {
         let briefs = self.briefs();
-        let totals = self.executor.totals_so_far();
+        let mut totals = self.executor.totals_so_far();
+        if self.view.masked {
+            totals.measures.mask();
+        }
+        totals.summary.measures = totals.measures.summary(&self.head.measures, self.plan.repeat);
         let mut head = Head {
             summary: totals.summary,
             model_versions: totals.model_versions.into_iter().collect(),

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use crate::check::{Finding, FindingKind};
 use crate::model::Bill;
 use crate::model::store::Account;
-use crate::report::{Observation, Outcome, Paid, Sample, Summary};
+use crate::report::{MeasureTotals, Outcome, Paid, Sample, Summary};
 use crate::stats::Rate;
 
 #[derive(Clone)]
 pub(super) struct Totals {
     pub(super) summary: Summary,
+    pub(super) measures: MeasureTotals,
     /// The versions that providers said had answered.
     pub(super) model_versions: BTreeSet<String>,
     /// How many calls to tools succeeded.
@@ -33,6 +34,7 @@ impl Totals {
     pub(super) fn new(first_pass_samples: u32) -> Self {
         Self {
             summary: Summary::of_nothing(),
+            measures: MeasureTotals::default(),
             model_versions: BTreeSet::new(),
             tool_calls: Rate::default(),
             unanswered_streak: None,
@@ -50,7 +52,8 @@ impl Totals {
         self.summary.warned += u32::from(!sample.warnings.is_empty());
         self.summary.charge(sample.bill(), sample.grading, paid);
         if number < self.first_pass_samples {
-            self.summary.first_pass.add(Observation::of(sample), sample.usage);
+            self.summary.first_pass.add(sample);
+            self.measures.add(sample);
         }
         if let Some(version) = &sample.model_version
             && !self.model_versions.contains(version)

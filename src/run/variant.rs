@@ -81,8 +81,36 @@ impl Plan {
         };
         suite.config.unwrap_json = other.suite.config.unwrap_json;
         let sampler = Sampler { grading: other.sampler.grading.clone(), ..self.sampler.clone() }.adapted_to(&suite)?;
-        let setup = Setup { checks_hash: other.setup.checks_hash, ..self.setup.clone() };
+        let measures = other.setup.measures.clone();
+        let setup = Setup { checks_hash: other.setup.checks_hash, measures, ..self.setup.clone() };
         Ok(self.aside(lane, suite, setup, sampler))
+    }
+
+    /// A base's plan with today's scores and label, and today's judge and functions for them. An edit to any of
+    /// those would otherwise look like a change in the answers, and a new score would have nothing to be held against.
+    pub(super) fn measured_like(mut self, today: &Self) -> Self {
+        self.suite.grader = self.suite.grader.scoring_like(&today.suite.grader).into();
+        self.setup.measures = today.setup.measures.clone();
+        self.suite.needs.judge_calls = self.suite.needs.judge_calls.max(today.suite.needs.judge_calls);
+        let grading = &mut self.sampler.grading;
+        grading.grader = Arc::clone(&self.suite.grader);
+        grading.of_scores = today.sampler.grading.of_scores.clone();
+        grading.score_functions.clone_from(&today.sampler.grading.score_functions);
+        self.sampler.extracts_trace |= today.sampler.extracts_trace && today.sampler.grading.has_scores();
+
+        // A corrected price is no change in cost, and the base may be from before there were any.
+        if today.suite.config.gate.max_cost_increase.is_some() {
+            let harness = &mut self.sampler.subject.harness;
+            for model in std::iter::once(&mut harness.model).chain(&mut harness.flow_models) {
+                let same_provider = today.sampler.models().find(|other| other.target.provider == model.target.provider);
+                model
+                    .target
+                    .settings
+                    .prices
+                    .extend(same_provider.into_iter().flat_map(|it| it.target.settings.prices.clone()));
+            }
+        }
+        self
     }
 
     /// This plan in a lane of its own, whose replies are stored apart from those of every other.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::surroundings::{app_hash, endpoints_hash, tool_settings_hash};
-use super::{Aspect, Dependencies};
+use super::{Aspect, Dependencies, MeasureSetup};
 use crate::config::SuiteConfig;
 use crate::dataset::CaseKey;
 use crate::error::Problem;
@@ -35,6 +35,7 @@ pub(crate) struct Setup {
     pub(crate) flow: Option<StoredFlow>,
     /// A hash of the schema, the assertions and the grading models.
     pub(crate) checks_hash: Option<CaseKey>,
+    pub(crate) measures: MeasureSetup,
     /// A hash of the tools module and the files that it leads to.
     pub(crate) tools_hash: Option<CaseKey>,
     /// These three are missing from the reports of earlier releases, and are then not compared.
@@ -107,12 +108,14 @@ impl Setup {
 
     /// What the config and the suite's files say. The caller adds what only the run knows.
     pub(crate) fn of_suite(project: &Project, suite: &Suite, target: &Target) -> Result<Self, Problem> {
+        let tools_hash = project.tools_hash(&suite.config);
         Ok(Self {
             prompt: suite.prompt.as_ref().map(|prompt| PromptRecord::of(prompt, project)).unwrap_or_default(),
             flow: suite.flow.as_ref().map(|flow| flow.stored.clone()),
             checks_hash: Some(suite.checks_hash),
             app_hash: app_hash(project, &suite.config),
-            tools_hash: project.tools_hash(&suite.config),
+            measures: MeasureSetup::of(suite, tools_hash),
+            tools_hash,
             git_commit: project.head_commit(),
             dependencies: Dependencies::of(project, &suite.config)?.into(),
             ..Self::of_config(project, &suite.config, target)
@@ -133,6 +136,7 @@ impl Setup {
             tool_descriptions,
             flow,
             checks_hash,
+            measures,
             tools_hash,
             tool_settings_hash,
             depends_on_hash,
@@ -159,6 +163,7 @@ impl Setup {
         }
         found.compare(Aspect::Flow, flow, &other.flow);
         found.compare(Aspect::Checks, checks_hash, &other.checks_hash);
+        found.compare(Aspect::Checks, measures, &other.measures);
         found.compare(Aspect::Tools, tools_hash, &other.tools_hash);
         found.compare_if_known(Aspect::ToolSettings, *tool_settings_hash, other.tool_settings_hash);
         found.compare_if_known(Aspect::DeclaredFiles, *depends_on_hash, other.depends_on_hash);
@@ -335,6 +340,7 @@ mod tests {
             (Aspect::Trace, |setup| settings(setup).trace = Some(Stage::Passive)),
             (Aspect::ToolDescription("lookup".to_owned()), |setup| setup.tool_descriptions[0].clear()),
             (Aspect::Checks, |setup| setup.checks_hash = Some(CaseKey(2))),
+            (Aspect::Checks, |setup| setup.measures.classify = Some("output".to_owned())),
             (Aspect::Tools, |setup| setup.tools_hash = Some(CaseKey(2))),
             (Aspect::ToolSettings, |setup| setup.tool_settings_hash = Some(CaseKey(2))),
             (Aspect::DeclaredFiles, |setup| setup.depends_on_hash = Some(CaseKey(2))),

@@ -7,11 +7,13 @@
 mod aspect;
 mod dependencies;
 mod description;
+mod measures;
 mod other_files;
 mod surroundings;
 
 pub(crate) use aspect::Aspect;
 pub(crate) use dependencies::{DeclaredGlob, Dependencies, watched_files};
 pub(crate) use description::{PromptRecord, Settings, Setup};
+pub(crate) use measures::{MeasureSetup, ScoreRecord};
 pub(crate) use other_files::is_report;
 pub(crate) use surroundings::endpoints_hash;

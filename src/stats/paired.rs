@@ -2,10 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Interval, Z_95};
-
-/// The normal quantile of 90% power. A drop that has to pass two such tests passes four times in five.
-const Z_POWER: f64 = 1.2816;
+use super::{Interval, Z_95, Z_POWER};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,25 +1,37 @@
 //! A pass rate, and the interval around it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Z_95;
 
 /// How many of some samples passed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Rate {
     pub(crate) passed: u32,
     pub(crate) of: u32,
 }
 
 /// An estimate with its 95% interval.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Interval {
     pub(crate) estimate: f64,
     pub(crate) low: f64,
     pub(crate) high: f64,
 }
 
+impl Interval {
+    /// The same, with no end outside of what is possible.
+    pub(crate) fn within(self, [least, most]: [f64; 2]) -> Self {
+        Self { low: self.low.max(least), high: self.high.min(most), ..self }
+    }
+}
+
 impl Rate {
+    /// The share that passed, or 0 where there is no sample.
+    pub(crate) fn share(self) -> f64 {
+        f64::from(self.passed) / f64::from(self.of.max(1))
+    }
+
     pub(crate) fn count(&mut self, passed: bool) {
         self.passed += u32::from(passed);
         self.of += 1;

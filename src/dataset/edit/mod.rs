@@ -1,4 +1,4 @@
-//! Adds cases to a dataset and sets their `expected`, leaving the rest of its text alone.
+//! Adds cases to a dataset and sets their `expected` or `knownFailure`, leaving the rest of its text alone.
 
 mod new_case;
 mod request;
@@ -6,7 +6,7 @@ mod splice;
 mod streamed;
 mod whole;
 
-pub(crate) use request::{Edit, NewRow};
+pub(crate) use request::{Edit, EditedPart, NewRow};
 
 use super::case::Case;
 use super::file::Dataset;

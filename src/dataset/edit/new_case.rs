@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::request::EditedPart;
 use crate::dataset::file::Dataset;
 use crate::dataset::row_reader::{has_id_from_input, id_from_input};
 use crate::error::Problem;
@@ -31,10 +32,10 @@ impl Dataset {
         Ok(if self.is_table { fields } else { own_names.written(fields) })
     }
 
-    /// The key of a JSON or YAML file that a new `expected` is written to.
-    pub(super) fn key_for_expected(&self) -> Result<&str, Problem> {
-        let Some(own_names) = self.own_names() else { return Ok("expected") };
-        own_names.check_writable("expected", self.is_table).map_err(|problem| problem.in_file(&self.path))?;
-        Ok(own_names.name_of("expected"))
+    /// The key of a JSON or YAML file that this part is written to.
+    pub(super) fn key_for(&self, part: EditedPart) -> Result<&str, Problem> {
+        let Some(own_names) = self.own_names() else { return Ok(part.key()) };
+        own_names.check_writable(part.key(), self.is_table).map_err(|problem| problem.in_file(&self.path))?;
+        Ok(own_names.name_of(part.key()))
     }
 }

@@ -12,8 +12,30 @@ pub(super) const BY_HAND: &str = "make this edit by hand";
 
 pub(crate) enum Edit<'a> {
     Add(Vec<NewRow>),
-    /// The function is shown each case as the file has it now, and gives a new `expected` for some.
-    SetExpected(&'a mut dyn FnMut(&Case) -> Result<Option<Value>, Problem>),
+    /// The function is shown each case as the file has it now, and gives the part a new value for some.
+    Set(EditedPart, &'a mut dyn FnMut(&Case) -> Result<Option<Value>, Problem>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EditedPart {
+    Expected,
+    KnownFailure,
+}
+
+impl EditedPart {
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::Expected => "expected",
+            Self::KnownFailure => "knownFailure",
+        }
+    }
+
+    pub(super) fn set(self, case: &mut Case, value: Value) {
+        match self {
+            Self::Expected => case.expected = Some(value),
+            Self::KnownFailure => case.known_failure = value.as_str().map(str::to_owned),
+        }
+    }
 }
 
 /// The keys of a case that is to be added. As JSON text, they take a tenth of the memory that they would as a map.
@@ -30,17 +52,17 @@ impl NewRow {
 }
 
 impl Edit<'_> {
-    pub(super) fn new_expected(&mut self, case: &Case) -> Result<Option<Value>, Problem> {
+    pub(super) fn change_to(&mut self, case: &Case) -> Result<Option<(EditedPart, Value)>, Problem> {
         match self {
             Self::Add(_) => Ok(None),
-            Self::SetExpected(decide) => decide(case),
+            Self::Set(part, decide) => Ok(decide(case)?.map(|value| (*part, value))),
         }
     }
 
     pub(super) fn added(&self) -> &[NewRow] {
         match self {
             Self::Add(rows) => rows,
-            Self::SetExpected(_) => &[],
+            Self::Set(..) => &[],
         }
     }
 }

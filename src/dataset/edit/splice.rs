@@ -1,10 +1,12 @@
 //! The pieces of a dataset's text that an edit replaces, in each format.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
 use serde_json::{Map, Value};
 
+use super::request::EditedPart;
 use crate::config::document::{Document, Node, Shape};
 use crate::dataset::columns::{Column, Kind};
 use crate::dataset::delimited::{Delimited, FORMULA_STARTS};
@@ -19,14 +21,15 @@ use crate::json;
 /// Places in a text, each with what is to stand there.
 type Splices = Vec<(Range<usize>, String)>;
 
-/// The new `expected` of a row.
+/// The new value of one part of a row.
 pub(super) struct Change<'a> {
     /// The row's position among all rows.
     pub(super) index: usize,
     pub(super) line: usize,
+    pub(super) part: EditedPart,
     /// What a JSON or YAML file calls it.
     pub(super) key: &'a str,
-    pub(super) expected: Value,
+    pub(super) value: Value,
 }
 
 pub(super) fn apply(text: &str, mut splices: Splices) -> String {
@@ -60,17 +63,17 @@ fn in_object(case: &Node, offset: usize, key: &str, value: &Value) -> Option<(Ra
     Some((offset + span.start..offset + span.end, text))
 }
 
-/// One line of JSON Lines with another `expected`.
-pub(super) fn in_line(path: &Path, line: &str, key: &str, expected: &Value) -> Result<String, Problem> {
+/// One line of JSON Lines with another value at this key.
+pub(super) fn in_line(path: &Path, line: &str, key: &str, value: &Value) -> Result<String, Problem> {
     let document = Document::parse_json(TextFile::new(path, lines::bare(line).to_owned()))?;
-    let splice = in_object(&document.root, line.find('{').unwrap_or_default(), key, expected);
+    let splice = in_object(&document.root, line.find('{').unwrap_or_default(), key, value);
     Ok(apply(line, Vec::from_iter(splice)))
 }
 
 pub(super) fn in_json(list: &List, changes: &[Change], added: &[Map<String, Value>]) -> Splices {
     let (file, items) = (&list.document.file, list.items());
     let mut splices: Splices =
-        changes.iter().filter_map(|change| in_object(&items[change.index], 0, change.key, &change.expected)).collect();
+        changes.iter().filter_map(|change| in_object(&items[change.index], 0, change.key, &change.value)).collect();
     let (end, indent) = items
         .last()
         .map_or((list.node().span.start + 1, 2), |last| (last.span.end, indent_at(&file.text, last.span.start).max(2)));
@@ -127,7 +130,7 @@ pub(super) fn in_yaml(list: &List, changes: &[Change], added: &[Map<String, Valu
         let problem = Problem::new("a case that is written in braces cannot be edited in place");
         return Err(problem.at(&file.path, *line).hint("write each of its keys on a line of its own"));
     }
-    let change = |Change { index, key: name, expected: value, .. }: &Change| {
+    let change = |Change { index, key: name, value, .. }: &Change| {
         let case = &items[*index];
         let Shape::Object(entries) = &case.shape else { return None };
         let last_entry = entries.last().map(|(_, entry)| entry);
@@ -162,7 +165,11 @@ pub(super) fn in_table(
     let Delimited { table, separator, spans } = delimited;
     let has_column =
         |key: &str| table.columns.iter().any(|column| column.path.first().is_some_and(|first| first == key));
-    let mut keys = added.iter().flat_map(Map::keys).map(String::as_str).chain(changes.first().map(|_| "expected"));
+    let part = changes.first().map(|change| change.part);
+    // Hardly any table has this column before its first known failure.
+    let adds_a_column = part == Some(EditedPart::KnownFailure) && !has_column(EditedPart::KnownFailure.key());
+    let edited_key = part.filter(|_| !adds_a_column).map(EditedPart::key);
+    let mut keys = added.iter().flat_map(Map::keys).map(String::as_str).chain(edited_key);
     if let Some(key) = keys.find(|key| KEYS.contains(key) && !has_column(key)) {
         let problem = Problem::new(format!("the table has no column for `{key}`")).in_file(&file.path);
         return Err(problem.hint("add one to the header, and an empty cell to each row"));
@@ -197,16 +204,20 @@ pub(super) fn in_table(
         let bytes = writer.write_record(cells).ok().and_then(|()| writer.into_inner().ok()).unwrap_or_default();
         String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned()
     };
-    let is_expected = |column: &&Column| column.path.first().is_some_and(|key| key == "expected");
+    if adds_a_column {
+        let reason_at = |change: &Change| (change.line, line(vec![guarded(&json::to_text(&change.value))]));
+        return Ok(with_new_column(delimited, EditedPart::KnownFailure.key(), changes.iter().map(reason_at).collect()));
+    }
+    let is_edited = |column: &&Column| column.path.first().map(String::as_str) == edited_key;
     let mut splices = Vec::new();
-    for Change { line: number, expected: value, .. } in changes {
+    for Change { line: number, part, value, .. } in changes {
         let is_text = |column: &Column| column.path == ["expected"] && column.kind == Kind::Loose;
         if (value.is_number() || value.is_boolean()) && table.columns.iter().any(is_text) {
             *value = value.to_string().into();
         }
         if let Value::Object(fields) = value {
             let has_place = |key: &String| {
-                table.columns.iter().filter(is_expected).any(|column| column.path.get(1).is_none_or(|step| step == key))
+                table.columns.iter().filter(is_edited).any(|column| column.path.get(1).is_none_or(|step| step == key))
             };
             fields.retain(|key, _| has_place(key));
         }
@@ -217,12 +228,12 @@ pub(super) fn in_table(
             .from_reader(file.text[span.clone()].as_bytes());
         let mut old = csv::StringRecord::new();
         reader.read_record(&mut old).map_err(|cause| Problem::io("read", &file.path, &cause))?;
-        let case = serde_json::json!({ "expected": value });
+        let case = serde_json::json!({ part.key(): value });
         let cells = table
             .columns
             .iter()
             .zip(&old)
-            .map(|(column, old)| if is_expected(&column) { cell(column, &case) } else { old.to_owned() });
+            .map(|(column, old)| if is_edited(&column) { cell(column, &case) } else { old.to_owned() });
         splices.push((span.clone(), line(cells.collect())));
     }
     let row = |fields: &Map<String, Value>| {
@@ -231,4 +242,20 @@ pub(super) fn in_table(
     };
     splices.extend(at_end(file, added.iter().map(row)));
     Ok(splices)
+}
+
+/// Ends the header with this title, and each case's row with its cell, which is empty unless its line has one.
+fn with_new_column(
+    Delimited { table, separator, spans }: &Delimited,
+    title: &str,
+    cells: HashMap<usize, String>,
+) -> Splices {
+    let separator = char::from(*separator).to_string();
+    let of_cases = table.records.iter().map(|record| {
+        // A row may leave out the empty cells at its end.
+        let separators = separator.repeat(1 + table.columns.len().saturating_sub(record.cells.len()));
+        (record.line, separators + cells.get(&record.line).map_or("", String::as_str))
+    });
+    let ends = [(table.header_line, format!("{separator}{title}"))].into_iter().chain(of_cases);
+    ends.filter_map(|(line, text)| spans.get(&line).map(|span| (span.end..span.end, text))).collect()
 }

@@ -50,12 +50,13 @@ fn rewrite(
             if draft.encoding != UTF_8 && text.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(lines::not_text().at(path, draft.lines + 1));
             }
-            if let Some(case) = case
-                && let Some(expected) = edit.new_expected(&case)?
+            if let Some(mut case) = case
+                && let Some((part, value)) = edit.change_to(&case)?
             {
-                let edited = splice::in_line(path, text, dataset.key_for_expected()?, &expected)?;
+                let edited = splice::in_line(path, text, dataset.key_for(part)?, &value)?;
+                part.set(&mut case, value);
                 let read = |row| reader.read_again(row);
-                on_written(read_back(dataset, &edited, case.line, &case.expecting(expected), read)?);
+                on_written(read_back(dataset, &edited, case.line, &case, read)?);
                 draft.write_line(&edited)?;
             } else {
                 draft.write_line(text)?;

@@ -34,8 +34,8 @@ pub(super) fn edit(
     let mut wanted = read(&file)?;
     let mut changes = Vec::new();
     for (index, case) in wanted.iter().enumerate() {
-        if let Some(expected) = edit.new_expected(case)? {
-            changes.push(Change { index, line: case.line, key: dataset.key_for_expected()?, expected });
+        if let Some((part, value)) = edit.change_to(case)? {
+            changes.push(Change { index, line: case.line, part, key: dataset.key_for(part)?, value });
         }
     }
     let added = edit.added().iter().map(|row| row.fields(path)).collect::<Result<Vec<_>, _>>()?;
@@ -53,8 +53,8 @@ pub(super) fn edit(
     }
 
     let mut is_touched = vec![false; wanted.len()];
-    for Change { index, expected, .. } in changes {
-        wanted[index].expected = Some(expected);
+    for Change { index, part, value, .. } in changes {
+        part.set(&mut wanted[index], value);
         is_touched[index] = true;
     }
     for fields in added {

@@ -2,8 +2,8 @@
 
 use super::Blame;
 use super::code_trials::GitSide;
-use super::investigation::{blame_code, blame_prompt, is_code};
-use crate::dataset::{Case, CaseKey};
+use super::investigation::{Accused, blame_code, blame_prompt, is_code};
+use crate::dataset::CaseKey;
 use crate::error::{ErrorKind, Problem};
 use crate::gate::{GateOptions, SuiteGate};
 use crate::project::Project;
@@ -13,12 +13,18 @@ use crate::text::count;
 
 /// The most regressions of a suite that are looked into unless they are named.
 const MAX_UNNAMED: usize = 10;
+const MAX_FALLS: usize = 3;
 
 /// The first of a gate's regressions, and a note on those that are left out.
 pub(super) fn first_regressions(keys: &[CaseKey]) -> (&[CaseKey], Option<Problem>) {
     let (first, rest) = keys.split_at(keys.len().min(MAX_UNNAMED));
     let note = Problem::new(format!("blame leaves out {}", count(rest.len(), "more regression")));
     (first, (!rest.is_empty()).then(|| note.hint("name one with `promptmgr blame --case`")))
+}
+
+/// The few cases that stand for a score's fall. They mostly have the same cause.
+pub(super) fn first_falls(keys: &[CaseKey]) -> &[CaseKey] {
+    &keys[..keys.len().min(MAX_FALLS)]
 }
 
 /// Why the lines of this suite cannot be tried one by one, if that is so. `has_git_base` is about its old side.
@@ -43,18 +49,18 @@ pub(super) async fn blame_in(
     options: &GateOptions,
     gate: &SuiteGate,
     old: (&Plan, &str),
-    cases: &[Case],
+    accused: Accused<'_>,
     control: &Control,
 ) -> Blame {
     let Some(commit) = gate.base_commit().filter(|_| is_code(&gate.candidate) || is_code(old.0)) else {
-        return blame_prompt(project, old, &gate.candidate, cases, control).await;
+        return blame_prompt(project, old, &gate.candidate, accused, control).await;
     };
     let outputs: Vec<_> = options.outputs.iter().chain(&options.run.out).chain(&options.candidate).cloned().collect();
     let side = GitSide { today: project, commit, name: old.1, options: &options.run, outputs: &outputs };
-    blame_code(&side, old.0, &gate.candidate, cases, control).await
+    blame_code(&side, old.0, &gate.candidate, accused, control).await
 }
 
-/// The causes of a suite's regressions. Whatever keeps them from being found is only a note.
+/// The causes of a suite's regressions, or where it has none, of a score's fall. Whatever keeps them from being found is only a note.
 pub(crate) async fn explain_regressions(
     project: &Project,
     options: &GateOptions,
@@ -63,7 +69,9 @@ pub(crate) async fn explain_regressions(
     control: &Control,
 ) -> Explanation {
     let regressions: Vec<_> = review.regressions().collect();
-    let (keys, left_out) = first_regressions(&regressions);
+    let (score, fallen) = review.fallen_score().filter(|_| regressions.is_empty()).unzip();
+    let keys = fallen.as_deref().map_or(&*regressions, first_falls);
+    let (keys, left_out) = first_regressions(keys);
     if keys.is_empty() || review.stopped().is_some() {
         return Explanation::default();
     }
@@ -73,7 +81,8 @@ pub(crate) async fn explain_regressions(
             return Explanation { notes: vec![unfinished(&problem)], ..Explanation::default() };
         }
     };
-    let found = blame_in(project, options, gate, (old, &gate.baseline_name), &cases, control).await;
+    let found =
+        blame_in(project, options, gate, (old, &gate.baseline_name), Accused { cases: &cases, score }, control).await;
     let mut notes = Vec::new();
     let mut was_interrupted = false;
     if let Some(error) = &found.stopped {

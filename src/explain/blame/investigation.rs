@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::code_trials::{CodeChange, CodeOnCase, GitSide};
 use super::hunks::Patch;
+use super::score_bars::with_bar;
 use super::search::{Conclusion, search};
 use crate::dataset::Case;
 use crate::error::{Error, Problem, Result};
@@ -106,7 +107,7 @@ impl Suspects {
             Conclusion::Causes(proven) => {
                 let causes: Vec<_> = proven.iter().map(|(positions, proof)| self.cause(positions, proof)).collect();
                 let hunks = causes.iter().flat_map(|cause| cause.hunks.clone()).collect();
-                return BlamedCase { case_id: case.id.clone(), key: case.key(), hunks, causes, not_sure: None };
+                return BlamedCase { hunks, causes, not_sure: None, ..unsure(case, "") };
             }
             Conclusion::NewPasses(rate) if self.is_code => &format!(
                 "it does not fail on the base with all of these changes: {rate} samples passed; \
@@ -132,7 +133,42 @@ impl Suspects {
 
 fn unsure(case: &Case, why: &str) -> BlamedCase {
     let not_sure = Some(why.to_owned());
-    BlamedCase { case_id: case.id.clone(), key: case.key(), hunks: Vec::new(), causes: Vec::new(), not_sure }
+    let score = case.score_bar.as_deref().cloned();
+    BlamedCase { case_id: case.id.clone(), key: case.key(), score, hunks: Vec::new(), causes: Vec::new(), not_sure }
+}
+
+/// The cases to look into.
+#[derive(Clone, Copy)]
+pub(super) struct Accused<'a> {
+    pub(super) cases: &'a [Case],
+    /// With this, it is the fall of a score that is to be explained, and not a failure.
+    pub(super) score: Option<&'a str>,
+}
+
+/// The cases as the search needs them, and those that it cannot look into.
+#[derive(Default)]
+struct Searchable {
+    cases: Vec<Case>,
+    others: Vec<BlamedCase>,
+    stopped: Option<Error>,
+}
+
+impl Accused<'_> {
+    async fn searchable(self, sides: (&Plan, &Plan), experiment: &Experiment) -> Searchable {
+        let Some(score) = self.score else { return Searchable { cases: self.cases.to_vec(), ..Searchable::default() } };
+        let mut searchable = Searchable::default();
+        for case in self.cases {
+            match with_bar(case, score, sides, experiment).await {
+                Ok(Ok(barred)) => searchable.cases.push(barred),
+                Ok(Err(why)) => searchable.others.push(unsure(case, &why)),
+                Err(error) => {
+                    searchable.others.push(unsure(case, "the search was stopped"));
+                    searchable.stopped.get_or_insert(error);
+                }
+            }
+        }
+        searchable
+    }
 }
 
 /// Whether a suite's subject is code, whose trials need a copy of the base.
@@ -145,7 +181,7 @@ pub(super) async fn blame_prompt(
     project: &Project,
     (old, old_name): (&Plan, &str),
     new: &Plan,
-    cases: &[Case],
+    accused: Accused<'_>,
     control: &Control,
 ) -> Blame {
     let change = PromptChange::between(old, new);
@@ -155,7 +191,8 @@ pub(super) async fn blame_prompt(
     let search_for = async |case: &Case, hints: &[Vec<usize>]| {
         search(OnCase { experiment: &experiment, case, sampler_of: &sampler_of }, suspects.len(), hints).await
     };
-    let (cases, stopped) = look_into(cases, &suspects, WAVE, search_for).await;
+    let searchable = accused.searchable((old, new), &experiment).await;
+    let (cases, stopped) = look_into(searchable, &suspects, WAVE, search_for).await;
     let old_name = if old_name.is_empty() { String::new() } else { format!(" ({old_name})") };
     Blame {
         from: format!("{}{old_name}", old.setup.prompt.label()),
@@ -168,11 +205,18 @@ pub(super) async fn blame_prompt(
 }
 
 /// The same for an app, or a prompt that is built in code.
-pub(super) async fn blame_code(side: &GitSide<'_>, old: &Plan, new: &Plan, cases: &[Case], control: &Control) -> Blame {
+pub(super) async fn blame_code(
+    side: &GitSide<'_>,
+    old: &Plan,
+    new: &Plan,
+    accused: Accused<'_>,
+    control: &Control,
+) -> Blame {
+    let experiment = Experiment::start(&format!("{}, blame", new.suite_id()), control);
+    let searchable = accused.searchable((old, new), &experiment).await;
     // Planning has started both sides, and the trials need neither.
     old.sampler.subject.shut_down().await;
     new.sampler.subject.shut_down().await;
-    let experiment = Experiment::start(&format!("{}, blame", new.suite_id()), control);
     let (suspects, (cases, stopped)) = match CodeChange::between(side, new) {
         Ok(change) => {
             let suspects = Suspects { settings: change.settings(), hunks: change.hunks().to_vec(), is_code: true };
@@ -180,7 +224,7 @@ pub(super) async fn blame_code(side: &GitSide<'_>, old: &Plan, new: &Plan, cases
                 search(CodeOnCase::new(&change, &experiment, control, case), suspects.len(), hints).await
             };
             // The trials share one folder, so cases that took turns would only have it laid out again and again.
-            let found = look_into(cases, &suspects, 1, search_for).await;
+            let found = look_into(searchable, &suspects, 1, search_for).await;
             change.end().await;
             (suspects.len(), found)
         }
@@ -218,17 +262,17 @@ impl Blame {
 
 /// `search_for` gets a case, and the causes that are known so far.
 async fn look_into(
-    cases: &[Case],
+    Searchable { cases, others, mut stopped }: Searchable,
     suspects: &Suspects,
     cases_at_once: usize,
     search_for: impl AsyncFn(&Case, &[Vec<usize>]) -> Result<Conclusion>,
 ) -> (Vec<BlamedCase>, Option<Error>) {
     if suspects.len() == 0 {
-        return (cases.iter().map(|case| unsure(case, "nothing differs between the two sides")).collect(), None);
+        let unexplained = cases.iter().map(|case| unsure(case, "nothing differs between the two sides"));
+        return (unexplained.chain(others).collect(), stopped);
     }
     let mut blamed = Vec::new();
     let mut known_causes: Vec<Vec<usize>> = Vec::new();
-    let mut stopped = None;
     let (first, rest) = cases.split_at(cases.len().min(1));
     for wave in std::iter::once(first).chain(rest.chunks(cases_at_once)) {
         if stopped.is_some() {
@@ -254,5 +298,6 @@ async fn look_into(
             }
         }
     }
+    blamed.extend(others);
     (blamed, stopped)
 }

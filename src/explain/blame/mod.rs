@@ -7,6 +7,7 @@ mod hunks;
 mod in_gate;
 mod investigation;
 mod narrowing;
+mod score_bars;
 mod search;
 mod sides;
 #[cfg(test)]

@@ -1,8 +1,9 @@
 //! Works out which cases to blame, and between which two sides, before the first paid call.
 
 use super::Blame;
-use super::in_gate::{blame_in, first_regressions, obstacle, old_side_of};
-use super::investigation::blame_prompt;
+use super::in_gate::{blame_in, first_falls, first_regressions, obstacle, old_side_of};
+use super::investigation::{Accused, blame_prompt};
+use super::score_bars;
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, Selection};
 use crate::error::{Diagnostics, Problem};
@@ -14,6 +15,8 @@ pub(crate) struct BlameOptions {
     pub(crate) suite: Option<String>,
     /// Without any, the last gate's regressions.
     pub(crate) cases: Vec<String>,
+    /// The score whose fall is to be explained. Without it, one that the last gate found, if it found no regression.
+    pub(crate) score: Option<String>,
     /// Without it, what the last gate used, or else the version before.
     pub(crate) since: Option<Since>,
     pub(crate) run: RunOptions,
@@ -32,6 +35,7 @@ pub(crate) struct BlameSides {
     old_name: String,
     new: Plan,
     cases: Vec<Case>,
+    score: Option<String>,
     /// Keeps the base's files on disk.
     gate: Option<(SuiteGate, GateOptions)>,
 }
@@ -39,9 +43,10 @@ pub(crate) struct BlameSides {
 impl BlameSides {
     pub(crate) async fn blame(&self, project: &Project, control: &Control) -> Blame {
         let old = (&self.old, self.old_name.as_str());
+        let accused = Accused { cases: &self.cases, score: self.score.as_deref() };
         match &self.gate {
-            Some((gate, options)) => blame_in(project, options, gate, old, &self.cases, control).await,
-            None => blame_prompt(project, old, &self.new, &self.cases, control).await,
+            Some((gate, options)) => blame_in(project, options, gate, old, accused, control).await,
+            None => blame_prompt(project, old, &self.new, accused, control).await,
         }
     }
 }
@@ -65,17 +70,37 @@ pub(crate) async fn prepare(project: &Project, options: &BlameOptions, found: &m
     for (suite, dataset) in suites.into_iter().zip(datasets) {
         let gated = last_gate.iter().flat_map(|last| &last.suites).find(|gated| gated.id == suite.id);
         let mut keys: Vec<CaseKey> = Vec::new();
+        let is_meant = |(name, _): &&(String, Vec<CaseKey>)| match &options.score {
+            Some(named) => named == name,
+            None => gated.is_some_and(|gated| gated.regressions.is_empty()),
+        };
+        let fallen = gated.and_then(|gated| gated.fallen_score.as_ref()).filter(is_meant);
+        let score = options.score.clone().or(fallen.map(|(name, _)| name.clone()));
         if !options.cases.is_empty() {
             keys.extend(found.take(dataset.names(&named_keys)).unwrap_or_default().into_keys());
-        } else if let Some(gated) = gated {
+        } else if let Some((_, cases)) = fallen {
+            keys.extend(first_falls(cases));
+        } else if let Some(gated) = gated.filter(|_| score.is_none()) {
             let (first, left_out) = first_regressions(&gated.regressions);
             keys.extend(first);
             found.warnings.extend(left_out);
         }
         if !keys.is_empty() {
             let last_gate = last_gate.as_ref().filter(|_| gated.is_some());
-            all.extend(sides_of(project, suite, &keys, options, last_gate, found).await);
+            let Some(sides) = sides_of(project, suite, &keys, options, last_gate, found).await else { continue };
+            // A suite that has scores and no checks has no failure to explain.
+            let first_score = sides.new.setup.measures.scores.iter().find(|score| !score.is_preference);
+            let has_only_scores =
+                sides.new.suite.grader.checks_nothing() && gated.is_none_or(|it| it.regressions.is_empty());
+            let score = score.or(first_score.filter(|_| has_only_scores).map(|score| score.name.clone()));
+            found.errors.extend(score.as_ref().and_then(|name| score_bars::check_name(&sides.new, name).err()));
+            all.push(BlameSides { score, ..sides });
         }
+    }
+    if let (Some(score), true) = (&options.score, all.is_empty() && found.errors.is_empty()) {
+        found.error(
+            Problem::new(format!("the last gate named no case where `{score}` fell")).hint("name one with `--case`"),
+        );
     }
     all
 }
@@ -140,6 +165,7 @@ async fn sides_of_a_gate(project: &Project, options: GateOptions, found: &mut Di
         old_name: gate.baseline_name.clone(),
         new: gate.candidate.clone(),
         cases: Vec::new(),
+        score: None,
         gate: Some((gate, options)),
     })
 }
@@ -154,7 +180,7 @@ async fn sides_of_versions(
 ) -> Option<BlameSides> {
     let new = run::plan(project, Some(&suite.id), options, found).await.pop()?;
     let old = found.take(at_version(project, &new, old_version))?;
-    Some(BlameSides { old, old_name: String::new(), new, cases: Vec::new(), gate: None })
+    Some(BlameSides { old, old_name: String::new(), new, cases: Vec::new(), score: None, gate: None })
 }
 
 fn at_version(project: &Project, new: &Plan, version: Option<String>) -> Result<Plan, Problem> {

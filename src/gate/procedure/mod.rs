@@ -4,6 +4,10 @@
 //! the same verdict, whatever order they arrive in.
 
 mod broad;
+#[cfg(test)]
+mod measure_simulation;
+mod measures;
+mod running_test;
 mod second_look;
 mod settle;
 #[cfg(test)]
@@ -11,6 +15,7 @@ mod simulation;
 mod source;
 mod suspects;
 
+pub(super) use measures::MeasureTerms;
 pub(super) use second_look::needs_a_second_look;
-pub(super) use settle::settle;
+pub(super) use settle::{Settlement, Terms, settle};
 pub(super) use source::{SampleRequest, SampleSource};

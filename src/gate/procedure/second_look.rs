@@ -13,7 +13,7 @@ const ERRORS_TO_BELIEVE: u32 = 3;
 
 /// Whether the candidate fails the case, and the baseline's first sample leaves open whether it would pass.
 pub(in crate::gate) fn needs_a_second_look(case: &PairedCase) -> bool {
-    let is_unanswered = match case.baseline {
+    let is_unanswered = match &case.baseline {
         None => case.has_new_input(),
         Some(before) if before.first.outcome == Outcome::Fail => case.has_stale_baseline,
         Some(before) => {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 
-use super::{SampleRequest, SampleSource, settle};
+use super::{MeasureTerms, SampleRequest, SampleSource, Terms};
 use crate::dataset::CaseKey;
 use crate::error::Result;
-use crate::report::{Brief, Observation, Observed, Outcome, PairedCase, Side, Standing, Status};
+use crate::report::{Brief, Observation, Observed, Outcome, PairedCase, Ruling, Side, Standing, Status};
 use crate::review::{BroadTest, Provenance, SuiteShift};
 
 /// The rate at which each case passes, on the baseline and on the candidate.
@@ -72,6 +72,23 @@ impl SampleSource for Dice<'_> {
     async fn draw(&mut self, _: &str, requests: &[SampleRequest]) -> Result<Vec<Observation>> {
         Ok(requests.iter().map(|request| observation(self.call(request.position, request.side))).collect())
     }
+
+    fn has_first_answers_of_the_candidate(&self) -> bool {
+        true
+    }
+
+    async fn compare(&mut self, _: &str, _: &[SampleRequest]) -> Result<Vec<Ruling>> {
+        unreachable!("these suites have no preference")
+    }
+}
+
+fn terms(provenance: Provenance, alpha: f64) -> Terms {
+    let measures = MeasureTerms { tests: Vec::new(), is_replayed: false };
+    Terms { rule: crate::config::Rule::Confirm, must_hold: Vec::new(), provenance, alpha, measures }
+}
+
+fn settle(cases: &mut [PairedCase], provenance: Provenance, alpha: f64, dice: &mut Dice) -> BroadTest {
+    super::settle(cases, &terms(provenance, alpha), dice).now_or_never().unwrap().unwrap().broad.unwrap()
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +117,7 @@ type Rule = fn(&mut Dice, f64) -> bool;
 
 fn run_gate(dice: &mut Dice, alpha: f64, from: Provenance, stored_samples: usize) -> (Vec<PairedCase>, BroadTest) {
     let mut cases = dice.cases(stored_samples);
-    let broad = settle(&mut cases, from, alpha, dice).now_or_never().unwrap().unwrap();
+    let broad = settle(&mut cases, from, alpha, dice);
     (cases, broad)
 }
 
@@ -256,7 +273,7 @@ fn a_fall_that_the_old_prompt_shares_is_drift() {
     let mut dice = Dice { rates: vec![(1.0, 0.8); 200], random: &mut random, can_ask_baseline: true, calls: 0 };
     let mut cases = dice.cases(3);
     dice.rates.fill((0.8, 0.8));
-    let broad = settle(&mut cases, Provenance::Stored, 0.01, &mut dice).now_or_never().unwrap().unwrap();
+    let broad = settle(&mut cases, Provenance::Stored, 0.01, &mut dice);
     assert_eq!(broad.shift, SuiteShift::Drift);
     assert!(!blocks((cases, broad)));
 }
@@ -268,7 +285,7 @@ fn an_outage_on_one_side_raises_no_false_alarm() {
         let mut dice = Dice { rates: vec![(0.7, 0.7); 200], random: &mut random, can_ask_baseline: true, calls: 0 };
         let mut cases = dice.cases(1);
         cases[..100].iter_mut().for_each(|case| case.baseline = Some(Observed::nothing()));
-        let broad = settle(&mut cases, Provenance::Fresh, 0.01, &mut dice).now_or_never().unwrap().unwrap();
+        let broad = settle(&mut cases, Provenance::Fresh, 0.01, &mut dice);
         blocks((cases, broad))
     };
     assert!((0..400).filter(is_alarm).count() <= 4);

@@ -2,7 +2,7 @@
 
 use crate::dataset::CaseKey;
 use crate::error::Result;
-use crate::report::{Observation, PairedCase, Side};
+use crate::report::{Observation, PairedCase, Ruling, Side};
 
 /// Where fresh samples come from: real runs, or in the simulation, dice.
 pub(in crate::gate) trait SampleSource {
@@ -11,6 +11,12 @@ pub(in crate::gate) trait SampleSource {
 
     /// One new sample for each request, in the same order. `purpose` is what the progress bar says.
     async fn draw(&mut self, purpose: &str, requests: &[SampleRequest]) -> Result<Vec<Observation>>;
+
+    /// Whether the candidate's first pass was drawn here, so that its answers can be compared.
+    fn has_first_answers_of_the_candidate(&self) -> bool;
+
+    /// For each request's case, which of the two sides' latest answers the judge prefers by this score's rubric.
+    async fn compare(&mut self, score: &str, requests: &[SampleRequest]) -> Result<Vec<Ruling>>;
 }
 
 /// Asks for one sample of one case, from one side.
@@ -32,6 +38,10 @@ impl SampleRequest {
         let PairedCase { key, is_removed, .. } = cases[position];
         Self { position, key, is_removed, has_new_input: cases[position].has_new_input(), is_second_look: false, side }
     }
+
+    pub(super) fn for_each(cases: &[PairedCase], positions: &[usize], side: Side) -> Vec<Self> {
+        positions.iter().map(|position| Self::new(cases, *position, side)).collect()
+    }
 }
 
 /// Draws a sample from one side for each of the cases at these positions, and counts it in its case.
@@ -42,12 +52,12 @@ pub(super) async fn draw_side(
     purpose: &str,
     source: &mut impl SampleSource,
 ) -> Result<Vec<Observation>> {
-    let requests: Vec<_> = positions.iter().map(|position| SampleRequest::new(cases, *position, side)).collect();
+    let requests = SampleRequest::for_each(cases, positions, side);
     draw_and_count(cases, &requests, purpose, source).await
 }
 
 /// One fresh sample from each side.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct FreshPair {
     pub(super) baseline: Observation,
     pub(super) candidate: Observation,
@@ -55,7 +65,7 @@ pub(super) struct FreshPair {
 
 impl FreshPair {
     /// Whether the baseline and the candidate passed, unless either half was lost to an outage.
-    pub(super) fn passed(self) -> Option<(bool, bool)> {
+    pub(super) fn passed(&self) -> Option<(bool, bool)> {
         self.baseline.passed().zip(self.candidate.passed())
     }
 }
@@ -72,7 +82,7 @@ pub(super) async fn draw_pairs(
     let requests: Vec<_> = positions.iter().flat_map(of_both_sides).collect();
     let observations = draw_and_count(cases, &requests, purpose, source).await?;
     let (pairs, _) = observations.as_chunks();
-    Ok(pairs.iter().map(|&[baseline, candidate]| FreshPair { baseline, candidate }).collect())
+    Ok(pairs.iter().cloned().map(|[baseline, candidate]| FreshPair { baseline, candidate }).collect())
 }
 
 pub(super) async fn draw_and_count(
@@ -86,7 +96,7 @@ pub(super) async fn draw_and_count(
         let case = &mut cases[request.position];
         match (request.side, &mut case.candidate) {
             (Side::Baseline, _) => case.baseline_again.add(observation.outcome),
-            (Side::Candidate, Some(observed)) => observed.add(*observation),
+            (Side::Candidate, Some(observed)) => observed.add(observation.clone()),
             (Side::Candidate, None) => {}
         }
     }

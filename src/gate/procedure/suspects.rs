@@ -1,4 +1,4 @@
-//! Settles each case that passed on the baseline and does not now.
+//! Settles each case that passed on the baseline and does not now, and under `--gate net`, the other way round.
 
 use std::iter::repeat_n;
 
@@ -37,6 +37,7 @@ struct Suspect {
     position: usize,
     /// Whether it passed every sample of a stored baseline, so that `find_broken` looks at it if pairs clear it.
     may_be_broken: bool,
+    must_hold: bool,
     /// Each side's half of its fresh pairs.
     baseline: Rate,
     candidate: Rate,
@@ -56,52 +57,128 @@ enum State {
     Settled(Standing),
 }
 
-/// Gives the position and standing of each suspect that is not cleared.
-pub(super) async fn examine(
-    cases: &mut [PairedCase],
+/// How many cases may regress before that blocks.
+#[derive(Clone, Copy)]
+pub(super) struct Tolerance<'a> {
+    pub(super) regressions: usize,
+    /// No case with one of these tags may.
+    pub(super) must_hold: &'a [String],
+}
+
+/// Whether a suspect may have got worse or better. The second is the first with the sides swapped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Fall,
+    Gain,
+}
+
+impl Direction {
+    /// The candidate's samples, with those that speak against the suspicion as its passes.
+    fn candidate_rate(self, case: &PairedCase) -> Rate {
+        let rate = case.candidate_rate();
+        if self == Self::Fall { rate } else { Rate { passed: rate.failed(), ..rate } }
+    }
+
+    fn was_steady(self, case: &PairedCase) -> bool {
+        let rate = case.baseline.as_ref().map(|before| before.tally.rate()).unwrap_or_default();
+        if self == Self::Fall { rate.is_all() } else { rate.is_none() }
+    }
+}
+
+/// Holds the suspects of the first pass, and the bar that each has to reach.
+pub(super) struct Examiner {
+    positions: Vec<usize>,
     provenance: Provenance,
-    alpha: f64,
-    source: &mut impl SampleSource,
-) -> Result<Vec<(usize, Standing)>> {
-    let positions = (0..cases.len()).filter(|position| cases[*position].is_suspect());
-    let may_be_broken = |case: &PairedCase| provenance == Provenance::Stored && always_passed(case);
-    let mut suspects: Vec<Suspect> =
-        positions.map(|position| Suspect::new(position, may_be_broken(&cases[position]))).collect();
-    // The suspects share half of the budget for false alarms.
-    let bar = 2.0 * suspects.len() as f64 / alpha;
-    bet_on_pairs(cases, &mut suspects, bar, source).await?;
+    bar: f64,
+}
 
-    let is_blocked = any_blocks(&suspects);
-    for suspect in suspects.iter_mut().filter(|suspect| suspect.state == State::Open) {
-        suspect.state = match provenance {
-            _ if is_blocked && suspect.evidence() >= 1.0 => State::Settled(Standing::Likely),
-            _ if is_blocked => State::Cleared,
-            // A stored baseline often cannot be asked again, as when its model is retired. `find_broken` covers that.
-            Provenance::Stored => State::Cleared,
-            Provenance::Fresh | Provenance::Cached => State::Settled(Standing::Undecided),
+impl Examiner {
+    pub(super) fn new(cases: &[PairedCase], provenance: Provenance, alpha: f64) -> Self {
+        let positions: Vec<usize> = (0..cases.len()).filter(|position| cases[*position].is_suspect()).collect();
+        // The suspects share half of the budget for false alarms.
+        Self { bar: 2.0 * positions.len() as f64 / alpha, positions, provenance }
+    }
+
+    /// Gives the position and standing of each suspect that is not cleared, and whether they block.
+    pub(super) async fn confirm_regressions(
+        &self,
+        cases: &mut [PairedCase],
+        tolerance: Tolerance<'_>,
+        source: &mut impl SampleSource,
+    ) -> Result<(Vec<(usize, Standing)>, bool)> {
+        let suspects = self.examine(cases, &self.positions, Direction::Fall, tolerance, source).await?;
+        let settled = |suspect: &Suspect| match suspect.state {
+            State::Settled(standing) => Some((suspect.position, standing)),
+            State::Open | State::Cleared => None,
         };
+        Ok((suspects.iter().filter_map(settled).collect(), are_enough(&suspects, tolerance.regressions)))
     }
-    if provenance == Provenance::Stored {
-        find_broken(cases, &mut suspects, source).await?;
+
+    /// Holds the cases that look mended to the same bar, until there are as many as could have regressed.
+    pub(super) async fn confirm_gains(
+        &self,
+        cases: &mut [PairedCase],
+        source: &mut impl SampleSource,
+    ) -> Result<Vec<(usize, Standing)>> {
+        let Some(regressions) = self.positions.len().checked_sub(1) else { return Ok(Vec::new()) };
+        // A case that was deleted is no gain to anyone.
+        let looks_mended = |case: &PairedCase| case.first_pair() == Some((false, true)) && !case.is_removed;
+        let positions: Vec<usize> = (0..cases.len()).filter(|position| looks_mended(&cases[*position])).collect();
+        let tolerance = Tolerance { regressions, must_hold: &[] };
+        let suspects = self.examine(cases, &positions, Direction::Gain, tolerance, source).await?;
+        let settled = |suspect: &Suspect| match suspect.state {
+            _ if suspect.is_confirmed() => Some((suspect.position, Standing::Improved)),
+            State::Settled(Standing::Undecided) => Some((suspect.position, Standing::Undecided)),
+            _ => None,
+        };
+        Ok(suspects.iter().filter_map(settled).collect())
     }
-    let settled = |suspect: &Suspect| match suspect.state {
-        State::Settled(standing) => Some((suspect.position, standing)),
-        State::Open | State::Cleared => None,
-    };
-    Ok(suspects.iter().filter_map(settled).collect())
+
+    async fn examine(
+        &self,
+        cases: &mut [PairedCase],
+        positions: &[usize],
+        direction: Direction,
+        tolerance: Tolerance<'_>,
+        source: &mut impl SampleSource,
+    ) -> Result<Vec<Suspect>> {
+        let suspect = |position: &usize| Suspect {
+            may_be_broken: self.provenance == Provenance::Stored && direction.was_steady(&cases[*position]),
+            must_hold: cases[*position].has_any_of(tolerance.must_hold),
+            ..Suspect::new(*position)
+        };
+        let mut suspects: Vec<Suspect> = positions.iter().map(suspect).collect();
+        let rounds = || Rounds { direction, tolerated: tolerance.regressions, last_looks: None };
+        bet_on_pairs(cases, &mut suspects, self.bar, rounds(), source).await?;
+
+        let is_blocked = are_enough(&suspects, tolerance.regressions);
+        for suspect in suspects.iter_mut().filter(|suspect| suspect.state == State::Open) {
+            suspect.state = match self.provenance {
+                _ if is_blocked && suspect.evidence() >= 1.0 => State::Settled(Standing::Likely),
+                _ if is_blocked => State::Cleared,
+                // A stored baseline often cannot be asked again, as when its model is retired. `find_broken` covers that.
+                Provenance::Stored => State::Cleared,
+                Provenance::Fresh | Provenance::Cached => State::Settled(Standing::Undecided),
+            };
+        }
+        if self.provenance == Provenance::Stored {
+            find_broken(cases, &mut suspects, rounds(), source).await?;
+        }
+        Ok(suspects)
+    }
 }
 
-fn always_passed(case: &PairedCase) -> bool {
-    case.baseline.is_some_and(|before| before.tally.rate().is_all())
-}
-
-fn any_blocks(suspects: &[Suspect]) -> bool {
-    suspects.iter().any(|suspect| matches!(suspect.state, State::Settled(Standing::Regressed | Standing::Broken)))
+/// Whether so many are confirmed that the rest cannot change the decision.
+fn are_enough(suspects: &[Suspect], tolerated: usize) -> bool {
+    let mut confirmed = suspects.iter().filter(|suspect| suspect.is_confirmed());
+    confirmed.clone().count() > tolerated || confirmed.any(|suspect| suspect.must_hold)
 }
 
 /// Chooses which suspects get a sample in each round, so that a verdict is reached with few.
-#[derive(Default)]
 struct Rounds {
+    direction: Direction,
+    /// How many suspects may be confirmed before that decides.
+    tolerated: usize,
     /// The suspects that were open when the first one blocked.
     last_looks: Option<Vec<usize>>,
 }
@@ -118,7 +195,9 @@ impl Rounds {
     ) -> Vec<usize> {
         let is_open = |index: &usize| suspects[*index].state == State::Open;
         let open = (0..suspects.len()).filter(is_open);
-        if any_blocks(suspects) {
+        if are_enough(suspects, self.tolerated) {
+            // Nobody has to be told of further gains.
+            let open = open.filter(|_| self.direction == Direction::Fall);
             let chosen = self.last_looks.get_or_insert_with(|| open.take(LAST_LOOK_SUSPECTS).collect());
             return chosen
                 .iter()
@@ -128,7 +207,7 @@ impl Rounds {
                 .collect();
         }
         let with_samples = open.clone().map(|index| (index, samples_as_leader(&suspects[index])));
-        let leaders = with_samples.filter(|(_, samples)| *samples > 0).take(MAX_LEADERS);
+        let leaders = with_samples.filter(|(_, samples)| *samples > 0).take(MAX_LEADERS + self.tolerated);
         let of_leaders: Vec<usize> = leaders.flat_map(|(index, samples)| repeat_n(index, samples)).collect();
         if !of_leaders.is_empty() {
             return of_leaders;
@@ -144,12 +223,12 @@ async fn bet_on_pairs(
     cases: &mut [PairedCase],
     suspects: &mut [Suspect],
     bar: f64,
+    mut rounds: Rounds,
     source: &mut impl SampleSource,
 ) -> Result<()> {
     let pairs_as_leader = |suspect: &Suspect| {
         if suspect.evidence() >= LEADING_EVIDENCE { suspect.fewest_pairs_to(bar).clamp(1, 4) } else { 0 }
     };
-    let mut rounds = Rounds::default();
     while source.can_ask_baseline() {
         let round = rounds
             .next(suspects, pairs_as_leader, |suspect| suspect.candidate.of + suspect.set_aside < LAST_LOOK_SAMPLES);
@@ -161,7 +240,12 @@ async fn bet_on_pairs(
         for (index, pair) in round.into_iter().zip(pairs) {
             // A baseline that proved to be gone for good is no outage, and must not leave the suspect undecided.
             if pair.passed().is_some() || source.can_ask_baseline() {
-                suspects[index].count(pair, bar);
+                let FreshPair { baseline, candidate } = pair;
+                let pair = match rounds.direction {
+                    Direction::Fall => FreshPair { baseline, candidate },
+                    Direction::Gain => FreshPair { baseline: candidate, candidate: baseline },
+                };
+                suspects[index].count(&pair, bar);
             }
         }
     }
@@ -169,14 +253,19 @@ async fn bet_on_pairs(
 }
 
 /// Looks for cases that always passed and never do now, which pairs miss if the old prompt fails too.
-async fn find_broken(cases: &mut [PairedCase], suspects: &mut [Suspect], source: &mut impl SampleSource) -> Result<()> {
+async fn find_broken(
+    cases: &mut [PairedCase],
+    suspects: &mut [Suspect],
+    mut rounds: Rounds,
+    source: &mut impl SampleSource,
+) -> Result<()> {
+    let direction = rounds.direction;
     for suspect in suspects.iter_mut().filter(|suspect| suspect.state == State::Cleared) {
-        if suspect.may_be_broken && cases[suspect.position].candidate_rate().is_none() {
+        if suspect.may_be_broken && direction.candidate_rate(&cases[suspect.position]).is_none() {
             suspect.state = State::Open;
             suspect.lost = 0;
         }
     }
-    let mut rounds = Rounds::default();
     loop {
         let tries_of = |suspect: &Suspect| cases[suspect.position].candidate_rate().of;
         let tries_as_leader = |suspect: &Suspect| match tries_of(suspect) {
@@ -193,7 +282,7 @@ async fn find_broken(cases: &mut [PairedCase], suspects: &mut [Suspect], source:
         for (index, observation) in round.into_iter().zip(observations) {
             let suspect = &mut suspects[index];
             suspect.lost += u32::from(observation.passed().is_none());
-            suspect.state = match cases[suspect.position].candidate_rate() {
+            suspect.state = match direction.candidate_rate(&cases[suspect.position]) {
                 now if now.passed > 0 => State::Cleared,
                 now if now.of >= TRIES_UNTIL_BROKEN => State::Settled(Standing::Broken),
                 now if suspect.lost >= MAX_LOST.max(now.of) => State::Settled(Standing::Undecided),
@@ -208,10 +297,11 @@ async fn find_broken(cases: &mut [PairedCase], suspects: &mut [Suspect], source:
 }
 
 impl Suspect {
-    fn new(position: usize, may_be_broken: bool) -> Self {
+    fn new(position: usize) -> Self {
         Self {
             position,
-            may_be_broken,
+            may_be_broken: false,
+            must_hold: false,
             baseline: Rate::default(),
             candidate: Rate::default(),
             lost: 0,
@@ -220,6 +310,10 @@ impl Suspect {
             candidate_had_another_error: false,
             state: State::Open,
         }
+    }
+
+    fn is_confirmed(&self) -> bool {
+        matches!(self.state, State::Settled(standing) if standing.is_confirmed_regression())
     }
 
     fn evidence(&self) -> f64 {
@@ -232,7 +326,7 @@ impl Suspect {
 
     /// Counted as a failure, an error on the baseline's side would make a clean break look flaky. Where nothing has
     /// changed, the candidate soon passes or shows the same kind of error, and from then on such pairs count.
-    fn is_spoilt_by_the_baseline(&self, pair: FreshPair) -> bool {
+    fn is_spoilt_by_the_baseline(&self, pair: &FreshPair) -> bool {
         let candidate_has_passed = self.candidate.passed > 0 || pair.candidate.outcome == Outcome::Pass;
         let candidate_has_such_errors =
             if pair.baseline.was_rejected { self.candidate_was_rejected } else { self.candidate_had_another_error };
@@ -240,12 +334,12 @@ impl Suspect {
     }
 
     /// Errors on both sides at once may be of a provider or a service that has stopped working, and clear nothing.
-    fn is_spoilt_on_both_sides(&self, pair: FreshPair) -> bool {
+    fn is_spoilt_on_both_sides(&self, pair: &FreshPair) -> bool {
         let are_both_errors = pair.baseline.outcome == Outcome::Error && pair.candidate.outcome == Outcome::Error;
         are_both_errors && !self.may_be_broken
     }
 
-    fn count(&mut self, pair: FreshPair, bar: f64) {
+    fn count(&mut self, pair: &FreshPair, bar: f64) {
         if self.state != State::Open {
             return;
         }

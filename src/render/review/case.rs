@@ -67,14 +67,15 @@ impl CaseText {
 
 /// As in `main 6/6, now 0/6`.
 fn counts(suite: &SuiteReview, paired: &PairedCase) -> Option<String> {
-    let if_graded = |side: Option<Observed>| side.filter(|observed| observed.first.outcome != Outcome::Unreviewed);
+    let if_graded =
+        |side: &Option<Observed>| side.clone().filter(|observed| observed.first.outcome != Outcome::Unreviewed);
     let in_words = |rate: Rate| if rate.of == 0 { "no answer".to_owned() } else { rate.to_string() };
-    let now = if_graded(paired.candidate).map(|observed| observed.tally.rate());
+    let now = if_graded(&paired.candidate).map(|observed| observed.tally.rate());
     let Some(name) = suite.results().baseline_name() else {
         return now.map(|rate| if rate.of == 0 { in_words(rate) } else { format!("passed {rate}") });
     };
     let mut parts = Vec::new();
-    if let Some(before) = if_graded(paired.baseline) {
+    if let Some(before) = if_graded(&paired.baseline) {
         let today = paired.baseline_again.rate();
         if suite.results().provenance() == Some(Provenance::Stored) && today.of > 0 {
             parts.push(format!("{name} {} stored and {today} today", before.tally.rate()));
@@ -122,11 +123,15 @@ fn remarks(suite: &SuiteReview, listed: &ListedCase) -> Vec<String> {
         remark(!has_other_checks, "the old prompt fails too, so the tools or the provider changed, not the prompt");
     }
     remark(results.is_gate() && standing == Standing::Flaky && !listed.blocks(), "not blocking");
+    remark(results.net.is_some() && standing.is_regression() && !listed.blocks(), "not blocking");
+    let must_hold = results.net.as_ref().is_some_and(|net| paired.has_any_of(&net.must_hold));
+    remark(must_hold && standing.is_regression(), "it has a tag in `mustHold`");
+    remark(paired.passes_again() && !results.is_plain_run(), "it passes again");
     remark(listed.reason == Some(CaseReason::Rule), "blocks through `--fail-on`");
     let mut baseline_errors = paired.baseline_again.error;
     // A stored baseline's errors were seen when it was saved.
     if results.provenance() != Some(Provenance::Stored) {
-        baseline_errors += paired.baseline.map_or(0, |before| before.tally.error);
+        baseline_errors += paired.baseline.as_ref().map_or(0, |before| before.tally.error);
     }
     if let (Some(name), true) = (results.baseline_name(), results.is_gate() && baseline_errors > 0) {
         remarks.push(format!("{} on {name}", crate::text::count(baseline_errors as usize, "error")));

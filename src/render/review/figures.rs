@@ -4,25 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::render::scores::{Digits, Figure};
 use crate::render::{Shield, units};
 use crate::report::{Head, first_pairs};
 use crate::review::SuiteReview;
-use crate::stats::{Interval, Paired, Rate};
+use crate::stats::{Paired, Rate};
 
-/// A pass rate, or its change, for all cases or for those of one tag.
-#[derive(Serialize)]
-pub(super) struct Measure {
-    pub(super) tag: Option<String>,
-    pub(super) cases: u32,
-    /// As in `85% -> 82.5%`.
-    pub(super) rates: String,
-    /// As in `-2.5 points (95% interval -6.1 to +1.0)`.
-    pub(super) spread: String,
-    pub(super) interval: Interval,
-    pub(super) has_moved: bool,
-}
-
-impl Measure {
+impl Figure {
     fn of_change(tag: Option<String>, paired: Paired) -> Option<Self> {
         let (interval, Paired { pairs, both_pass, worse, better }) = (paired.change()?, paired);
         let [estimate, low, high] = [interval.estimate, interval.low, interval.high].map(|share| share * 100.0);
@@ -39,38 +27,36 @@ impl Measure {
             has_moved: worse != better,
         })
     }
-
-    fn of_rate(tag: Option<String>, rate: Rate) -> Option<Self> {
-        let interval = rate.interval()?;
-        let spread = format!("(95% interval {:.1}% to {:.1}%)", interval.low * 100.0, interval.high * 100.0);
-        let rates = units::percent(rate.passed, rate.of);
-        Some(Self { tag, cases: rate.of, rates, spread, interval, has_moved: !rate.is_all() })
-    }
 }
 
 /// The whole suite, and then its tags, the worst first.
-pub(super) fn measures(suite: &SuiteReview, shield: Shield) -> Vec<Measure> {
+pub(super) fn pass_rates(suite: &SuiteReview, shield: Shield) -> Vec<Figure> {
     let name = |tag: &str| Some(crate::text::clip(&shield.text(tag), 40).into());
     let results = suite.results();
-    let whole;
-    let mut tags: Vec<Measure>;
+    let mut whole;
+    let mut tags: Vec<Figure>;
     if results.baseline().is_some() {
-        whole = Measure::of_change(None, first_pairs(&results.cases));
-        tags = results.by_tag().into_iter().filter_map(|(tag, paired)| Measure::of_change(name(tag), paired)).collect();
+        whole = Figure::of_change(None, first_pairs(&results.cases));
+        tags = results.by_tag().into_iter().filter_map(|(tag, paired)| Figure::of_change(name(tag), paired)).collect();
     } else {
         let mut of_all = Rate::default();
         let mut by_tag = BTreeMap::<&str, Rate>::new();
         for case in &results.cases {
-            let Some(passed) = case.candidate.and_then(|observed| observed.first.passed()) else { continue };
+            let Some(passed) = case.candidate.as_ref().and_then(|observed| observed.first.passed()) else { continue };
             of_all.count(passed);
             for tag in case.labels.distinct_tags() {
                 by_tag.entry(tag).or_default().count(passed);
             }
         }
-        whole = Measure::of_rate(None, of_all);
-        tags = by_tag.into_iter().filter_map(|(tag, rate)| Measure::of_rate(name(tag), rate)).collect();
+        whole = Figure::of_rate(None, of_all);
+        tags = by_tag.into_iter().filter_map(|(tag, rate)| Figure::of_rate(name(tag), rate)).collect();
     }
     tags.sort_by(|a, b| a.interval.estimate.total_cmp(&b.interval.estimate));
+    let known_failures =
+        results.cases.iter().filter(|case| case.is_known_failure() && case.candidate.is_some()).count();
+    if let Some(whole) = whole.as_mut().filter(|_| known_failures > 0 && results.baseline().is_some()) {
+        whole.spread += &format!(", without {}", crate::text::count(known_failures, "known failure"));
+    }
     whole.into_iter().chain(tags).collect()
 }
 
@@ -113,10 +99,40 @@ pub(super) fn per_sample(suite: &SuiteReview) -> Option<String> {
     parts.into_iter().flatten().reduce(|so_far, part| format!("{so_far}, {part}"))
 }
 
+/// For the headline: how much more a sample takes, where that is so much that nobody would want to miss it.
+pub(super) fn large_rises(suite: &SuiteReview) -> Vec<String> {
+    /// The two sides ran in turn, so a short delay or a few samples may well be the provider's bad minute.
+    const LEAST_DELAY_MS: f64 = 250.0;
+    const LEAST_TIMED_CASES: usize = 5;
+    let results = suite.results();
+    let Some(before) = results.baseline().map(PerSample::of) else { return Vec::new() };
+    let now = PerSample::of(&results.candidate);
+    let rise = |noun: &str, sides: Option<(f64, f64)>, least_factor: f64| {
+        let factor = sides.filter(|(before, _)| *before > 0.0).map(|(before, now)| now / before)?;
+        (factor >= least_factor).then(|| format!("{factor:.1} times the {noun}"))
+    };
+    let of_cost = match before.cost_usd.zip(now.cost_usd) {
+        None => rise("tokens", before.tokens.zip(now.tokens), 1.5),
+        costs => rise("cost", costs, 1.5),
+    };
+    let is_telling =
+        |(before, now): &(f64, f64)| now - before >= LEAST_DELAY_MS && results.cases.len() >= LEAST_TIMED_CASES;
+    of_cost.into_iter().chain(rise("latency", before.latency_ms.zip(now.latency_ms).filter(is_telling), 2.0)).collect()
+}
+
 pub(super) fn reach(suite: &SuiteReview) -> Option<String> {
     let broad = suite.results().broad.filter(|broad| broad.tested.pairs > 0)?;
-    Some(match broad.visible_drop {
+    let mut parts = vec![match broad.visible_drop {
         Some(drop) => format!("a broad drop of {:.0} points or more", (drop * 100.0 - 1e-9).ceil()),
         None => "no broad drop, with so few cases".to_owned(),
-    })
+    }];
+    for result in &suite.results().measures {
+        // Where the two sides never differed, there is no noise to hide a fall.
+        if let Some((score, fall)) = result.test.score().zip(result.visible_fall.filter(|fall| *fall > 1e-9)) {
+            let is_possible = fall < score.width();
+            let fall = if is_possible { Digits::of(score.width(), fall).plain(fall) } else { "no fall".to_owned() };
+            parts.push(format!("{fall} in {}", score.name));
+        }
+    }
+    Some(parts.join("; "))
 }

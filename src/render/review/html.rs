@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::case::{CaseText, word};
-use super::figures::Measure;
+use super::matrix::Matrix;
+use super::measures::{self, FallText};
+use super::plot::Plot;
 use super::suite::{self, Alert, Note, SuiteText, decision_word};
 use crate::json;
 use crate::render::trace::Tree;
@@ -33,6 +35,10 @@ struct Suite {
     baseline_name: Option<String>,
     hunks: Vec<Vec<(char, usize, String)>>,
     plot: Plot,
+    /// One for each of the text's scores.
+    score_plots: Vec<Plot>,
+    falls: Vec<FallenCase>,
+    matrix: Option<Matrix>,
     /// Each standing that a case has, how many have it, and whether they are shown at first.
     filters: Vec<(&'static str, usize, bool)>,
     cases: Vec<Case>,
@@ -40,13 +46,12 @@ struct Suite {
     has_cases_without_conversations: bool,
 }
 
-/// Positions are percentages of the axis.
+/// A case where a score fell most.
 #[derive(Serialize)]
-struct Plot {
-    ticks: Vec<(f64, String)>,
-    zero: Option<f64>,
-    /// For each measure: its low end, estimate and high end, and whether that is clearly bad or good.
-    bars: Vec<([f64; 3], &'static str)>,
+struct FallenCase {
+    score: String,
+    change: String,
+    case: Case,
 }
 
 #[derive(Serialize)]
@@ -80,7 +85,12 @@ pub(crate) fn write(out: &mut dyn Write, review: &Review, shield: Shield) -> io:
 
 fn suite_section(suite: &SuiteReview, shield: Shield) -> Suite {
     let mut text = SuiteText::new(suite, shield);
-    text.measures.truncate(1 + MAX_TAGS);
+    text.pass_rates.truncate(1 + MAX_TAGS);
+    for score in &mut text.scores {
+        score.figures.truncate(1 + MAX_TAGS);
+    }
+    let fallen =
+        |(FallText { score, change, .. }, listed)| FallenCase { score, change, case: case(suite, listed, shield) };
     let shown = &suite.listed()[..suite.listed().len().min(MAX_CASES)];
     let mut filters: Vec<(&str, usize, bool)> = Vec::new();
     for paired in shown.iter().map(|listed| suite.case(listed)) {
@@ -93,7 +103,10 @@ fn suite_section(suite: &SuiteReview, shield: Shield) -> Suite {
     }
     let hunks = suite::prompt_change(suite, 2, shield).into_iter();
     Suite {
-        plot: plot(&text.measures, suite.results().baseline().is_some()),
+        plot: Plot::of_pass_rates(&text.pass_rates, suite.results().baseline().is_some()),
+        score_plots: text.scores.iter().map(Plot::of_score).collect(),
+        falls: measures::falls(suite, usize::MAX, shield).into_iter().map(fallen).collect(),
+        matrix: Matrix::new(suite.results().baseline(), &suite.results().candidate, shield),
         text,
         baseline_name: suite.results().baseline_name().map(|name| shield.short(name)),
         hunks: hunks.map(|hunk| hunk.into_iter().map(|line| (line.sign(), line.number, line.text)).collect()).collect(),
@@ -101,38 +114,6 @@ fn suite_section(suite: &SuiteReview, shield: Shield) -> Suite {
         cases: shown.iter().map(|listed| case(suite, listed, shield)).collect(),
         cases_left_out: suite.listed().len() - shown.len(),
         has_cases_without_conversations: shown.len() > MAX_WITH_CONVERSATIONS,
-    }
-}
-
-fn plot(measures: &[Measure], is_change: bool) -> Plot {
-    let widest =
-        measures.iter().map(|measure| measure.interval.low.abs().max(measure.interval.high.abs())).fold(0.0, f64::max);
-    let reach = [0.02, 0.04, 0.1, 0.2, 0.4, 0.6].into_iter().find(|reach| *reach >= widest).unwrap_or(1.0);
-    let (from, to) = if is_change { (-reach, reach) } else { (0.0, 1.0) };
-    let position = |share: f64| ((share - from) / (to - from) * 1000.0).round() / 10.0;
-    let tick = |step: u8| {
-        let points = ((from + (to - from) * f64::from(step) / 4.0) * 100.0).round() as i32;
-        let label = if !is_change {
-            format!("{points}%")
-        } else if points == 0 {
-            "0".to_owned()
-        } else {
-            format!("{points:+}")
-        };
-        (f64::from(step) * 25.0, label)
-    };
-    let bar = |Measure { interval, .. }: &Measure| {
-        let tone = match is_change {
-            true if interval.high < 0.0 => "bad",
-            true if interval.low > 0.0 => "good",
-            _ => "plain",
-        };
-        ([interval.low, interval.estimate, interval.high].map(position), tone)
-    };
-    Plot {
-        ticks: (0..=4).map(tick).collect(),
-        zero: is_change.then_some(50.0),
-        bars: measures.iter().map(bar).collect(),
     }
 }
 
@@ -145,19 +126,18 @@ fn case(suite: &SuiteReview, listed: &ListedCase, shield: Shield) -> Case {
             Some(app) => turns_of_app(app, messages, shield),
             None => messages.iter().flat_map(|said| turns(said, shield)).collect(),
         };
-        let judged = verdicts.iter().map(|Judged { rubric, pass, reason }| {
-            (
-                format!("the judge says {}", if *pass { "yes" } else { "no" }),
-                shield.passage(&format!("{rubric}\n\n{reason}"), MAX_MESSAGE),
-            )
+        let judged = verdicts.iter().map(|judged @ Judged { rubric, reason, .. }| {
+            (format!("the judge says {}", judged.word()), shield.passage(&format!("{rubric}\n\n{reason}"), MAX_MESSAGE))
         });
+        let measured = Some(units::measures(sample).join("\n")).filter(|lines| !lines.is_empty());
+        let measured = measured.map(|lines| ("measured".to_owned(), shield.passage(&lines, MAX_MESSAGE)));
         Some(Conversation {
             outcome: *outcome,
             trace: trace.as_ref().map(|trace| Tree::new(trace, shield)),
-            turns: told.into_iter().chain(judged).collect(),
+            turns: told.into_iter().chain(judged).chain(measured).collect(),
         })
     };
-    let expected = detail.and_then(|detail| detail.expected.as_ref());
+    let expected = detail.and_then(|detail| detail.expected.as_ref()).filter(|expected| !expected.is_null());
     Case {
         text: CaseText::new(suite, listed, shield),
         tags: suite.case(listed).labels.distinct_tags().map(|tag| shield.short(tag)).collect(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
 use super::figures::PerSample;
@@ -9,9 +10,12 @@ use super::suite::{Alert, Note, SuiteText};
 use crate::check::Finding;
 use crate::dataset::CaseKey;
 use crate::render::Shield;
-use crate::report::{Diff, Head, Mask, Spent, Standing, first_pairs};
-use crate::review::{BlamedCase, BroadTest, Decision, ListedCase, Review, SuiteReview};
-use crate::stats::{Interval, Paired, Rate};
+use crate::report::{Diff, Head, Mask, MeasureSummary, PreferenceCounts, Spent, Standing, first_pairs};
+use crate::review::{
+    BlamedCase, BroadTest, Decision, Fall, ListedCase, Measure, MeasureResult, MeasureShift, Review, ScoreChange,
+    SuiteReview,
+};
+use crate::stats::{Interval, Paired, PairedMeans, Rate};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +57,10 @@ struct SuiteJson<'a> {
     pass_rate: RateChange,
     by_tag: BTreeMap<String, RateChange>,
     broad: Option<BroadTest>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    scores: IndexMap<&'a str, ScoreJson>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    measure_tests: Vec<MeasureTestJson>,
     alerts: Vec<Alert>,
     notes: Vec<Note>,
     cases: CasesJson<'a>,
@@ -71,6 +79,53 @@ struct SideJson<'a> {
     git_commit: Option<&'a str>,
     replayed: bool,
     per_sample: PerSample,
+    #[serde(flatten)]
+    measures: &'a MeasureSummary,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ScoreJson {
+    #[serde(flatten)]
+    whole: MeansJson,
+    by_tag: BTreeMap<String, MeansJson>,
+    fell_most: Vec<FallJson>,
+}
+
+#[derive(Serialize)]
+struct MeansJson {
+    pairs: u32,
+    baseline: Option<f64>,
+    candidate: Option<f64>,
+    change: Option<Interval>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct FallJson {
+    case_id: Option<String>,
+    hashed_case_id: CaseKey,
+    baseline: f64,
+    candidate: f64,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    reason: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MeasureTestJson {
+    measure: &'static str,
+    /// Of the score or the label.
+    name: Option<String>,
+    allowance: f64,
+    shift: MeasureShift,
+    pairs: u32,
+    baseline: Option<f64>,
+    candidate: Option<f64>,
+    cases_lost: u32,
+    visible_fall: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    preferences: Option<PreferenceCounts>,
 }
 
 #[derive(Serialize)]
@@ -143,6 +198,13 @@ fn suite_json(suite: &SuiteReview, shield: Shield) -> SuiteJson<'_> {
             .map(|(tag, paired)| (shield.masked(tag).into(), shifted(paired)))
             .collect(),
         broad: suite.results().broad,
+        scores: suite
+            .results()
+            .scores
+            .iter()
+            .map(|score| (score.name.as_str(), score_json(score, suite, shield)))
+            .collect(),
+        measure_tests: suite.results().measures.iter().map(|result| measure_test_json(result, shield)).collect(),
         alerts,
         notes,
         cases: CasesJson(suite, shield),
@@ -159,6 +221,51 @@ fn side(head: &Head) -> SideJson<'_> {
         git_commit: head.git_commit.as_deref(),
         replayed: head.replayed,
         per_sample: PerSample::of(head),
+        measures: &head.summary.measures,
+    }
+}
+
+fn score_json(score: &ScoreChange, suite: &SuiteReview, shield: Shield) -> ScoreJson {
+    let means = |PairedMeans { before, now, change }: PairedMeans| MeansJson {
+        pairs: change.count(),
+        baseline: before.mean(),
+        candidate: now.mean(),
+        change: change.interval(),
+    };
+    let fall = |fall: &Fall| FallJson {
+        case_id: suite.listed_at(fall.position).and_then(|it| it.id.as_ref()).map(|id| shield.masked(id).into()),
+        hashed_case_id: suite.results().cases[fall.position].key,
+        baseline: fall.before,
+        candidate: fall.now,
+        reason: shield.masked(&fall.reason).into(),
+    };
+    ScoreJson {
+        whole: means(score.whole),
+        by_tag: score.by_tag.iter().map(|(tag, of_tag)| (shield.masked(tag).into(), means(*of_tag))).collect(),
+        fell_most: score.falls.iter().map(fall).collect(),
+    }
+}
+
+fn measure_test_json(result: &MeasureResult, shield: Shield) -> MeasureTestJson {
+    let (measure, name) = match &result.test.measure {
+        Measure::Score(score) => (if score.is_preference { "preference" } else { "score" }, Some(&score.name)),
+        Measure::Precision(label) => ("precision", Some(label)),
+        Measure::Recall(label) => ("recall", Some(label)),
+        Measure::Cost => ("cost", None),
+        Measure::Tokens => ("tokens", None),
+        Measure::Latency => ("latency", None),
+    };
+    MeasureTestJson {
+        measure,
+        name: name.map(|name| shield.masked(name).into()),
+        allowance: result.test.allowance,
+        shift: result.shift,
+        pairs: result.harm.count(),
+        baseline: result.before.mean(),
+        candidate: result.now.mean(),
+        cases_lost: result.cases_lost,
+        visible_fall: result.visible_fall,
+        preferences: result.test.preference().map(|_| result.preferences),
     }
 }
 
@@ -175,7 +282,7 @@ impl Serialize for CasesJson<'_> {
                 standing: paired.standing,
                 blocks: listed.blocks(),
                 baseline: paired.is_known_to_the_baseline().then(|| paired.baseline_rate()),
-                candidate: paired.candidate.map(|_| paired.candidate_rate()),
+                candidate: paired.candidate.as_ref().map(|_| paired.candidate_rate()),
                 removed: paired.is_removed,
                 edited_input: paired.has_edited_input,
                 edited_expected: paired.has_edited_expected,

@@ -40,6 +40,11 @@ fn test_suite(suite: &SuiteReview, shield: Shield) -> TestSuite {
     let mut tests = TestSuite::new(&text.id);
     tests.set_time(Duration::from_millis(suite.spent().duration_ms));
     tests.add_properties(text.facts.iter().map(|(label, fact)| (*label, fact.as_str())));
+    for score in &text.scores {
+        let whole = score.figures.first().map(|figure| format!("{} {}", figure.rates, figure.spread));
+        tests.add_properties(whole.map(|figure| (format!("score {}", score.name), figure)));
+    }
+    tests.add_properties(text.labels.iter().map(|labels| ("macro F1", labels.macro_f1.as_str())));
     let mut in_dataset_order: Vec<_> = suite.listed().iter().collect();
     in_dataset_order.sort_by_key(|listed| listed.position);
     for listed in in_dataset_order {
@@ -57,14 +62,14 @@ fn test_suite(suite: &SuiteReview, shield: Shield) -> TestSuite {
         let name = paired.old_part().map_or_else(|| case.name.clone(), |part| format!("{} (old {part})", case.name));
         tests.add_test_case(test(&text.id, &name, status, &format!("{}: {}", case.standing, case.account)));
     }
-    if let Some((kind, message)) = trouble_of_the_whole(suite, &text) {
+    if let Some((kind, message)) = trouble_of_the_whole(suite, &text, shield) {
         tests.add_test_case(test(&text.id, WHOLE_SUITE, TestCaseStatus::non_success(kind), &message));
     }
     tests
 }
 
 /// What fails the suite or leaves it open, and belongs to none of its cases.
-fn trouble_of_the_whole(suite: &SuiteReview, text: &SuiteText) -> Option<(NonSuccessKind, String)> {
+fn trouble_of_the_whole(suite: &SuiteReview, text: &SuiteText, shield: Shield) -> Option<(NonSuccessKind, String)> {
     let blocking: Vec<&str> =
         text.alerts.iter().filter(|alert| alert.blocks).map(|alert| alert.text.as_str()).collect();
     if !blocking.is_empty() {
@@ -74,5 +79,5 @@ fn trouble_of_the_whole(suite: &SuiteReview, text: &SuiteText) -> Option<(NonSuc
         return Some((NonSuccessKind::Error, note.text.clone()));
     }
     let (event, effect) = suite.verdict().events().iter().find(|(_, effect)| *effect == Effect::LeavesOpen)?;
-    Some((NonSuccessKind::Error, Alert::of(*event, *effect).text))
+    Some((NonSuccessKind::Error, Alert::of(*event, *effect, suite.results(), shield).text))
 }

@@ -1,8 +1,10 @@
 //! A review as GitHub's Markdown, short enough for a comment on a pull request.
 
 use super::case::CaseText;
+use super::measures::{self, FallText};
 use super::suite::{self, Alert, Note, SuiteText, decision_word};
 use crate::render::Shield;
+use crate::render::scores::{LabelRow, LabelsText, ScoreText};
 use crate::report::Mask;
 use crate::review::{MAX_DRAWN, Review, SuiteReview};
 use crate::trace::Reasoning;
@@ -46,7 +48,7 @@ fn page<'a>(
 fn suite_blocks(suite: &SuiteReview, allowance: usize, shield: Shield, blocks: &mut Vec<String>) {
     let text = SuiteText::new(suite, shield);
     let decision = text.decision.map(|word| format!("{word} ")).unwrap_or_default();
-    blocks.push(format!("### {decision}{}\n\n{}: {}", code(&text.id), code(&text.versions), text.totals));
+    blocks.push(format!("### {decision}{}\n\n{}: {}", code(&text.id), code(&text.versions), prose(&text.totals)));
     blocks.extend(text.alerts.iter().map(alert));
     blocks.extend(text.notes.iter().map(|each| note("Note", each)));
 
@@ -64,7 +66,10 @@ fn suite_blocks(suite: &SuiteReview, allowance: usize, shield: Shield, blocks: &
         let standing = if case.blocks { format!("**{}**", case.standing) } else { case.standing.to_owned() };
         let place = case.place.as_ref().map(|place| format!(" at {}", code(place))).unwrap_or_default();
         items.push(format!("- {standing} {}{place}: {}", code(&case.name), prose(&case.account)));
-        items.extend((case.blocks && !case.findings.is_empty()).then(|| fence("text", &case.plain_findings(), "  ")));
+        items.extend(
+            ((case.blocks || suite.case(listed).standing.is_regression()) && !case.findings.is_empty())
+                .then(|| fence("text", &case.plain_findings(), "  ")),
+        );
     }
     let more = suite.news().count().saturating_sub(allowance);
     items.extend((more > 0).then(|| format!("- and {more} more, which `--format json` lists")));
@@ -82,15 +87,58 @@ fn suite_blocks(suite: &SuiteReview, allowance: usize, shield: Shield, blocks: &
         blocks.push(format!("<details><summary>\n\nThe trace of {name}\n\n</summary>\n\n{graph}\n\n</details>"));
     }
 
-    let rows = text.measures.iter().take(1 + allowance.min(20)).map(|measure| {
-        // In a table, a bar ends the cell even inside code.
-        let name = measure.tag.as_ref().map_or("All".to_owned(), |tag| code(&tag.replace('|', "¦")));
-        format!("| {name} | {} | {} | {} |", measure.cases, prose(&measure.rates), measure.spread)
+    let falls =
+        measures::falls(suite, allowance.min(3), shield).into_iter().map(|(FallText { score, case, change }, _)| {
+            let place = case.place.as_ref().map(|place| format!(" at {}", code(place))).unwrap_or_default();
+            format!("- {} in {}{place}: {}", code(&score), code(&case.name), prose(&change))
+        });
+    let falls: Vec<String> = falls.take(allowance).collect();
+    blocks.extend((!falls.is_empty()).then(|| format!("Where scores got worst:\n\n{}", falls.join("\n"))));
+
+    let rows = text.pass_rates.iter().take(1 + allowance.min(20)).map(|figure| {
+        let name = figure.tag.as_deref().map_or("All".to_owned(), code_in_a_table);
+        format!("| {name} | {} | {} | {} |", figure.cases, prose(&figure.rates), figure.spread)
     });
     let head = ["| Tag | Cases | Pass rate | |".to_owned(), "|-|-:|-|-|".to_owned()];
-    blocks.extend((!text.measures.is_empty()).then(|| head.into_iter().chain(rows).collect::<Vec<_>>().join("\n")));
+    blocks.extend((!text.pass_rates.is_empty()).then(|| head.into_iter().chain(rows).collect::<Vec<_>>().join("\n")));
+    blocks.extend(score_blocks(&text.scores, allowance.min(8)));
+    blocks.extend(text.labels.iter().flat_map(|labels| label_blocks(labels, allowance)));
     let facts = text.facts.iter().map(|(label, fact)| format!("- {label}: {}", code(&fact.replace("   ", ", "))));
     blocks.push(facts.collect::<Vec<_>>().join("\n"));
+}
+
+fn score_blocks(scores: &[ScoreText], max_tags: usize) -> Vec<String> {
+    let mut rows = Vec::new();
+    let mut remarks = Vec::new();
+    for score in scores {
+        let name = code_in_a_table(&score.name);
+        for figure in score.figures.iter().take(1 + max_tags) {
+            let tag = figure.tag.as_deref().map_or("All".to_owned(), code_in_a_table);
+            rows.push(format!("| {name} | {tag} | {} | {} | {} |", figure.cases, prose(&figure.rates), figure.spread));
+        }
+        remarks.extend(score.remarks.iter().map(|remark| format!("- {}: {}", code(&score.name), prose(remark))));
+    }
+    let table =
+        (!rows.is_empty()).then(|| format!("| Score | Tag | Cases | Mean | |\n|-|-|-:|-|-|\n{}", rows.join("\n")));
+    table.into_iter().chain((!remarks.is_empty()).then(|| remarks.join("\n"))).collect()
+}
+
+fn label_blocks(labels: &LabelsText, allowance: usize) -> Vec<String> {
+    let mut table = "| Label | Cases | Precision | Recall | F1 |\n|-|-:|-|-|-|".to_owned();
+    for LabelRow { label, precision, recall, f1, support, .. } in labels.rows.iter().take(allowance) {
+        let [precision, recall, f1] = [precision, recall, f1].map(|cell| prose(cell));
+        table += &format!("\n| {} | {support} | {precision} | {recall} | {f1} |", code_in_a_table(label));
+    }
+    table += &format!("\n| Macro | | | | {} |", prose(&labels.macro_f1));
+    let mistakes =
+        labels.confusions.iter().take(allowance).map(|(what, times)| format!("{} {}", code(what), prose(times)));
+    let mistakes: Vec<String> = mistakes.collect();
+    [table].into_iter().chain((!mistakes.is_empty()).then(|| format!("Mistaken: {}", mistakes.join(", ")))).collect()
+}
+
+/// In a table, a bar ends the cell even inside code.
+pub(in crate::render) fn code_in_a_table(text: &str) -> String {
+    code(&text.replace('|', "¦"))
 }
 
 fn alert(Alert { blocks, text }: &Alert) -> String {

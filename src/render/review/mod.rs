@@ -1,4 +1,4 @@
-//! The views of a [`Review`](crate::gate::Review). They share their wording, and differ in layout.
+//! The views of a [`Review`](crate::review::Review). They share their wording, and differ in layout.
 
 mod case;
 mod figures;
@@ -7,5 +7,8 @@ pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod markdown;
+mod matrix;
+mod measures;
+mod plot;
 mod suite;
 pub(crate) mod terminal;

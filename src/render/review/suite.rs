@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::case::word;
-use super::figures::{self, Measure};
+use super::{figures, measures};
 use crate::error::Problem;
 use crate::render::prompt_diff::{self, DiffLine};
+use crate::render::scores::{Figure, LabelsText, ScoreText};
 use crate::render::{Shield, run, units};
 use crate::report::{Head, Standing};
-use crate::review::{Decision, Effect, LeftOutSuites, Provenance, Review, SuiteEvent, SuiteReview};
+use crate::review::{
+    Decision, Effect, LeftOutSuites, MeasureShift, Provenance, Review, SuiteEvent, SuiteResults, SuiteReview,
+};
 use crate::stats::Paired;
-use crate::text::{clip, count};
+use crate::text::{clip, count, quoted_list};
 
 /// All of its text has passed the shield.
 #[derive(Serialize)]
@@ -26,7 +29,9 @@ pub(super) struct SuiteText {
     /// What happened to the suite as a whole.
     pub(super) alerts: Vec<Alert>,
     pub(super) prompt_path: Option<String>,
-    pub(super) measures: Vec<Measure>,
+    pub(super) pass_rates: Vec<Figure>,
+    pub(super) scores: Vec<ScoreText>,
+    pub(super) labels: Option<LabelsText>,
     /// Further lines of the summary, each with its label.
     pub(super) facts: Vec<(&'static str, String)>,
     pub(super) notes: Vec<Note>,
@@ -72,10 +77,17 @@ impl SuiteText {
             decision: suite.verdict().decision().map(decision_word),
             id: shield.short(&suite.results().candidate.suite_id),
             versions: shield.short(&versions(suite)),
-            totals: totals(suite),
-            alerts: suite.verdict().events().iter().map(|(event, effect)| Alert::of(*event, *effect)).collect(),
+            totals: clip(&shield.text(&headline(suite)), 600).into(),
+            alerts: suite
+                .verdict()
+                .events()
+                .iter()
+                .map(|(event, effect)| Alert::of(*event, *effect, suite.results(), shield))
+                .collect(),
             prompt_path: suite.files().prompt.as_ref().map(|path| shield.path(path)),
-            measures: figures::measures(suite, shield),
+            pass_rates: figures::pass_rates(suite, shield),
+            scores: measures::scores(suite, shield),
+            labels: LabelsText::new(suite.results().baseline(), &suite.results().candidate, shield),
             facts: facts.into_iter().filter_map(|(label, text)| Some((label, shield.short(&text?)))).collect(),
             notes: stops.chain(suite.notes()).map(|problem| Note::new(problem, shield)).collect(),
         }
@@ -124,7 +136,25 @@ fn parameters(suite: &SuiteReview) -> Option<String> {
     (before != now).then(|| format!("{} -> {}", serde_json::json!(before), serde_json::json!(now)))
 }
 
-fn totals(suite: &SuiteReview) -> String {
+/// What became of the cases, of the measures that got worse, and of what a sample takes.
+fn headline(suite: &SuiteReview) -> String {
+    const MAX_NAMED: usize = 3;
+    let results = suite.results();
+    let worsening = |(event, _): &(SuiteEvent, Effect)| match *event {
+        SuiteEvent::Tested(position) => {
+            let result = &results.measures[position];
+            (result.shift == MeasureShift::Worse).then(|| measures::worsening(&result.test.measure))
+        }
+        SuiteEvent::ScoreFell(position) => Some(format!("`{}` got worse", results.scores[position].name)),
+        _ => None,
+    };
+    let worsenings: Vec<String> = suite.verdict().events().iter().filter_map(worsening).take(MAX_NAMED).collect();
+    let rises = figures::large_rises(suite);
+    let rises = if rises.is_empty() { String::new() } else { format!(", at {}", rises.join(" and ")) };
+    format!("{}{rises}", totals(suite, worsenings))
+}
+
+fn totals(suite: &SuiteReview, worsenings: Vec<String>) -> String {
     let results = suite.results();
     if results.cases.is_empty() {
         return if suite.stopped().is_some() { "not finished" } else { "no cases" }.to_owned();
@@ -144,7 +174,12 @@ fn totals(suite: &SuiteReview) -> String {
         counts.remove(&Standing::Unchanged);
     }
     if counts.is_empty() && edited_and_failing == 0 {
-        return format!("no change in {}", count(results.cases.len(), "case"));
+        let cases = count(results.cases.len(), "case");
+        return match worsenings.as_slice() {
+            [] if results.scores.is_empty() => format!("no change in {cases}"),
+            [] => format!("no regression in {cases}"),
+            _ => format!("{}, over {cases}", worsenings.join(", ")),
+        };
     }
     let part = |(standing, number): (Standing, usize)| match standing {
         Standing::KnownFailure => count(number, "known failure"),
@@ -155,11 +190,13 @@ fn totals(suite: &SuiteReview) -> String {
     if edited_and_failing > 0 {
         parts.push(format!("{edited_and_failing} edited and failing"));
     }
-    format!("{} of {}", parts.join(", "), results.cases.len())
+    let comma = if worsenings.is_empty() { "" } else { "," };
+    parts.extend(worsenings);
+    format!("{}{comma} of {}", parts.join(", "), results.cases.len())
 }
 
 impl Alert {
-    pub(super) fn of(event: SuiteEvent, effect: Effect) -> Self {
+    pub(super) fn of(event: SuiteEvent, effect: Effect, results: &SuiteResults, shield: Shield) -> Self {
         let text = match event {
             SuiteEvent::Fell(tested) => format!("the suite fell as a whole: {}", evidence(tested)),
             SuiteEvent::MayHaveFallen(tested) => {
@@ -168,6 +205,26 @@ impl Alert {
             SuiteEvent::Drifted => "drift: the baseline's old samples are better, but asked again it does as badly, \
                 so the provider, the tools or the checks changed"
                 .to_owned(),
+            SuiteEvent::Tested(position) => measures::sentence(&results.measures[position], results),
+            SuiteEvent::ScoreFell(position) => {
+                let remedy = if results.is_gate() { "; not blocking, since it is not under `scores`" } else { "" };
+                format!("`{}` got worse by more than chance explains{remedy}", results.scores[position].name)
+            }
+            SuiteEvent::ScoresRemoved => {
+                format!("the baseline has scores that are no longer gated: {}", quoted_list(&results.removed_scores))
+            }
+            SuiteEvent::Weighed { regressions, gains } => {
+                let (regressions, gains) =
+                    (count(regressions, "confirmed regression"), count(gains, "confirmed improvement"));
+                match effect {
+                    Effect::Informs => format!("the rule `net` lets {regressions} pass, against at least {gains}"),
+                    Effect::LeavesOpen => format!("{regressions} against {gains}, and an outage left others open"),
+                    Effect::Regresses | Effect::BreaksARule => format!("at least {regressions} against {gains}"),
+                }
+            }
+            SuiteEvent::PassingAgain(cases) => {
+                format!("{} passing again; drop the `knownFailure` to have it gated", count(cases, "known failure"))
+            }
             SuiteEvent::ChecksEdited => "the schema, the assertions or the grading models were edited".to_owned(),
             SuiteEvent::FlowEdited => "the flow was edited".to_owned(),
             SuiteEvent::ReasonsShifted(cases) => {
@@ -179,7 +236,7 @@ impl Alert {
             }
             SuiteEvent::New => "this suite is new, so there is nothing to compare it with".to_owned(),
         };
-        Self { blocks: effect.blocks(), text }
+        Self { blocks: effect.blocks(), text: clip(&shield.text(&text), 800).into() }
     }
 }
 
@@ -193,7 +250,7 @@ fn evidence(tested: Paired) -> String {
 pub(super) fn left_out(review: &Review, shield: Shield) -> Vec<Alert> {
     const MAX_NAMED: usize = 50;
     let line = |ids: &[String], what_happened: String, blocks: bool| {
-        let mut names = crate::text::quoted_list(ids.iter().take(MAX_NAMED).map(|id| shield.short(id)));
+        let mut names = quoted_list(ids.iter().take(MAX_NAMED).map(|id| shield.short(id)));
         if ids.len() > MAX_NAMED {
             names += &format!(" and {} more", ids.len() - MAX_NAMED);
         }

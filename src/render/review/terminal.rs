@@ -1,15 +1,18 @@
 //! A verdict in the terminal: a failure is read without opening a file.
 
 use super::case::CaseText;
+use super::measures::{self, FallText};
 use super::suite::{self, Alert, SuiteText, decision_word};
+use crate::render::scores::{self, LabelsText};
 use crate::render::style::{BAD, FAINT, GOOD, NOTE, STRONG, UNSURE, paint};
 use crate::render::{Screen, findings, prompt_diff, units};
 use crate::report::Standing;
-use crate::review::{Decision, ListedCase, Review, SuiteReview};
+use crate::review::{Decision, ListedCase, MeasureResult, MeasureShift, Review, SuiteReview};
 
 const MAX_OF_A_KIND: usize = 50;
 const MAX_PROMPT_LINES: usize = 40;
 const MAX_TAGS: usize = 8;
+const MAX_FALLS: usize = 3;
 
 fn banner(decision: Decision) -> String {
     let style = match decision {
@@ -36,6 +39,7 @@ pub(crate) fn print_suite(screen: &mut Screen, suite: &SuiteReview) {
         print_alert(screen, "  ", alert);
     }
     print_cases(screen, suite);
+    print_falls(screen, suite);
     if !suite.results().cases.is_empty() || suite.results().candidate.replayed {
         print_summary(screen, &text);
     }
@@ -69,7 +73,10 @@ fn print_cases(screen: &mut Screen, suite: &SuiteReview) {
             let place = case.place.as_ref().map(|place| format!("{}   ", paint(FAINT, place))).unwrap_or_default();
             let word = paint(style, format!("{:width$}", case.standing));
             screen.line(format!("  {word}  {}   {place}{}", paint(STRONG, &case.name), case.account));
-            if case.blocks || matches!(standing(listed), Standing::Undecided | Standing::Added) {
+            if case.blocks
+                || standing(listed).is_regression()
+                || matches!(standing(listed), Standing::Undecided | Standing::Added)
+            {
                 findings::print(screen, &case.findings);
             }
         }
@@ -80,19 +87,33 @@ fn print_cases(screen: &mut Screen, suite: &SuiteReview) {
     }
 }
 
-fn print_summary(screen: &mut Screen, text: &SuiteText) {
-    let moved = text.measures.iter().filter(|measure| measure.tag.is_none() || measure.has_moved).take(1 + MAX_TAGS);
-    let rates = moved.map(|measure| {
-        let label = measure.tag.as_ref().map_or("pass rate".to_owned(), |tag| format!("  tag {tag}"));
-        (label, format!("{}   {}", measure.rates, measure.spread))
-    });
-    let lines: Vec<_> =
-        rates.chain(text.facts.iter().map(|(label, fact)| ((*label).to_owned(), fact.clone()))).collect();
-    let width = lines.iter().map(|(label, _)| label.chars().count()).max().unwrap_or(0);
-    screen.line("");
-    for (label, line) in lines {
-        screen.line(format!("  {}   {line}", paint(FAINT, format!("{label:width$}"))));
+fn print_falls(screen: &mut Screen, suite: &SuiteReview) {
+    let falls = measures::falls(suite, MAX_FALLS, screen.shield());
+    for of_score in falls.chunk_by(|(one, _), (other, _)| one.score == other.score) {
+        screen.line(format!("\n  {}", paint(FAINT, format!("where {} got worst", of_score[0].0.score))));
+        for (FallText { case, change, .. }, listed) in of_score {
+            let place = case.place.as_ref().map(|place| format!("{}   ", paint(FAINT, place))).unwrap_or_default();
+            screen.line(format!("  {}   {place}{change}", paint(STRONG, &case.name)));
+            // A regression has had its findings printed.
+            if !suite.case(listed).standing.is_regression() {
+                findings::print(screen, &case.findings);
+            }
+        }
     }
+}
+
+fn print_summary(screen: &mut Screen, text: &SuiteText) {
+    let moved = text.pass_rates.iter().filter(|figure| figure.tag.is_none() || figure.has_moved).take(1 + MAX_TAGS);
+    let rates = moved.map(|figure| {
+        let label = figure.tag.as_ref().map_or("pass rate".to_owned(), |tag| format!("  tag {tag}"));
+        (label, format!("{}   {}", figure.rates, figure.spread))
+    });
+    let mut lines: Vec<_> = rates.collect();
+    lines.extend(text.scores.iter().flat_map(|score| score.lines(MAX_TAGS)));
+    lines.extend(text.labels.iter().flat_map(LabelsText::lines));
+    lines.extend(text.facts.iter().map(|(label, fact)| ((*label).to_owned(), fact.clone())));
+    screen.line("");
+    scores::print_labelled(screen, &lines);
 }
 
 /// What follows the last suite.
@@ -118,11 +139,18 @@ pub(crate) fn print_end(screen: &mut Screen, review: &Review) {
         screen.hint("`--all` runs every suite");
     }
     if let Some(command) = review.suites.iter().find_map(|suite| show_command(suite, review, screen)) {
-        let accept = if review.decision().is_some() { "; a `knownFailure` on the case accepts it" } else { "" };
+        let accept =
+            if review.decision().is_some() { "; `promptmgr accept --known-failure REASON` accepts it" } else { "" };
         screen.hint(&format!("`{command}` prints the conversation{accept}"));
     }
-    let can_be_blamed =
-        |suite: &SuiteReview| suite.explanation().cases.is_empty() && suite.regressions().next().is_some();
+    let is_a_worse_score =
+        |result: &MeasureResult| result.shift == MeasureShift::Worse && result.test.score().is_some();
+    if review.suites.iter().any(|suite| suite.results().measures.iter().any(is_a_worse_score)) {
+        screen.hint("`--html FILE` shows the answers side by side; a `tolerance` in the suite's `gate` accepts a fall");
+    }
+    let can_be_blamed = |suite: &SuiteReview| {
+        suite.explanation().cases.is_empty() && (suite.regressions().next().is_some() || suite.fallen_score().is_some())
+    };
     if review.is_gate && review.suites.iter().any(can_be_blamed) {
         let is_replayed = review.suites.iter().any(|suite| suite.results().candidate.replayed);
         screen.hint(&format!("`promptmgr blame{}` finds the lines", if is_replayed { " --replay" } else { "" }));

@@ -1,6 +1,7 @@
 pub mod apis;
 pub mod app;
 pub mod imports;
+pub mod judged;
 mod project;
 mod provider;
 mod served;

@@ -1,21 +1,22 @@
 //! One suite at several models and versions of its prompt, side by side.
 
-use std::cmp::Ordering;
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+mod column;
+mod ranking;
 
+use std::collections::{HashMap, HashSet};
+
+pub(crate) use column::{Column, Gap, ScoreGap};
+use ranking::{Ranking, ranked};
 use serde::Serialize;
 
 use crate::config::SuiteConfig;
-use crate::dataset::CaseKey;
+use crate::dataset::{CaseKey, Dataset};
 use crate::error::{Diagnostics, Error, ErrorKind, Problem};
 use crate::project::Project;
 use crate::report::Spent;
-use crate::run::{self, Control, Finished, Plan, RunOptions};
-use crate::stats::{Interval, Paired, Rate};
-
-/// The share of comparisons that may call a column worse than another that is just as good.
-const ALPHA: f64 = 0.05;
+use crate::run::{self, AnswerComparison, Control, JournalledAnswers, Plan, RunOptions};
+use crate::setup::ScoreRecord;
+use crate::stats::Rate;
 
 /// A provider, and a model unless that is the suite's.
 pub(crate) type TargetChoice = (String, Option<String>);
@@ -28,6 +29,10 @@ pub(crate) struct Comparison {
     /// Positions among the columns. The cheapest is of those whose price is known.
     pub(crate) best: Option<usize>,
     pub(crate) cheapest: Option<usize>,
+    /// The cheapest of those that are not measurably worse than the best.
+    pub(crate) cheapest_good_enough: Option<usize>,
+    #[serde(skip)]
+    pub(crate) scores: Vec<ScoreRecord>,
     /// The cases that do not pass equally often everywhere.
     pub(crate) differences: Vec<Difference>,
     pub(crate) spent: Spent,
@@ -36,36 +41,6 @@ pub(crate) struct Comparison {
     pub(crate) errors: Vec<Error>,
     #[serde(skip)]
     pub(crate) warnings: Vec<Problem>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Column {
-    pub(crate) provider: String,
-    pub(crate) model: String,
-    pub(crate) prompt_version: String,
-    /// Whether every sample was drawn. One that is not has no part in the verdict.
-    pub(crate) complete: bool,
-    pub(crate) pass_rate: Rate,
-    pub(crate) interval: Option<Interval>,
-    /// Means over its samples.
-    pub(crate) cost_per_sample_usd: Option<f64>,
-    pub(crate) latency_ms: Option<f64>,
-    pub(crate) against_best: Option<Gap>,
-    pub(crate) report: Option<PathBuf>,
-    /// Whether each sample of each case passed, where it is evidence.
-    #[serde(skip)]
-    samples: Vec<(CaseKey, u32, bool)>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Gap {
-    #[serde(flatten)]
-    pub(crate) paired: Paired,
-    pub(crate) change: Interval,
-    pub(crate) p_value: f64,
-    pub(crate) measurably_worse: bool,
 }
 
 #[derive(Serialize)]
@@ -125,7 +100,10 @@ pub(crate) async fn plan(
 /// Runs the plans of one suite. A column that cannot run, as when its model is retired, leaves the others standing.
 pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Control) -> Option<Comparison> {
     let suite = plans.first()?.suite.clone();
+    let scores = plans.first()?.setup.measures.scores.clone();
+    let has_preferences = scores.iter().any(|score| score.is_preference);
     let mut columns = Vec::new();
+    let mut runs = Vec::new();
     let mut errors: Vec<Error> = Vec::new();
     let mut warnings = Vec::new();
     let mut spent = Spent::default();
@@ -134,11 +112,13 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
         let mut column = Column::of(&plan);
         let is_budget_spent = plan.sampler.limits.check_budget().is_err();
         let is_over = errors.last().is_some_and(|error| error.kind() == ErrorKind::Interrupted || is_budget_spent);
+        let mut answers = None;
         if !is_over {
-            let error = match plan.run(project, control).await {
+            let error = match plan.clone().run(project, control).await {
                 Ok(finished) => {
                     let head = &finished.report.head;
                     column.fill(&finished);
+                    answers = has_preferences.then(|| finished.latest_answers(&plan.lane));
                     spent += Spent::of(&head.summary);
                     replayed |= head.replayed;
                     warnings.extend(finished.warnings.iter().cloned());
@@ -150,12 +130,30 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
             errors.extend(error.map(|error| error.about(&column.name())));
         }
         columns.push(column);
+        runs.push(answers.map(|answers| (plan, answers)));
     }
-    let best = best_of(&columns);
-    let cheapest = cheapest_of(&columns);
-    if let Some(best) = best {
-        hold_against_the_best(&mut columns, best);
+    let ranking = Ranking::new(&columns, &scores);
+    let mut best = ranking.best_of(&columns);
+    if let Some(first_best) = best {
+        let mut holding = Holding { ranking: &ranking, scores: &scores, runs: &runs, control, spent: &mut spent };
+        match holding.hold_against_the_best(&mut columns, first_best).await {
+            Ok(final_best) => best = Some(final_best),
+            Err(error) => {
+                errors.push(error);
+                best = None;
+            }
+        }
+        for (plan, _) in runs.iter().flatten().filter(|_| scores.iter().any(|score| score.is_preference)) {
+            warnings.extend(run::release(&[&plan.sampler]).await.all_warnings());
+        }
     }
+    let cheapest = ranking.cheapest_of(&columns, |_| true);
+    let is_good_enough = |column: &Column| {
+        !column.is_measurably_worse() && !column.scores_against_best.iter().any(|gap| gap.is_undecided)
+    };
+    let cheapest_good_enough = best.and_then(|_| ranking.cheapest_of(&columns, is_good_enough));
+    errors.extend(undecided_scores(&columns));
+    errors.extend(name_falls(&mut columns, &suite.dataset).err().map(Error::from));
     // What was paid for is shown even where the dataset can no longer be read.
     let differences = differences(&columns, &suite.dataset).unwrap_or_else(|problem| {
         errors.push(problem.into());
@@ -166,6 +164,8 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
         columns,
         best,
         cheapest,
+        cheapest_good_enough,
+        scores,
         differences,
         spent,
         replayed,
@@ -174,52 +174,78 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
     })
 }
 
-/// The columns that take part in the ranking, with their positions.
-fn ranked(columns: &[Column]) -> impl Iterator<Item = (usize, &Column)> {
-    columns.iter().enumerate().filter(|(_, column)| column.complete && column.pass_rate.of > 0)
+/// What it takes to hold columns against each other.
+struct Holding<'a> {
+    ranking: &'a Ranking<'a>,
+    scores: &'a [ScoreRecord],
+    /// For each column, its answers, where a judge is to compare them.
+    runs: &'a [Option<(Plan, JournalledAnswers)>],
+    control: &'a Control,
+    spent: &'a mut Spent,
 }
 
-fn higher_pass_rate_first(one: &Column, other: &Column) -> Ordering {
-    let share = |column: &Column| column.interval.map_or(0.0, |interval| interval.estimate);
-    share(other).total_cmp(&share(one))
-}
-
-fn cheaper_first(one: &Column, other: &Column) -> Ordering {
-    let cost = |column: &Column| column.cost_per_sample_usd.unwrap_or(f64::INFINITY);
-    cost(one).total_cmp(&cost(other))
-}
-
-fn best_of(columns: &[Column]) -> Option<usize> {
-    let best = ranked(columns).min_by(|(_, a), (_, b)| higher_pass_rate_first(a, b).then(cheaper_first(a, b)));
-    best.map(|(position, _)| position)
-}
-
-fn cheapest_of(columns: &[Column]) -> Option<usize> {
-    let priced = ranked(columns).filter(|(_, column)| column.cost_per_sample_usd.is_some());
-    let cheapest = priced.min_by(|(_, a), (_, b)| cheaper_first(a, b).then(higher_pass_rate_first(a, b)));
-    cheapest.map(|(position, _)| position)
-}
-
-/// Pairs each other column's samples with those of the best, by case and number.
-fn hold_against_the_best(columns: &mut [Column], best: usize) {
-    // The best is picked after the fact, so each column has in effect been held against all the others.
-    let level = ALPHA / ranked(columns).count().max(2) as f64;
-    let of_best: HashMap<_, _> =
-        columns[best].samples.iter().map(|(key, number, passed)| ((*key, *number), *passed)).collect();
-    for (position, column) in columns.iter_mut().enumerate() {
-        if position == best || !column.complete {
-            continue;
-        }
-        let mut paired = Paired::default();
-        for (key, number, passed) in &column.samples {
-            if let Some(best_passed) = of_best.get(&(*key, *number)) {
-                paired.count(*best_passed, *passed);
-            }
-        }
-        let p_value = paired.p_value();
-        column.against_best =
-            paired.change().map(|change| Gap { paired, change, p_value, measurably_worse: p_value <= level });
+impl Holding<'_> {
+    /// Gives the best. That is another than was thought where the judge clearly prefers one that is no worse otherwise.
+    async fn hold_against_the_best(&mut self, columns: &mut [Column], best: usize) -> Result<usize, Error> {
+        self.hold_against(columns, best).await?;
+        let lead = |column: &Column| {
+            let ahead = column.scores_against_best.iter().filter(|gap| self.ranking.is_measurably_ahead(gap));
+            ahead.map(|gap| gap.change).reduce(f64::max).filter(|_| !column.is_measurably_worse())
+        };
+        let leads = ranked(columns).filter_map(|(position, column)| Some((position, lead(column)?)));
+        let Some((preferred, _)) = leads.max_by(|(_, a), (_, b)| a.total_cmp(b)) else { return Ok(best) };
+        self.hold_against(columns, preferred).await?;
+        Ok(preferred)
     }
+
+    async fn hold_against(&mut self, columns: &mut [Column], best: usize) -> Result<(), Error> {
+        for position in 0..columns.len() {
+            let (mut gap, mut score_gaps) = (None, Vec::new());
+            if position != best && columns[position].complete {
+                (gap, score_gaps) = self.ranking.gaps(&columns[best], &columns[position]);
+                score_gaps.extend(self.preference_gaps(best, position).await?);
+            }
+            columns[position].against_best = gap;
+            columns[position].scores_against_best = score_gaps;
+        }
+        Ok(())
+    }
+
+    async fn preference_gaps(&mut self, best: usize, other: usize) -> Result<Vec<ScoreGap>, Error> {
+        let (Some((_, old)), Some((plan, new))) = (&self.runs[best], &self.runs[other]) else { return Ok(Vec::new()) };
+        let mut gaps = Vec::new();
+        for score in self.scores.iter().filter(|score| score.is_preference) {
+            let (preferences, spent) =
+                AnswerComparison { score: &score.name, old, new }.on_cases_of(plan, self.control).await;
+            *self.spent += spent;
+            gaps.push(self.ranking.preference_gap(score, &preferences?));
+        }
+        Ok(gaps)
+    }
+}
+
+fn undecided_scores(columns: &[Column]) -> Vec<Error> {
+    let mut errors = Vec::new();
+    for column in columns {
+        for gap in column.scores_against_best.iter().filter(|gap| gap.is_undecided && !gap.measurably_worse) {
+            let cause = match gap.preferences {
+                Some(counts) if counts.is_blind() => "the judge contradicted itself on most pairs",
+                _ => "over a tenth of its pairs could not be measured",
+            };
+            let problem = Problem::new(format!("`{}` is undecided, since {cause}", gap.name));
+            errors.push(Error::new(ErrorKind::Inconclusive, problem).about(&column.name()));
+        }
+    }
+    errors
+}
+
+fn name_falls(columns: &mut [Column], dataset: &Dataset) -> Result<(), Problem> {
+    let mut gaps: Vec<&mut ScoreGap> = columns.iter_mut().flat_map(|column| &mut column.scores_against_best).collect();
+    let names = dataset.names(&gaps.iter().flat_map(|gap| gap.fell_most_keys.clone()).collect())?;
+    for gap in &mut gaps {
+        gap.fell_most = gap.fell_most_keys.iter().filter_map(|key| Some(names.get(key)?.0.clone())).collect();
+    }
+    Ok(())
 }
 
 /// An error where over a tenth of the samples were lost, since those that are left may well be the easy ones.
@@ -228,11 +254,12 @@ fn outage(lost: u32, answered: u32) -> Option<Error> {
     (lost * 9 > answered).then(|| Error::new(ErrorKind::Inconclusive, problem.hint("`--resume` asks for those again")))
 }
 
-fn differences(columns: &[Column], dataset: &crate::dataset::Dataset) -> Result<Vec<Difference>, Problem> {
+fn differences(columns: &[Column], dataset: &Dataset) -> Result<Vec<Difference>, Problem> {
     let mut rates: HashMap<CaseKey, Vec<Rate>> = HashMap::new();
     for (at, column) in columns.iter().enumerate() {
-        for (key, _, passed) in &column.samples {
-            rates.entry(*key).or_insert_with(|| vec![Rate::default(); columns.len()])[at].count(*passed);
+        for (key, _, sample) in &column.samples {
+            rates.entry(*key).or_insert_with(|| vec![Rate::default(); columns.len()])[at]
+                .count(sample.passed() == Some(true));
         }
     }
     let spread = |rates: &[Rate]| {
@@ -245,44 +272,4 @@ fn differences(columns: &[Column], dataset: &crate::dataset::Dataset) -> Result<
     let mut all: Vec<Difference> = names.into_iter().filter_map(difference).collect();
     all.sort_by_key(|case| (std::cmp::Reverse(spread(&case.rates)), case.line, case.case_id.clone()));
     Ok(all)
-}
-
-impl Column {
-    fn of(plan: &Plan) -> Self {
-        let target = plan.target();
-        Self {
-            provider: target.provider.clone(),
-            model: target.identity.model.clone(),
-            prompt_version: plan.suite.prompt_version().to_owned(),
-            complete: false,
-            pass_rate: Rate::default(),
-            interval: None,
-            cost_per_sample_usd: None,
-            latency_ms: None,
-            against_best: None,
-            report: None,
-            samples: Vec::new(),
-        }
-    }
-
-    fn fill(&mut self, finished: &Finished) {
-        let pass = finished.report.head.summary.first_pass;
-        let observations = finished.observations();
-        self.samples =
-            observations.filter_map(|(key, number, observed)| Some((key, number, observed.passed()?))).collect();
-        self.pass_rate = pass.samples.rate();
-        self.interval = self.pass_rate.interval();
-        // A model that turns every request down costs nothing, and is not the cheapest for that.
-        self.cost_per_sample_usd =
-            pass.cost_usd.filter(|_| finished.report.head.summary.calls > 0).and_then(|sum| pass.mean(sum));
-        self.latency_ms = pass.mean(pass.latency_ms as f64);
-        self.report = Some(crate::error::shown(&finished.report.path));
-    }
-
-    pub(crate) fn name(&self) -> String {
-        match self.prompt_version.as_str() {
-            "" => format!("{}:{}", self.provider, self.model),
-            version => format!("{}:{} v{version}", self.provider, self.model),
-        }
-    }
 }

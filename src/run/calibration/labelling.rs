@@ -1,0 +1,107 @@
+//! Offers the latest run's answers to be labelled, and appends the labels to their file.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
+
+use super::Judge;
+use crate::check::{CaseValues, Leaf};
+use crate::config::SuiteConfig;
+use crate::dataset::{Case, CaseKey, GivenLabel};
+use crate::error::Problem;
+use crate::files::{self, Extent};
+use crate::json;
+use crate::project::Project;
+use crate::run::history;
+use crate::run::journal_index::OpenJournal;
+
+/// Nobody labels more in one sitting, and each is held in memory.
+const MAX_OFFERED: usize = 1000;
+
+pub(crate) struct Labelling {
+    path: PathBuf,
+    journal: OpenJournal,
+    /// In an order that has nothing to do with the dataset's, so that the first few are a fair sample.
+    unlabelled: Vec<(Case, Extent)>,
+}
+
+/// An answer as a judge sees it. It has nothing of what the judge said.
+pub(crate) struct UnlabelledAnswer<'a> {
+    pub(crate) case: &'a Case,
+    pub(crate) output: Value,
+    /// What its judges read besides, such as `toolCalls`.
+    pub(crate) others: Map<String, Value>,
+}
+
+fn digest(case: &Case, output: &Value) -> u64 {
+    json::digest(&format!("{}\0{}", case.input, json::to_text(output)))
+}
+
+impl Labelling {
+    pub(crate) fn new(project: &Project, suite: &SuiteConfig, judges: &[Judge], path: &Path) -> Result<Self, Problem> {
+        if path.extension().is_none_or(|end| !end.eq_ignore_ascii_case("jsonl")) {
+            let problem = Problem::new("`--label` appends only to JSON Lines").in_file(path);
+            return Err(problem.hint("name a file that ends in `.jsonl`"));
+        }
+        files::check_writable(path)?;
+        let mut labelled = HashSet::new();
+        if path.exists() {
+            let names: Vec<&str> = judges.iter().map(|judge| judge.name()).collect();
+            let file = project.cases_in(path.to_owned(), suite).with_own_names(None);
+            for answer in file.labelled_answers(&names)? {
+                labelled.insert(answer.map(|answer| digest(&answer.case, &answer.output))?);
+            }
+        }
+        let latest = history::journals(project, Some(&suite.id))?.into_iter().next().unwrap_or_default();
+        let journal = OpenJournal::new(&latest)?;
+        let samples = journal.index(|_| true)?;
+        let mut keys: Vec<CaseKey> = samples.keys().copied().collect();
+        keys.sort_unstable();
+        let offered: HashSet<CaseKey> = keys.into_iter().take(MAX_OFFERED + labelled.len()).collect();
+
+        let mut unlabelled = Vec::new();
+        for case in project.dataset(suite).cases_where(move |case| offered.contains(&case.key()))? {
+            let case = case?;
+            let Some(extent) = samples.get(&case.key()).map(|samples| samples.chosen) else { continue };
+            let graded = journal.read(extent)?;
+            let is_todays_answer = !graded.output.is_null() && graded.input_hash == case.input_hash();
+            if is_todays_answer && !labelled.contains(&digest(&case, &graded.output)) {
+                unlabelled.push((case, extent));
+            }
+        }
+        unlabelled.sort_by_key(|(case, _)| case.key());
+        Ok(Self { path: path.to_owned(), journal, unlabelled })
+    }
+
+    pub(crate) fn answers<'a>(
+        &'a self,
+        judges: &'a [Judge],
+    ) -> impl ExactSizeIterator<Item = Result<UnlabelledAnswer<'a>, Problem>> {
+        self.unlabelled.iter().map(|(case, extent)| {
+            let graded = self.journal.read(*extent)?;
+            let mut others = Map::new();
+            let places = judges.iter().flat_map(|judge| judge.leaves()).flat_map(Leaf::places);
+            for root in places.map(|place| place.root) {
+                others.extend(graded.sample.value_at(root, "").map(|value| (root.to_owned(), value)));
+            }
+            let whole_response = graded.sample.app.as_ref().and_then(|app| app.response.clone());
+            others.extend(whole_response.map(|response| ("response".to_owned(), response)));
+            others.retain(|root, value| root != "text" || *value != json::to_text(&graded.output));
+            Ok(UnlabelledAnswer { case, output: graded.output, others })
+        })
+    }
+
+    pub(crate) fn append(&self, answer: UnlabelledAnswer, labels: &IndexMap<&str, GivenLabel>) -> Result<(), Problem> {
+        let UnlabelledAnswer { case, output, others } = answer;
+        let mut row = Map::new();
+        row.insert("caseId".to_owned(), case.id.as_str().into());
+        row.insert("input".to_owned(), case.input());
+        row.insert("output".to_owned(), output);
+        row.extend(case.expected.clone().map(|expected| ("expected".to_owned(), expected)));
+        row.extend(others);
+        row.insert("labels".to_owned(), json!(labels));
+        files::append_lines(&self.path, &format!("{}\n", Value::from(row)))
+    }
+}
