@@ -138,7 +138,7 @@ mod tests {
         }
 
         #[test]
-        fn a_bet_on_a_mean_is_fair_however_skewed_the_harm(often in 0.0..1.0_f64, seldom in -1.0..0.0_f64, rarity in 0.0..0.5) {
+        fn a_bet_on_a_mean_is_fair_however_skewed_the_harm(often in 0.0..1.0_f64, seldom in -1.0..0.0_f64, rarity in 0.0..0.5_f64) {
             let tolerated = (often * (1.0 - rarity) + seldom * rarity).max(0.0);
             let evidence = |amount: f64| evidence_of(Bet::on_a_mean_bounded_by(1.0), [amount].into_iter(), tolerated);
             prop_assert!(evidence(often) * (1.0 - rarity) + evidence(seldom) * rarity <= 1.0 + 1e-9);
