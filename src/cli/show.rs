@@ -6,7 +6,7 @@ use super::{Context, Exit, Format};
 use crate::error::Result;
 use crate::render;
 use crate::report::Report;
-use crate::run::history;
+use crate::run::past_runs;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -25,8 +25,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, context: &mut Context) -> Result<Exit> {
     let past = match &args.run {
-        Some(path) => history::case_in(Report::open(path)?, &args.case)?,
-        None => history::latest_case(&context.project()?, args.suite.as_deref(), &args.case)?,
+        Some(path) => past_runs::case_in(Report::open(path)?, &args.case)?,
+        None => past_runs::latest_case(&context.project()?, args.suite.as_deref(), &args.case)?,
     };
     context.out.masks = false;
     match args.format {

@@ -11,7 +11,7 @@ use crate::explain::verify::{self, Verification, VerifyOptions};
 use crate::explain::{SuggestOptions, generate_suggestions};
 use crate::render::Screen;
 use crate::report::{Mask, Report};
-use crate::run::history;
+use crate::run::past_runs;
 use crate::{files, render};
 
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let path = match &args.run {
         Some(path) => Ok(path.clone()),
-        None => context.project().and_then(|project| Ok(history::latest_report(&project, args.suite.as_deref())?)),
+        None => context.project().and_then(|project| Ok(past_runs::latest_report(&project, args.suite.as_deref())?)),
     };
     if let Some(out) = &args.out {
         if path.as_ref().is_ok_and(|path| files::is_same(out, path)) {

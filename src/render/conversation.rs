@@ -8,7 +8,7 @@ use super::{Screen, findings, units};
 use crate::json;
 use crate::model::Role;
 use crate::report::{AppRecord, Head, Judged, Outcome, Sample, StoredMessage};
-use crate::run::history::PastCase;
+use crate::run::past_runs::PastCase;
 use crate::text::count;
 
 pub(crate) fn print(screen: &mut Screen, PastCase { head, id, case }: &PastCase) {

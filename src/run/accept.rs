@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::history::{self, keys_of};
 use super::journal;
 use super::journal_index::{CaseSamples, OpenJournal};
+use super::past_runs::{self, keys_of};
 use crate::check::{CaseValues, CheckInput, FindingKind, Grader, Output};
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, Edit, EditedPart};
@@ -63,7 +63,7 @@ pub(crate) fn named<'a>(
 ) -> Result<Vec<Offer<'a>>, Problem> {
     let mut all = Vec::new();
     let mut missing: Vec<&String> = names.iter().collect();
-    for path in history::journals(project, suite_id)? {
+    for path in past_runs::journals(project, suite_id)? {
         if missing.is_empty() {
             break;
         }
@@ -75,7 +75,7 @@ pub(crate) fn named<'a>(
         all.extend(offers);
     }
     for name in missing {
-        found.error(history::not_run(project, suite_id, name));
+        found.error(past_runs::not_run(project, suite_id, name));
     }
     Ok(all)
 }
@@ -89,7 +89,7 @@ pub(crate) fn with_outcome<'a>(
     let mut all = Vec::new();
     let mut seen_suites = HashSet::new();
     let mut latest_attempt = None;
-    for path in history::journals(project, suite_id)? {
+    for path in past_runs::journals(project, suite_id)? {
         let Some((opening, _)) = journal::open(&path) else { continue };
         let is_of_latest_command = *latest_attempt.get_or_insert_with(|| opening.attempt.clone()) == opening.attempt;
         if is_of_latest_command && seen_suites.insert(opening.head.suite_id.clone()) {

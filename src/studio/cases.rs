@@ -14,7 +14,7 @@ use crate::error::{Diagnostics, Problem};
 use crate::model::Role;
 use crate::project::{Part, Project, Prompt, PromptFormat, version_of};
 use crate::report::{Head, Report, Sample};
-use crate::run::history::{self, PastCase};
+use crate::run::past_runs::{self, PastCase};
 use crate::scaffold::add_case::{NewCase, parse_value};
 use crate::server::Refusal;
 
@@ -52,7 +52,7 @@ fn why_no_thread(project: &Project, head: &Head) -> Option<&'static str> {
 /// Unmasked while its journal is kept, as in `show`.
 fn past_case(project: &Project, report: &Report, key: CaseKey) -> Result<PastCase, Problem> {
     let name = String::from(key);
-    history::unmasked(project, &report.head, &name).map_or_else(|| history::case_in(report.clone(), &name), Ok)
+    past_runs::unmasked(project, &report.head, &name).map_or_else(|| past_runs::case_in(report.clone(), &name), Ok)
 }
 
 impl Studio {

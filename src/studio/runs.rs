@@ -19,7 +19,7 @@ use crate::project::Project;
 use crate::render::{prompt_diff, review};
 use crate::report::{Head, Report};
 use crate::review::{Depth, Review, SuiteReview};
-use crate::run::{self, Control, ReplySource, RunEvent, RunOptions, history};
+use crate::run::{self, Control, ReplySource, RunEvent, RunOptions, past_runs};
 use crate::server::Refusal;
 use crate::text::clip;
 
@@ -74,8 +74,11 @@ impl Studio {
     fn reports(&self, project: &Project, is_wanted: impl Fn(CaseKey) -> bool) -> Result<Vec<Arc<Report>>> {
         let stamped =
             |path: PathBuf| path.metadata().ok().and_then(|file| Some(((file.modified().ok()?, file.len()), path)));
-        let mut files: Vec<_> =
-            history::reports(project)?.into_iter().filter(|path| is_wanted(id_of(path))).filter_map(stamped).collect();
+        let mut files: Vec<_> = past_runs::reports(project)?
+            .into_iter()
+            .filter(|path| is_wanted(id_of(path)))
+            .filter_map(stamped)
+            .collect();
         files.sort_by(|a, b| b.cmp(a));
         let open = |(stamp, path): (Stamp, PathBuf)| {
             let known =

@@ -14,8 +14,8 @@ use crate::error::Problem;
 use crate::files::{self, Extent};
 use crate::json;
 use crate::project::Project;
-use crate::run::history;
 use crate::run::journal_index::OpenJournal;
+use crate::run::past_runs;
 
 /// Nobody labels more in one sitting, and each is held in memory.
 const MAX_OFFERED: usize = 1000;
@@ -54,7 +54,7 @@ impl Labelling {
                 labelled.insert(answer.map(|answer| digest(&answer.case, &answer.output))?);
             }
         }
-        let latest = history::journals(project, Some(&suite.id))?.into_iter().next().unwrap_or_default();
+        let latest = past_runs::journals(project, Some(&suite.id))?.into_iter().next().unwrap_or_default();
         let journal = OpenJournal::new(&latest)?;
         let samples = journal.index(|_| true)?;
         let mut keys: Vec<CaseKey> = samples.keys().copied().collect();
