@@ -18,6 +18,8 @@ use crate::json;
 use crate::model::ModelError;
 
 const FORMAT: u32 = 1;
+/// Goes up when a release asks for other samples than the one before, so that a replay can ask as the recording did.
+const EDITION: u32 = 2;
 
 /// What a reply is kept under.
 pub(super) struct Key<'a> {
@@ -52,6 +54,9 @@ enum Response<R> {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Entry {
     format: u32,
+    /// The first release wrote none.
+    #[serde(default)]
+    edition: u32,
     pub(super) draw: Draw,
     pub(super) occurrence: u32,
     #[serde(default, rename = "latencyMs")]
@@ -79,6 +84,7 @@ impl Entry {
         };
         Ok(Some(Self {
             format: FORMAT,
+            edition: EDITION,
             draw: key.draw.clone(),
             occurrence: key.occurrence,
             latency_ms: latency.as_millis() as u64,
@@ -89,6 +95,10 @@ impl Entry {
 
     pub(super) fn is_current(&self) -> bool {
         self.format == FORMAT
+    }
+
+    pub(super) fn is_of_the_first_edition(&self) -> bool {
+        self.edition == 0
     }
 
     pub(super) fn has_a_reply(&self) -> bool {

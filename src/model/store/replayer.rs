@@ -28,6 +28,8 @@ pub(crate) struct Replayer {
     tools_without_schemas: Vec<Vec<Value>>,
     /// It is left out of both the recorded requests and today's, so that a new pattern needs no new recording.
     ignored: IgnoredText,
+    /// Whether the recording that wins has only lines that the first release wrote.
+    pub(crate) is_of_the_first_edition: bool,
 }
 
 impl Replayer {
@@ -43,8 +45,11 @@ impl Replayer {
         let hasher = RandomState::new();
         let mut index = HashMap::new();
         let mut tools_without_schemas = Vec::new();
+        let mut is_of_the_first_edition = true;
         for (number, path) in files.iter().enumerate() {
+            is_of_the_first_edition = true;
             entry::scan(path, |entry, extent, _| {
+                is_of_the_first_edition &= entry.is_of_the_first_edition();
                 let digest = digest_without(&ignored, &entry.request);
                 index.insert(hasher.hash_one((&entry.draw, entry.occurrence, digest)), (number, extent));
                 if serves_any_sample(&entry.request) && entry.has_a_reply() {
@@ -60,7 +65,7 @@ impl Replayer {
                 }
             })?;
         }
-        Ok(Self { files, hasher, index, tools_without_schemas, ignored })
+        Ok(Self { files, hasher, index, tools_without_schemas, ignored, is_of_the_first_edition })
     }
 
     /// The entry under this key, or else under the same key of the draw `stand_in`, and the file that it is in.
