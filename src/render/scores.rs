@@ -71,6 +71,8 @@ impl Digits {
     pub(super) fn change(self, mean: f64, interval: Option<Interval>) -> String {
         let ends =
             |Interval { low, high, .. }| format!(" (95% interval {} to {})", self.signed(low), self.signed(high));
+        // Pairs that all changed alike give an interval of no width, which would claim too much.
+        let interval = interval.filter(|interval| interval.low < interval.high);
         format!("{}{}", self.signed(mean), interval.map(ends).unwrap_or_default())
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::sample::ToolRecord;
-use super::{AppRecord, Graded, Judged, Sample, StoredMessage};
+use super::{AppRecord, Graded, Judged, MeasureTotals, Sample, StoredMessage};
 use crate::check::{AssertionResult, CheckResult, Finding, Label};
 use crate::model::ToolCall;
 use crate::redact;
@@ -108,6 +108,12 @@ impl Mask for Sample {
         } = self;
         all([findings, warnings, messages, verdicts, trace, app, label]);
         unscored.values_mut().for_each(Mask::mask);
+    }
+}
+
+impl Mask for MeasureTotals {
+    fn mask(&mut self) {
+        self.edit_texts(String::mask);
     }
 }
 

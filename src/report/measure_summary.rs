@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Mask, Sample};
+use super::Sample;
 use crate::check::Label;
 use crate::setup::MeasureSetup;
 use crate::stats::{Interval, Moments, Rate};
@@ -214,14 +214,16 @@ fn label_summaries(confusions: &[Confusion]) -> BTreeMap<String, LabelSummary> {
     counts.into_iter().map(|(label, counts)| (label.clone(), summary(counts))).collect()
 }
 
-impl Mask for MeasureTotals {
-    fn mask(&mut self) {
+impl MeasureTotals {
+    /// Lets `edit` change each text that it holds. Labels that become the same are counted together.
+    pub(super) fn edit_texts(&mut self, edit: fn(&mut String)) {
         let Self { scores, confusions, named_checks: _ } = self;
-        for score in scores.values_mut() {
-            score.unscored_because.mask();
+        for cause in scores.values_mut().filter_map(|score| score.unscored_because.as_mut()) {
+            edit(cause);
         }
         for (mut label, count) in std::mem::take(confusions) {
-            label.mask();
+            edit(&mut label.expected);
+            label.given.iter_mut().for_each(edit);
             self.add_confusion(label, count);
         }
     }

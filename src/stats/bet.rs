@@ -102,6 +102,8 @@ impl Bet {
     /// first pass for more to be drawn, and to reach the bar by the last.
     pub(crate) fn visible_harm(deviation: f64, (pairs, least): (u32, f64), (most_pairs, bar): (u32, f64)) -> f64 {
         let [(share, _), ..] = GAMBLERS_ON_SIGNS;
+        // The deviation is itself estimated from the pairs, and may have come out low.
+        let deviation = deviation * (1.0 + Z_POWER / f64::from(2 * pairs.max(1)).sqrt());
         let harm_to_reach = |wealth: f64, pairs: u32| {
             let standard_errors = (2.0 * (wealth / share).ln().max(0.0)).sqrt() + Z_POWER;
             standard_errors * deviation / f64::from(pairs.max(1)).sqrt()

@@ -182,7 +182,7 @@ fn old_samples_do_not_stand_in_for_changed_files() {
     }
     let project = reading_a_file();
     project.commit();
-    old_samples_are_refused(&project, || project.write("data/fare.txt", "BASIC"), "`data/fare.txt`, which its tools");
+    old_samples_are_refused(&project, || project.write("data/fare.txt", "BASIC"), "`data/fare.txt`, which its code");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn a_fall_blocks_and_every_view_shows_it() {
     let project = Project::answering(&cases, score).with_scores(quality()).edited();
     assert_snapshot!(project.call(&format!("{CI} --out out.json --html page.html --junit junit.xml")).exits(1));
     assert_eq!(project.provider.calls(), 60);
-    for words in ["Change in <code>quality</code>", "Where scores got worst", "quality: 0.9", "quality: 0.5"] {
+    for words in ["Change in <code>quality</code>", "Where scores fell most", "quality: 0.9", "quality: 0.5"] {
         assert!(project.read("page.html").contains(words), "{words}");
     }
     assert!(project.read("junit.xml").contains("<failure message=\"`quality` fell"));

@@ -93,7 +93,7 @@ fn suite_blocks(suite: &SuiteReview, allowance: usize, shield: Shield, blocks: &
             format!("- {} in {}{place}: {}", code(&score), code(&case.name), prose(&change))
         });
     let falls: Vec<String> = falls.take(allowance).collect();
-    blocks.extend((!falls.is_empty()).then(|| format!("Where scores got worst:\n\n{}", falls.join("\n"))));
+    blocks.extend((!falls.is_empty()).then(|| format!("Where scores fell most:\n\n{}", falls.join("\n"))));
 
     let rows = text.pass_rates.iter().take(1 + allowance.min(20)).map(|figure| {
         let name = figure.tag.as_deref().map_or("All".to_owned(), code_in_a_table);
