@@ -52,6 +52,8 @@ export interface ProviderConfig {
   baseUrl?: string;
   /** The name of the variable that holds the key. */
   apiKeyEnv?: string;
+  /** In place of `apiKeyEnv`: a command, as a list, that prints a token. It runs again when that is refused. */
+  apiKeyCommand?: string[];
   /** Sent with every request. */
   headers?: Record<string, string>;
   /** Merged into the body of every request. */
@@ -64,12 +66,16 @@ export interface ProviderConfig {
   toolMode?: "native" | "json";
   /** How long one request may take. The default is 300,000. */
   timeoutMs?: number;
-  /** How often a request is repeated after a passing fault. The default is 3. */
+  /** How often a request is repeated after a passing fault. The default is 3. A rate limit spends none. */
   maxRetries?: number;
   /** Spaces requests out evenly to stay below this rate. */
   requestsPerMinute?: number;
+  /** The same for tokens, input and output together. */
+  tokensPerMinute?: number;
+  /** How long Anthropic's API caches the start that requests share. The default is `5m`. */
+  promptCache?: "5m" | "1h" | "off";
   /** What each model costs, in dollars for a million tokens. */
-  prices?: Record<string, { input: number; cachedInput?: number; cacheWrite?: number; output: number }>;
+  prices?: Record<string, { input: number; cachedInput?: number; cacheWrite?: number; cacheWrite1h?: number; output: number }>;
 }
 
 export interface GateConfig {

@@ -11,7 +11,7 @@ use super::app::AppConfig;
 use super::document::is_json;
 use super::gate::GateConfig;
 use crate::engine::OnToolError;
-use crate::model::{Api, Price, ToolChoice, ToolMode};
+use crate::model::{Api, Price, PromptCache, ToolChoice, ToolMode};
 use crate::tool::Isolation;
 
 /// A promptmgr project.
@@ -49,6 +49,8 @@ pub(crate) struct ProviderConfig {
     pub(crate) base_url: Option<String>,
     /// The name of the variable that holds the key.
     pub(crate) api_key_env: Option<String>,
+    /// In place of `apiKeyEnv`: a command, as a list, that prints a token. It runs again when that is refused.
+    pub(crate) api_key_command: Option<Vec<String>>,
     /// Sent with every request.
     pub(crate) headers: IndexMap<String, String>,
     /// Merged into the body of every request.
@@ -61,10 +63,14 @@ pub(crate) struct ProviderConfig {
     pub(crate) tool_mode: ToolMode,
     /// How long one request may take. The default is 300,000.
     pub(crate) timeout_ms: Option<NonZeroU64>,
-    /// How often a request is repeated after a passing fault. The default is 3.
+    /// How often a request is repeated after a passing fault. The default is 3. A rate limit spends none.
     pub(crate) max_retries: Option<usize>,
     /// Spaces requests out evenly to stay below this rate.
     pub(crate) requests_per_minute: Option<NonZeroU32>,
+    /// The same for tokens, input and output together.
+    pub(crate) tokens_per_minute: Option<NonZeroU32>,
+    /// How long Anthropic's API caches the start that requests share. The default is `5m`.
+    pub(crate) prompt_cache: PromptCache,
     /// What each model costs, in dollars for a million tokens.
     pub(crate) prices: IndexMap<String, Price>,
 }

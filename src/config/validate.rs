@@ -81,11 +81,26 @@ impl Validator<'_> {
             let hint = "give the variable's name here, and put the key in that variable or in `.env`";
             self.refuse(&["providers", id, "apiKeyEnv"], "`apiKeyEnv` is not the name of a variable", hint);
         }
+        if let Some(words) = &provider.api_key_command {
+            let path = ["providers", id, "apiKeyCommand"];
+            if self.is_whole && words.first().is_none_or(String::is_empty) {
+                let hint = r#"write it as in `["gcloud", "auth", "print-access-token"]`"#;
+                self.refuse(&path, "`apiKeyCommand` names no program", hint);
+            }
+            if provider.api_key_env.is_some() {
+                self.refuse(
+                    &path,
+                    format!("the provider `{id}` has both `apiKeyEnv` and `apiKeyCommand`"),
+                    "keep one of them",
+                );
+            }
+        }
         for (key, message, hint) in reserved(&provider.params) {
             self.refuse(&["providers", id, "params", key], message, hint);
         }
         for (model, price) in &provider.prices {
-            let mut rates = [price.input, price.output].into_iter().chain(price.cached_input).chain(price.cache_write);
+            let of_cache = [price.cached_input, price.cache_write, price.cache_write_1h];
+            let mut rates = [price.input, price.output].into_iter().chain(of_cache.into_iter().flatten());
             if rates.any(|dollars| dollars < 0.0) {
                 let hint = "give dollars for a million tokens";
                 self.refuse(&["providers", id, "prices", model], format!("a price of `{model}` is below zero"), hint);

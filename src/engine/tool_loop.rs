@@ -9,7 +9,7 @@ use super::error::InSession;
 use super::{AgentError, Cause, Context, Event, Llm, OnToolError, Session, SuiteModel};
 use crate::json;
 use crate::model::{
-    Listener, Message, Model, Notices, Provider, Reply, Request, Role, ToolCall, ToolChoice, ToolResult, ToolSpec,
+    Listener, Message, Model, Provider, Reply, Request, Role, ToolCall, ToolChoice, ToolResult, ToolSpec,
 };
 use crate::tool::{Catalog, ToolError, ToolErrorKind, ToolOutput, Toolbox};
 
@@ -167,8 +167,7 @@ impl Llm {
             sampling: self.sampling,
             listener: context.sink().map(|sink| Listener::new(move |text| sink(Event::Text(text.to_owned())))),
             branch: context.branch.clone(),
-            embeds: false,
-            notices: Notices::default(),
+            ..Request::default()
         })
     }
 

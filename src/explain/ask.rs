@@ -60,7 +60,7 @@ pub(super) async fn once(
     let project = Project::load(options.config.as_deref(), &mut found);
     let project = found.finish(project)?;
     let target = writer(&project, head, options)?;
-    let model = project.endpoint(&target)?.connect(Arc::new(Pace::new(None, None))).map_err(Problem::new)?;
+    let model = project.endpoint(&target)?.connect(Arc::new(Pace::new(None, target.rates()))).map_err(Problem::new)?;
     // PromptManager's reports name the prompt, but do not hold it.
     let mut on_disk =
         || project.prompt_folder(&head.prompt.prompt_id, &mut found).ok()?.read(Some(&head.prompt.version)).ok();

@@ -82,7 +82,12 @@ impl ConfigReader<'_> {
         let mut found = Diagnostics::default();
         let project = Project::read(path, self.environment_beside(path, &mut found), &mut found);
         let project = project.filter(|_| found.errors.is_empty()).ok_or(found.errors)?;
-        Ok(Project { lender: Some(self.today.root.clone()), relocation: Some(self.relocation.clone()), ..project })
+        Ok(Project {
+            key_commands: self.today.key_commands.clone(),
+            lender: Some(self.today.root.clone()),
+            relocation: Some(self.relocation.clone()),
+            ..project
+        })
     }
 
     /// A `.env` that git tracks is part of the change, so the base has its own. Today's keys serve in any case, since

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::{Model, ModelError, Price, Reply, Request};
+use super::{Bill, Model, ModelError, Price, Reply, Request};
 use crate::lock::lock;
 
 #[derive(Debug, Default)]
@@ -106,7 +106,7 @@ impl Model for Charged {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         self.budget.count_call();
         let reply = self.model.complete(request).await?;
-        let cost = self.price.and_then(|price| price.of(reply.usage()));
+        let cost = Bill::of_call(reply.usage(), self.price).after(reply.journey).cost_usd;
         // Gemini never counts an embedding's tokens, which cost next to nothing.
         let is_negligible = reply.stop.is_some() || request.embeds;
         self.budget.count_cost(cost.or(is_negligible.then_some(0.0)));

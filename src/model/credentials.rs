@@ -1,11 +1,14 @@
 //! What proves to a provider who is asking, and keeps that out of the provider's own words.
 
+use std::sync::Arc;
+
 use base64::Engine;
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Request, Url};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Api, wire};
+use super::wire::{self, cloud};
+use super::{Api, KeyCommand, parse_header};
 
 /// A shorter key is a placeholder such as `ollama`, and may well be a word of the reply.
 const MIN_LENGTH_IN_REPLIES: usize = 12;
@@ -20,7 +23,17 @@ const PUBLIC_NAMES: [&str; 5] = ["api-version", "anthropic-version", "anthropic-
 
 const MASK: &str = "[KEY]";
 
+/// Where a provider's key comes from.
+#[derive(Clone, Debug)]
+pub(super) enum Key {
+    Fixed(SecretString),
+    Command(Arc<KeyCommand>),
+}
+
 pub(super) struct Credentials {
+    api: Api,
+    base_url: Url,
+    pub(super) command: Option<Arc<KeyCommand>>,
     /// The key's header, and those that the user configured, which win over it.
     headers: HeaderMap,
     /// What a server must not be able to echo into a reply.
@@ -30,12 +43,12 @@ pub(super) struct Credentials {
 }
 
 impl Credentials {
-    pub(super) fn new(
-        api: Api,
-        base_url: &Url,
-        key: Option<&SecretString>,
-        configured: &HeaderMap,
-    ) -> Result<Self, String> {
+    pub(super) fn new(api: Api, base_url: &Url, key: Option<&Key>, configured: &HeaderMap) -> Result<Self, String> {
+        let (key, command) = match key {
+            Some(Key::Fixed(key)) => (Some(key), None),
+            Some(Key::Command(command)) => (None, Some(Arc::clone(command))),
+            None => (None, None),
+        };
         let mut headers = HeaderMap::new();
         if let Some(key) = key {
             let (name, value) = wire::of(api).authorization(base_url, key.expose_secret());
@@ -62,6 +75,9 @@ impl Credentials {
         }
         let possible = possible.iter().flat_map(|secret| spellings(secret)).collect();
         Ok(Self {
+            api,
+            base_url: base_url.clone(),
+            command,
             headers,
             known_secrets: longest_first(known, MIN_LENGTH_IN_REPLIES),
             possible_secrets: longest_first(possible, MIN_LENGTH_IN_ERRORS),
@@ -69,15 +85,34 @@ impl Credentials {
     }
 
     /// Puts the credentials on one request. A user and password in the address have their header already, and win.
-    pub(super) fn authorize(&self, request: &mut Request) {
+    pub(super) fn authorize(&self, request: &mut Request, token: Option<&SecretString>) {
         for (name, value) in &self.headers {
             request.headers_mut().entry(name).or_insert_with(|| value.clone());
         }
+        if let Some((name, value)) = token.and_then(|token| self.header_for(token.expose_secret())) {
+            request.headers_mut().entry(name).or_insert(value);
+        }
+    }
+
+    fn header_for(&self, token: &str) -> Option<(HeaderName, HeaderValue)> {
+        if cloud::takes_no_bearer_token(self.api, &self.base_url) {
+            let (name, value) = wire::of(self.api).authorization(&self.base_url, token);
+            return parse_header(name, &value);
+        }
+        parse_header("authorization", &format!("Bearer {token}"))
+    }
+
+    /// Each spelling of each token that the command has printed.
+    fn tokens(&self, min_length: usize) -> Vec<SecretString> {
+        let issued = self.command.iter().flat_map(|command| command.issued());
+        longest_first(issued.flat_map(|token| spellings(token.expose_secret())).collect(), min_length)
     }
 
     /// Masks the body of any response.
     pub(super) fn mask(&self, mut bytes: Vec<u8>) -> Vec<u8> {
-        for secret in self.known_secrets.iter().map(ExposeSecret::expose_secret) {
+        for secret in
+            self.tokens(MIN_LENGTH_IN_REPLIES).iter().chain(&self.known_secrets).map(ExposeSecret::expose_secret)
+        {
             if memchr::memmem::find(&bytes, secret.as_bytes()).is_some() {
                 bytes = String::from_utf8_lossy(&bytes).replace(secret, MASK).into();
             }
@@ -87,7 +122,8 @@ impl Credentials {
 
     /// Masks a server's words about an error, which may quote any part of the request.
     pub(super) fn mask_error(&self, words: &str) -> String {
-        let secrets = self.possible_secrets.iter().map(ExposeSecret::expose_secret);
+        let tokens = self.tokens(MIN_LENGTH_IN_ERRORS);
+        let secrets = tokens.iter().chain(&self.possible_secrets).map(ExposeSecret::expose_secret);
         secrets.fold(words.to_owned(), |words, secret| words.replace(secret, MASK))
     }
 }
@@ -133,4 +169,41 @@ fn longest_first(mut secrets: Vec<String>, min_length: usize) -> Vec<SecretStrin
     secrets.sort_by(|left, right| right.len().cmp(&left.len()).then(left.cmp(right)));
     secrets.dedup();
     secrets.into_iter().map(SecretString::from).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn header_at(api: Api, address: &str, is_from_a_command: bool) -> String {
+        let (url, secret) = (Url::parse(address).unwrap(), SecretString::from("k"));
+        let key = (!is_from_a_command).then(|| Key::Fixed(secret.clone()));
+        let credentials = Credentials::new(api, &url, key.as_ref(), &HeaderMap::new()).unwrap();
+        let mut request = Request::new(reqwest::Method::POST, url);
+        credentials.authorize(&mut request, is_from_a_command.then_some(&secret));
+        let headers = values_in_headers(request.headers());
+        headers.into_iter().map(|(name, value)| format!("{name}: {value}")).collect()
+    }
+
+    #[test]
+    fn each_cloud_gets_a_key_and_a_token_where_it_looks_for_them() {
+        let bearer = "authorization: Bearer k";
+        let vertex = "https://aiplatform.googleapis.com/v1/projects/p/locations/global/publishers";
+        let rows = [
+            (Api::OpenAiResponses, "https://r.openai.azure.com/openai/v1", "api-key: k", bearer),
+            (Api::Anthropic, "https://r.services.ai.azure.com/anthropic/v1", "x-api-key: k", bearer),
+            (Api::OpenAiResponses, "https://bedrock-mantle.us-east-1.api.aws/openai/v1", bearer, bearer),
+            (Api::Anthropic, "https://bedrock-mantle.us-east-1.api.aws/anthropic/v1", bearer, bearer),
+            (Api::Anthropic, &format!("{vertex}/anthropic"), bearer, bearer),
+            (Api::Gemini, &format!("{vertex}/google/"), "x-goog-api-key: k", bearer),
+            (Api::Gemini, "https://generativelanguage.googleapis.com/v1beta", "x-goog-api-key: k", "x-goog-api-key: k"),
+        ];
+        for (api, address, of_key, of_token) in rows {
+            assert_eq!(
+                [header_at(api, address, false), header_at(api, address, true)],
+                [of_key, of_token],
+                "{address}"
+            );
+        }
+    }
 }

@@ -8,13 +8,13 @@ use reqwest::header::HeaderMap;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::adapting::Adapting;
-use super::credentials::Credentials;
+use super::caching::Caching;
+use super::credentials::{Credentials, Key};
 use super::http::HttpModel;
 use super::json_tools::JsonTools;
-use super::pace::Paced;
 use super::retry::Retrying;
 use super::transport::Transport;
-use super::{Model, ModelIdentity, Pace, ToolMode, Vendor, parse_header, parse_url};
+use super::{Api, KeyCommand, Model, ModelIdentity, Pace, PromptCache, ToolMode, Vendor, parse_header, parse_url};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_RETRIES: usize = 3;
@@ -29,9 +29,12 @@ pub(crate) struct EndpointBuilder {
     pub(crate) key: Option<SecretString>,
     /// The variable that holds the key, in place of the vendor's.
     pub(crate) key_variable: Option<String>,
+    /// Prints a token, which takes the place of any key.
+    pub(crate) key_command: Option<Arc<KeyCommand>>,
     pub(crate) headers: Vec<(String, SecretString)>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_retries: Option<usize>,
+    pub(crate) prompt_cache: PromptCache,
 }
 
 /// Why an [`EndpointBuilder`] reaches no model. The caller knows where the setting came from, and adds the remedy.
@@ -56,9 +59,11 @@ impl EndpointBuilder {
             base_url: None,
             key: None,
             key_variable: None,
+            key_command: None,
             headers: Vec::new(),
             timeout: None,
             max_retries: None,
+            prompt_cache: PromptCache::Off,
         }
     }
 
@@ -68,7 +73,10 @@ impl EndpointBuilder {
 
     /// Checks the settings, and fills in the rest from `environment`, which gives a variable's value.
     pub(crate) fn build(&self, environment: impl Fn(&str) -> Option<String>) -> Result<Endpoint, EndpointError> {
-        let key = self.find_key(&environment)?;
+        let key = match &self.key_command {
+            Some(command) => Some(Key::Command(Arc::clone(command))),
+            None => self.find_key(&environment)?.map(Key::Fixed),
+        };
         let base_url = match (&self.base_url, self.vendor) {
             (None, Some(vendor)) => {
                 vendor.address(&environment).ok_or(EndpointError::BadAddressVariable(vendor.address_variable()))?
@@ -88,6 +96,8 @@ impl EndpointBuilder {
             headers,
             timeout: self.timeout.unwrap_or(DEFAULT_TIMEOUT),
             max_retries: self.max_retries.unwrap_or(DEFAULT_RETRIES),
+            // The other APIs cache without being asked to.
+            prompt_cache: if self.identity.api == Api::Anthropic { self.prompt_cache } else { PromptCache::Off },
         })
     }
 
@@ -113,10 +123,11 @@ pub(crate) struct Endpoint {
     pub(super) identity: ModelIdentity,
     /// Includes the API's version, as in `…/v1`.
     pub(crate) base_url: Url,
-    key: Option<SecretString>,
+    key: Option<Key>,
     headers: HeaderMap,
     pub(super) timeout: Duration,
     pub(super) max_retries: usize,
+    prompt_cache: PromptCache,
 }
 
 impl Endpoint {
@@ -138,7 +149,8 @@ impl Endpoint {
     pub(crate) fn connect(&self, pace: Arc<Pace>) -> Result<Arc<dyn Model>, String> {
         let ModelIdentity { api, model, tool_mode } = self.identity.clone();
         let http = HttpModel { transport: self.transport(self.timeout)?, api, model };
-        let model = Retrying { inner: Paced { inner: Adapting::new(http), pace }, max_retries: self.max_retries };
+        let model = Retrying { inner: Adapting::new(http), pace, max_retries: self.max_retries };
+        let model = Caching::new(model, self.prompt_cache);
         Ok(match tool_mode {
             ToolMode::Native => Arc::new(model),
             ToolMode::Json => Arc::new(JsonTools(model)),

@@ -38,6 +38,8 @@ pub enum ModelError {
         message: String,
         /// How long the server asked to be left alone.
         retry_after: Option<Duration>,
+        /// How long it is until a rate limit's allowance is whole again. There may be room for a call before then.
+        reset_after: Option<Duration>,
         /// Whether the cause was a rate limit.
         throttled: bool,
     },
@@ -46,6 +48,6 @@ pub enum ModelError {
 impl ModelError {
     /// A passing fault, with no advice on when to try again.
     pub fn unavailable(message: impl Into<String>) -> Self {
-        Self::Unavailable { message: message.into(), retry_after: None, throttled: false }
+        Self::Unavailable { message: message.into(), retry_after: None, reset_after: None, throttled: false }
     }
 }

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use sse_stream::SseByteStream;
 
 use super::transport::{MAX_RESPONSE_BYTES, MAX_STREAM_BYTES, Transport};
-use super::wire::{self, AnswerStream, Body, Extra, Turn, broken_arguments};
+use super::wire::{self, AnswerStream, Body, Extra, Turn, broken_arguments, cloud};
 use super::{Api, ModelError, Reply, Request, Stop};
 use crate::json::{self, ParseError};
 use crate::lock::lock;
@@ -47,6 +47,8 @@ impl HttpModel {
         wire.add_params(&mut body, &request.params);
         body.retain(|_, value| !value.is_null());
         let prefix = wire.bind_thinking(&mut body, &request);
+        // The marks come and go between turns, which must not make earlier thinking look stale.
+        wire.add_cache_marks(&mut body, &request);
 
         let mut url = self.transport.url_of(&wire.route(&self.model));
         if request.is_streamed() {
@@ -54,6 +56,9 @@ impl HttpModel {
             if left_out.contains(&Extra::StreamOptions) {
                 body.shift_remove("stream_options");
             }
+        }
+        if let Some(route) = cloud::reroute_for_vertex(self.api, &self.transport.base_url, &mut body) {
+            url = self.transport.url_of(&route);
         }
         Prepared { url, body, prefix }
     }

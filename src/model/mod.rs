@@ -5,6 +5,8 @@
 
 mod adapting;
 mod budget;
+mod cache_marks;
+mod caching;
 mod credentials;
 mod embedding;
 mod endpoint;
@@ -12,6 +14,7 @@ mod error;
 mod http;
 mod identity;
 mod json_tools;
+mod key_command;
 mod listing;
 mod message;
 mod notices;
@@ -32,15 +35,17 @@ mod wire;
 use std::sync::Arc;
 
 pub(crate) use budget::{Budget, Exhaustion};
+pub(crate) use cache_marks::PromptCache;
 pub(crate) use embedding::cosine;
 pub(crate) use endpoint::{Endpoint, EndpointBuilder, EndpointError};
 pub use error::ModelError;
 pub use identity::Api;
 pub(crate) use identity::{ModelIdentity, ToolMode};
+pub(crate) use key_command::KeyCommand;
 pub use message::{Message, Origin, Part, RawTurn, Role, ToolCall, ToolResult};
 pub(crate) use notices::Notices;
-pub(crate) use pace::Pace;
-pub(crate) use price::{Bill, Price, add_dollars};
+pub(crate) use pace::{Pace, Paces, Rates};
+pub(crate) use price::{Bill, Price, Savings, add_dollars};
 pub use provider::Provider;
 pub(crate) use request::Listener;
 pub use request::{Reply, Request, Sampling, Stop, ToolChoice, ToolSpec};

@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::{
-    Api, EndpointBuilder, EndpointError, Model, ModelError, ModelIdentity, Pace, Reply, Request, ToolMode, Vendor,
+    Api, EndpointBuilder, EndpointError, Model, ModelError, ModelIdentity, Pace, Rates, Reply, Request, ToolMode,
+    Vendor,
 };
 
 /// A model at a provider, with timeouts and retries.
@@ -88,6 +89,8 @@ impl Provider {
     }
 
     /// Limits how often a request is repeated after a passing fault. The default is 3.
+    ///
+    /// Unless this is 0, a rate limit is waited out, and counts as a fault only after two minutes without a reply.
     pub fn max_retries(self, limit: usize) -> Self {
         self.with(|settings| settings.max_retries = Some(limit))
     }
@@ -107,7 +110,7 @@ impl Provider {
             EndpointError::BadAddress => "`base_url` is not an HTTP address".to_owned(),
             EndpointError::BadAddressVariable(_) | EndpointError::BadHeader(_) => error.to_string(),
         })?;
-        endpoint.connect(Pace::new(Some(1), None).into())
+        endpoint.connect(Pace::new(Some(1), Rates::default()).into())
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::cache_marks::CacheMarks;
 use super::{Message, Notices, Role, Usage};
+use crate::text::estimated_tokens;
 
 /// A tool as the model is told of it.
 ///
@@ -83,6 +86,7 @@ pub struct Request {
     pub(crate) embeds: bool,
     /// Where the model says how it had to change the request.
     pub(crate) notices: Notices,
+    pub(crate) cache_marks: CacheMarks,
 }
 
 /// How a model picks its tokens. What is unset is not sent, since current models refuse most of these.
@@ -173,6 +177,12 @@ impl Request {
         self.listener.as_ref().is_some_and(|listener| listener.has_heard.load(Ordering::Relaxed))
     }
 
+    /// About how many tokens its text and its tools take.
+    pub(super) fn estimated_tokens(&self) -> u64 {
+        let of_messages: u64 = self.messages.iter().map(|message| estimated_tokens(&message.text())).sum();
+        of_messages + estimated_tokens(&serde_json::json!(self.tools).to_string())
+    }
+
     /// The system messages as one text, for APIs that keep them apart from the turns.
     pub(super) fn instructions(&self) -> Option<String> {
         let system = self.messages.iter().filter(|message| message.role == Role::System);
@@ -224,9 +234,23 @@ pub struct Reply {
     pub message: Message,
     /// Set where the turn must be neither graded nor acted on.
     pub stop: Option<Stop>,
+    pub(crate) journey: Journey,
+}
+
+/// How a reply came, as far as that bears on its latency and its cost. None of it is stored with the reply.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Journey {
+    /// How long its request waited for its turn, which says nothing about the model or the prompt.
+    pub(crate) held_back: Duration,
+    pub(crate) is_batched: bool,
 }
 
 impl Reply {
+    pub(super) fn after_waiting(mut self, held_back: Duration) -> Self {
+        self.journey.held_back += held_back;
+        self
+    }
+
     pub(crate) fn usage(&self) -> Usage {
         self.message.origin.as_ref().map(|origin| origin.usage).unwrap_or_default()
     }
@@ -234,6 +258,6 @@ impl Reply {
 
 impl From<Message> for Reply {
     fn from(message: Message) -> Self {
-        Self { message, stop: None }
+        Self { message, stop: None, journey: Journey::default() }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, Url};
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use super::credentials::Credentials;
@@ -56,9 +57,34 @@ impl Transport {
         headers: &HeaderMap,
         body: Option<Bytes>,
     ) -> Result<Response, ModelError> {
+        let Some(command) = &self.credentials.command else {
+            return self.send_once(method, url, headers, body, None).await;
+        };
+        let token = command.token(None).await.map_err(ModelError::Setup)?;
+        let response = self.send_once(method.clone(), url.clone(), headers, body.clone(), Some(&token.secret)).await?;
+        // AWS answers 403 to a token that has expired.
+        if !matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            return Ok(response);
+        }
+        let not_renewed = |cause| ModelError::KeyRefused(format!("HTTP {}, and {cause}", response.status().as_u16()));
+        let renewed = command.token(Some(&token)).await.map_err(not_renewed)?;
+        if renewed.secret.expose_secret() == token.secret.expose_secret() {
+            return Ok(response);
+        }
+        self.send_once(method, url, headers, body, Some(&renewed.secret)).await
+    }
+
+    async fn send_once(
+        &self,
+        method: Method,
+        url: Url,
+        headers: &HeaderMap,
+        body: Option<Bytes>,
+        token: Option<&SecretString>,
+    ) -> Result<Response, ModelError> {
         let mut request = self.client.request(method, url).build().map_err(|cause| self.fault(cause))?;
         *request.body_mut() = body.map(Into::into);
-        self.credentials.authorize(&mut request);
+        self.credentials.authorize(&mut request, token);
         let further: Vec<_> = headers.iter().filter(|(name, _)| !request.headers().contains_key(*name)).collect();
         for (name, value) in further {
             request.headers_mut().append(name, value.clone());

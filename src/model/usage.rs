@@ -30,6 +30,9 @@ pub struct Usage {
     /// The share of the input that was written to a cache.
     #[serde(skip_serializing_if = "is_zero")]
     pub cache_write_tokens: u64,
+    /// The share of those writes that are kept for an hour, and cost more.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) cache_write_1h_tokens: u64,
     /// The share of the output that was reasoning.
     #[serde(skip_serializing_if = "is_zero")]
     pub reasoning_tokens: u64,
@@ -58,6 +61,7 @@ impl std::ops::AddAssign for Usage {
         add(&mut self.total_tokens, more.total_tokens);
         add(&mut self.cached_input_tokens, more.cached_input_tokens);
         add(&mut self.cache_write_tokens, more.cache_write_tokens);
+        add(&mut self.cache_write_1h_tokens, more.cache_write_1h_tokens);
         add(&mut self.reasoning_tokens, more.reasoning_tokens);
     }
 }

@@ -10,6 +10,7 @@ mod gate_policy;
 mod imports;
 mod includes;
 mod jinja;
+mod key_commands;
 mod locations;
 mod prompt;
 mod prompt_code;
@@ -37,6 +38,7 @@ pub(crate) use relocation::Relocation;
 pub(crate) use suite::{Suite, lacks_a_prompt};
 pub(crate) use target::Target;
 
+use self::key_commands::KeyCommands;
 use crate::config::document::Document;
 use crate::config::environment::Environment;
 use crate::config::{self, Config, SuiteConfig};
@@ -51,6 +53,8 @@ pub(crate) struct Project {
     pub(crate) config: Config,
     pub(crate) document: Document,
     pub(crate) environment: Environment,
+    /// Those of the work tree, also in a copy from git.
+    pub(crate) key_commands: KeyCommands,
     /// For a copy from git, today's folder, which has the private state and the programs that git ignores.
     pub(crate) lender: Option<PathBuf>,
     /// For a copy from git, where it lies.
@@ -64,15 +68,25 @@ impl Project {
         let path = found.take(config::locate(config_path))?;
         config::warn_of_rival(&path, config_path.is_some(), found);
         let environment = Environment::load(path.parent().unwrap_or(&path), found);
-        Self::read(&path, environment, found)
+        let project = Self::read(&path, environment, found)?;
+        Some(Self { key_commands: KeyCommands::of(&project.config, &project.root, &project.environment), ..project })
     }
 
+    /// Reads a config that may be another commit's, so none of its `apiKeyCommand`s can be run.
     pub(crate) fn read(path: &Path, environment: Environment, found: &mut Diagnostics) -> Option<Self> {
         let root = path.parent().unwrap_or(path).to_owned();
         let mut document = found.take(config::read(path, &environment))?;
         let config: Config = document.typed(found)?;
         config.validate(&document, found);
-        Some(Self { root, config, document, environment, lender: None, relocation: None })
+        Some(Self {
+            root,
+            config,
+            document,
+            environment,
+            key_commands: KeyCommands::default(),
+            lender: None,
+            relocation: None,
+        })
     }
 
     /// The suite of this id, or without one, every suite.

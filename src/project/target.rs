@@ -11,7 +11,7 @@ use crate::dataset::Needs;
 use crate::error::{Diagnostics, Problem};
 use crate::json;
 use crate::model::{
-    Api, Budget, Endpoint, EndpointBuilder, EndpointError, ModelIdentity, Price, Vendor, foreign_parameter,
+    Api, Budget, Endpoint, EndpointBuilder, EndpointError, ModelIdentity, Price, Rates, Vendor, foreign_parameter,
 };
 use crate::text::{choose_from, quoted_list};
 
@@ -44,6 +44,10 @@ impl Target {
         let message = format!("`--max-cost` needs the price of `{}/{model}`, which is not known", self.provider);
         let hint = format!("add `prices: {{\"{model}\": {{input, output}}}}` to the provider, or use `--max-calls`");
         Err(Problem::new(message).hint(hint))
+    }
+
+    pub(crate) fn rates(&self) -> Rates {
+        Rates { requests: self.settings.requests_per_minute, tokens: self.settings.tokens_per_minute }
     }
 
     pub(crate) fn name(&self) -> String {
@@ -192,10 +196,29 @@ impl Project {
         })
     }
 
+    /// Runs the provider's `apiKeyCommand`, if it has one, so that a failure shows before anything is paid for.
+    pub(crate) async fn check_key_command(&self, target: &Target) -> Result<(), Problem> {
+        let Some(command) = self.key_commands.serving(&target.provider, &target.settings) else { return Ok(()) };
+        command.check().await.map_err(|cause| {
+            let problem = self.document.problem(&["providers", &target.provider, "apiKeyCommand"], cause);
+            problem.hint("run it yourself, and log in if it asks for that; it has to print the token and nothing else")
+        })
+    }
+
     /// The address and the key, which only a live run needs.
     pub(crate) fn endpoint(&self, target: &Target) -> Result<Endpoint, Problem> {
         let Target { provider, identity, settings, .. } = target;
+        let key_command = self.key_commands.serving(provider, settings);
+        // A vendor's own variable can stand in for a command that the work tree no longer has.
+        if settings.api_key_command.is_some() && key_command.is_none() && Vendor::of(provider).is_none() {
+            let message = format!(
+                "the `apiKeyCommand` of `{provider}` is not run, since the work tree's config does not name it"
+            );
+            return Err(Problem::new(message).hint("keep that provider in the config until this change is merged"));
+        }
         let mut builder = EndpointBuilder {
+            key_command,
+            prompt_cache: settings.prompt_cache,
             vendor: Vendor::of(provider),
             base_url: settings.base_url.clone(),
             key_variable: settings.api_key_env.clone(),

@@ -1,6 +1,7 @@
 //! Numbers and names as every view words them.
 
 use crate::dataset::CaseKey;
+use crate::model::Bill;
 use crate::report::{CallHeading, Head, Sample, Spent};
 use crate::text::count;
 
@@ -71,15 +72,32 @@ pub(super) fn cost(amount: Option<f64>) -> String {
 
 pub(super) fn effort(Spent { model, grading, reused_calls, duration_ms }: Spent) -> String {
     let calls = |number: u64| count(number as usize, "call");
+    let mut all = model;
+    all += grading;
     let parts = [
         Some(calls(model.calls)),
         Some(format!("{} tokens", thousands(model.usage.total_tokens))),
         (!model.is_empty() || model.cost_usd.is_none()).then(|| cost(model.cost_usd)),
         Some(duration(duration_ms)),
         (!grading.is_empty()).then(|| format!("grading: {}, {}", calls(grading.calls), cost(grading.cost_usd))),
+        caching(all),
+        (all.saved.batch_usd > 0.0).then(|| format!("batches saved {}", dollars(all.saved.batch_usd))),
         (reused_calls > 0).then(|| format!("{} reused, and not paid again", calls(reused_calls))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("   ")
+}
+
+/// What the provider's cache did to a bill: in dollars, or where no price says so, in tokens.
+fn caching(Bill { usage, saved, .. }: Bill) -> Option<String> {
+    if saved.caching_usd > 0.0 {
+        Some(format!("caching saved {}", dollars(saved.caching_usd)))
+    } else if saved.caching_usd < 0.0 {
+        Some(format!("caching added {}", dollars(-saved.caching_usd)))
+    } else {
+        // A local server reports reads and never writes, and what it reads saves no money.
+        let is_billed = usage.cache_write_tokens > 0 && usage.cached_input_tokens > 0;
+        is_billed.then(|| format!("{} tokens read from the prompt cache", thousands(usage.cached_input_tokens)))
+    }
 }
 
 pub(super) fn replay_note(head: &Head) -> String {

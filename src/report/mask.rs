@@ -99,6 +99,7 @@ impl Mask for Sample {
             scores: _,
             named_checks: _,
             cost_usd: _,
+            saved: _,
             grading: _,
             calls: _,
             outcome: _,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use super::outcome::is_zero;
 use crate::check::{Finding, Label, Output};
-use crate::model::{Bill, Message, Part, Role, ToolCall, Usage};
+use crate::model::{Bill, Message, Part, Role, Savings, ToolCall, Usage};
 use crate::trace::{Reasoning, extract, submitted};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub(crate) struct Sample {
     /// Of those replies, if it is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cost_usd: Option<f64>,
+    #[serde(default, skip_serializing_if = "Savings::is_nothing")]
+    pub(crate) saved: Savings,
     /// What its judge and its embedding model took.
     #[serde(default, skip_serializing_if = "Bill::is_empty")]
     pub(crate) grading: Bill,
@@ -123,6 +125,7 @@ impl Sample {
             calls: 0,
             usage: Usage::default(),
             cost_usd: None,
+            saved: Savings::default(),
             grading: Bill::default(),
             verdicts: Vec::new(),
             scores: BTreeMap::new(),
@@ -138,12 +141,13 @@ impl Sample {
 
     /// The same answer, without all that grading has added to it.
     pub(crate) fn ungraded(self) -> Self {
-        let Self { outcome, warnings, latency_ms, calls, usage, cost_usd, model_version, messages, app, .. } = self;
-        Self { warnings, latency_ms, calls, usage, cost_usd, model_version, messages, app, ..Self::new(outcome) }
+        let Self { outcome, warnings, latency_ms, calls, usage, cost_usd, saved, model_version, messages, app, .. } =
+            self;
+        Self { warnings, latency_ms, calls, usage, cost_usd, saved, model_version, messages, app, ..Self::new(outcome) }
     }
 
     pub(crate) fn bill(&self) -> Bill {
-        Bill { calls: self.calls.into(), usage: self.usage, cost_usd: self.cost_usd }
+        Bill { calls: self.calls.into(), usage: self.usage, cost_usd: self.cost_usd, saved: self.saved }
     }
 
     /// What its last `submit_decision` call says, or else its answer.

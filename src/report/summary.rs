@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Brief, MeasureSummary, Outcome, Sample, Status, Tally};
-use crate::model::{Bill, Usage, add_dollars};
+use crate::model::{Bill, Savings, Usage, add_dollars};
 
 /// The totals of a run. A case counts by its first sample.
 ///
@@ -28,6 +28,8 @@ pub struct Summary {
     pub usage: Usage,
     /// What those tokens cost in dollars, if that is known.
     pub cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "Savings::is_nothing")]
+    saved: Savings,
     /// What the judge and the embedding model took besides.
     #[serde(skip_serializing_if = "Bill::is_empty")]
     pub(crate) grading: Bill,
@@ -109,7 +111,10 @@ impl Summary {
     /// What all of its samples took, whenever they were drawn.
     pub(crate) fn taken(&self) -> Paid {
         let cost_usd = if self.calls == 0 && self.usage.total_tokens == 0 { Some(0.0) } else { self.cost_usd };
-        Paid { model: Bill { calls: self.calls, usage: self.usage, cost_usd }, grading: self.grading }
+        Paid {
+            model: Bill { calls: self.calls, usage: self.usage, cost_usd, saved: self.saved },
+            grading: self.grading,
+        }
     }
 
     /// The part of that which this run asked for itself.
@@ -128,6 +133,7 @@ impl Summary {
         self.calls = all.model.calls;
         self.usage = all.model.usage;
         self.cost_usd = all.model.cost_usd;
+        self.saved = all.model.saved;
         self.grading = all.grading;
         self.paid = (paid.calls() != all.calls()).then_some(paid);
     }

@@ -52,7 +52,7 @@ fn providers_beside(own: &PacedModel, project: &Project, options: &RunOptions) -
     for id in project.provider_ids().into_iter().filter(|id| *id != own_target.provider) {
         // One that cannot be used has been reported with the config's other mistakes.
         if let Ok(target) = project.target_at(id, "") {
-            let pace = options.shared_pace(&target);
+            let pace = options.pace(&target);
             paced.push((target, pace));
         }
     }

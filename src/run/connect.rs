@@ -4,19 +4,14 @@ use std::sync::Arc;
 
 use super::{ReplySource, RunOptions};
 use crate::error::Problem;
-use crate::lock::lock;
 use crate::model::store::{Cache, IgnoredText, Recorder, RecordingError, Replayer, Replies};
 use crate::model::{Model, ModelError, Pace, Reply, Request};
 use crate::project::{Project, Suite, Target};
 
 impl RunOptions {
+    /// The one pace of the target's provider.
     pub(crate) fn pace(&self, target: &Target) -> Arc<Pace> {
-        Pace::new(self.concurrency.map(usize::from), target.settings.requests_per_minute).into()
-    }
-
-    /// The one pace of a provider that apps call besides their run's own.
-    pub(super) fn shared_pace(&self, target: &Target) -> Arc<Pace> {
-        Arc::clone(lock(&self.paces_of_apps).entry(target.provider.clone()).or_insert_with(|| self.pace(target)))
+        self.paces.of(&target.provider, self.concurrency.map(usize::from), target.rates())
     }
 
     pub(crate) fn is_budget_spent(&self) -> bool {

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use crate::dataset::{CaseKey, Selection};
 use crate::engine::{Agent, Step};
-use crate::model::{Budget, Notices, Pace};
+use crate::model::{Budget, Notices, Paces};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ReplySource {
@@ -40,8 +40,8 @@ pub struct RunOptions {
     pub(crate) budget: Arc<Budget>,
     /// How requests were changed to suit a provider. The runs of one command share them, so each is said once.
     pub(crate) notices: Notices,
-    /// By provider, for all the apps of one command.
-    pub(crate) paces_of_apps: Arc<Mutex<HashMap<String, Arc<Pace>>>>,
+    /// Shared by all that one command, or one studio, asks.
+    pub(crate) paces: Paces,
     /// The id that the journals of one command share. Its first plan sets it.
     pub(crate) attempt: Arc<OnceLock<String>>,
     pub(crate) resumes: bool,

@@ -1,8 +1,6 @@
 //! Checks all that a run needs before the first paid call, and makes its plans.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::assembly::SamplerParts;
 use super::paced_model::PacedModel;
@@ -12,7 +10,6 @@ use super::{Plan, Purpose, ReplySource, RunOptions, Sampler, resume};
 use crate::config::SuiteConfig;
 use crate::dataset::Selection;
 use crate::error::{Diagnostics, Problem};
-use crate::model::Pace;
 use crate::project::{Project, Suite, file_name_for};
 use crate::report::{ShardRecord, Side};
 use crate::subject::ConnectedModel;
@@ -73,6 +70,13 @@ pub(crate) async fn plan_some(
             found.take(guard.check(&plan.out));
         }
     }
+    if found.errors.is_empty() && !options.is_dry {
+        let live_models = plans.iter().flat_map(|plan| plan.sampler.models()).filter(|model| !model.is_replayed());
+        let targets: Vec<_> = live_models.map(|model| &model.target).collect();
+        for target in targets {
+            found.take(project.check_key_command(target).await);
+        }
+    }
     // An app may call a model as it starts, so this comes last of all.
     if found.errors.is_empty() {
         let mut apps = StartedApps::default();
@@ -106,8 +110,6 @@ struct Planner<'a> {
     spans_suites: bool,
     attempt: String,
     repeat: u32,
-    /// One for each provider.
-    paces: HashMap<String, Arc<Pace>>,
     tools: ToolLoader,
 }
 
@@ -125,7 +127,6 @@ impl<'a> Planner<'a> {
             spans_suites: named.len() > 1,
             attempt: attempt.clone(),
             repeat: options.repeat.map(u32::from).or(resumed_repeat).unwrap_or(1),
-            paces: HashMap::new(),
             tools: ToolLoader::default(),
         }
     }
@@ -182,7 +183,7 @@ impl<'a> Planner<'a> {
             return None;
         }
         let target = found.take(project.target(config, options.provider.as_deref(), options.model.as_deref()))?;
-        let pace = Arc::clone(self.paces.entry(target.provider.clone()).or_insert_with(|| options.pace(&target)));
+        let pace = options.pace(&target);
         // Preparing to record creates a folder, which a suite with mistakes should not leave behind.
         let may_open_recordings = found.errors.is_empty() || options.replies == ReplySource::Replay;
         let replies = found.take(options.replies(project, suite.filter(|_| may_open_recordings), &target, &pace));

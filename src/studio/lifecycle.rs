@@ -9,6 +9,7 @@ use super::{Studio, store};
 use crate::config;
 use crate::error::Problem;
 use crate::lock::lock;
+use crate::model::Paces;
 use crate::server::{Database, new_secret};
 
 impl Studio {
@@ -28,6 +29,7 @@ impl Studio {
             bank: Mutex::default(),
             writer: tokio::sync::Mutex::default(),
             mcp: Mutex::default(),
+            paces: Paces::default(),
             runs: Mutex::default(),
         });
         // Read now, so that the first message does not wait for it. A search reports what is wrong with it.

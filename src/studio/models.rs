@@ -13,7 +13,7 @@ use super::{Result, Studio};
 use crate::config::ProviderConfig;
 use crate::engine::source::verbatim;
 use crate::engine::{Agent, Llm};
-use crate::model::{Api, Endpoint, EndpointBuilder, Model, ModelIdentity, Pace};
+use crate::model::{Api, Endpoint, EndpointBuilder, Model, ModelIdentity};
 use crate::project::Target;
 use crate::server::Refusal;
 
@@ -143,8 +143,8 @@ impl Studio {
 
     pub(super) fn reach(&self, name: &ModelName) -> Result<Reached> {
         let (target, endpoint) = self.locate(name)?;
-        let pace = Pace::new(None, target.settings.requests_per_minute);
-        Ok(Reached { model: endpoint.connect(pace.into()).map_err(Refusal::because)?, target })
+        let pace = self.paces.of(&target.provider, None, target.rates());
+        Ok(Reached { model: endpoint.connect(pace).map_err(Refusal::because)?, target })
     }
 
     /// For each of a provider's keys, what is wrong with it.

@@ -181,8 +181,9 @@ impl Studio {
     async fn run(self: Arc<Self>, project: &Project, order: Order, cancel: CancellationToken) -> Result<()> {
         let Order { suite, provider, model, prompt_version, replay } = order;
         let replies = if replay { ReplySource::Replay } else { ReplySource::Live };
-        let (options, mut found) =
-            (RunOptions { provider, model, prompt_version, replies, ..RunOptions::new() }, Diagnostics::default());
+        let paces = self.paces.clone();
+        let options = RunOptions { provider, model, prompt_version, replies, paces, ..RunOptions::new() };
+        let mut found = Diagnostics::default();
         let plans = run::plan(project, Some(&suite), &options, &mut found).await;
         let plan = found.finish(Some(plans))?.pop().ok_or_else(|| Problem::new("there are no cases to run"))?;
         let Head { provider, model, prompt, .. } = plan.head(project);

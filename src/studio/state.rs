@@ -13,6 +13,7 @@ use super::names::{NodeId, ThreadId};
 use super::progress::{Live, Runs};
 use crate::error::Diagnostics;
 use crate::lock::lock;
+use crate::model::Paces;
 use crate::project::Project;
 use crate::server::{Database, Refusal};
 use crate::tool::McpServer;
@@ -38,6 +39,8 @@ pub(crate) struct Studio {
     /// Each by its name, with the settings that it was started with.
     pub(super) mcp: Mutex<HashMap<String, (Value, Arc<McpServer>)>>,
     pub(super) runs: Mutex<Runs>,
+    /// Shared by its chats, its helpers and its runs.
+    pub(super) paces: Paces,
 }
 
 /// In milliseconds since 1970.

@@ -158,7 +158,7 @@ impl Harness {
         let began = Instant::now();
         let ended = context.execute(&opening.agent, opening.session).await;
         let account = scope.asking.settle();
-        let latency = began.elapsed() + account.time_saved;
+        let latency = began.elapsed().saturating_sub(account.time_held_back) + account.time_saved;
         let spending = context.spending();
 
         let (output, session) = match ended {
@@ -184,6 +184,7 @@ impl Harness {
             calls: spending.replies,
             usage: spending.usage,
             cost_usd: account.all.cost_usd.filter(|_| is_every_call_priced),
+            saved: account.all.saved,
             model_version: spending.model_version,
             messages: context.take_log().into_iter().map(store).collect(),
             ..Sample::new(Outcome::Error)

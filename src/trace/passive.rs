@@ -53,7 +53,7 @@ impl<M: Model> Model for Instrumented<M> {
 
 impl<M> Instrumented<M> {
     /// The whole trace goes to the sink in one batch.
-    async fn record(&self, Reply { message, stop }: &Reply, entity_id: String) -> Result<(), TraceError> {
+    async fn record(&self, Reply { message, stop, .. }: &Reply, entity_id: String) -> Result<(), TraceError> {
         let agent_id = message.origin.as_ref().and_then(|origin| origin.model.as_deref()).unwrap_or(&self.workflow_id);
         let mut trace = self.client.draft(Subject::new(agent_id, &self.workflow_id, "decision", entity_id));
         let text = submitted(message.tool_calls.iter()).unwrap_or_else(|| message.text().into());

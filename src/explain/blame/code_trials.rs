@@ -160,6 +160,7 @@ impl<'a> CodeChange<'a> {
             config,
             document: Document { file: today.document.file.clone(), root: today.document.root.clone() },
             environment: environment.clone(),
+            key_commands: today.key_commands.clone(),
             lender: Some(today.root.clone()),
             relocation: Some(tree.relocation()?.clone()),
         })

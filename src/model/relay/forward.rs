@@ -12,7 +12,9 @@ use super::reply::is_stream;
 use super::{RawReply, RawRequest, RouteKind};
 use crate::model::retry::Retries;
 use crate::model::transport::{MAX_STREAM_BYTES, Transport};
+use crate::model::wire::cloud;
 use crate::model::{Endpoint, ModelError, Pace};
+use crate::text::estimated_tokens;
 
 /// A shorter wait for the provider's pace is not why an app gives up on a call.
 const NOTABLE_WAIT: Duration = Duration::from_millis(100);
@@ -72,14 +74,13 @@ impl Relay {
         let mut retries = Retries::new(self.max_retries);
         loop {
             let queued_at = Instant::now();
-            let in_its_turn = async {
-                if queued_at.elapsed() >= NOTABLE_WAIT {
-                    let cause = "the app gave up on a call that `requestsPerMinute` had held back";
-                    delivery.first_delay.get_or_insert_with(|| cause.to_owned());
-                }
-                self.try_once(request, delivery).await
-            };
-            let result = self.pace.keep(in_its_turn).await;
+            let admission = self.pace.admit(|| estimated_tokens(&String::from_utf8_lossy(&request.body))).await;
+            if queued_at.elapsed() >= NOTABLE_WAIT {
+                let cause = "the app gave up on a call that a rate limit or `requestsPerMinute` had held back";
+                delivery.first_delay.get_or_insert_with(|| cause.to_owned());
+            }
+            let mut result = self.try_once(request, delivery).await;
+            admission.end(&mut result, |reply| reply.read(request.kind()).usage.total_tokens);
             if let Err(outage @ ModelError::Unavailable { .. }) = &result {
                 delivery.first_delay.get_or_insert_with(|| outage.to_string());
             }
@@ -91,11 +92,12 @@ impl Relay {
     }
 
     async fn try_once(&self, request: &RawRequest, delivery: &mut Delivery) -> Result<RawReply, ModelError> {
-        let mut url = self.transport.url_of(&request.route);
+        let (route, body) = self.for_vertex(request).unwrap_or_else(|| (request.route.clone(), request.body.clone()));
+        let mut url = self.transport.url_of(&route);
         let own_query = url.query().into_iter().chain(Some(request.query.as_str()).filter(|query| !query.is_empty()));
         let query = own_query.collect::<Vec<_>>().join("&");
         url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-        let body = Some(request.body.clone()).filter(|body| !body.is_empty());
+        let body = Some(body).filter(|body| !body.is_empty());
         let mut response = self.transport.send_with(request.method.clone(), url, &request.headers, body).await?;
 
         let status = response.status();
@@ -122,6 +124,18 @@ impl Relay {
         }
         let masked = self.transport.credentials.mask_error(&String::from_utf8_lossy(&reply.body));
         Ok(RawReply::new(status, reply.content_type, masked.into()))
+    }
+
+    /// The route and the body, where an app that was written for Anthropic is to reach Claude at Vertex AI.
+    fn for_vertex(&self, request: &RawRequest) -> Option<(String, Bytes)> {
+        let base_url = &self.transport.base_url;
+        let RouteKind::Conversation(api) = request.kind() else { return None };
+        if !cloud::is_claude_at_vertex(api, base_url) {
+            return None;
+        }
+        let mut body = request.json.as_ref()?.as_object()?.clone();
+        let route = cloud::reroute_for_vertex(api, base_url, &mut body)?;
+        Some((route, serde_json::Value::from(body).to_string().into()))
     }
 
     /// Sends each line on as soon as it is whole. Half a line is of no use to the app, and may hold half a key.

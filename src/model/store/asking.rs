@@ -32,6 +32,8 @@ pub(crate) struct Account {
     pub(crate) paid: Bill,
     /// How long the replies that came from the store took at first.
     pub(crate) time_saved: Duration,
+    /// How long its requests waited for their turn.
+    pub(crate) time_held_back: Duration,
 }
 
 impl Asking {
@@ -58,6 +60,18 @@ impl Asking {
         }
     }
 
+    pub(super) fn count_wait(&self, held_back: Duration) {
+        lock(&self.account).time_held_back += held_back;
+    }
+
+    /// What a call gives, and how long it took without its wait for its turn.
+    async fn timed<T>(&self, call: impl Future<Output = T>) -> (T, Duration) {
+        let held_back = || lock(&self.account).time_held_back;
+        let (began, held_back_before) = (Instant::now(), held_back());
+        let result = call.await;
+        (result, began.elapsed().saturating_sub(held_back().saturating_sub(held_back_before)))
+    }
+
     /// The recorded reply, and the time that it took then.
     pub(super) fn replay<E: Exchange>(
         &self,
@@ -79,9 +93,8 @@ impl Asking {
         live: impl Future<Output = Result<E::Reply, ModelError>>,
     ) -> Result<E::Reply, ModelError> {
         let key = self.next_key(request)?;
-        let began = Instant::now();
-        let result = live.await;
-        if let Some(entry) = Entry::new(key, request, &result, began.elapsed()).map_err(unstorable)? {
+        let (result, latency) = self.timed(live).await;
+        if let Some(entry) = Entry::new(key, request, &result, latency).map_err(unstorable)? {
             recorder.append(&entry).map_err(store_fault)?;
         }
         result
@@ -102,10 +115,9 @@ impl Asking {
         {
             return Ok((reply, Some(self.count_time_saved(&entry))));
         }
-        let began = Instant::now();
-        let result = live.await;
+        let (result, latency) = self.timed(live).await;
         if result.is_ok()
-            && let Some(entry) = Entry::new(key, request, &result, began.elapsed()).map_err(unstorable)?
+            && let Some(entry) = Entry::new(key, request, &result, latency).map_err(unstorable)?
         {
             cache.keep(&path, &entry);
         }

@@ -143,7 +143,7 @@ pub(super) struct StoredReply {
 }
 
 impl From<Reply> for StoredReply {
-    fn from(Reply { message, stop }: Reply) -> Self {
+    fn from(Reply { message, stop, .. }: Reply) -> Self {
         let Message { parts, tool_calls, origin, raw, .. } = message;
         Self { content: parts, tool_calls, stop, origin, raw }
     }
@@ -152,6 +152,6 @@ impl From<Reply> for StoredReply {
 impl From<StoredReply> for Reply {
     fn from(StoredReply { content, tool_calls, stop, origin, raw }: StoredReply) -> Self {
         let message = Message { tool_calls, raw, origin, ..Message::of_parts(Role::Assistant, content) };
-        Self { message, stop }
+        Self { stop, ..message.into() }
     }
 }

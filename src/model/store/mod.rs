@@ -20,6 +20,8 @@ mod replayer;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
+
 pub(crate) use asking::{Account, Asking};
 pub(crate) use cache::Cache;
 use conversation::{StoredReply, StoredRequest};
@@ -32,6 +34,7 @@ pub(crate) use relayed::RelayedRequest;
 pub(crate) use replayer::Replayer;
 
 use super::relay::RawReply;
+use super::request::Journey;
 use super::{Bill, Model, ModelError, ModelIdentity, Price, Reply, Request};
 
 /// Where replies come from, and whether they are kept.
@@ -98,30 +101,42 @@ struct SampleModel {
     sample: Arc<Asking>,
 }
 
+impl SampleModel {
+    /// Asks the model itself. The reply's journey is noted apart, since the store does not keep it.
+    async fn ask(&self, model: &Arc<dyn Model>, request: &Request, journey: &mut Journey) -> Result<Reply, ModelError> {
+        let reply = model.complete(request).await?;
+        *journey = reply.journey;
+        // Parallel sources wait side by side, so the first one's wait stands for all of theirs.
+        if request.branch.iter().all(|position| *position == 0) {
+            self.sample.count_wait(journey.held_back);
+        }
+        Ok(reply)
+    }
+}
+
 #[async_trait::async_trait]
 impl Model for SampleModel {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         let stored = || StoredRequest::new(&self.identity, request);
         let mut is_cached = false;
+        let mut journey = Journey::default();
         let reply: Reply = match &self.replies {
-            Replies::Live(model) => model.complete(request).await?,
+            Replies::Live(model) => self.ask(model, request, &mut journey).await?,
             Replies::Replay(replayer) => self.sample.replay(replayer, &stored())?.0.into(),
             Replies::Record(model, recorder) => {
-                self.sample.record(recorder, &stored(), ask(model, request)).await?.into()
+                let live = self.ask(model, request, &mut journey).map_ok(StoredReply::from);
+                self.sample.record(recorder, &stored(), live).await?.into()
             }
             Replies::Cache(model, cache) => {
-                let (reply, time_saved) = self.sample.through_cache(cache, &stored(), ask(model, request)).await?;
+                let live = self.ask(model, request, &mut journey).map_ok(StoredReply::from);
+                let (reply, time_saved) = self.sample.through_cache(cache, &stored(), live).await?;
                 is_cached = time_saved.is_some();
                 reply.into()
             }
         };
-        self.sample.charge(Bill::of_call(reply.usage(), self.price), is_cached);
+        self.sample.charge(Bill::of_call(reply.usage(), self.price).after(journey), is_cached);
         Ok(reply)
     }
-}
-
-async fn ask(model: &Arc<dyn Model>, request: &Request) -> Result<StoredReply, ModelError> {
-    model.complete(request).await.map(StoredReply::from)
 }
 
 async fn to_store(live: impl Future<Output = Result<RawReply, ModelError>>) -> Result<RelayedReply, ModelError> {

@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
+use super::cloud::Cloud;
 use super::fields::{Body, arguments, foreign_body, grouped_turns, object, stop_for, take_items, text_of, tokens};
 use super::format::Wire;
 use super::schema::anthropic::{self, StrictAllowance};
 use super::schema::with_properties;
 use super::stream::Assembly;
-use super::thinking;
 use super::turn::Turn;
+use super::{cache_control, thinking};
 use crate::model::{Api, Message, ModelError, Part, Request, Role, Stop, ToolCall, ToolChoice, ToolSpec, Usage};
 
 /// The API demands a cap, and thinking spends it. This is ample, and needs no streaming.
@@ -26,8 +27,11 @@ impl Wire for Anthropic {
         &[("anthropic-version", "2023-06-01")]
     }
 
-    fn authorization(&self, _base_url: &reqwest::Url, key: &str) -> (&'static str, String) {
-        ("x-api-key", key.to_owned())
+    fn authorization(&self, base_url: &reqwest::Url, key: &str) -> (&'static str, String) {
+        match Cloud::at(base_url) {
+            Some(Cloud::Bedrock | Cloud::Vertex) => ("authorization", format!("Bearer {key}")),
+            Some(Cloud::Azure) | None => ("x-api-key", key.to_owned()),
+        }
     }
 
     fn encode(&self, model: &str, request: &Request) -> Body {
@@ -61,6 +65,10 @@ impl Wire for Anthropic {
 
     fn bind_thinking(&self, body: &mut Body, request: &Request) -> Option<String> {
         Some(thinking::drop_stale(body, request))
+    }
+
+    fn add_cache_marks(&self, body: &mut Body, request: &Request) {
+        cache_control::add_marks(body, request);
     }
 
     fn assembly(&self) -> Box<dyn Assembly> {
@@ -110,6 +118,7 @@ fn usage(usage: &Value) -> Usage {
     Usage {
         cached_input_tokens,
         cache_write_tokens,
+        cache_write_1h_tokens: tokens(&usage["cache_creation"]["ephemeral_1h_input_tokens"]),
         reasoning_tokens: tokens(&usage["output_tokens_details"]["thinking_tokens"]),
         ..Usage::new(input, tokens(&usage["output_tokens"]))
     }

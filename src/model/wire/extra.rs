@@ -14,6 +14,7 @@ pub(in crate::model) enum Extra {
     /// A field of the model's own earlier message, such as `reasoning_content`.
     EchoedField(String),
     EarlierThinking,
+    CacheMarks,
     StreamOptions,
     NoStoring,
     ParallelToolCalls,
@@ -53,6 +54,7 @@ impl Extra {
                 Self::EarlierThinking,
                 names(&["thinking", "redacted_thinking"]) && names(&["signature", "block", "blocks"]),
             ),
+            (Self::CacheMarks, names(&["cache_control", "prompt caching"])),
             (Self::StreamOptions, names(&["stream_options", "include_usage"])),
             (Self::NoStoring, names(&["store"])),
             (Self::ParallelToolCalls, names(&["parallel_tool_calls", "disable_parallel_tool_use"])),
@@ -77,6 +79,7 @@ impl Extra {
         let fixed = match self {
             Self::EchoedField(field) => return format!("its own `{field}` when that comes back, so it is left out"),
             Self::EarlierThinking => "the thinking of earlier turns, so that conversation goes on without it",
+            Self::CacheMarks => "`cache_control`, so it is left out, and the prompt is not cached",
             Self::StreamOptions => "`stream_options`, so it is left out, and streamed tokens may go uncounted",
             Self::NoStoring => "`store: false`, so it is left out",
             Self::ParallelToolCalls => "the setting for parallel tool calls, so it is left out",
@@ -102,6 +105,7 @@ impl Extra {
             Self::EarlierThinking => {
                 edit_raw_turns(request, Api::Anthropic, |blocks| blocks.retain(|block| !is_thinking(block)));
             }
+            Self::CacheMarks => request.cache_marks.boundaries.clear(),
             Self::ParallelToolCalls => request.parallel_tool_calls = None,
             Self::ForcedToolChoice => {
                 if request.tool_choice == ToolChoice::Required && !request.tools.is_empty() {

@@ -6,6 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use super::allowance;
 use super::fields::{items_of, text_of};
 use super::turn::Turn;
 use crate::model::{ModelError, Stop};
@@ -157,14 +158,17 @@ pub(in crate::model) fn fault(
     if matches!(code, 401 | 403) || details.iter().any(|detail| detail["reason"] == "API_KEY_INVALID") {
         return Err(ModelError::KeyRefused(message));
     }
-    let is_passing = matches!(code, 408 | 409 | 429 | 500..);
+    // OpenAI answers 429 to a request that is larger than all of a minute's tokens, which no wait can mend.
+    let never_fits = code == 429 && report.says(&["request too large"]);
+    let is_passing = matches!(code, 408 | 409 | 429 | 500..) && !never_fits;
+    let (throttled, reset_after) = (code == 429, allowance::reset_after(headers));
     let should_retry = header(headers, "x-should-retry").and_then(|advice| advice.parse().ok());
     Err(match (should_retry, is_passing) {
         (Some(true), _) | (None, true) => {
-            ModelError::Unavailable { message, retry_after: hint(headers, &details), throttled: code == 429 }
+            ModelError::Unavailable { message, retry_after: hint(headers, &details), reset_after, throttled }
         }
         (Some(false), true) => {
-            ModelError::Unavailable { message, retry_after: Some(Duration::MAX), throttled: code == 429 }
+            ModelError::Unavailable { message, retry_after: Some(Duration::MAX), reset_after, throttled }
         }
         _ if matches!(code, 300..400 | 404 | 405) || report.is_named(&["model_not_found"]) => {
             ModelError::Setup(format!("the provider has no such model or route: {message}"))
@@ -224,6 +228,7 @@ mod tests {
             (429, json!({"details": {"error_code": "enforced_spend_limit_reached"}}), "QuotaSpent"),
             (429, json!({"details": [per_day, retry_info]}), "QuotaSpent"),
             (429, json!({"message": "Quota exceeded, limit: 0, model: x"}), "QuotaSpent"),
+            (429, json!({"message": "Request too large for m on tokens per min (TPM)"}), "Rejected"),
             (402, json!("pay"), "QuotaSpent"),
             (200, json!({"code": 401}), "KeyRefused"),
             (400, json!({"details": [{"reason": "API_KEY_INVALID"}]}), "KeyRefused"),

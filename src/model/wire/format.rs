@@ -40,6 +40,9 @@ pub(in crate::model) trait Wire: Send + Sync {
         None
     }
 
+    /// Where the API caches only what it is asked to: puts the request's marks in the finished body.
+    fn add_cache_marks(&self, _body: &mut Body, _request: &Request) {}
+
     /// Turns a request into one for server-sent events.
     fn ask_for_stream(&self, _url: &mut reqwest::Url, body: &mut Body) {
         body.insert("stream".to_owned(), true.into());

@@ -90,9 +90,11 @@ impl Wire for Gemini {
         let stop = match (reason, body["promptFeedback"]["blockReason"].as_str()) {
             (_, Some(block)) => Some(Stop::Refused(block.to_owned())),
             ("CONTINUATION", _) => Some(Stop::CutOff(reason.to_owned())),
-            ("SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "ESCALATION", _) => {
-                Some(Stop::Refused(reason.to_owned()))
-            }
+            (
+                "SAFETY" | "RECITATION" | "LANGUAGE" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "ESCALATION"
+                | "MODEL_ARMOR",
+                _,
+            ) => Some(Stop::Refused(reason.to_owned())),
             _ if candidate.is_null() => Some(Stop::NoAnswer("it has no candidates".to_owned())),
             _ => stop_for("finish reason", reason),
         };

@@ -1,8 +1,11 @@
 //! The four wire APIs, each as a pure translation to and from JSON.
 
+mod allowance;
 mod anthropic;
 pub(super) mod broken_arguments;
+mod cache_control;
 mod chat;
+pub(super) mod cloud;
 pub(super) mod embeddings;
 mod extra;
 mod fault;

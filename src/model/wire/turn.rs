@@ -70,6 +70,6 @@ impl Turn {
             origin: Some(Origin { model: self.model, usage: self.usage }),
             ..Message::new(Role::Assistant, self.text)
         };
-        Reply { message, stop }
+        Reply { stop, ..message.into() }
     }
 }

@@ -33,7 +33,7 @@ struct ReviewJson<'a> {
 enum Body<'a> {
     One(Box<SuiteJson<'a>>),
     Unaffected(Box<Diff>),
-    Several { suites: Vec<SuiteJson<'a>>, spent: Spent },
+    Several { suites: Vec<SuiteJson<'a>>, spent: Box<Spent> },
 }
 
 #[derive(Serialize)]
@@ -163,9 +163,10 @@ pub(crate) fn of(review: &Review, shield: Shield) -> impl Serialize {
             Body::One(Box::new(SuiteJson { decision: None, ..suite_json(suite, shield) }))
         }
         ([], Some(id)) if !review.spans_suites => Body::Unaffected(Box::new(Diff::of(&[], id, id))),
-        (all, _) => {
-            Body::Several { suites: all.iter().map(|suite| suite_json(suite, shield)).collect(), spent: review.spent() }
-        }
+        (all, _) => Body::Several {
+            suites: all.iter().map(|suite| suite_json(suite, shield)).collect(),
+            spent: review.spent().into(),
+        },
     };
     let scope = review.is_gate.then(|| Scope {
         base: review.base.as_deref(),

@@ -219,6 +219,7 @@ impl App {
             calls: account.all.calls as u32,
             usage: account.all.usage,
             cost_usd: account.all.cost_usd.filter(|_| has_called),
+            saved: account.all.saved,
             model_version: calls.replies().rev().find_map(|reply| reply.model_version.clone()),
             messages: transcript_of(&calls.calls),
             app: Some(record.into()),
