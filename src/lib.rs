@@ -30,6 +30,7 @@ mod files;
 mod gate;
 #[cfg(feature = "git")]
 mod git;
+mod history;
 mod json;
 mod lock;
 pub mod model;

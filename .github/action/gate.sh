@@ -12,10 +12,10 @@ while IFS= read -r word; do
   [ -z "$word" ] || args+=("$word")
 done <<<"$words"
 
-# The base's first passes come from the cache, and go back to it.
-mkdir -p "$KEPT" .promptmgr/base
+# The history and the base's first passes come from the cache, and go back to it.
+mkdir -p "$KEPT"/{base,history} .promptmgr
 [ -e .promptmgr/.gitignore ] || echo '*' >.promptmgr/.gitignore
-cp -Rp "$KEPT/." .promptmgr/base
+cp -Rp "$KEPT"/{base,history} .promptmgr
 
 # In a container job the checkout belongs to another user. It is the job's own, so git is told to trust it.
 if [ -n "${GITHUB_WORKSPACE:-}" ]; then
@@ -32,7 +32,8 @@ GITHUB_STEP_SUMMARY=$summary promptmgr "${args[@]}" 2>"$errors" || code=$?
 cat "$errors" >&2
 
 rm -rf "$KEPT"
-cp -Rp .promptmgr/base "$KEPT"
+mkdir "$KEPT"
+cp -Rp .promptmgr/{base,history} "$KEPT"
 
 if [ "$HAS_NO_SECRETS" = true ] && grep -q 'has no key' "$errors"; then
   why="GitHub gives no secrets to a pull request from a fork or from Dependabot, so no model could be asked and nothing was tested."
@@ -48,5 +49,5 @@ cat "$summary" >>"$GITHUB_STEP_SUMMARY"
 {
   echo "exit-code=$code"
   echo "results=$results"
-  [ -z "$(ls -A "$KEPT")" ] || echo "has-kept=true"
+  [ -z "$(find "$KEPT" -type f)" ] || echo "has-kept=true"
 } >>"$GITHUB_OUTPUT"

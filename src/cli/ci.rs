@@ -8,10 +8,11 @@ use super::{Context, Exit, context};
 use crate::config::Rule;
 use crate::error::Result;
 use crate::explain::blame;
-use crate::gate::{self, Against, GateOptions, LastGate, SuiteGate};
+use crate::gate::{self, Against, BasePass, GateOptions, LastGate, SuiteGate};
 use crate::render::review::terminal;
 use crate::report::DEFAULT_ALPHA;
 use crate::review::{Explanation, FailOn, Policy, SuiteReview};
+use crate::run::ReplySource;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -25,7 +26,7 @@ pub(super) struct Args {
     /// Take this report, or folder of reports, as the first pass, and only confirm its suspects
     #[arg(long, value_name = "PATH", conflicts_with_all = ["out", "repeat"])]
     candidate: Option<PathBuf>,
-    /// Also run the suites that the change cannot affect
+    /// Also run the suites and the cases that the change cannot affect
     #[arg(long)]
     all: bool,
     /// Also find the lines that made each case regress, with more calls
@@ -34,6 +35,13 @@ pub(super) struct Args {
     /// How to decide [default: the suite's `gate.rule`, else confirm]
     #[arg(long, value_enum, value_name = "RULE")]
     gate: Option<Rule>,
+    /// Which cases the base runs [default: needed, but full for --format json, --record, --replay and a change of
+    /// model]
+    #[arg(long, value_enum, value_name = "CASES", conflicts_with = "baseline")]
+    base_pass: Option<BasePass>,
+    /// Stop at the first confirmed regression
+    #[arg(long)]
+    fail_fast: bool,
     /// The share of calls that may block although nothing got worse
     #[arg(long, value_name = "SHARE", default_value_t = DEFAULT_ALPHA, value_parser = share)]
     alpha: f64,
@@ -62,12 +70,18 @@ fn share(text: &str) -> Result<f64, &'static str> {
 pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let Args { flags, views, .. } = &args;
     let project = context.unchecked_project()?;
+    let run = flags.options(context);
+    // JSON has always had the change in pass rate, and a recording has to serve every later replay.
+    let needs_every_figure =
+        views.format == Layout::Json || matches!(run.replies, ReplySource::Record | ReplySource::Replay);
     let options = GateOptions {
         suite: flags.choice.cases.suite.clone(),
-        run: flags.options(context),
+        run,
         against: args.baseline.clone().map_or(Against::Base(args.base.clone()), Against::Baseline),
         candidate: args.candidate.clone(),
         rule: args.gate,
+        base_pass: args.base_pass.or(needs_every_figure.then_some(BasePass::Full)),
+        fail_fast: args.fail_fast,
         alpha: args.alpha,
         policy: Policy {
             fail_on: args.fail_on.clone(),
@@ -87,7 +101,7 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     context.checked(())?;
     if options.run.is_dry {
         if views.format != Layout::Json {
-            context.out.line("The gate draws more samples of any case that looks worse.\n");
+            context.out.line("The gate also asks the base about any case that fails, and both sides again about any that looks worse.\n");
         }
         let forecasts = gate.suites.iter().flat_map(|suite| suite.forecasts(&project));
         return context.forecast(forecasts, views.format == Layout::Json);

@@ -14,6 +14,7 @@ mod context;
 mod coverage;
 mod diff;
 mod doctor;
+mod flaky;
 mod init;
 mod merge;
 mod prompt;
@@ -70,6 +71,8 @@ enum Command {
     /// Keep a baseline in a file
     #[command(subcommand)]
     Baseline(baseline::Command),
+    /// List the cases that cost the gate the most calls and tell it the least
+    Flaky(flaky::Args),
     /// Find the lines of a change that made a case fail
     Blame(blame::Args),
     /// Find out which of a prompt's rules its suite tests
@@ -132,6 +135,7 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
         Command::Ci(args) => ci::run(args, context).await,
         Command::Merge(args) => merge::run(&args, context),
         Command::Baseline(command) => baseline::run(command, context).await,
+        Command::Flaky(args) => flaky::run(&args, context),
         Command::Blame(args) => blame::run(args, context).await,
         Command::Coverage(args) => coverage::run(args, context).await,
         Command::Calibrate(args) => calibrate::run(args, context).await,

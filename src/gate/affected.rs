@@ -19,8 +19,8 @@ pub(super) struct ChangedFiles<'a> {
     changed: PathSet,
     /// Whether one of them is no suite's own, and so might be read by any suite's code.
     has_unclaimed: bool,
-    /// Whether one of them is anything but what promptmgr writes. An app may read a README, or another suite's prompt.
-    has_any_but_outputs: bool,
+    /// What promptmgr writes. An app may read anything else, such as a README or another suite's prompt.
+    written: PathSet,
     /// Listing these takes a while in a large repository, and only a `dependsOn` needs them.
     tracked: OnceCell<Result<Vec<PathBuf>, Problem>>,
 }
@@ -37,11 +37,10 @@ impl<'a> ChangedFiles<'a> {
         let paths = || base.changes.iter().map(|change| &change.path);
         let has_unclaimed = paths().any(|path| !unread.covers(path));
         let written = project.written_files(outputs)?;
-        let has_any_but_outputs = paths().any(|path| !written.covers(path));
         // All that is reached through a link changes when the link does.
         let behind_links = paths().filter(|path| path.is_symlink()).map(|link| real(link));
         let changed: PathSet = paths().cloned().chain(behind_links).collect();
-        Ok(Self { project, base, options, changed, has_unclaimed, has_any_but_outputs, tracked: OnceCell::new() })
+        Ok(Self { project, base, options, changed, has_unclaimed, written, tracked: OnceCell::new() })
     }
 
     /// Whether the file has changed, or anything in it, or the submodule that holds it.
@@ -65,18 +64,32 @@ impl<'a> ChangedFiles<'a> {
     pub(super) fn can_affect(&self, suite: &SuiteConfig, found: &mut Diagnostics) -> bool {
         let Some(dependencies) = found.take(Dependencies::of(self.project, suite)) else { return true };
         self.note_blind_spots(suite, &dependencies, found);
+        let attached_files = || self.project.dataset(suite).attached_files();
+        self.reaches(suite, &dependencies, &|_| true)
+            || found.take(attached_files()).is_none_or(|paths| paths.iter().any(|path| self.has_changed(&real(path))))
+    }
+
+    /// Whether nothing that the suite depends on has changed, besides its cases.
+    pub(super) fn affects_only_the_cases(&self, suite: &SuiteConfig) -> bool {
+        let Ok(dependencies) = Dependencies::of(self.project, suite) else { return false };
+        let dataset = real(&self.project.resolve(&suite.dataset_path));
+        !self.reaches(suite, &dependencies, &|path| real(path) != dataset)
+    }
+
+    /// Files for which `counts` is false are taken to be unchanged, unless the suite's code is known to read them.
+    fn reaches(&self, suite: &SuiteConfig, dependencies: &Dependencies, counts: &dyn Fn(&Path) -> bool) -> bool {
         // Git cannot say whether a file that it ignores has changed.
-        let may_have_changed = |path: &PathBuf| self.has_changed(path) || self.base.is_ignored_and_uncommitted(path);
+        let may_have_changed =
+            |path: &PathBuf| (self.has_changed(path) && counts(path)) || self.base.is_ignored_and_uncommitted(path);
         let is_replayed = self.options.replies == ReplySource::Replay;
+        let may_be_read_by_an_app = |path: &Path| !self.written.covers(path) && counts(path);
+        let has_any_for_an_app = || self.base.changes.iter().any(|change| may_be_read_by_an_app(&change.path));
         dependencies.named.iter().any(may_have_changed)
             || dependencies.imported.iter().any(|path| self.has_changed(path))
             || (is_replayed && self.has_changed(&real(&self.project.recordings(suite))))
             || dependencies.globs().iter().any(|glob| self.has_changed_match(glob))
             || (dependencies.may_read_any_file() && self.has_unclaimed)
-            || (dependencies.may_read_any_file() && suite.app.is_some() && self.has_any_but_outputs)
-            || found
-                .take(self.project.dataset(suite).attached_files())
-                .is_none_or(|paths| paths.iter().any(|path| self.has_changed(&real(path))))
+            || (dependencies.may_read_any_file() && suite.app.is_some() && has_any_for_an_app())
     }
 
     fn has_changed_match(&self, glob: &DeclaredGlob) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{GateOptions, SuiteGate};
 use crate::project::Project;
-use crate::review::{Explanation, Review, SuiteReview};
+use crate::review::{Decision, Explanation, Review, SuiteReview};
 use crate::run::Control;
 
 /// A command's suites, checked and ready. Nothing has been paid for yet.
@@ -24,7 +24,8 @@ impl Gate {
     ) -> Review {
         let mut review = self.review;
         for suite in self.suites {
-            if review.exit_of_suites().stops_later_suites(options.run.is_budget_spent()) {
+            let has_failed_fast = options.fail_fast && review.suites.iter().any(has_failed);
+            if has_failed_fast || review.exit_of_suites().stops_later_suites(options.run.is_budget_spent()) {
                 review.left_out.not_reached.push(suite.candidate.suite_id().to_owned());
                 continue;
             }
@@ -36,4 +37,8 @@ impl Gate {
         }
         review
     }
+}
+
+fn has_failed(suite: &SuiteReview) -> bool {
+    suite.verdict().decision() == Some(Decision::Fail)
 }

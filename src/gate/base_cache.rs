@@ -1,21 +1,19 @@
-//! Keeps a base's first pass, so that later gates on the same base need not pay for it again.
+//! Keeps a base's whole first pass, with the scores and conversations that the history lacks, for later gates on it.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use crate::config::SuiteConfig;
 use crate::dataset::Selection;
 use crate::error::Problem;
 use crate::git::{Base, well_known_lockfiles};
+use crate::history::{KEPT_FOR, SetupKey, Surroundings};
 use crate::model::store::Replies;
 use crate::project::Project;
 use crate::report::Report;
 use crate::run::{Finished, Plan};
-use crate::setup::Setup;
 use crate::{files, json};
 
 const FOLDER: &str = "base";
-const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// The place of one pass. Its name is a hash of all that the pass depends on.
 pub(super) struct BaseCache {
@@ -26,9 +24,9 @@ impl BaseCache {
     /// There is none for a recorded or replayed gate, which has to ask the same questions every time.
     pub(super) fn of(
         plan: &Plan,
+        key: Option<SetupKey>,
         today: &Project,
         base_project: &Project,
-        base: &Base,
     ) -> Result<Option<Self>, Problem> {
         if !matches!(plan.sampler.model().replies, Replies::Live(_)) {
             return Ok(None);
@@ -37,23 +35,11 @@ impl BaseCache {
         if plan.setup.measures.preferences().next().is_some() {
             return Ok(None);
         }
-        // Nothing tells when a deployment has been replaced.
-        if plan.suite.config.app.as_ref().is_some_and(|app| app.is_deployment()) {
-            return Ok(None);
-        }
-        let Ok(endpoint) = base_project.endpoint(plan.target()) else { return Ok(None) };
-        // Another commit with the same setup can use the same pass, unless code may have read its other files.
-        let setup = Setup { git_commit: None, ..plan.setup.clone() };
-        let code = setup
-            .dependencies
-            .runs_code
-            .then(|| (base.tree.to_string(), borrowed_from(today, base, &plan.suite.config), &today.config.base_setup));
+        let (Some(key), Ok(endpoint)) = (key, base_project.endpoint(plan.target())) else { return Ok(None) };
         let parts = serde_json::json!({
-            "release": env!("CARGO_PKG_VERSION"),
-            "setup": setup,
+            "setup": key,
             "address": endpoint.base_url.as_str(),
             "price": plan.target().price(),
-            "code": code,
             "dataset": plan.suite.dataset.fingerprint(&Selection::default())?,
             "selected": plan.suite.selected,
             "masked": today.config.privacy.redacts(),
@@ -68,7 +54,7 @@ impl BaseCache {
         // A pass that cannot be read is simply drawn again.
         let report = Report::open(&self.path).ok()?;
         let age = jiff::Timestamp::now().duration_since(report.head.ended_at.parse().ok()?);
-        (age.unsigned_abs() < KEPT_FOR && !report.head.partial).then_some(report)
+        (age.abs() < KEPT_FOR && !report.head.partial).then_some(report)
     }
 
     pub(super) fn write(&self, pass: &Finished, project: &Project) -> Result<(), Problem> {
@@ -78,8 +64,24 @@ impl BaseCache {
 
     pub(super) fn remove_expired(project: &Project) {
         // A day's margin keeps a pass from vanishing under a gate that is still reading it.
-        files::remove_older_than(&project.state_folder(FOLDER), 2 * KEPT_FOR);
+        files::remove_older_than(&project.state_folder(FOLDER), 2 * KEPT_FOR.unsigned_abs());
     }
+}
+
+/// What tells that two bases are the very same.
+pub(super) fn key_of(plan: &Plan, today: &Project, base: &Base) -> Option<SetupKey> {
+    // Nothing tells when a deployment has been replaced.
+    if plan.suite.config.app.as_ref().is_some_and(|app| app.is_deployment()) {
+        return None;
+    }
+    // Another commit with the same setup is the same base, unless code may have read its other files.
+    let mut surroundings = Surroundings::Nothing;
+    if plan.setup.dependencies.runs_code {
+        let borrowed = borrowed_from(today, base, &plan.suite.config);
+        let copy = serde_json::json!([base.tree.to_string(), borrowed, today.config.base_setup]);
+        surroundings = Surroundings::BaseCopy(json::digest(&copy.to_string()));
+    }
+    Some(SetupKey::new(&plan.setup, &surroundings))
 }
 
 /// A hash of what a base's code borrows from today: variables, and installed dependencies.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::base_cache::BaseCache;
+use super::base_cache::{self, BaseCache};
 use super::first_pass::BaselineSelection;
 use super::suite_gate::{Baseline, GitBaseline};
 use crate::config::SuiteConfig;
@@ -74,7 +74,8 @@ impl<'a> BaseSides<'a> {
         if plan.suite.selected.is_empty() {
             return Baseline::Missing;
         }
-        let cache = match BaseCache::of(&plan, self.today, base_project, self.base) {
+        let history_key = base_cache::key_of(&plan, self.today, self.base);
+        let cache = match BaseCache::of(&plan, history_key, self.today, base_project) {
             Ok(cache) => cache,
             Err(problem) => return self.unusable(candidate, &[problem]),
         };
@@ -83,6 +84,7 @@ impl<'a> BaseSides<'a> {
         Baseline::Git(Box::new(GitBaseline {
             plan,
             cache,
+            history_key,
             commit: self.base.commit.to_string(),
             shares_model,
             changed_lockfile: self.changed_lockfile(candidate),

@@ -1,127 +1,63 @@
-//! Gets each side's first samples, and pairs them by case.
+//! Gets the candidate's first samples, and pairs them with the baseline's by case.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::path::Path;
-use std::sync::Arc;
 
-use super::base_cache::BaseCache;
+use super::base_pass::{self, BaselinePass};
 use super::procedure::needs_a_second_look;
 use super::runs::{GateRuns, Lane};
-use super::suite_gate::{Baseline, GitBaseline};
-use super::{SuiteGate, borrowed, moved_cases};
+use super::suite_gate::Baseline;
+use super::waves::Wave;
+use super::{SuiteGate, moved_cases};
 use crate::config::Rule;
 use crate::dataset::{CaseKey, Dataset, Selection};
-use crate::error::{Error, ErrorKind, Problem, Result};
-use crate::project::Project;
-use crate::report::{Brief, EditedInput, Observed, PairedCase, Report, pair};
+use crate::error::{ErrorKind, Problem, Result};
+use crate::report::{Brief, EditedInput, Observed, PairedCase, pair};
 use crate::review::Provenance;
-use crate::run::Plan;
+use crate::run::{Plan, SuiteRun};
 
-/// The baseline's first samples.
-pub(super) struct BaselinePass {
-    /// Where it was drawn just now, only its head and briefs can be read: the samples are in its run.
-    pub(super) report: Arc<Report>,
-    pub(super) provenance: Provenance,
+pub(super) fn start_candidate<'a>(gate: &SuiteGate, runs: &'a mut GateRuns) -> Result<&'a mut SuiteRun> {
+    let given = gate.candidate_report.as_ref();
+    let first_pass_samples = given.and_then(|report| report.head.repeat).unwrap_or(gate.candidate.repeat);
+    let run = runs.start(Lane::Candidate, gate.candidate.clone(), first_pass_samples)?;
+    if let Some(remembering) = run.remembering.as_ref().filter(|_| given.is_none()) {
+        run.first_in_line = remembering.history.fragile_cases();
+    }
+    if gate.unedited_cases.is_some() {
+        run.mark_as_filtered();
+        // The one case that is new may be one that the provider turns down.
+        run.trust_requests();
+    }
+    Ok(run)
 }
 
-/// Draws or opens the baseline's first samples, and starts the run that can draw more. A new suite has none.
-pub(super) async fn of_baseline(
-    gate: &SuiteGate,
-    project: &Project,
-    runs: &mut GateRuns<'_>,
-) -> Result<Option<BaselinePass>> {
-    match &gate.baseline {
-        Baseline::Missing => Ok(None),
-        Baseline::Unusable { cause, changed_lockfile } => {
-            Err(unusable_base(&gate.baseline_name, cause, changed_lockfile.as_deref()))
-        }
-        Baseline::Git(base) => of_git_base(gate, base, project, runs).await.map(Some),
-        Baseline::Stored(stored) => {
-            if let Ok(plan) = &stored.plan {
-                runs.start(Lane::Baseline, plan.clone(), 1)?;
-            }
-            Ok(Some(BaselinePass { report: Arc::clone(&stored.report), provenance: Provenance::Stored }))
-        }
-    }
-}
-
-async fn of_git_base(
-    gate: &SuiteGate,
-    base: &GitBaseline,
-    project: &Project,
-    runs: &mut GateRuns<'_>,
-) -> Result<BaselinePass> {
-    let name = &gate.baseline_name;
-    let run = runs.start(Lane::Baseline, base.plan.clone(), 1)?;
-    let at_its_commit = |mut report: Report, provenance| {
-        report.head.git_commit = Some(base.commit.clone());
-        BaselinePass { report: report.into(), provenance }
-    };
-    if let Some(report) = base.cache.as_ref().and_then(BaseCache::open) {
-        return Ok(at_its_commit(report, Provenance::Cached));
-    }
-    if let Err(error) = run.first_pass().await {
-        // A refused key or a missing recording would stop the candidate too, and is no fault of the base.
-        let would_stop_the_candidate = base.shares_model || base.plan.sampler.model().is_replayed();
-        if error.kind() == ErrorKind::CouldNotRun && !would_stop_the_candidate {
-            return Err(unusable_base(name, &error.first_problem().headline(), None));
-        }
-        return Err(error);
-    }
-    borrowed::check_ran_its_own_code(base, name)?;
-    let pass = run.so_far();
-    let lockfile = base.changed_lockfile.as_deref();
-    if run.has_dead_tools() {
-        return Err(unusable_base(name, "every call of its tools fails", lockfile));
-    }
-    // An answer that fails a check still has scores that could fall.
-    let summary = &pass.report.head.summary;
-    if summary.pass == 0 && (summary.fail == 0 || gate.measure_tests().is_empty()) {
-        return Err(unusable_base(name, "no case passes on it, so none could get worse", lockfile));
-    }
-    if let Some(cache) = &base.cache {
-        cache.write(&pass, project)?;
-    }
-    Ok(at_its_commit(pass.report, Provenance::Fresh))
-}
-
-fn unusable_base(name: &str, cause: &str, changed_lockfile: Option<&Path>) -> Error {
-    let hint = match changed_lockfile {
-        Some(lockfile) => format!(
-            "it borrows today's dependencies, and `{}` has changed; {}",
-            lockfile.display(),
-            borrowed::SET_THE_BASE_UP
-        ),
-        None => "judge this change with `promptmgr run`, or compare with a file through `--baseline`".to_owned(),
-    };
-    Error::new(ErrorKind::Inconclusive, Problem::new(format!("`{name}` cannot serve as the base: {cause}")).hint(hint))
-}
-
-/// Draws or opens the candidate's first samples, and pairs them with the baseline's.
-pub(super) async fn of_candidate(
+/// Draws or opens the candidate's first samples of a wave's cases, and pairs them with the baseline's.
+pub(super) async fn of_wave(
+    wave: &Wave,
     gate: &SuiteGate,
     baseline: Option<&BaselinePass>,
     runs: &mut GateRuns<'_>,
 ) -> Result<Vec<PairedCase>> {
-    let given = gate.candidate_report.as_ref();
-    let first_pass_samples = given.and_then(|report| report.head.repeat).unwrap_or(gate.candidate.repeat);
-    let run = runs.start(Lane::Candidate, gate.candidate.clone(), first_pass_samples)?;
-    let candidate_briefs = match given {
-        Some(report) => Cow::Borrowed(report.briefs.as_slice()),
-        None => {
-            run.first_pass().await?;
-            Cow::Owned(run.briefs())
+    let mut candidate_briefs = Cow::default();
+    if let Some(report) = &gate.candidate_report {
+        candidate_briefs = Cow::Borrowed(report.briefs.as_slice());
+    } else if let Some(run) = runs.run_in_mut(Lane::Candidate) {
+        run.part_of_first_pass(&|key| wave.has(key)).await?;
+        if wave.is_last {
+            run.end_first_pass();
         }
-    };
+        candidate_briefs = wave.briefs_among(run.briefs().into());
+    }
+    let baseline_briefs = wave.briefs_among(briefs_that_take_part(baseline, &gate.candidate)?);
     let edited_input = match gate.rule {
         Rule::Strict => EditedInput::SameCase,
         Rule::Confirm | Rule::Net => EditedInput::RemovedAndAdded,
     };
-    let mut cases = pair(&briefs_that_take_part(baseline, &gate.candidate)?, &candidate_briefs, edited_input);
-    if let Baseline::Git(base) = &gate.baseline {
+    let mut cases = pair(&baseline_briefs, &candidate_briefs, edited_input);
+    if let (Baseline::Git(base), Some(pass)) = (&gate.baseline, baseline) {
         run_removed_cases(&mut cases, &gate.candidate, &base.plan, runs).await?;
         moved_cases::mark(&mut cases, &gate.candidate, base)?;
+        base_pass::recall(&mut cases, base, pass, runs);
     }
     if baseline.is_some_and(|pass| pass.provenance == Provenance::Cached) {
         runs.trust_requests_of(Lane::Baseline);
@@ -182,14 +118,16 @@ fn prepare_second_looks(
     baseline: &Plan,
     runs: &mut GateRuns<'_>,
 ) -> Result<()> {
+    // The base's first sample, which is still to come, may end in an error.
+    let may_need_one = |case: &&PairedCase| needs_a_second_look(case) || (case.is_base_unasked() && case.fails_now());
     let (with_new_inputs, with_old_inputs): (Vec<&PairedCase>, Vec<&PairedCase>) =
-        cases.iter().filter(|case| needs_a_second_look(case)).partition(|case| case.has_new_input());
+        cases.iter().filter(may_need_one).partition(|case| case.has_new_input());
     if !with_new_inputs.is_empty() {
         let keys = with_new_inputs.iter().map(|case| case.key).collect();
         let plan = baseline.on_cases_of(candidate, keys, "new-input")?.in_own_lane("new-input");
         runs.start(Lane::BaselineOnNewInputs, plan, 0)?.trust_requests();
     }
-    if !with_old_inputs.is_empty() {
+    if !with_old_inputs.is_empty() && runs.run_in(Lane::BaselineAgain).is_none() {
         runs.start(Lane::BaselineAgain, baseline.in_own_lane("after-error"), 0)?.trust_requests();
     }
     Ok(())

@@ -4,15 +4,17 @@
 //!
 //! 1. [`prepare`] selects the suites that the change can affect, checks everything before the first paid call, and
 //!    gives a [`SuiteGate`] for each.
-//! 2. `first_pass` gets each side's first samples, and pairs them by case.
-//! 3. `procedure` draws more samples of what looks worse, until it is confirmed or cleared.
+//! 2. `base_pass` and `first_pass` get each side's first samples, and pair them by case. Most gates leave the base's open.
+//! 3. `procedure` asks the base about what fails, and draws more samples of what looks worse, until it is confirmed or cleared.
 //! 4. `review` decides on the results. `pipeline` takes one suite through these stages, and [`Gate`] all of them.
 
 mod affected;
 mod all_suites;
 mod base_cache;
+mod base_pass;
 mod base_side;
 mod borrowed;
+mod edited_cases;
 mod first_pass;
 mod last;
 mod library;
@@ -28,11 +30,12 @@ mod save;
 mod silent_app;
 mod stored;
 mod suite_gate;
+mod waves;
 
 pub(crate) use all_suites::Gate;
 pub(crate) use last::LastGate;
 pub use library::{Judgement, gate_suite};
-pub(crate) use options::{Against, GateOptions};
+pub(crate) use options::{Against, BasePass, GateOptions};
 pub(crate) use prepare::prepare;
 pub(crate) use save::{SAVED_SAMPLES, Saved, check_replaceable, save};
 pub(crate) use stored::open_candidate;

@@ -1,7 +1,7 @@
 //! Says what limited a gate's procedure, so that a reader knows how far to trust its verdict.
 
 use super::SuiteGate;
-use super::first_pass::BaselinePass;
+use super::base_pass::BaselinePass;
 use super::procedure::MeasureTerms;
 use super::runs::{GateRuns, Lane};
 use super::suite_gate::Baseline;
@@ -26,7 +26,8 @@ pub(super) fn on_limits(
     if provenance != Provenance::Stored {
         notes.extend(on_errors_of_the_base(gate, cases, runs));
     }
-    if cases.iter().all(|case| case.baseline_rate().passed == 0) && gate.measure_tests().is_empty() {
+    let passes_nothing = cases.iter().all(|case| case.baseline_rate().passed == 0);
+    if provenance == Provenance::Stored && passes_nothing && gate.measure_tests().is_empty() {
         notes.push(
             Problem::new("no case passes on the baseline, so none could get worse").hint("save it again once some do"),
         );

@@ -15,6 +15,9 @@ pub(crate) struct GateOptions {
     pub(crate) candidate: Option<PathBuf>,
     /// Without one, each suite has its own.
     pub(crate) rule: Option<Rule>,
+    /// Without one, the base's pass is whole only where the model changed.
+    pub(crate) base_pass: Option<BasePass>,
+    pub(crate) fail_fast: bool,
     /// The budget for false alarms, of all suites together.
     pub(crate) alpha: f64,
     pub(crate) policy: Policy,
@@ -34,6 +37,8 @@ impl GateOptions {
             against,
             candidate: None,
             rule: None,
+            base_pass: Some(BasePass::Full),
+            fail_fast: false,
             alpha: DEFAULT_ALPHA,
             policy: Policy::default(),
             all: true,
@@ -41,6 +46,16 @@ impl GateOptions {
             depth: Depth::default(),
         }
     }
+}
+
+/// Which cases the base is asked about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub(crate) enum BasePass {
+    /// Those that the verdict needs
+    Needed,
+    /// All, which also gives the change in pass rate and the improvements
+    Full,
 }
 
 #[derive(Clone)]

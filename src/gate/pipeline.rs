@@ -2,24 +2,27 @@
 
 use std::time::Instant;
 
-use super::first_pass::{self, BaselinePass};
-use super::procedure::{self, MeasureTerms, Settlement, Terms};
+use super::base_pass::{self, BaselinePass};
+use super::procedure::{MeasureTerms, Procedure, Settlement, Terms};
 use super::runs::{FinishedRuns, GateRuns, Lane};
 use super::suite_gate::Baseline;
-use super::{GateOptions, SuiteGate, borrowed, notes, silent_app};
+use super::waves::{self, Wave};
+use super::{GateOptions, SuiteGate, borrowed, first_pass, notes, silent_app};
 use crate::config::Rule;
 use crate::error::{Problem, Result};
 use crate::project::Project;
-use crate::report::{Cases, Outcome, PairedCase, Spent, Standing};
+use crate::report::{Cases, Head, Outcome, PairedCase, Spent, Standing};
 use crate::review::{
-    BaselineOrigin, Circumstances, HeldAgainst, Provenance, SampleStores, SuiteFiles, SuiteResults, SuiteReview,
+    BaselineOrigin, Circumstances, HeldAgainst, LeftOutCases, Provenance, SampleStores, SuiteFiles, SuiteResults,
+    SuiteReview,
 };
-use crate::run::Control;
+use crate::run::{Control, SuiteRun};
 
 /// The cases, once each has its standing.
 #[derive(Default)]
 struct Settled {
     cases: Vec<PairedCase>,
+    left_out: Option<LeftOutCases>,
     settlement: Settlement,
     notes: Vec<Problem>,
 }
@@ -29,19 +32,20 @@ impl SuiteGate {
     pub(crate) async fn run(&self, project: &Project, options: &GateOptions, control: &Control) -> SuiteReview {
         let began = Instant::now();
         let mut runs = GateRuns::new(project, control, self.candidate.suite_id());
-        let (baseline, settled) = match first_pass::of_baseline(self, project, &mut runs).await {
+        let (baseline, settled) = match base_pass::of_baseline(self, project, &mut runs).await {
             Ok(baseline) => {
-                let settled = self.settle_cases(baseline.as_ref(), &mut runs).await;
+                let settled = self.settle_cases(baseline.as_ref(), options.fail_fast, &mut runs).await;
                 (baseline, settled)
             }
             Err(error) => (None, Err(error)),
         };
         let finished = runs.finish(settled.as_ref().err().cloned()).await;
-        let Settled { cases, settlement, notes } = settled.unwrap_or_default();
+        let Settled { cases, left_out, settlement, notes } = settled.unwrap_or_default();
         let Settlement { broad, measures, is_baseline_remeasured, net } = settlement;
 
         let results = SuiteResults {
             cases,
+            left_out,
             broad: broad.filter(|_| baseline.is_some()),
             measures,
             is_baseline_remeasured,
@@ -58,10 +62,9 @@ impl SuiteGate {
                 Err(doubt) => circumstances.stopped = Some(doubt),
             }
         }
-        if let (Baseline::Git(_), Some(pass), None) = (&self.baseline, &baseline, &circumstances.stopped) {
+        if let (Baseline::Git(_), Some(base), None) = (&self.baseline, results.baseline(), &circumstances.stopped) {
             let suite = &self.candidate.suite.config;
-            circumstances.stopped =
-                silent_app::doubt(suite, &self.baseline_name, &pass.report.head, &results.candidate);
+            circumstances.stopped = silent_app::doubt(suite, &self.baseline_name, base, &results.candidate);
         }
         circumstances.spent.duration_ms = began.elapsed().as_millis() as u64;
         let stores = self.sample_stores(baseline.as_ref(), &finished);
@@ -69,23 +72,63 @@ impl SuiteGate {
     }
 
     /// The candidate's first pass, and then the samples that confirm or clear what looks worse.
-    async fn settle_cases(&self, baseline: Option<&BaselinePass>, runs: &mut GateRuns<'_>) -> Result<Settled> {
-        let mut cases = first_pass::of_candidate(self, baseline, runs).await?;
+    async fn settle_cases(
+        &self,
+        baseline: Option<&BaselinePass>,
+        fail_fast: bool,
+        runs: &mut GateRuns<'_>,
+    ) -> Result<Settled> {
+        let fragile = &first_pass::start_candidate(self, runs)?.first_in_line;
+        let waves = if fail_fast { waves::split(self, baseline, fragile)? } else { vec![Wave::of_every_case()] };
+        let mut procedure = Procedure::in_waves(waves.len());
+        let mut cases = Vec::new();
+        let mut left_out = self.unedited_cases.map(LeftOutCases::Unedited);
+        for wave in &waves {
+            let of_wave = first_pass::of_wave(wave, self, baseline, runs).await?;
+            // Moving the first wave spares a large suite a copy of all its cases.
+            if cases.is_empty() {
+                cases = of_wave;
+            } else {
+                cases.extend(of_wave);
+            }
+            let terms = self.terms(baseline, &cases, runs);
+            if !wave.is_last && procedure.examine_wave(&mut cases, &terms, runs).await? {
+                let tested = cases.iter().filter(|case| !case.is_removed).count();
+                left_out = Some(LeftOutCases::AfterARegression(self.candidate.suite.selected.len() - tested));
+                break;
+            }
+        }
         self.check_cost_is_known(&cases)?;
-        let provenance = baseline.map(|baseline| baseline.provenance);
-        let terms = Terms {
-            rule: self.rule,
-            must_hold: self.candidate.suite.config.gate.must_hold.clone(),
-            provenance: provenance.unwrap_or(Provenance::Fresh),
-            alpha: self.alpha,
-            measures: self.measure_terms(baseline, &cases),
-        };
-        let settlement = procedure::settle(&mut cases, &terms, runs).await?;
+        let terms = self.terms(baseline, &cases, runs);
+        let settlement = procedure.finish(&mut cases, &terms, runs).await?;
+        if let (Baseline::Git(base), Some(pass)) = (&self.baseline, baseline)
+            && pass.is_asked_as_needed
+            && left_out.is_none()
+        {
+            base_pass::check_can_excuse(&mut cases, base, &self.baseline_name, runs).await?;
+        }
         let mut notes = notes::on_missing_measures(self, baseline, &terms.measures);
         if self.rule != Rule::Strict {
-            notes.extend(notes::on_limits(self, provenance, &cases, runs));
+            notes.extend(notes::on_limits(self, baseline.map(|pass| pass.provenance), &cases, runs));
         }
-        Ok(Settled { cases, settlement, notes })
+        Ok(Settled { cases, left_out, settlement, notes })
+    }
+
+    fn terms(&self, baseline: Option<&BaselinePass>, cases: &[PairedCase], runs: &GateRuns) -> Terms {
+        let suite = &self.candidate.suite.config;
+        let made_no_call = runs.run_in(Lane::Candidate).is_some_and(SuiteRun::has_made_no_call);
+        Terms {
+            edition: self.edition(),
+            rule: self.rule,
+            must_hold: suite.gate.must_hold.clone(),
+            provenance: baseline.map_or(Provenance::Fresh, |pass| pass.provenance),
+            alpha: self.alpha,
+            measures: self.measure_terms(baseline, cases),
+            runs_code: self.candidate.setup.dependencies.runs_code,
+            may_have_gone_silent: silent_app::is_silent(suite, made_no_call),
+            compares_scores: runs.run_in(Lane::Candidate).is_some_and(SuiteRun::has_scores),
+            has_same_subject: self.unedited_cases.is_some(),
+        }
     }
 
     fn measure_terms(&self, baseline: Option<&BaselinePass>, cases: &[PairedCase]) -> MeasureTerms {
@@ -132,16 +175,22 @@ impl SuiteGate {
             Some(report) => report.head.clone(),
             None => self.candidate.head(project),
         };
-        let origin =
-            |pass: &BaselinePass| BaselineOrigin { head: pass.report.head.clone(), provenance: pass.provenance };
+        let origin = |pass: &BaselinePass| {
+            let mut head = pass.report.head.clone();
+            if let Some(run) = finished.in_lane(Lane::Baseline).filter(|_| pass.is_asked_as_needed) {
+                head = Head { git_commit: head.git_commit, ..run.report.head.clone() };
+            }
+            BaselineOrigin { head, provenance: pass.provenance }
+        };
         let against =
             HeldAgainst::Gate { name: self.baseline_name.clone(), baseline: baseline.map(origin).map(Box::new) };
         SuiteResults::new(candidate, against)
     }
 
     fn circumstances(&self, results: &SuiteResults, finished: &FinishedRuns, project: &Project) -> Circumstances {
+        let untested = nothing_was_tested(&results.cases).filter(|_| results.left_out.is_none());
         let mut circumstances = Circumstances {
-            stopped: finished.stopped.clone().or_else(|| nothing_was_tested(&results.cases).map(Into::into)),
+            stopped: finished.stopped.clone().or(untested.map(Into::into)),
             files: SuiteFiles::of(&results.candidate, Some(project)),
             ..Circumstances::default()
         };

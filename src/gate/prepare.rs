@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::affected::ChangedFiles;
 use super::base_cache::BaseCache;
 use super::base_side::BaseSides;
+use super::procedure::Edition;
 use super::stored::{open_baseline, open_candidate};
 use super::suite_gate::{Baseline, StoredBaseline};
-use super::{Against, Gate, GateOptions, SuiteGate, lost_tags};
+use super::{Against, BasePass, Gate, GateOptions, SuiteGate, edited_cases, lost_tags};
 use crate::config::SuiteConfig;
 use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, Problem};
@@ -79,8 +80,16 @@ impl<'a> Preparation<'a> {
             }
             let baseline_name = "baseline".to_owned();
             let rule = self.options.rule.or(candidate.suite.config.gate.rule).unwrap_or_default();
-            let baseline = Baseline::Missing;
-            gates.push(SuiteGate { candidate, candidate_report, baseline, baseline_name, alpha, rule });
+            gates.push(SuiteGate {
+                candidate,
+                candidate_report,
+                baseline: Baseline::Missing,
+                baseline_name,
+                alpha,
+                rule,
+                base_pass: self.options.base_pass,
+                unedited_cases: None,
+            });
         }
         gates
     }
@@ -192,7 +201,25 @@ impl<'a> Preparation<'a> {
         if !options.run.is_dry {
             BaseCache::remove_expired(project);
         }
+        let is_about_every_case = runs_every_suite
+            || options.base_pass == Some(BasePass::Full)
+            || options.policy.fail_under.is_some()
+            || options.candidate.is_some();
+        if !is_about_every_case {
+            gates.retain_mut(|gate| self.has_cases_to_run(gate, &changed));
+        }
         gates
+    }
+
+    fn has_cases_to_run(&mut self, gate: &mut SuiteGate, changed: &ChangedFiles) -> bool {
+        if gate.edition() == Edition::First || !changed.affects_only_the_cases(&gate.candidate.suite.config) {
+            return true;
+        }
+        let has_cases = self.found.take(edited_cases::leave_the_others_out(gate)).unwrap_or(true);
+        if !has_cases {
+            self.review.left_out.unaffected.push(gate.candidate.suite_id().to_owned());
+        }
+        has_cases
     }
 }
 

@@ -89,6 +89,14 @@ impl<'a> GateRuns<'a> {
         self.runs.iter().find(|run| run.lane == lane)
     }
 
+    pub(super) fn run_in(&self, lane: Lane) -> Option<&SuiteRun> {
+        self.in_lane(lane).map(|lane_run| &lane_run.run)
+    }
+
+    pub(super) fn run_in_mut(&mut self, lane: Lane) -> Option<&mut SuiteRun> {
+        self.runs.iter_mut().find(|lane_run| lane_run.lane == lane).map(|lane_run| &mut lane_run.run)
+    }
+
     /// Why a lane stopped giving samples to the procedure, if it did.
     pub(super) fn fault_of(&self, lane: Lane) -> Option<&Error> {
         self.in_lane(lane)?.fault.get()
@@ -100,8 +108,8 @@ impl<'a> GateRuns<'a> {
 
     /// For a lane that has had answers before: a request that is turned down fails its case, and does not stop the run.
     pub(super) fn trust_requests_of(&mut self, lane: Lane) {
-        for lane_run in self.runs.iter_mut().filter(|run| run.lane == lane) {
-            lane_run.run.trust_requests();
+        if let Some(run) = self.run_in_mut(lane) {
+            run.trust_requests();
         }
     }
 

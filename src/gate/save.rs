@@ -109,7 +109,7 @@ impl<'a> MeasureNames<'a> {
 }
 
 /// The outcomes after the first, in a fixed order.
-fn later_outcomes(Observed { first, tally }: &Observed) -> Vec<Outcome> {
+fn later_outcomes(Observed { first, tally, .. }: &Observed) -> Vec<Outcome> {
     let counts = [
         (Outcome::Pass, tally.pass),
         (Outcome::Fail, tally.fail),

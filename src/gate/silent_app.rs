@@ -7,10 +7,14 @@ use crate::config::SuiteConfig;
 use crate::error::{Error, ErrorKind, Problem};
 use crate::report::Head;
 
+/// Whether it is an app that made no call, and that may have answered from a cache.
+pub(super) fn is_silent(suite: &SuiteConfig, made_no_call: bool) -> bool {
+    made_no_call && suite.app.as_ref().is_some_and(|app| !app.reuse)
+}
+
 pub(super) fn doubt(suite: &SuiteConfig, base_name: &str, base: &Head, candidate: &Head) -> Option<Error> {
-    let may_keep_answers = suite.app.as_ref().is_some_and(|app| !app.reuse);
-    let has_gone_silent = base.summary.calls > 0 && candidate.summary.calls == 0 && candidate.summary.pass > 0;
-    if !(may_keep_answers && has_gone_silent) {
+    let has_gone_silent = base.summary.calls > 0 && candidate.summary.pass > 0;
+    if !(is_silent(suite, candidate.summary.calls == 0) && has_gone_silent) {
         return None;
     }
     let message = format!(

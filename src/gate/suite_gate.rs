@@ -3,10 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::BasePass;
 use super::base_cache::BaseCache;
+use super::procedure::Edition;
 use crate::config::Rule;
 use crate::error::Problem;
 use crate::git::Checkout;
+use crate::history::SetupKey;
+use crate::model::store::Replies;
 use crate::project::Project;
 use crate::report::{DEFAULT_ALPHA, Report};
 use crate::review::MeasureTest;
@@ -22,6 +26,9 @@ pub(crate) struct SuiteGate {
     /// This suite's share of the budget for false alarms.
     pub(super) alpha: f64,
     pub(super) rule: Rule,
+    pub(super) base_pass: Option<BasePass>,
+    /// Where nothing but cases has changed, how many unedited ones are left out on both sides.
+    pub(super) unedited_cases: Option<usize>,
 }
 
 /// What the candidate is held against.
@@ -46,6 +53,8 @@ pub(super) struct StoredBaseline {
 pub(super) struct GitBaseline {
     pub(super) plan: Plan,
     pub(super) cache: Option<BaseCache>,
+    /// What its samples are remembered under. Missing where nothing tells when it has changed.
+    pub(super) history_key: Option<SetupKey>,
     pub(super) commit: String,
     /// Whether it asks the same model as the candidate does.
     pub(super) shares_model: bool,
@@ -64,7 +73,26 @@ impl SuiteGate {
             baseline_name: "current".to_owned(),
             alpha: DEFAULT_ALPHA,
             rule: Rule::Confirm,
+            base_pass: Some(BasePass::Full),
+            unedited_cases: None,
         }
+    }
+
+    pub(super) fn edition(&self) -> Edition {
+        match &self.candidate.sampler.model().replies {
+            Replies::Replay(recording) if recording.is_of_the_first_edition => Edition::First,
+            _ => Edition::Current,
+        }
+    }
+
+    /// Whether the base has to run every case before the candidate does.
+    pub(super) fn needs_the_whole(&self, base: &GitBaseline) -> bool {
+        let is_wanted = self.base_pass.map_or(!base.shares_model, |chosen| chosen == BasePass::Full);
+        // A label's precision and a decision's reasons are compared in the cases that pass, too.
+        let suite = &self.candidate.suite.config;
+        let compares_answers = suite.classify.is_some() || suite.trace.is_some();
+        let compares_every_case = self.rule != Rule::Confirm || !self.measure_tests().is_empty() || compares_answers;
+        is_wanted || compares_every_case || self.edition() == Edition::First
     }
 
     /// The plan that draws fresh samples of the baseline, or why there is none.
@@ -90,8 +118,11 @@ impl SuiteGate {
         matches!(self.baseline, Baseline::Stored(_))
     }
 
-    /// The tests of its scores, labels and limits.
+    /// The tests of its scores, labels and limits. Where both sides have the same subject, none of them could fall.
     pub(super) fn measure_tests(&self) -> Vec<MeasureTest> {
+        if self.unedited_cases.is_some() {
+            return Vec::new();
+        }
         MeasureTest::all_of(&self.candidate.suite, &self.candidate.setup.measures)
     }
 
@@ -99,6 +130,7 @@ impl SuiteGate {
     pub(crate) fn forecasts(&self, project: &Project) -> Vec<Result<Forecast, Problem>> {
         let today = &self.candidate.setup.measures;
         let baseline = match &self.baseline {
+            Baseline::Git(base) if !self.needs_the_whole(base) => None,
             Baseline::Git(base) if base.cache.as_ref().and_then(BaseCache::open).is_none() => Some(&base.plan),
             Baseline::Stored(stored) => {
                 let before = &stored.report.head.measures;

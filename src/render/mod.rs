@@ -7,6 +7,7 @@ pub(crate) mod comparison;
 pub(crate) mod conversation;
 pub(crate) mod coverage;
 pub(crate) mod findings;
+pub(crate) mod flaky;
 pub(crate) mod forecast;
 pub(crate) mod markup;
 pub(crate) mod offer;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Measures, Observation, Outcome, Status, Tally};
 use crate::check::Label;
-use crate::dataset::CaseKey;
+use crate::dataset::{Case, CaseKey};
 use crate::model::Usage;
 
 /// A case of a report, without its conversations.
@@ -27,6 +27,12 @@ pub(crate) struct Brief {
 pub(crate) struct Content {
     pub(crate) input: CaseKey,
     pub(crate) expected: CaseKey,
+}
+
+impl Content {
+    pub(crate) fn of(case: &Case) -> Self {
+        Self { input: case.input_hash(), expected: case.expected_hash() }
+    }
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
@@ -61,14 +67,21 @@ pub(crate) struct Observed {
     /// Its first sample that is evidence, if any is.
     pub(crate) first: Observation,
     pub(crate) tally: Tally,
+    /// Whether no sample has been asked for yet, as opposed to one that an outage took.
+    pub(crate) is_unasked: bool,
 }
 
 impl Observed {
     pub(crate) fn nothing() -> Self {
-        Self { first: Outcome::NoEvidence.into(), tally: Tally::default() }
+        Self { first: Outcome::NoEvidence.into(), tally: Tally::default(), is_unasked: false }
+    }
+
+    pub(crate) fn unasked() -> Self {
+        Self { is_unasked: true, ..Self::nothing() }
     }
 
     pub(crate) fn add(&mut self, observation: Observation) {
+        self.is_unasked = false;
         self.tally.add(observation.outcome);
         if self.first.outcome == Outcome::NoEvidence {
             self.first = observation;

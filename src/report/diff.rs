@@ -144,6 +144,10 @@ impl Diff {
     pub(crate) fn of(cases: &[PairedCase], baseline_suite_id: &str, candidate_suite_id: &str) -> Self {
         let change = |case: &PairedCase| {
             let mut baseline_status = case.baseline.as_ref().map(|before| before.first.outcome.status());
+            if case.is_base_unasked() {
+                let remembered = if case.remembered.passed > 0 { Status::Pass } else { Status::Fail };
+                baseline_status = (case.remembered.of > 0).then_some(remembered);
+            }
             // A gate may have had to ask the baseline again to see it pass.
             if case.standing.is_regression() && case.baseline_again.pass > 0 {
                 baseline_status = Some(Status::Pass);

@@ -215,6 +215,10 @@ fn label_summaries(confusions: &[Confusion]) -> BTreeMap<String, LabelSummary> {
 }
 
 impl MeasureTotals {
+    pub(crate) fn has_scores(&self) -> bool {
+        !self.scores.is_empty()
+    }
+
     /// Lets `edit` change each text that it holds. Labels that become the same are counted together.
     pub(super) fn edit_texts(&mut self, edit: fn(&mut String)) {
         let Self { scores, confusions, named_checks: _ } = self;

@@ -34,7 +34,7 @@ pub(crate) use merge::merge;
 pub(crate) use observation::{HashedLabel, Measures, Observation};
 pub use outcome::Status;
 pub(crate) use outcome::{Outcome, Tally};
-pub(crate) use pairing::{EditedInput, PairedCase, Standing, first_pairs, pair};
+pub(crate) use pairing::{EditedInput, PairedCase, Standing, first_pairs, is_base_whole, pair};
 pub(crate) use preference::{Preference, PreferenceCounts, Ruling};
 pub use read::Report;
 pub(crate) use read::{Cases, in_folder};

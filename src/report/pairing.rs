@@ -57,6 +57,8 @@ pub(crate) struct PairedCase {
     pub(crate) baseline: Option<Observed>,
     /// What the baseline gave when the gate asked it again.
     pub(crate) baseline_again: Tally,
+    /// What the history has of this very base. It may excuse or explain a failure, and is no evidence of one.
+    pub(crate) remembered: Rate,
     pub(crate) candidate: Option<Observed>,
     pub(crate) standing: Standing,
     /// Today's dataset no longer has it in this form. A gate may run it all the same.
@@ -84,6 +86,7 @@ impl PairedCase {
             former_labels: None,
             baseline,
             baseline_again: Tally::default(),
+            remembered: Rate::default(),
             candidate,
             standing: Standing::Unchanged,
             is_removed: false,
@@ -115,9 +118,21 @@ impl PairedCase {
         self.candidate.as_ref().is_some_and(|now| now.first.passed() == Some(false))
     }
 
+    /// Whether the base has the case, and has not been asked about it in this gate.
+    pub(crate) fn is_base_unasked(&self) -> bool {
+        self.baseline.as_ref().is_some_and(|before| before.is_unasked)
+    }
+
+    /// Whether a sample of the base would make a first pair of it.
+    pub(crate) fn lacks_only_the_base(&self) -> bool {
+        let is_answered = self.candidate.as_ref().is_some_and(|now| now.first.passed().is_some());
+        self.is_base_unasked() && is_answered && !self.is_known_failure()
+    }
+
     /// Whether the baseline has any sample of it.
     pub(crate) fn is_known_to_the_baseline(&self) -> bool {
-        self.baseline.is_some() || self.baseline_again.evidence() > 0
+        let is_in_the_first_pass = self.baseline.is_some() && !self.is_base_unasked();
+        is_in_the_first_pass || self.known_baseline_rate().of > 0
     }
 
     pub(crate) fn is_known_failure(&self) -> bool {
@@ -159,12 +174,18 @@ impl PairedCase {
         // At this point the baseline has later samples only where its first one is missing, stale or an error.
         let passed_before = self.baseline.as_ref().is_some_and(|before| before.first.passed() == Some(true))
             || self.baseline_again.pass > 0;
-        self.fails_now() && passed_before && !self.is_known_failure()
+        let mostly_passed = self.remembered.share() >= 0.5;
+        self.fails_now() && (passed_before || mostly_passed) && !self.is_known_failure()
     }
 
     pub(crate) fn baseline_rate(&self) -> Rate {
         let at_first = self.baseline.as_ref().map(|observed| observed.tally.rate()).unwrap_or_default();
         at_first + self.baseline_again.rate()
+    }
+
+    /// The same, with what is remembered of it.
+    pub(crate) fn known_baseline_rate(&self) -> Rate {
+        self.baseline_rate() + self.remembered
     }
 
     pub(crate) fn candidate_rate(&self) -> Rate {
@@ -176,7 +197,7 @@ impl PairedCase {
         if self.candidate.is_none() {
             return if self.is_removed { Standing::Removed } else { Standing::NotRun };
         }
-        let before = self.baseline_rate();
+        let before = self.known_baseline_rate();
         let now = self.candidate_rate();
         let first_before = self.baseline.as_ref().map(|observed| observed.first.outcome);
         if self.is_known_failure() {
@@ -187,7 +208,7 @@ impl PairedCase {
             Standing::Undecided
         } else if matches!(first_before, None | Some(Outcome::Unreviewed)) {
             Standing::Added
-        } else if before.of == 0 {
+        } else if before.of == 0 && (self.fails_now() || !self.is_base_unasked()) {
             Standing::Undecided
         } else if self.is_removed {
             Standing::Removed
@@ -241,7 +262,8 @@ pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: Edited
         let contents = before.content.zip(now.content);
         case.has_edited_input = contents.is_some_and(|(before, now)| before.input != now.input);
         // Dropping its `expected` ends a case's testing just as deleting it does.
-        let was_tested = matches!(before.observed.first.outcome, Outcome::Pass | Outcome::Fail);
+        let was_tested =
+            before.observed.is_unasked || matches!(before.observed.first.outcome, Outcome::Pass | Outcome::Fail);
         let is_no_longer_tested = was_tested && case.is_unreviewed();
         if is_no_longer_tested || (case.has_edited_input && edited_input == EditedInput::RemovedAndAdded) {
             // It gets today's labels, so that `knownFailure` on the edited case covers its old form too.
@@ -272,4 +294,9 @@ pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: Edited
 /// The first samples of these cases, without known failures.
 pub(crate) fn first_pairs<'a>(cases: impl IntoIterator<Item = &'a PairedCase>) -> Paired {
     cases.into_iter().filter_map(PairedCase::first_pair).collect()
+}
+
+/// Whether the baseline has been asked about every case that can be compared.
+pub(crate) fn is_base_whole(cases: &[PairedCase]) -> bool {
+    !cases.iter().any(PairedCase::lacks_only_the_base)
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::report::{PairedCase, first_pairs};
+use crate::report::{PairedCase, first_pairs, is_base_whole};
 use crate::stats::Paired;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -23,39 +23,24 @@ pub(crate) struct BroadTest {
     pub(crate) shift: SuiteShift,
     /// The pairs that decided it.
     pub(crate) tested: Paired,
+    /// At most how often chance alone would look this bad.
+    pub(crate) p_value: f64,
     /// The smallest fall in pass rate that would have been caught four times in five.
     pub(crate) visible_drop: Option<f64>,
 }
 
 impl BroadTest {
-    /// A p-value up to this is worth more samples.
-    pub(crate) const WORTH_A_LOOK: f64 = 0.15;
-    /// A second look draws at least this many pairs.
-    const MORE_PAIRS: u32 = 100;
-
-    /// The p-value at which the test blocks, which is its share of the budget for false alarms.
+    /// The p-value at which a sign test finds a fall, which is its share of the budget for false alarms.
     pub(crate) fn level(alpha: f64) -> f64 {
         alpha / 4.0
     }
 
-    /// How many more times each case runs in a second look.
-    pub(crate) fn passes_of_a_second_round(first: Paired) -> u32 {
-        Self::MORE_PAIRS.div_ceil(first.pairs.max(1))
-    }
-
-    /// What the first samples say. `can_look_again` is whether a doubt would have led to more.
-    pub(crate) fn of_first_pass(cases: &[PairedCase], alpha: f64, can_look_again: bool) -> Self {
-        let tested = first_pairs(cases);
-        let level = Self::level(alpha);
-        let visible_drop = if can_look_again {
-            // A fall has to be large enough both to raise a doubt and to be confirmed.
-            let raises_a_doubt = tested.visible_drop(1, Self::WORTH_A_LOOK);
-            let is_confirmed = tested.visible_drop(1 + Self::passes_of_a_second_round(tested), level);
-            raises_a_doubt.zip(is_confirmed).map(|(one, other)| one.max(other))
-        } else {
-            tested.visible_drop(1, level)
-        };
-        let shift = if tested.p_value() <= level { SuiteShift::Fell } else { SuiteShift::None };
-        Self { shift, tested, visible_drop }
+    /// What the first samples say by themselves. A base that was asked only about failures can never look worse than
+    /// the candidate, so unless it is whole they say nothing.
+    pub(crate) fn of_first_pass(cases: &[PairedCase], alpha: f64) -> Self {
+        let tested = if is_base_whole(cases) { first_pairs(cases) } else { Paired::default() };
+        let is_a_fall = |pairs: Paired| pairs.p_value() <= Self::level(alpha);
+        let shift = if is_a_fall(tested) { SuiteShift::Fell } else { SuiteShift::None };
+        Self { shift, tested, p_value: tested.p_value(), visible_drop: tested.visible_drop(1, is_a_fall) }
     }
 }

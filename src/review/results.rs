@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{BroadTest, MeasureResult, ScoreChange};
 use crate::dataset::CaseKey;
-use crate::report::{Head, PairedCase, Standing};
+use crate::report::{Head, PairedCase, Standing, is_base_whole};
 use crate::stats::Paired;
 use crate::trace::Shift;
 
@@ -13,6 +13,7 @@ pub(crate) struct SuiteResults {
     pub(crate) against: HeldAgainst,
     /// Empty where the work was stopped, or where no view needs them.
     pub(crate) cases: Vec<PairedCase>,
+    pub(crate) left_out: Option<LeftOutCases>,
     pub(crate) broad: Option<BroadTest>,
     /// What a gate's tests of scores, labels and limits came to.
     pub(crate) measures: Vec<MeasureResult>,
@@ -25,6 +26,15 @@ pub(crate) struct SuiteResults {
     pub(crate) net: Option<NetRule>,
     /// The cases whose decision stayed while its reasons changed.
     pub(crate) reason_shifts: HashMap<CaseKey, Shift>,
+}
+
+/// How many of the selected cases a gate did not run, and why.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum LeftOutCases {
+    /// Nothing but other cases has changed.
+    Unedited(usize),
+    /// `--fail-fast` stopped before them.
+    AfterARegression(usize),
 }
 
 /// What regressions are weighed against, where they need not block.
@@ -75,6 +85,7 @@ impl SuiteResults {
             candidate,
             against,
             cases: Vec::new(),
+            left_out: None,
             broad: None,
             measures: Vec::new(),
             is_baseline_remeasured: false,
@@ -110,6 +121,11 @@ impl SuiteResults {
         }
     }
 
+    /// The baseline, if it was asked about every case. Only then can the sides' rates and means be compared.
+    pub(crate) fn whole_baseline(&self) -> Option<&Head> {
+        self.baseline().filter(|_| self.left_out.is_none() && is_base_whole(&self.cases))
+    }
+
     /// Only a gate's baseline has one.
     pub(crate) fn provenance(&self) -> Option<Provenance> {
         match &self.against {
@@ -142,6 +158,9 @@ impl SuiteResults {
     /// The first samples of each tag's cases.
     pub(crate) fn by_tag(&self) -> BTreeMap<&str, Paired> {
         let mut tags: BTreeMap<&str, Paired> = BTreeMap::new();
+        if self.whole_baseline().is_none() {
+            return tags;
+        }
         for case in &self.cases {
             let Some((before, now)) = case.first_pair() else { continue };
             for tag in case.labels.distinct_tags() {

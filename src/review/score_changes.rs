@@ -110,12 +110,13 @@ pub(crate) fn of_run(Report { head, briefs, .. }: &Report) -> Vec<ScoreChange> {
     names_in(head).map(|name| ScoreChange::new(name, head).with_lone_samples(samples())).collect()
 }
 
-/// `is_comparable` says whether the baseline's first samples were measured as this score is today.
+/// `is_comparable` says whether the baseline's first samples can be held against today's in a score, which has
+/// no record if it is a check's.
 pub(super) fn of_comparison(
     head: &Head,
     cases: &[PairedCase],
     tests: &[MeasureResult],
-    is_comparable: impl Fn(&ScoreRecord) -> bool,
+    is_comparable: impl Fn(Option<&ScoreRecord>) -> bool,
 ) -> Vec<ScoreChange> {
     let of_name = |name: &String| {
         let change = ScoreChange::new(name, head);
@@ -127,7 +128,7 @@ pub(super) fn of_comparison(
             return change.with_pairs(cases, pairs);
         }
         let key = CaseKey::of(name);
-        let can_be_paired = change.record.as_ref().is_none_or(&is_comparable);
+        let can_be_paired = is_comparable(change.record.as_ref());
         let reads_expected = change.record.as_ref().is_some_and(|record| record.reads_expected);
         let pair = |(position, case): (usize, &PairedCase)| {
             let is_alike = can_be_paired && !(reads_expected && case.has_edited_expected && !case.is_removed);

@@ -72,9 +72,11 @@ impl SuiteReview {
         }
         if !results.is_plain_run() && !results.cases.is_empty() {
             let before = results.baseline().map(|head| &head.measures);
-            let is_comparable = |score: &ScoreRecord| {
+            let is_measured_alike = |score: &ScoreRecord| {
                 results.is_baseline_remeasured || before.is_some_and(|before| before.score(&score.name) == Some(score))
             };
+            let is_whole = results.whole_baseline().is_some();
+            let is_comparable = |score: Option<&ScoreRecord>| is_whole && score.is_none_or(is_measured_alike);
             results.scores =
                 score_changes::of_comparison(&results.candidate, &results.cases, &results.measures, is_comparable);
         }
@@ -141,7 +143,7 @@ impl SuiteReview {
             ..Circumstances::default()
         };
         let results = SuiteResults {
-            broad: Some(BroadTest::of_first_pass(&cases, DEFAULT_ALPHA, false)),
+            broad: Some(BroadTest::of_first_pass(&cases, DEFAULT_ALPHA)),
             cases,
             ..SuiteResults::new(candidate.head.clone(), HeldAgainst::Report(baseline.head.clone().into()))
         };

@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Exit, FailOn, MeasureShift, NetRule, Policy, SuiteResults, SuiteShift};
+use super::{BroadTest, Exit, FailOn, LeftOutCases, MeasureShift, NetRule, Policy, SuiteResults, SuiteShift};
 use crate::report::{DEFAULT_ALPHA, Outcome, PairedCase, Standing, Tally};
-use crate::stats::Paired;
 
 /// A worse decision is a greater one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -37,10 +36,11 @@ pub(crate) enum CaseReason {
 /// Something that happened to the suite as a whole.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum SuiteEvent {
-    Fell(Paired),
+    Fell(BroadTest),
     /// It looked worse, and the samples to settle that were lost.
-    MayHaveFallen(Paired),
+    MayHaveFallen(BroadTest),
     Drifted,
+    LeftOut(LeftOutCases),
     /// What a gate's test of a measure came to. This is its position among the results' measures.
     Tested(usize),
     /// A score that no gate has tested fell beyond chance. This is its position among the results' scores.
@@ -163,11 +163,12 @@ fn events_of(results: &SuiteResults, policy: &Policy, was_stopped: bool) -> Vec<
     if let Some(broad) = results.broad {
         match broad.shift {
             SuiteShift::None => {}
-            SuiteShift::Fell => events.push((SuiteEvent::Fell(broad.tested), Effect::Regresses)),
-            SuiteShift::Undecided => events.push((SuiteEvent::MayHaveFallen(broad.tested), Effect::LeavesOpen)),
+            SuiteShift::Fell => events.push((SuiteEvent::Fell(broad), Effect::Regresses)),
+            SuiteShift::Undecided => events.push((SuiteEvent::MayHaveFallen(broad), Effect::LeavesOpen)),
             SuiteShift::Drift => events.push((SuiteEvent::Drifted, on_request(FailOn::Drift))),
         }
     }
+    events.extend(results.left_out.map(|cases| (SuiteEvent::LeftOut(cases), Effect::Informs)));
     events.extend(results.net.as_ref().and_then(|net| weigh(&results.cases, net)));
     events.extend(events_of_measures(results, policy));
     let passing_again = results.cases.iter().filter(|case| case.passes_again()).count();

@@ -70,7 +70,7 @@ pub(super) struct JournalledSample {
     position: u32,
     pub(super) number: u32,
     pub(super) key: CaseKey,
-    content: Content,
+    pub(super) content: Content,
     labels: Arc<Labels>,
     pub(super) observation: Observation,
     extent: Extent,

@@ -31,6 +31,7 @@ mod plan;
 mod planner;
 mod preference;
 mod rehearsal;
+mod remembering;
 mod resume;
 mod sampler;
 mod schedule;

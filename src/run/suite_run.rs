@@ -1,5 +1,6 @@
 //! One suite's run, from its first sample to its report.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -8,6 +9,7 @@ use super::executor::{Executor, Journaling};
 use super::finished::ReportView;
 use super::journal::{self, Journal, JournalledAnswers, Opening};
 use super::outputs::holds_a_whole_report;
+use super::remembering::Remembering;
 use super::resume::EarlierSamples;
 use super::{AnswerComparison, Control, Finished, Job, Plan, Purpose, RunEvent, release, schedule};
 use crate::check::FindingKind;
@@ -41,6 +43,10 @@ pub(crate) struct SuiteRun {
     spare_path: PathBuf,
     /// Whether the provider has answered such requests before. If so, one that it turns down only fails its case.
     trusts_requests: bool,
+    /// The cases that a first pass draws before the others.
+    pub(crate) first_in_line: HashSet<CaseKey>,
+    /// Missing where its replies are not live.
+    pub(crate) remembering: Option<Remembering>,
 }
 
 impl Plan {
@@ -77,11 +83,19 @@ impl SuiteRun {
         let spare_path = project.resolve(&config.reporting.out_dir).join(spare_name);
         // The candidate's other runs follow its first pass.
         let trusts_requests = plan.sampler.side == Side::Candidate && plan.purpose != Purpose::Report;
-        Ok(Self { plan, executor, journal, head, view, spare_path, trusts_requests })
+        let (first_in_line, remembering) = (HashSet::new(), Remembering::of(&plan, project));
+        Ok(Self { plan, executor, journal, head, view, spare_path, trusts_requests, first_in_line, remembering })
     }
 
     /// Draws as many samples of every selected case as the plan says.
     pub(crate) async fn first_pass(&mut self) -> Result<()> {
+        self.part_of_first_pass(&|_| true).await?;
+        self.end_first_pass();
+        Ok(())
+    }
+
+    /// The same for some of the cases.
+    pub(crate) async fn part_of_first_pass(&mut self, is_wanted: &(dyn Fn(CaseKey) -> bool + Sync)) -> Result<()> {
         let Plan { suite, sampler, repeat, .. } = &self.plan;
         let control = &self.executor.control;
         let name = match sampler.side {
@@ -89,14 +103,27 @@ impl SuiteRun {
             Side::Baseline => format!("{}, baseline", suite.config.id),
         };
         let this = &*self;
-        let jobs = self.jobs(|_| 0..*repeat)?.map(|job| async move { this.draw(job?).await.map(drop) });
-        (control.emit)(RunEvent::StageStarted { name: &name, samples: suite.selected.len() * *repeat as usize });
+        let jobs_of = |is_first_in_line: bool| {
+            let is_its_turn = move |key| is_wanted(key) && this.first_in_line.contains(&key) == is_first_in_line;
+            this.jobs(move |key| if is_its_turn(key) { 0..*repeat } else { 0..0 })
+        };
+        let jobs = jobs_of(true)?.chain(jobs_of(false)?).map(|job| async move { this.draw(job?).await.map(drop) });
+        let cases = suite.selected.iter().filter(|key| is_wanted(**key)).count();
+        (control.emit)(RunEvent::StageStarted { name: &name, samples: cases * *repeat as usize });
         let scheduled = schedule(jobs, || sampler.limits.samples_at_once(), control).await;
         (control.emit)(RunEvent::StageEnded);
         scheduled?;
-        self.check_answered()?;
+        self.check_answered()
+    }
+
+    /// Says that the parts of the first pass have covered every selected case.
+    pub(crate) fn end_first_pass(&mut self) {
         self.head.partial = false;
-        Ok(())
+    }
+
+    /// Says that the selected cases are not all that the command's selection names.
+    pub(crate) fn mark_as_filtered(&mut self) {
+        self.head.filtered = true;
     }
 
     /// Reads the selected cases as a stream, and gives a job for each sample that `numbers_of` names for a case.
@@ -178,6 +205,14 @@ impl SuiteRun {
         self.executor.totals().first_error.clone()
     }
 
+    pub(crate) fn has_scores(&self) -> bool {
+        self.executor.totals().measures.has_scores()
+    }
+
+    pub(crate) fn has_made_no_call(&self) -> bool {
+        self.executor.totals().summary.calls == 0
+    }
+
     /// Whether tools were called, and failed every time.
     pub(crate) fn has_dead_tools(&self) -> bool {
         self.executor.totals().tool_calls.is_none()
@@ -221,6 +256,10 @@ impl SuiteRun {
         }
         let mut finished =
             Finished { stopped, recording: aftermath.recording, warnings: aftermath.warnings, ..self.so_far() };
+        if let Some(remembering) = &self.remembering {
+            // The run's result stands without its history.
+            finished.warnings.extend(remembering.write(&self.plan, &finished).err());
+        }
         if self.plan.purpose != Purpose::Report {
             return Ok(finished);
         }

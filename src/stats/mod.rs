@@ -17,4 +17,4 @@ pub(crate) use rate::{Interval, Rate};
 /// The normal quantile of a two-sided 95% interval.
 const Z_95: f64 = 1.959_963_984_540_054;
 /// The normal quantile of 90% power. A drop that has to pass two such tests passes four times in five.
-const Z_POWER: f64 = 1.2816;
+pub(crate) const Z_POWER: f64 = 1.2816;

@@ -28,6 +28,16 @@ impl Paired {
         sign_test(self.worse, self.better)
     }
 
+    /// What three gamblers have made of one unit, on average, who bet a fixed share of their wealth that the next
+    /// pair to differ is a worse one. Where nothing changed that is a fair game, so this is an e-value: it ever
+    /// reaches `1/alpha` with a chance of at most `alpha`, however long one goes on drawing.
+    pub(crate) fn evidence(self) -> f64 {
+        const STAKES: [f64; 3] = [0.3, 0.6, 0.9];
+        let (worse, better) = (f64::from(self.worse), f64::from(self.better));
+        let wealth = |stake: f64| (worse * (1.0 + stake).ln() + better * (1.0 - stake).ln()).exp();
+        STAKES.into_iter().map(wealth).sum::<f64>() / STAKES.len() as f64
+    }
+
     /// The change in pass rate, in the interval of Bonett and Price (2012), which holds for few pairs.
     pub(crate) fn change(self) -> Option<Interval> {
         let [pairs, worse, better] = [self.pairs, self.worse, self.better].map(f64::from);
@@ -41,8 +51,8 @@ impl Paired {
     }
 
     /// The least fall in pass rate that `passes` passes over these cases, with as much noise as they
-    /// showed, would bring to `level` nine times in ten. There may be none.
-    pub(crate) fn visible_drop(self, passes: u32, level: f64) -> Option<f64> {
+    /// showed, would make plain enough nine times in ten. There may be none.
+    pub(crate) fn visible_drop(self, passes: u32, is_enough: impl Fn(Self) -> bool) -> Option<f64> {
         // Noise goes both ways. The rarer way understates it, and the other may hold a real change.
         let rarer = self.worse.min(self.better);
         let noise = (self.worse + self.better).div_ceil(2).min(rarer + rarer.isqrt() + 1);
@@ -50,9 +60,9 @@ impl Paired {
         let is_seen = |excess: &u32| {
             let variance = f64::from(2 * noise + excess) - f64::from(*excess).powi(2) / f64::from(pairs);
             let unlucky = (f64::from(*excess) - Z_POWER * variance.sqrt()).round().max(0.0);
-            sign_test(noise + unlucky as u32, noise) <= level
+            is_enough(Self { pairs, both_pass: 0, worse: noise + unlucky as u32, better: noise })
         };
-        (1..=pairs - noise).find(is_seen).map(|excess| f64::from(excess) / f64::from(pairs))
+        (1..=pairs.saturating_sub(noise)).find(is_seen).map(|excess| f64::from(excess) / f64::from(pairs))
     }
 }
 
@@ -107,8 +117,9 @@ mod tests {
 
     #[test]
     fn a_suite_can_be_too_small_to_show_any_drop() {
-        assert_eq!(paired(5, 0, 0).visible_drop(1, 0.0025), None);
-        assert_eq!(paired(200, 0, 0).visible_drop(1, 0.0025), Some(0.065));
+        let is_enough = |pairs: Paired| pairs.p_value() <= 0.0025;
+        assert_eq!(paired(5, 0, 0).visible_drop(1, is_enough), None);
+        assert_eq!(paired(200, 0, 0).visible_drop(1, is_enough), Some(0.065));
     }
 
     proptest! {
@@ -117,6 +128,12 @@ mod tests {
         #[test]
         fn the_two_tails_make_a_whole(worse in 1..3000_u32, better in 0..3000_u32) {
             prop_assert!((sign_test(worse, better) + sign_test(better + 1, worse - 1) - 1.0).abs() < 1e-8);
+        }
+
+        #[test]
+        fn the_next_pair_is_a_fair_bet(worse in 0..300_u32, better in 0..100_u32) {
+            let after = (paired(0, worse + 1, better).evidence() + paired(0, worse, better + 1).evidence()) / 2.0;
+            prop_assert!((after / paired(0, worse, better).evidence() - 1.0).abs() < 1e-9);
         }
 
         #[test]

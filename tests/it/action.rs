@@ -84,7 +84,7 @@ impl Runner {
 }
 
 #[test]
-fn a_second_push_reuses_the_binary_the_base_and_the_comment() {
+fn a_second_push_reuses_the_binary_the_history_and_the_comment() {
     let runner = Runner::new();
     let Runner { project, temp } = &runner;
     let (code, log) = runner.job(&[("GATE_ARGS", "--case 'eu date'\n--alpha 0.05")]);
@@ -95,7 +95,7 @@ fn a_second_push_reuses_the_binary_the_base_and_the_comment() {
     std::fs::remove_dir_all(project.root.join(".promptmgr")).unwrap();
     project.write("prompts/p/v1.1.0.md", "Name the fare, please.\n");
     let (code, log) = runner.job(&[]);
-    assert!(code == 0 && log.contains("the base's first pass was reused"), "{log}");
+    assert!(code == 0 && project.call("flaky").stdout.contains("2 remembered runs"), "{log}");
     assert_eq!(temp.read("gh.log"), "POST repos/o/r/issues/7/comments\nPATCH repos/o/r/issues/comments/42\n");
     assert_eq!((temp.read("cargo.log").lines().count(), temp.read("comment.md").contains("PASS")), (1, true));
 }

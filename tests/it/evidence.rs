@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Provider, Reply, Request, breaking, case, chat_reply, standings, steady, wrong};
 
+const WITH_WHOLE_BASE: &str = "ci --base main --base-pass full";
 const CI: &str = "ci --base main";
 
 fn tagged(mut case: Value) -> Value {
@@ -143,7 +144,7 @@ fn errors_on_the_bases_side_neither_hide_a_break_nor_make_it_flaky() {
 fn an_error_in_a_kept_pass_is_asked_again() {
     let project = rejecting_the_base(|turn| turn == 0);
     project.write("prompts/p/v1.1.0.md", "Name the fare, please.");
-    project.call(CI).exits(0).says("1 case ended in an error on `main`").says("the upstream hiccuped");
+    project.call(WITH_WHOLE_BASE).exits(0).says("1 case ended in an error on `main`").says("the upstream hiccuped");
     project.edit_prompt();
     project.call(CI).exits(1).says("the base's first pass was reused").says("regressed  b-case");
 }
@@ -153,7 +154,8 @@ fn a_case_that_is_always_rejected_does_not_spoil_a_kept_pass() {
     let project = Project::new(&[case("too-long", json!({"status": 400})), steady("a"), breaking("b")]);
     project.commit();
     project.write("prompts/p/v1.1.0.md", "Name the fare, please.");
-    project.call(CI).exits(0);
+    project.call(CI).exits(0).says("1 failing on both sides");
+    project.call(WITH_WHOLE_BASE).exits(0);
     project.call(CI).exits(0).says("the base's first pass was reused").says("1 failing on both sides");
     project.edit_prompt();
     project.call(CI).exits(1).says("regressed  b");
@@ -295,17 +297,19 @@ fn a_provider_that_turns_everything_down_midway_clears_no_suspect() {
 }
 
 #[test]
-fn a_failure_in_a_kept_pass_is_asked_again_where_code_ran() {
-    let cases = [steady("a"), case("b", json!({"call": ["y"]}))];
-    let service = tempfile::NamedTempFile::new().unwrap();
-    let body = format!("return {{ fare: fs.readFileSync({:?}, 'utf8') }};", service.path());
-    let project = Project::new(&cases).with_tool("import fs from 'node:fs';", &body);
-    project.commit();
-    std::fs::write(service.path(), "BASIC").unwrap();
-    project.call(&format!("{CI} --all")).exits(0);
-    std::fs::write(service.path(), "FLEX").unwrap();
-    let project = project.with_tool("", "return { fare: 'BASIC' };");
-    project.call(CI).exits(1).says("the base's first pass was reused").says("regressed  b");
+fn an_old_failure_of_the_base_is_asked_again_where_code_ran() {
+    for (first_gate, is_kept) in [(WITH_WHOLE_BASE, true), (CI, false)] {
+        let cases = [steady("a"), case("b", json!({"call": ["y"]}))];
+        let service = tempfile::NamedTempFile::new().unwrap();
+        let body = format!("return {{ fare: fs.readFileSync({:?}, 'utf8') }};", service.path());
+        let project = Project::new(&cases).with_tool("import fs from 'node:fs';", &body);
+        project.commit();
+        std::fs::write(service.path(), "BASIC").unwrap();
+        project.call(&format!("{first_gate} --all")).exits(0);
+        std::fs::write(service.path(), "FLEX").unwrap();
+        let project = project.with_tool("", "return { fare: 'BASIC' };");
+        project.call(CI).exits(1).says(if is_kept { "pass was reused" } else { "0/1 remembered" }).says("regressed  b");
+    }
 }
 
 #[test]

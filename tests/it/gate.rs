@@ -89,11 +89,11 @@ fn a_fall_spread_thinly_over_many_cases_blocks() {
 #[test]
 fn drift_is_reported_and_blocks_only_on_request() {
     let drifting = || {
-        // After the baseline is saved, each case mostly fails, whatever the prompt.
+        // After the baseline is saved, each case fails whatever the prompt, but for the two pairs that clear it.
         let provider = Provider::new(|request, earlier| {
             let input = &request.body["messages"][1];
             let turn = earlier.iter().filter(|other| other.body["messages"][1] == *input).count();
-            let fare = if turn < 3 || (4..=9).contains(&turn) { "FLEX" } else { "BASIC" };
+            let fare = if turn < 3 || (4..=7).contains(&turn) { "FLEX" } else { "BASIC" };
             chat_reply(json!({"content": json!({"fare": fare}).to_string()}), "stop")
         });
         let project = Project::at(provider, &(0..12).map(|number| steady(&format!("c{number}"))).collect::<Vec<_>>());

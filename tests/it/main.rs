@@ -38,6 +38,7 @@ mod gate;
 mod git;
 mod growing;
 mod handler_values;
+mod history;
 mod init;
 mod labels;
 mod library;

@@ -50,7 +50,8 @@ fn a_gate_out_of_money_is_inconclusive_and_can_be_resumed() {
     let project = Project::new(&[steadies(5), vec![breaking("b")]].concat());
     project.commit();
     project.edit_prompt();
-    project.call("ci --dry-run").exits(0).says("start with 12 calls");
+    project.call("ci --dry-run").exits(0).says("start with 6 calls");
+    project.call("ci --dry-run --base-pass full").exits(0).says("start with 12 calls");
     assert_eq!(project.provider.calls(), 0);
     project.call("ci --max-calls 3").exits(3).complains("`--max-calls 3` is spent");
     project.call("ci --resume --max-calls 12").exits(3).says("`--max-calls 12` is spent");

@@ -88,7 +88,7 @@ fn latency_is_compared_side_by_side_and_not_in_a_replay() {
 #[test]
 fn the_rule_net_lets_an_upgrade_through_that_mends_as_much_as_it_breaks() {
     let project = upgrade(2, 4).edited();
-    project.call(CI).exits(1);
+    project.call(&format!("{CI} --base-pass full")).exits(1);
     assert_snapshot!(project.call(&format!("{CI} --gate net --out out.json --concurrency 1")).exits(0));
     let project = project.with_gate(json!({"rule": "net"}));
     project.call(CI).exits(0);

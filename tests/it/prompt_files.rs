@@ -254,13 +254,13 @@ fn an_edit_to_an_included_file_is_gated_and_blamed() {
     project.call("ci --base main").exits(0);
     assert_eq!(project.provider.calls(), 0);
     project.write("app/parts/tone.j2", "EDIT");
-    project.call("ci --base main --blame").exits(1).says("c3").says("parts/tone.j2");
+    project.call("ci --base main --base-pass full --blame").exits(1).says("c3").says("parts/tone.j2");
 
     // The first base's pass is cached, and must not be taken for this one's.
     project.commit();
     project.write("app/parts/tone.j2", "EDIT, still");
     let calls = project.provider.calls();
-    project.call("ci --base main").exits(0);
+    project.call("ci --base main --base-pass full").exits(0);
     assert!(project.provider.calls() >= calls + 12);
 }
 

@@ -109,7 +109,8 @@ fn verifying_never_fails_the_build() {
 fn a_table_of_cases_and_a_net_harm_are_turned_down_and_an_empty_round_is_only_one() {
     let (project, _adviser) = advised(&[&[], &[("", "MEND order17."), ("", "MEND, or say unknown.")]]);
     let thinly_harmed = |id: &str| {
-        case(id, json!({"when": {"MEND": {"say": [wrong(), {"fare": "FLEX"}, {"fare": "FLEX"}, {"fare": "FLEX"}]}}}))
+        let wrong_once = [vec![wrong()], vec![json!({"fare": "FLEX"}); 50]].concat();
+        case(id, json!({"when": {"MEND": {"say": wrong_once}}}))
     };
     let mended = json!({"say": wrong(), "order": "See order17", "when": {"MEND": {"say": {"fare": "unknown"}}}});
     project.set_cases(&[

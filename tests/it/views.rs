@@ -32,9 +32,11 @@ fn every_view_tells_the_same_verdict() {
     let mut dated = breaking("eu-date");
     dated["tags"] = json!(["dates"]);
     let project = edited(&[steady("plain"), dated, case("hard", json!({"say": wrong()}))]);
-    let output =
-        on_github(&project, "ci --base main --format markdown --junit junit.xml --html page.html --out out.json")
-            .exits(1);
+    let output = on_github(
+        &project,
+        "ci --base main --base-pass full --format markdown --junit junit.xml --html page.html --out out.json",
+    )
+    .exits(1);
     assert_eq!(project.read("summary.md").trim_end(), output.stdout.trim_end());
     assert_snapshot!("markdown_and_annotations", output);
     assert_snapshot!("junit", without_times(project.read("junit.xml")));

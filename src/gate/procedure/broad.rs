@@ -1,76 +1,140 @@
-//! Draws the samples that test the suite as a whole.
+//! Tests the suite as a whole, where its suspects give cause for that. Skipping a test adds no false alarm.
 
-use super::SampleSource;
-use super::source::{draw_pairs, draw_side};
+use super::source::draw_side;
+use super::tested_pairs::{TestedPairs, paired_positions};
+use super::{SampleSource, Terms};
+use crate::config::Rule;
 use crate::error::Result;
-use crate::report::{PairedCase, Side};
-use crate::review::{BroadTest, Provenance, SuiteShift};
-use crate::stats::Paired;
+use crate::report::{PairedCase, Side, first_pairs, is_base_whole};
+use crate::review::{BroadTest, SuiteShift};
+use crate::stats::{Paired, Z_POWER};
 
-/// The pairs that the test rests on, and how many of those that it drew an outage took.
-struct TestedPairs {
-    pairs: Paired,
-    drawn: u32,
-    lost: u32,
+/// A suspect is unexplained if the baseline has passed this many samples of it, and failed none.
+const SAMPLES_OF_A_STEADY_CASE: u32 = 6;
+/// The bet is given up below this e-value.
+const HOPELESS_EVIDENCE: f64 = 0.3;
+/// And below this one, once it has had one pass over the cases and more than this many pairs.
+const PROMISING_EVIDENCE: f64 = 2.0;
+const PAIRS_TO_SHOW_PROMISE: u32 = 45;
+/// It ends after this many passes, or in a small suite, this many pairs.
+const MAX_PASSES: u32 = 6;
+const MAX_PAIRS_OF_A_SMALL_SUITE: u32 = 300;
+/// Later passes take the cases that the baseline passes this often. The others are mostly noise.
+const TELLING_PASS_RATE: f64 = 0.6;
+/// A tiny suite runs several passes at once, to spare the wait for many rounds.
+const MIN_PAIRS_IN_A_ROUND: usize = 12;
+
+/// The test has half of the budget for false alarms, and the suspects the other half.
+fn bar(alpha: f64) -> f64 {
+    2.0 / alpha
 }
 
-impl TestedPairs {
-    fn count_drawn(&mut self, pair: Option<(bool, bool)>) {
-        self.drawn += 1;
-        match pair {
-            Some((before, now)) => self.pairs.count(before, now),
-            None => self.lost += 1,
-        }
-    }
-
-    fn lost_over_a_tenth(&self) -> bool {
-        self.lost * 10 > self.drawn
-    }
-}
-
+/// `suspects` are the positions of all cases that were one.
 pub(super) async fn test(
     cases: &mut [PairedCase],
-    provenance: Provenance,
+    suspects: &[usize],
+    terms: &Terms,
     alpha: f64,
     source: &mut impl SampleSource,
 ) -> Result<BroadTest> {
-    let first = BroadTest::of_first_pass(cases, alpha, source.can_ask_baseline());
-    if first.tested.p_value() > BroadTest::WORTH_A_LOOK {
+    let first = BroadTest::of_first_pass(cases, alpha);
+    if first.shift != SuiteShift::Fell && !do_suspects_give_cause(cases, suspects, source).await? {
         return Ok(first);
     }
-    let level = BroadTest::level(alpha);
-    let paired: Vec<usize> = (0..cases.len()).filter(|position| cases[*position].first_pair().is_some()).collect();
-    let mut tested = TestedPairs { pairs: first.tested, drawn: 0, lost: 0 };
-
-    // One lucky pass of the baseline must not fail every gate that reuses it, so an old one is drawn afresh.
-    if provenance != Provenance::Fresh && source.can_ask_baseline() {
-        let redrawn = draw_side(cases, &paired, Side::Baseline, "asking the baseline again", source).await?;
-        tested.pairs = Paired::default();
-        for (position, before) in paired.iter().zip(redrawn) {
-            let candidate_passed = cases[*position].first_pair().map(|(_, now)| now);
-            tested.count_drawn(before.passed().zip(candidate_passed));
+    let mut tested = TestedPairs::of_first_pass(cases, terms.provenance, source).await?;
+    let paired = paired_positions(cases);
+    while source.can_ask_baseline() && !tested.lost_over_a_tenth() && is_open(tested.pairs, paired.len(), alpha) {
+        // Where gains make up for losses, the cases that gained have to be in every pass.
+        let is_telling = |position: &usize| {
+            terms.rule == Rule::Net || cases[*position].known_baseline_rate().share() >= TELLING_PASS_RATE
+        };
+        let telling: Vec<usize> = paired.iter().copied().filter(is_telling).collect();
+        if telling.is_empty() {
+            break;
         }
+        let positions = telling.repeat(MIN_PAIRS_IN_A_ROUND.div_ceil(telling.len()));
+        tested.draw_more(cases, &positions, source).await?;
     }
-    let p_value = tested.pairs.p_value();
-    let is_in_doubt = p_value > level && p_value <= BroadTest::WORTH_A_LOOK;
-    if is_in_doubt && source.can_ask_baseline() {
-        let positions = paired.repeat(BroadTest::passes_of_a_second_round(first.tested) as usize);
-        for pair in draw_pairs(cases, &positions, "running both sides again", source).await? {
-            tested.count_drawn(pair.passed());
-        }
-    }
-    if provenance == Provenance::Stored && !source.can_ask_baseline() {
-        // The stored samples are all that there is.
-        return Ok(BroadTest::of_first_pass(cases, alpha, false));
-    }
-    let shift = if tested.pairs.p_value() <= level {
+    let evidence = tested.pairs.evidence();
+    let shift = if evidence >= bar(alpha) {
         SuiteShift::Fell
-    } else if tested.lost_over_a_tenth() || !source.can_ask_baseline() {
-        SuiteShift::Undecided
-    } else if first.shift == SuiteShift::Fell {
-        SuiteShift::Drift
     } else {
-        SuiteShift::None
+        tested.shift_without_a_fall(first, terms.provenance, source.can_ask_baseline())
     };
-    Ok(BroadTest { shift, tested: tested.pairs, ..first })
+    Ok(BroadTest { shift, tested: tested.pairs, p_value: evidence.recip().min(1.0), ..first })
+}
+
+fn is_open(tested: Paired, cases: usize, alpha: f64) -> bool {
+    let (evidence, cases) = (tested.evidence(), cases as u32);
+    let shows_no_promise = tested.pairs > cases.max(PAIRS_TO_SHOW_PROMISE) && evidence < PROMISING_EVIDENCE;
+    let has_pairs_left = tested.pairs < max_pairs(cases);
+    (HOPELESS_EVIDENCE..bar(alpha)).contains(&evidence) && !shows_no_promise && has_pairs_left
+}
+
+fn max_pairs(cases: u32) -> u32 {
+    cases.saturating_mul(MAX_PASSES).max(MAX_PAIRS_OF_A_SMALL_SUITE)
+}
+
+fn comparable_cases(cases: &[PairedCase]) -> usize {
+    cases.iter().filter(|case| case.first_pair().is_some() || case.lacks_only_the_base()).count()
+}
+
+/// How many unexplained suspects give cause. About a tenth of flaky cases' suspects look steady by chance, so a suite
+/// with very many needs more.
+fn unexplained_to_give_cause(cases: usize, suspects: usize) -> usize {
+    let by_size = match cases {
+        ..40 => 1,
+        40..100 => 2,
+        _ => 3,
+    };
+    by_size.max(suspects / 5)
+}
+
+/// Whether cases that were steady have begun to fail, or so many fail that noise would hide a fall.
+async fn do_suspects_give_cause(
+    cases: &mut [PairedCase],
+    suspects: &[usize],
+    source: &mut impl SampleSource,
+) -> Result<bool> {
+    let comparable = comparable_cases(cases);
+    if suspects.len() >= 3 && suspects.len() * 5 >= comparable {
+        return Ok(true);
+    }
+    let enough = unexplained_to_give_cause(comparable, suspects.len());
+    let mut unexplained = suspects.to_vec();
+    for _ in 0..SAMPLES_OF_A_STEADY_CASE {
+        unexplained.retain(|position| cases[*position].known_baseline_rate().failed() == 0);
+        let lacks_samples = |position: &usize| cases[*position].known_baseline_rate().of < SAMPLES_OF_A_STEADY_CASE;
+        let unsure: Vec<usize> = unexplained.iter().copied().filter(lacks_samples).collect();
+        if unexplained.len() < enough || unexplained.len() - unsure.len() >= enough {
+            break;
+        }
+        draw_side(cases, &unsure, Side::Baseline, "asking the baseline again", source).await?;
+    }
+    Ok(unexplained.len() >= enough)
+}
+
+/// The smallest fall that would have given cause, and then won the bet, in a suite with this much noise.
+pub(super) fn visible_drop(cases: &[PairedCase], cleared_suspects: usize, alpha: f64) -> Option<f64> {
+    let comparable = comparable_cases(cases);
+    let noise = if is_base_whole(cases) {
+        first_pairs(cases)
+    } else {
+        // Noise makes as many cases look better as worse.
+        let each_way = cleared_suspects as u32;
+        Paired { pairs: comparable as u32, both_pass: 0, worse: each_way, better: each_way }
+    };
+    let needed = unexplained_to_give_cause(comparable, cleared_suspects) as f64;
+    let gives_cause = (needed + Z_POWER * needed.sqrt() + 1.0) / comparable as f64;
+    let after = |pairs: u32, evidence: f64| {
+        noise.visible_drop(pairs.div_ceil(noise.pairs.max(1)), |tested| tested.evidence() >= evidence)
+    };
+    let has_passed = |case: &&PairedCase| case.candidate_rate().passed > 0 || case.known_baseline_rate().passed > 0;
+    let passing_share = (cases.iter().filter(has_passed).count() as f64 / comparable as f64).min(1.0);
+    let stages = [
+        after(noise.pairs, HOPELESS_EVIDENCE)?,
+        after(noise.pairs.max(PAIRS_TO_SHOW_PROMISE) + 1, PROMISING_EVIDENCE)?,
+        after(max_pairs(noise.pairs), bar(alpha))?,
+    ];
+    Some(stages.into_iter().fold(gives_cause, f64::max)).filter(|drop| *drop <= passing_share)
 }

@@ -9,9 +9,8 @@ use std::sync::Arc;
 use fastrand::Rng;
 use futures_util::FutureExt;
 
-use super::{MeasureTerms, SampleRequest, SampleSource, Settlement, Terms, settle};
+use super::{MeasureTerms, Procedure, SampleRequest, SampleSource, Settlement, Terms};
 use crate::check::Label;
-use crate::config::Rule;
 use crate::dataset::CaseKey;
 use crate::error::Result;
 use crate::report::{Brief, Measures, Observation, Observed, Outcome, PairedCase, Preference, Ruling, Side, Status};
@@ -119,9 +118,8 @@ impl Suite<'_> {
         let mut cases: Vec<PairedCase> = (0..self.cases).map(case).collect();
         let measures =
             MeasureTerms { tests: self.tests.iter().map(|test| (test.clone(), true)).collect(), is_replayed: false };
-        let terms =
-            Terms { rule: Rule::Confirm, must_hold: Vec::new(), provenance: self.provenance, alpha: 0.01, measures };
-        let settlement = settle(&mut cases, &terms, &mut dice).now_or_never().unwrap().unwrap();
+        let terms = Terms { measures, ..Terms::plain(self.provenance, 0.01) };
+        let settlement = Procedure::in_waves(1).finish(&mut cases, &terms, &mut dice).now_or_never().unwrap().unwrap();
         (settlement, dice.calls)
     }
 

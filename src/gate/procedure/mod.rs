@@ -3,7 +3,9 @@
 //! Samples are asked for in rounds and read in the dataset's order, so the same replies always lead to
 //! the same verdict, whatever order they arrive in.
 
+mod base_pass;
 mod broad;
+mod first_edition;
 #[cfg(test)]
 mod measure_simulation;
 mod measures;
@@ -14,8 +16,12 @@ mod settle;
 mod simulation;
 mod source;
 mod suspects;
+mod terms;
+mod tested_pairs;
 
+pub(super) use base_pass::{complete_the_base, excuses_without_proof};
 pub(super) use measures::MeasureTerms;
 pub(super) use second_look::needs_a_second_look;
-pub(super) use settle::{Settlement, Terms, settle};
+pub(super) use settle::{Procedure, Settlement};
 pub(super) use source::{SampleRequest, SampleSource};
+pub(super) use terms::{Edition, Terms};

@@ -1,43 +1,85 @@
 //! The real procedure, on cases that pass at known rates.
 //!
-//! `cargo test --lib simulation -- --nocapture` prints the tables in `docs/gate.md`. The variable
+//! `cargo test --lib ::simulation -- --nocapture` prints the tables in `docs/gate.md`. The variable
 //! `SIMULATED_RUNS` sets how many runs stand behind each cell.
 
 use std::sync::Arc;
 
+use fastrand::Rng;
 use futures_util::FutureExt;
 
-use super::{MeasureTerms, SampleRequest, SampleSource, Terms};
+use super::{Procedure, SampleRequest, SampleSource, Terms};
 use crate::dataset::CaseKey;
 use crate::error::Result;
 use crate::report::{Brief, Observation, Observed, Outcome, PairedCase, Ruling, Side, Standing, Status};
 use crate::review::{BroadTest, Provenance, SuiteShift};
 
-/// The rate at which each case passes, on the baseline and on the candidate.
-type Rates = Vec<(f64, f64)>;
 /// From a case's position and its rate on the baseline, to its rate on the candidate.
 type Edit = fn(usize, f64) -> f64;
 
-const EDITS: [Edit; 4] = [
-    |_, rate| rate,
-    |index, rate| if index == 0 { 0.0 } else { rate },
-    |index, rate| if index < 5 { 0.3 } else { rate },
-    |_, rate| rate * 0.9,
-];
+const NO_CHANGE: Edit = |_, rate| rate;
+const ONE_BREAKS: Edit = |index, rate| if index == 0 { 0.0 } else { rate };
+const FIVE_WEAKEN: Edit = |index, rate| if index < 5 { 0.3 } else { rate };
+const ALL_LOSE_A_TWENTIETH: Edit = |_, rate| rate * 0.95;
+
+/// Steady cases, then a twentieth that always fail, then those that pass at 0.1 to 0.9.
+fn suite(cases: usize, flaky_share: f64) -> Vec<f64> {
+    let flaky = (cases as f64 * flaky_share) as usize;
+    let mut rates = vec![1.0; cases - flaky - cases / 20];
+    rates.resize(cases - flaky, 0.0);
+    rates.extend((0..flaky).map(|index| 0.1 + 0.8 * (index as f64 + 0.5) / flaky as f64));
+    rates
+}
+
+fn reference_suite() -> Vec<f64> {
+    suite(200, 0.1)
+}
+
+fn small_suite() -> Vec<f64> {
+    [vec![1.0; 13], vec![0.5, 0.8]].concat()
+}
+
+/// Shaped like GPT-4o on the 50 airline tasks of tau-bench (Yao et al. 2024), where most tasks pass only sometimes.
+fn agent_suite() -> Vec<f64> {
+    let groups = [(1.0, 3), (0.9, 4), (0.75, 5), (0.6, 6), (0.45, 6), (0.3, 8), (0.15, 8), (0.03, 10)];
+    groups.into_iter().flat_map(|(rate, cases)| vec![rate; cases]).collect()
+}
 
 fn observation(passed: bool) -> Observation {
     if passed { Outcome::Pass.into() } else { Outcome::Fail.into() }
 }
 
+/// What is known of the baseline when the gate starts.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    Nothing,
+    /// The base was the candidate of the gate before, whose first pass is remembered.
+    History,
+    /// The history has six samples a case from when every flaky case always passed.
+    StaleHistory,
+    WholePass,
+    KeptPass,
+    SavedBaseline,
+    /// A report with one sample a case, which cannot be asked again.
+    OneOldSample,
+}
+
 struct Dice<'a> {
-    rates: Rates,
-    random: &'a mut fastrand::Rng,
-    can_ask_baseline: bool,
-    /// The calls after the baseline's own first pass.
+    /// The rate at which each case passes, on the baseline and on the candidate.
+    rates: Vec<(f64, f64)>,
+    random: &'a mut Rng,
+    start: Start,
+    waves: usize,
+    /// The samples of both sides that this gate pays for.
     calls: usize,
 }
 
-impl Dice<'_> {
+impl<'a> Dice<'a> {
+    fn new(rates: &[f64], edit: Edit, start: Start, random: &'a mut Rng) -> Self {
+        let rates = rates.iter().enumerate().map(|(index, rate)| (*rate, edit(index, *rate))).collect();
+        Self { rates, random, start, waves: 1, calls: 0 }
+    }
+
     fn passes(&mut self, index: usize, side: Side) -> bool {
         let (before, now) = self.rates[index];
         self.random.f64() < if side == Side::Baseline { before } else { now }
@@ -48,29 +90,68 @@ impl Dice<'_> {
         self.passes(index, side)
     }
 
-    fn cases(&mut self, stored_samples: usize) -> Vec<PairedCase> {
+    fn old_samples(&mut self, index: usize, samples: usize) -> Observed {
+        (0..samples).map(|_| observation(self.passes(index, Side::Baseline))).collect()
+    }
+
+    fn case(&mut self, index: usize, brief: &Brief) -> PairedCase {
+        let before = match self.start {
+            Start::Nothing | Start::History | Start::StaleHistory => Observed::unasked(),
+            Start::WholePass => Observed::from_iter([observation(self.call(index, Side::Baseline))]),
+            Start::KeptPass | Start::OneOldSample => self.old_samples(index, 1),
+            Start::SavedBaseline => self.old_samples(index, 3),
+        };
+        let now = Observed::from_iter([observation(self.call(index, Side::Candidate))]);
+        let mut case = PairedCase::new(brief, Some(before), Some(now));
+        case.key = CaseKey(index as u64);
+        match self.start {
+            _ if !case.fails_now() => {}
+            Start::History => case.remembered.count(self.passes(index, Side::Baseline)),
+            Start::StaleHistory => (0..6).for_each(|_| case.remembered.count(self.rates[index].0 > 0.0)),
+            _ => {}
+        }
+        case
+    }
+
+    fn cases(&mut self) -> Vec<PairedCase> {
         let observed = Observed::nothing();
         let brief = Brief { key: CaseKey(0), content: None, labels: Arc::default(), status: Status::Pass, observed };
-        let indices = 0..self.rates.len();
-        let case = |index| {
-            let before = (0..stored_samples).map(|_| observation(self.passes(index, Side::Baseline))).collect();
-            PairedCase::new(
-                &brief,
-                Some(before),
-                Some([observation(self.call(index, Side::Candidate))].into_iter().collect()),
-            )
+        (0..self.rates.len()).map(|index| self.case(index, &brief)).collect()
+    }
+
+    /// Gives whether the gate blocks, and its test of the whole suite.
+    fn settle(&mut self, mut cases: Vec<PairedCase>, alpha: f64) -> (bool, Option<BroadTest>) {
+        let provenance = match self.start {
+            Start::KeptPass => Provenance::Cached,
+            Start::SavedBaseline | Start::OneOldSample => Provenance::Stored,
+            _ => Provenance::Fresh,
         };
-        indices.map(case).collect()
+        let terms = Terms::plain(provenance, alpha);
+        let mut procedure = Procedure::in_waves(self.waves);
+        for wave in 1..self.waves {
+            let end = cases.len() * wave / self.waves;
+            if procedure.examine_wave(&mut cases[..end], &terms, self).now_or_never().unwrap().unwrap() {
+                return (true, None);
+            }
+        }
+        let broad = procedure.finish(&mut cases, &terms, self).now_or_never().unwrap().unwrap().broad;
+        let has_regressed = cases.iter().any(|case| matches!(case.standing, Standing::Regressed | Standing::Broken));
+        (has_regressed || broad.unwrap().shift == SuiteShift::Fell, broad)
+    }
+
+    fn gate(&mut self, alpha: f64) -> (bool, Option<BroadTest>) {
+        let cases = self.cases();
+        self.settle(cases, alpha)
     }
 }
 
 impl SampleSource for Dice<'_> {
     fn can_ask_baseline(&self) -> bool {
-        self.can_ask_baseline
+        self.start != Start::OneOldSample
     }
 
     async fn draw(&mut self, _: &str, requests: &[SampleRequest]) -> Result<Vec<Observation>> {
-        Ok(requests.iter().map(|request| observation(self.call(request.position, request.side))).collect())
+        Ok(requests.iter().map(|request| observation(self.call(request.key.0 as usize, request.side))).collect())
     }
 
     fn has_first_answers_of_the_candidate(&self) -> bool {
@@ -82,211 +163,170 @@ impl SampleSource for Dice<'_> {
     }
 }
 
-fn terms(provenance: Provenance, alpha: f64) -> Terms {
-    let measures = MeasureTerms { tests: Vec::new(), is_replayed: false };
-    Terms { rule: crate::config::Rule::Confirm, must_hold: Vec::new(), provenance, alpha, measures }
-}
+type Rule = fn(&mut Dice) -> bool;
 
-fn settle(cases: &mut [PairedCase], provenance: Provenance, alpha: f64, dice: &mut Dice) -> BroadTest {
-    super::settle(cases, &terms(provenance, alpha), dice).now_or_never().unwrap().unwrap().broad.unwrap()
-}
+const GATE: Rule = |dice| dice.gate(0.01).0;
 
-#[derive(Clone, Copy)]
-struct Shape {
-    cases: usize,
-    flaky_share: f64,
-    suites: usize,
-}
-
-const REFERENCE: Shape = Shape { cases: 200, flaky_share: 0.1, suites: 1 };
-
-impl Shape {
-    /// Steady cases, then a twentieth that always fail, then those that pass at 0.1 to 0.9.
-    fn rates(self, edit: Edit, random: &mut fastrand::Rng) -> Rates {
-        let flaky_from = self.cases - (self.cases as f64 * self.flaky_share) as usize;
-        let rate = |index| match index {
-            _ if index >= flaky_from => 0.1 + 0.8 * random.f64(),
-            _ if index >= flaky_from - self.cases / 20 => 0.0,
-            _ => 1.0,
-        };
-        (0..self.cases).map(rate).enumerate().map(|(index, rate)| (rate, edit(index, rate))).collect()
-    }
-}
-
-type Rule = fn(&mut Dice, f64) -> bool;
-
-fn run_gate(dice: &mut Dice, alpha: f64, from: Provenance, stored_samples: usize) -> (Vec<PairedCase>, BroadTest) {
-    let mut cases = dice.cases(stored_samples);
-    let broad = settle(&mut cases, from, alpha, dice);
-    (cases, broad)
-}
-
-fn blocks((cases, broad): (Vec<PairedCase>, BroadTest)) -> bool {
-    broad.shift == SuiteShift::Fell
-        || cases.iter().any(|case| matches!(case.standing, Standing::Regressed | Standing::Broken))
-}
-
-const GATE: Rule = |dice, alpha| blocks(run_gate(dice, alpha, Provenance::Fresh, 1));
-
-/// Prints a line of a table. Gives the percentage of runs that block after each edit, and the calls
-/// a case where nothing changed. Only the first suite is edited.
-fn measure(name: &str, shape: Shape, rule: Rule, runs: usize) -> ([f64; 4], f64) {
+/// The percentage of runs that block, and the calls a case.
+fn measure(rates: &[f64], edit: Edit, (start, rule): (Start, Rule), runs: usize) -> (f64, f64) {
     let runs = std::env::var("SIMULATED_RUNS").map_or(runs, |runs| runs.parse().unwrap());
-    let mut random = fastrand::Rng::with_seed(1);
-    let cells = EDITS.map(|edit| {
-        let (mut blocked, mut calls) = (0, 0);
-        for _ in 0..runs {
-            let suite = |number| {
-                let rates = shape.rates(if number == 0 { edit } else { EDITS[0] }, &mut random);
-                let mut dice = Dice { rates, random: &mut random, can_ask_baseline: true, calls: 0 };
-                let blocks = rule(&mut dice, 0.01 / shape.suites as f64);
-                calls += dice.calls;
-                blocks
-            };
-            blocked += usize::from((0..shape.suites).map(suite).filter(|blocks| *blocks).count() > 0);
-        }
-        (100.0 * blocked as f64 / runs as f64, calls as f64 / (runs * shape.cases * shape.suites) as f64)
-    });
+    let mut random = Rng::with_seed(1);
+    let (mut blocked, mut calls) = (0, 0);
+    for _ in 0..runs {
+        let mut dice = Dice::new(rates, edit, start, &mut random);
+        blocked += usize::from(rule(&mut dice));
+        calls += dice.calls;
+    }
+    (100.0 * blocked as f64 / runs as f64, calls as f64 / (runs * rates.len()) as f64)
+}
+
+/// Prints a line of a table. Gives the percentage of runs that block after each edit, and the calls a case where
+/// nothing changed.
+fn row(name: &str, rates: &[f64], way: (Start, Rule), runs: usize) -> ([f64; 4], f64) {
+    let cells = [NO_CHANGE, ONE_BREAKS, FIVE_WEAKEN, ALL_LOSE_A_TWENTIETH].map(|edit| measure(rates, edit, way, runs));
     let (shares, calls) = (cells.map(|(share, _)| share), cells[0].1);
     println!("| {name} | {} | {calls:.2} |", shares.map(|share| format!("{share:.1}%")).join(" | "));
     (shares, calls)
 }
 
-#[test]
-fn the_gate_reaches_the_required_row_and_simpler_rules_do_not() {
-    let is_good_enough = |([no_change, one, five, all], calls): ([f64; 4], f64)| {
-        no_change <= 1.0 && one >= 99.0 && five >= 95.0 && all >= 95.0 && calls <= 1.4
-    };
-    let simpler: [(&str, Rule); 4] = [
-        ("Any flip blocks", |dice, _| dice.cases(1).iter().any(PairedCase::is_suspect)),
-        ("Retry a flip twice", |dice, _| {
-            let suspects = dice.cases(1).into_iter().enumerate().filter(|(_, case)| case.is_suspect());
-            suspects.filter(|(index, _)| (0..2).all(|_| !dice.call(*index, Side::Candidate))).count() > 0
-        }),
-        ("Pass rate drops 3 points", |dice, _| {
-            crate::report::first_pairs(&dice.cases(1)).change().is_some_and(|change| change.estimate < -0.03)
-        }),
-        ("Majority of five", |dice, _| {
-            let falls = |index: &usize| {
-                let before = (0..5).filter(|_| dice.passes(*index, Side::Baseline)).count();
-                let now = (0..5).filter(|_| dice.call(*index, Side::Candidate)).count();
-                before >= 3 && now < 3
-            };
-            (0..REFERENCE.cases).filter(falls).count() > 0
-        }),
-    ];
-    for (name, rule) in simpler {
-        assert!(!is_good_enough(measure(name, REFERENCE, rule, 100)), "{name}");
-    }
-    assert!(is_good_enough(measure("The gate", REFERENCE, GATE, 3000)));
-}
-
 /// The least share of runs, in percent, that has to block after each of the edits that do harm, and the most calls.
-struct Required {
-    five_cases_fall: f64,
-    all_fall: f64,
-    calls: f64,
-}
+#[derive(Clone, Copy)]
+struct Required([f64; 3], f64);
+
+const OF_THE_REFERENCE: Required = Required([99.0, 95.0, 90.0], 1.3);
 
 impl Required {
-    /// Each figure is the manual's, less about three standard errors of a test that has fewer runs behind it.
-    fn check(&self, name: &str, ([no_change, one_breaks, five_fall, all_fall], calls): ([f64; 4], f64)) {
-        assert!(no_change <= 1.0, "{name}: false alarms");
-        assert!(one_breaks >= 99.0, "{name}: one case breaks");
-        assert!(five_fall >= self.five_cases_fall, "{name}: five cases fall");
-        assert!(all_fall >= self.all_fall, "{name}: all cases fall");
-        assert!(calls <= self.calls, "{name}: calls");
+    fn is_met_by(self, ([no_change, harmed @ ..], calls): ([f64; 4], f64)) -> bool {
+        no_change <= 1.0 && harmed.iter().zip(self.0).all(|(share, least)| *share >= least) && calls <= self.1
     }
 }
+
+#[test]
+fn the_gate_reaches_the_required_rows_and_simpler_rules_do_not() {
+    let simpler: [(&str, Rule); 4] = [
+        ("Any flip blocks", |dice| dice.cases().iter().any(PairedCase::is_suspect)),
+        ("Retry a flip twice", |dice| {
+            let suspects = dice.cases().into_iter().enumerate().filter(|(_, case)| case.is_suspect());
+            suspects.filter(|(index, _)| (0..2).all(|_| !dice.call(*index, Side::Candidate))).count() > 0
+        }),
+        ("Pass rate drops 3 points", |dice| {
+            crate::report::first_pairs(&dice.cases()).change().is_some_and(|change| change.estimate < -0.03)
+        }),
+        ("Majority of five", |dice| {
+            let cases = dice.rates.len();
+            let mut passes = |index, side| (0..5).filter(|_| dice.call(index, side)).count() >= 3;
+            let majorities = (0..cases).map(|index| (passes(index, Side::Baseline), passes(index, Side::Candidate)));
+            majorities.filter(|(before, now)| *before && !now).count() > 0
+        }),
+    ];
+    let rates = reference_suite();
+    for (name, rule) in simpler {
+        assert!(!OF_THE_REFERENCE.is_met_by(row(name, &rates, (Start::WholePass, rule), 100)), "{name}");
+    }
+    assert!(OF_THE_REFERENCE.is_met_by(row("The gate", &rates, (Start::Nothing, GATE), 1500)));
+    let with_history = Required(OF_THE_REFERENCE.0, 1.15);
+    assert!(with_history.is_met_by(row("The gate, with history", &rates, (Start::History, GATE), 1000)));
+}
+
+// Where no figure is required, each is the manual's, less about three standard errors of a test with fewer runs.
 
 #[test]
 fn every_kind_of_baseline_keeps_its_published_row() {
-    let as_with_a_fresh_base = || Required { five_cases_fall: 98.0, all_fall: 97.5, calls: 1.33 };
-    let kinds: [(&str, Rule, Required); 3] = [
-        (
-            "A kept pass of the base",
-            |dice, alpha| blocks(run_gate(dice, alpha, Provenance::Cached, 1)),
-            as_with_a_fresh_base(),
-        ),
-        (
-            "A saved baseline",
-            |dice, alpha| blocks(run_gate(dice, alpha, Provenance::Stored, 3)),
-            as_with_a_fresh_base(),
-        ),
-        (
-            "One sample, which cannot be asked again",
-            |dice, alpha| {
-                dice.can_ask_baseline = false;
-                blocks(run_gate(dice, alpha, Provenance::Stored, 1))
-            },
-            // The manual says that such a baseline hardly ever shows a case that only weakens.
-            Required { five_cases_fall: 0.1, all_fall: 75.0, calls: 1.08 },
-        ),
-    ];
-    for (name, rule, required) in kinds {
-        required.check(name, measure(name, REFERENCE, rule, 600));
+    let in_four_waves: Rule = |dice| {
+        dice.waves = 4;
+        GATE(dice)
+    };
+    let one_of_twelve: Rule = |dice| dice.gate(0.01 / 12.0).0;
+    let as_the_reference = |calls| Required(OF_THE_REFERENCE.0, calls);
+    for (name, way, required) in [
+        ("History that has gone stale", (Start::StaleHistory, GATE), as_the_reference(2.6)),
+        ("`--fail-fast`", (Start::Nothing, in_four_waves), as_the_reference(1.3)),
+        ("A twelfth of the budget", (Start::Nothing, one_of_twelve), as_the_reference(1.3)),
+        ("`--base-pass full`", (Start::WholePass, GATE), as_the_reference(2.2)),
+        ("A kept pass of the base", (Start::KeptPass, GATE), as_the_reference(1.2)),
+        ("A saved baseline", (Start::SavedBaseline, GATE), as_the_reference(1.2)),
+        ("One sample, which cannot be asked again", (Start::OneOldSample, GATE), Required([99.0, 0.1, 15.0], 1.08)),
+    ] {
+        assert!(required.is_met_by(row(name, &reference_suite(), way, 400)), "{name}");
     }
 }
 
 #[test]
 fn other_shapes_keep_their_published_rows() {
-    let required = |five_cases_fall, all_fall, calls| Required { five_cases_fall, all_fall, calls };
-    for (name, shape, runs, required) in [
-        ("20 cases", Shape { cases: 20, ..REFERENCE }, 1000, required(98.5, 14.0, 1.2)),
-        ("5,000 cases", Shape { cases: 5000, ..REFERENCE }, 25, required(96.0, 99.0, 1.85)),
-        ("40% flaky", Shape { flaky_share: 0.4, ..REFERENCE }, 500, required(98.0, 56.0, 1.85)),
-        ("Twelve suites, one edited", Shape { suites: 12, ..REFERENCE }, 100, required(97.0, 90.0, 1.37)),
+    for (name, rates, runs, required) in [
+        ("20 cases", suite(20, 0.1), 1000, Required([99.0, 98.0, 20.0], 1.6)),
+        ("5,000 cases", suite(5000, 0.1), 15, Required([99.0, 90.0, 99.0], 1.3)),
+        ("40% flaky", suite(200, 0.4), 300, Required([99.0, 95.0, 34.0], 1.95)),
+        ("All pass at 0.93", vec![0.93; 200], 300, Required([87.0, 87.0, 36.0], 3.2)),
     ] {
-        required.check(name, measure(name, shape, GATE, runs));
+        assert!(required.is_met_by(row(name, &rates, (Start::Nothing, GATE), runs)), "{name}");
+    }
+}
+
+#[test]
+fn small_and_noisy_suites_see_a_large_fall() {
+    let suites: [(&str, Vec<f64>, Edit, f64); 4] = [
+        ("13 steady cases and 2 flaky ones | 20%", small_suite(), |_, rate| rate * 0.8, 90.0),
+        ("100 cases that pass at 0.5 | 50%", vec![0.5; 100], |_, rate| rate * 0.5, 93.0),
+        ("100 cases that pass at 0.7 | 30%", vec![0.7; 100], |_, rate| rate * 0.7, 93.0),
+        ("An agent's 50 tasks | 40%", agent_suite(), |_, rate| rate * 0.6, 75.0),
+    ];
+    for (name, rates, fall, least_caught) in suites {
+        let (false_alarms, calls) = measure(&rates, NO_CHANGE, (Start::Nothing, GATE), 1000);
+        let (false_alarms_with_history, calls_with_history) = measure(&rates, NO_CHANGE, (Start::History, GATE), 1000);
+        let (caught, _) = measure(&rates, fall, (Start::Nothing, GATE), 1000);
+        println!("| {name} | {caught:.1}% | {false_alarms:.1}% | {calls:.2} | {calls_with_history:.2} |");
+        assert!(false_alarms.max(false_alarms_with_history) <= 1.0 && caught >= least_caught, "{name}");
+        assert!(rates != agent_suite() || (calls <= 2.7 && calls_with_history <= 2.3));
     }
 }
 
 #[test]
 fn the_drop_that_it_says_it_can_see_is_mostly_caught() {
-    let mut random = fastrand::Rng::with_seed(2);
-    for shape in [Shape { cases: 20, ..REFERENCE }, REFERENCE, Shape { flaky_share: 0.4, ..REFERENCE }] {
-        let caught = |_: &u32| {
-            let rates = shape.rates(EDITS[0], &mut random);
-            let mean = rates.iter().map(|(rate, _)| rate).sum::<f64>() / shape.cases as f64;
-            let mut dice = Dice { rates, random: &mut random, can_ask_baseline: true, calls: 0 };
-            let drop = run_gate(&mut dice, 0.01, Provenance::Fresh, 1).1.visible_drop.unwrap();
+    let mut random = Rng::with_seed(2);
+    for rates in [suite(20, 0.1), reference_suite(), suite(200, 0.4), vec![0.93; 200], vec![1.0; 100]] {
+        let mean = rates.iter().sum::<f64>() / rates.len() as f64;
+        let mut sum_of_drops = 0.0;
+        let is_caught = |_: &u32| {
+            let mut dice = Dice::new(&rates, NO_CHANGE, Start::Nothing, &mut random);
+            let drop = dice.gate(0.01).1.unwrap().visible_drop.unwrap();
+            sum_of_drops += drop;
             dice.rates.iter_mut().for_each(|(_, now)| *now *= 1.0 - drop / mean);
-            GATE(&mut dice, 0.01)
+            GATE(&mut dice)
         };
-        let caught = (0..300).filter(caught).count();
-        println!("{} cases, {} flaky: caught {caught} of 300", shape.cases, shape.flaky_share);
+        let caught = (0..300).filter(is_caught).count();
+        println!("{} cases at {mean:.2} could see {:.3}: caught {caught} of 300", rates.len(), sum_of_drops / 300.0);
         assert!(caught >= 240);
     }
 }
 
 #[test]
 fn a_prompt_that_breaks_everything_is_cheap_to_block() {
-    let mut random = fastrand::Rng::with_seed(3);
-    let mut dice = Dice { rates: vec![(1.0, 0.0); 1000], random: &mut random, can_ask_baseline: true, calls: 0 };
-    assert!(GATE(&mut dice, 0.01));
-    assert!(dice.calls < 1800, "{}", dice.calls);
+    let mut random = Rng::with_seed(3);
+    let mut dice = Dice::new(&[1.0; 1000], |_, _| 0.0, Start::Nothing, &mut random);
+    assert!(GATE(&mut dice));
+    // One sample of each case on each side, and few besides.
+    assert!(dice.calls < 2800, "{}", dice.calls);
 }
 
 #[test]
 fn a_fall_that_the_old_prompt_shares_is_drift() {
-    let mut random = fastrand::Rng::with_seed(4);
-    let mut dice = Dice { rates: vec![(1.0, 0.8); 200], random: &mut random, can_ask_baseline: true, calls: 0 };
-    let mut cases = dice.cases(3);
+    let mut random = Rng::with_seed(4);
+    let mut dice = Dice::new(&[1.0; 200], |_, _| 0.8, Start::SavedBaseline, &mut random);
+    let cases = dice.cases();
     dice.rates.fill((0.8, 0.8));
-    let broad = settle(&mut cases, Provenance::Stored, 0.01, &mut dice);
-    assert_eq!(broad.shift, SuiteShift::Drift);
-    assert!(!blocks((cases, broad)));
+    let (blocks, broad) = dice.settle(cases, 0.01);
+    assert_eq!((blocks, broad.unwrap().shift), (false, SuiteShift::Drift));
 }
 
 #[test]
 fn an_outage_on_one_side_raises_no_false_alarm() {
-    let mut random = fastrand::Rng::with_seed(5);
+    let mut random = Rng::with_seed(5);
     let is_alarm = |_: &u32| {
-        let mut dice = Dice { rates: vec![(0.7, 0.7); 200], random: &mut random, can_ask_baseline: true, calls: 0 };
-        let mut cases = dice.cases(1);
+        let mut dice = Dice::new(&[0.7; 200], NO_CHANGE, Start::WholePass, &mut random);
+        let mut cases = dice.cases();
         cases[..100].iter_mut().for_each(|case| case.baseline = Some(Observed::nothing()));
-        let broad = settle(&mut cases, Provenance::Fresh, 0.01, &mut dice);
-        blocks((cases, broad))
+        dice.settle(cases, 0.01).0
     };
     assert!((0..400).filter(is_alarm).count() <= 4);
 }

@@ -91,13 +91,17 @@ pub(super) async fn draw_and_count(
     purpose: &str,
     source: &mut impl SampleSource,
 ) -> Result<Vec<Observation>> {
+    if requests.is_empty() {
+        return Ok(Vec::new());
+    }
     let observations = source.draw(purpose, requests).await?;
     for (request, observation) in requests.iter().zip(&observations) {
         let case = &mut cases[request.position];
-        match (request.side, &mut case.candidate) {
-            (Side::Baseline, _) => case.baseline_again.add(observation.outcome),
-            (Side::Candidate, Some(observed)) => observed.add(observation.clone()),
-            (Side::Candidate, None) => {}
+        match (request.side, &mut case.baseline, &mut case.candidate) {
+            (Side::Baseline, Some(before), _) if before.is_unasked => before.add(observation.clone()),
+            (Side::Baseline, ..) => case.baseline_again.add(observation.outcome),
+            (Side::Candidate, _, Some(now)) => now.add(observation.clone()),
+            (Side::Candidate, _, None) => {}
         }
     }
     Ok(observations)

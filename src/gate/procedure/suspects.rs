@@ -2,8 +2,8 @@
 
 use std::iter::repeat_n;
 
-use super::SampleSource;
 use super::source::{FreshPair, draw_pairs, draw_side};
+use super::{Edition, SampleSource, Terms};
 use crate::error::Result;
 use crate::report::{Outcome, PairedCase, Side, Standing};
 use crate::review::Provenance;
@@ -11,6 +11,8 @@ use crate::stats::{BEST_PAIR, Rate, evidence_of_a_fall};
 
 /// A suspect whose e-value falls below this is cleared.
 const HOPELESS_EVIDENCE: f64 = 0.05;
+/// So is one below this as soon as the candidate passes it. That takes two such pairs where the baseline passes too.
+const WEAK_EVIDENCE: f64 = 0.4;
 /// So is one that has not reached `PROMISING_EVIDENCE` after this many pairs.
 const PAIRS_TO_SHOW_PROMISE: u32 = 15;
 const PROMISING_EVIDENCE: f64 = 20.0;
@@ -38,6 +40,7 @@ struct Suspect {
     /// Whether it passed every sample of a stored baseline, so that `find_broken` looks at it if pairs clear it.
     may_be_broken: bool,
     must_hold: bool,
+    is_cleared_by_a_pass: bool,
     /// Each side's half of its fresh pairs.
     baseline: Rate,
     candidate: Rate,
@@ -89,14 +92,24 @@ impl Direction {
 pub(super) struct Examiner {
     positions: Vec<usize>,
     provenance: Provenance,
+    edition: Edition,
     bar: f64,
 }
 
 impl Examiner {
-    pub(super) fn new(cases: &[PairedCase], provenance: Provenance, alpha: f64) -> Self {
+    pub(super) fn new(cases: &[PairedCase], terms: &Terms, alpha: f64) -> Self {
         let positions: Vec<usize> = (0..cases.len()).filter(|position| cases[*position].is_suspect()).collect();
         // The suspects share half of the budget for false alarms.
-        Self { bar: 2.0 * positions.len() as f64 / alpha, positions, provenance }
+        Self {
+            bar: 2.0 * positions.len() as f64 / alpha,
+            positions,
+            provenance: terms.provenance,
+            edition: terms.edition,
+        }
+    }
+
+    pub(super) fn suspects(&self) -> &[usize] {
+        &self.positions
     }
 
     /// Gives the position and standing of each suspect that is not cleared, and whether they block.
@@ -145,6 +158,8 @@ impl Examiner {
         let suspect = |position: &usize| Suspect {
             may_be_broken: self.provenance == Provenance::Stored && direction.was_steady(&cases[*position]),
             must_hold: cases[*position].has_any_of(tolerance.must_hold),
+            // A gain that is given up too soon would let a regression block that it makes up for.
+            is_cleared_by_a_pass: self.edition == Edition::Current && direction == Direction::Fall,
             ..Suspect::new(*position)
         };
         let mut suspects: Vec<Suspect> = positions.iter().map(suspect).collect();
@@ -302,6 +317,7 @@ impl Suspect {
             position,
             may_be_broken: false,
             must_hold: false,
+            is_cleared_by_a_pass: false,
             baseline: Rate::default(),
             candidate: Rate::default(),
             lost: 0,
@@ -360,9 +376,11 @@ impl Suspect {
         let evidence = self.evidence();
         let pairs = self.candidate.of;
         let shows_no_promise = pairs >= PAIRS_TO_SHOW_PROMISE && evidence < PROMISING_EVIDENCE;
+        let has_just_passed = self.is_cleared_by_a_pass && pair.candidate.outcome == Outcome::Pass;
+        let is_hopeless = evidence < if has_just_passed { WEAK_EVIDENCE } else { HOPELESS_EVIDENCE };
         if evidence >= bar {
             self.state = State::Settled(Standing::Regressed);
-        } else if evidence < HOPELESS_EVIDENCE || shows_no_promise || pairs >= MAX_PAIRS {
+        } else if is_hopeless || shows_no_promise || pairs >= MAX_PAIRS {
             self.state = State::Cleared;
         } else if self.lost >= MAX_LOST.max(pairs) || self.set_aside >= MAX_SET_ASIDE {
             self.state = State::Settled(Standing::Undecided);

@@ -75,10 +75,14 @@ fn counts(suite: &SuiteReview, paired: &PairedCase) -> Option<String> {
         return now.map(|rate| if rate.of == 0 { in_words(rate) } else { format!("passed {rate}") });
     };
     let mut parts = Vec::new();
-    if let Some(before) = if_graded(&paired.baseline) {
+    if paired.is_base_unasked() {
+        parts.extend((paired.remembered.of > 0).then(|| format!("{name} {} remembered", paired.remembered)));
+    } else if let Some(before) = if_graded(&paired.baseline) {
         let today = paired.baseline_again.rate();
         if suite.results().provenance() == Some(Provenance::Stored) && today.of > 0 {
             parts.push(format!("{name} {} stored and {today} today", before.tally.rate()));
+        } else if paired.remembered.of > 0 && paired.known_baseline_rate().is_mixed() {
+            parts.push(format!("{name} {} remembered and {} today", paired.remembered, paired.baseline_rate()));
         } else {
             parts.push(format!("{name} {}", in_words(paired.baseline_rate())));
         }

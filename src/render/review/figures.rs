@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use crate::render::scores::{Digits, Figure};
 use crate::render::{Shield, units};
-use crate::report::{Head, first_pairs};
-use crate::review::SuiteReview;
+use crate::report::{PairedCase, first_pairs};
+use crate::review::{LeftOutCases, PerSample, SuiteReview};
 use crate::stats::{Paired, Rate};
+use crate::text::count;
 
 impl Figure {
     fn of_change(tag: Option<String>, paired: Paired) -> Option<Self> {
@@ -35,7 +34,7 @@ pub(super) fn pass_rates(suite: &SuiteReview, shield: Shield) -> Vec<Figure> {
     let results = suite.results();
     let mut whole;
     let mut tags: Vec<Figure>;
-    if results.baseline().is_some() {
+    if results.whole_baseline().is_some() {
         whole = Figure::of_change(None, first_pairs(&results.cases));
         tags = results.by_tag().into_iter().filter_map(|(tag, paired)| Figure::of_change(name(tag), paired)).collect();
     } else {
@@ -54,37 +53,15 @@ pub(super) fn pass_rates(suite: &SuiteReview, shield: Shield) -> Vec<Figure> {
     tags.sort_by(|a, b| a.interval.estimate.total_cmp(&b.interval.estimate));
     let known_failures =
         results.cases.iter().filter(|case| case.is_known_failure() && case.candidate.is_some()).count();
-    if let Some(whole) = whole.as_mut().filter(|_| known_failures > 0 && results.baseline().is_some()) {
-        whole.spread += &format!(", without {}", crate::text::count(known_failures, "known failure"));
+    if let Some(whole) = whole.as_mut().filter(|_| known_failures > 0 && results.whole_baseline().is_some()) {
+        whole.spread += &format!(", without {}", count(known_failures, "known failure"));
     }
     whole.into_iter().chain(tags).collect()
 }
 
-/// The mean over a first pass.
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct PerSample {
-    tokens: Option<f64>,
-    cost_usd: Option<f64>,
-    latency_ms: Option<f64>,
-}
-
-impl PerSample {
-    pub(super) fn of(head: &Head) -> Self {
-        let pass = head.summary.first_pass;
-        let mean = |sum: f64| pass.mean(sum);
-        let has_usage = pass.usage.total_tokens > 0;
-        Self {
-            tokens: mean(pass.usage.total_tokens as f64).filter(|_| has_usage),
-            cost_usd: pass.cost_usd.and_then(mean).filter(|_| has_usage),
-            latency_ms: mean(pass.latency_ms as f64).filter(|_| !head.replayed),
-        }
-    }
-}
-
 /// As in `412 -> 430 tokens (+4%), 1.2 s -> 1.3 s (+8%)`.
 pub(super) fn per_sample(suite: &SuiteReview) -> Option<String> {
-    let (before, now) = (PerSample::of(suite.results().baseline()?), PerSample::of(&suite.results().candidate));
+    let (before, now) = (PerSample::of(suite.results().whole_baseline()?), PerSample::of(&suite.results().candidate));
     let part = |before: Option<f64>, now: Option<f64>, show: &dyn Fn(f64) -> String, unit: &str| {
         let (before, now) = before.zip(now)?;
         let percent = ((now / before - 1.0) * 100.0).round();
@@ -101,27 +78,37 @@ pub(super) fn per_sample(suite: &SuiteReview) -> Option<String> {
 
 /// For the headline: how much more a sample takes, where that is so much that nobody would want to miss it.
 pub(super) fn large_rises(suite: &SuiteReview) -> Vec<String> {
-    /// The two sides ran in turn, so a short delay or a few samples may well be the provider's bad minute.
-    const LEAST_DELAY_MS: f64 = 250.0;
-    const LEAST_TIMED_CASES: usize = 5;
     let results = suite.results();
-    let Some(before) = results.baseline().map(PerSample::of) else { return Vec::new() };
-    let now = PerSample::of(&results.candidate);
-    let rise = |noun: &str, sides: Option<(f64, f64)>, least_factor: f64| {
-        let factor = sides.filter(|(before, _)| *before > 0.0).map(|(before, now)| now / before)?;
-        (factor >= least_factor).then(|| format!("{factor:.1} times the {noun}"))
+    let (before, now) = match results.whole_baseline() {
+        Some(baseline) => (PerSample::of(baseline), PerSample::of(&results.candidate)),
+        // The subject is the same, so only the edited cases themselves could differ.
+        None if matches!(results.left_out, Some(LeftOutCases::Unedited(_))) => return Vec::new(),
+        None => PerSample::of_pairs(&results.cases, results.candidate.replayed),
     };
-    let of_cost = match before.cost_usd.zip(now.cost_usd) {
-        None => rise("tokens", before.tokens.zip(now.tokens), 1.5),
-        costs => rise("cost", costs, 1.5),
+    before.large_rises_to(now).map(|(noun, factor)| format!("{factor:.1} times the {noun}")).collect()
+}
+
+/// How much of the base is known, where that is not all of it.
+pub(super) fn partial_base(suite: &SuiteReview) -> Option<String> {
+    let results = suite.results();
+    if results.baseline().is_none() || results.left_out.is_some() || results.whole_baseline().is_some() {
+        return None;
+    }
+    let of_base = || results.cases.iter().filter(|case| case.baseline.is_some());
+    let asked = of_base().filter(|case| !case.is_base_unasked()).count();
+    let remembered = match of_base().filter(|case| case.is_base_unasked() && case.remembered.of > 0).count() {
+        0 => String::new(),
+        cases => format!(", and remembered for {cases}"),
     };
-    let is_telling =
-        |(before, now): &(f64, f64)| now - before >= LEAST_DELAY_MS && results.cases.len() >= LEAST_TIMED_CASES;
-    of_cost.into_iter().chain(rise("latency", before.latency_ms.zip(now.latency_ms).filter(is_telling), 2.0)).collect()
+    Some(format!("asked about {}{remembered}; --base-pass full compares them all", count(asked, "case")))
 }
 
 pub(super) fn reach(suite: &SuiteReview) -> Option<String> {
-    let broad = suite.results().broad.filter(|broad| broad.tested.pairs > 0)?;
+    let broad = suite.results().broad?;
+    let can_be_compared = |case: &PairedCase| case.first_pair().is_some() || case.lacks_only_the_base();
+    if !suite.results().cases.iter().any(can_be_compared) {
+        return None;
+    }
     let mut parts = vec![match broad.visible_drop {
         Some(drop) => format!("a broad drop of {:.0} points or more", (drop * 100.0 - 1e-9).ceil()),
         None => "no broad drop, with so few cases".to_owned(),

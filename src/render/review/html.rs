@@ -103,10 +103,10 @@ fn suite_section(suite: &SuiteReview, shield: Shield) -> Suite {
     }
     let hunks = suite::prompt_change(suite, 2, shield).into_iter();
     Suite {
-        plot: Plot::of_pass_rates(&text.pass_rates, suite.results().baseline().is_some()),
+        plot: Plot::of_pass_rates(&text.pass_rates, suite.results().whole_baseline().is_some()),
         score_plots: text.scores.iter().map(Plot::of_score).collect(),
         falls: measures::falls(suite, usize::MAX, shield).into_iter().map(fallen).collect(),
-        matrix: Matrix::new(suite.results().baseline(), &suite.results().candidate, shield),
+        matrix: Matrix::new(suite.results().whole_baseline(), &suite.results().candidate, shield),
         text,
         baseline_name: suite.results().baseline_name().map(|name| shield.short(name)),
         hunks: hunks.map(|hunk| hunk.into_iter().map(|line| (line.sign(), line.number, line.text)).collect()).collect(),

@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
-use super::figures::PerSample;
 use super::suite::{Alert, Note, SuiteText};
 use crate::check::Finding;
 use crate::dataset::CaseKey;
 use crate::render::Shield;
 use crate::report::{Diff, Head, Mask, MeasureSummary, PreferenceCounts, Spent, Standing, first_pairs};
 use crate::review::{
-    BlamedCase, BroadTest, Decision, Fall, ListedCase, Measure, MeasureResult, MeasureShift, Review, ScoreChange,
-    SuiteReview,
+    BlamedCase, BroadTest, Decision, Fall, ListedCase, Measure, MeasureResult, MeasureShift, PerSample, Review,
+    ScoreChange, SuiteReview,
 };
 use crate::stats::{Interval, Paired, PairedMeans, Rate};
 
@@ -54,7 +53,8 @@ struct SuiteJson<'a> {
     diff: Diff,
     baseline: Option<SideJson<'a>>,
     candidate: SideJson<'a>,
-    pass_rate: RateChange,
+    /// Missing where the base was not asked about every case.
+    pass_rate: Option<RateChange>,
     by_tag: BTreeMap<String, RateChange>,
     broad: Option<BroadTest>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -78,9 +78,10 @@ struct SideJson<'a> {
     model: &'a str,
     git_commit: Option<&'a str>,
     replayed: bool,
-    per_sample: PerSample,
+    /// These two are missing for a base that was not asked about every case.
+    per_sample: Option<PerSample>,
     #[serde(flatten)]
-    measures: &'a MeasureSummary,
+    measures: Option<&'a MeasureSummary>,
 }
 
 #[derive(Serialize)]
@@ -147,6 +148,8 @@ struct CaseJson {
     standing: Standing,
     blocks: bool,
     baseline: Option<Rate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remembered: Option<Rate>,
     candidate: Option<Rate>,
     removed: bool,
     edited_input: bool,
@@ -189,9 +192,10 @@ fn suite_json(suite: &SuiteReview, shield: Shield) -> SuiteJson<'_> {
         blame,
         decision: suite.verdict().decision(),
         diff: Diff::of(&suite.results().cases, &before.unwrap_or(now).suite_id, &now.suite_id),
-        baseline: before.map(side),
-        candidate: side(now),
-        pass_rate: shifted(first_pairs(&suite.results().cases)),
+        baseline: before.map(|head| side(head, suite.results().whole_baseline().is_some())),
+        candidate: side(now, true),
+        pass_rate: (before.is_none() || suite.results().whole_baseline().is_some())
+            .then(|| shifted(first_pairs(&suite.results().cases))),
         by_tag: suite
             .results()
             .by_tag()
@@ -214,15 +218,15 @@ fn suite_json(suite: &SuiteReview, shield: Shield) -> SuiteJson<'_> {
     }
 }
 
-fn side(head: &Head) -> SideJson<'_> {
+fn side(head: &Head, is_whole: bool) -> SideJson<'_> {
     SideJson {
         prompt_version: &head.prompt.version,
         provider: &head.provider,
         model: &head.model,
         git_commit: head.git_commit.as_deref(),
         replayed: head.replayed,
-        per_sample: PerSample::of(head),
-        measures: &head.summary.measures,
+        per_sample: is_whole.then(|| PerSample::of(head)),
+        measures: is_whole.then_some(&head.summary.measures),
     }
 }
 
@@ -283,6 +287,7 @@ impl Serialize for CasesJson<'_> {
                 standing: paired.standing,
                 blocks: listed.blocks(),
                 baseline: paired.is_known_to_the_baseline().then(|| paired.baseline_rate()),
+                remembered: Some(paired.remembered).filter(|rate| rate.of > 0),
                 candidate: paired.candidate.as_ref().map(|_| paired.candidate_rate()),
                 removed: paired.is_removed,
                 edited_input: paired.has_edited_input,

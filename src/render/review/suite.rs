@@ -12,9 +12,9 @@ use crate::render::scores::{Figure, LabelsText, ScoreText};
 use crate::render::{Shield, run, units};
 use crate::report::{Head, Standing};
 use crate::review::{
-    Decision, Effect, LeftOutSuites, MeasureShift, Provenance, Review, SuiteEvent, SuiteResults, SuiteReview,
+    BroadTest, Decision, Effect, LeftOutCases, LeftOutSuites, MeasureShift, Provenance, Review, SuiteEvent,
+    SuiteResults, SuiteReview,
 };
-use crate::stats::Paired;
 use crate::text::{clip, count, quoted_list};
 
 /// All of its text has passed the shield.
@@ -68,6 +68,7 @@ impl SuiteText {
     pub(super) fn new(suite: &SuiteReview, shield: Shield) -> Self {
         let facts = [
             ("a sample", figures::per_sample(suite)),
+            ("base", figures::partial_base(suite)),
             ("could see", figures::reach(suite)),
             ("model", Some(models(suite))),
             ("parameters", parameters(suite)),
@@ -87,7 +88,7 @@ impl SuiteText {
             prompt_path: suite.files().prompt.as_ref().map(|path| shield.path(path)),
             pass_rates: figures::pass_rates(suite, shield),
             scores: measures::scores(suite, shield),
-            labels: LabelsText::new(suite.results().baseline(), &suite.results().candidate, shield),
+            labels: LabelsText::new(suite.results().whole_baseline(), &suite.results().candidate, shield),
             facts: facts.into_iter().filter_map(|(label, text)| Some((label, shield.short(&text?)))).collect(),
             notes: stops.chain(suite.notes()).map(|problem| Note::new(problem, shield)).collect(),
         }
@@ -176,7 +177,9 @@ fn totals(suite: &SuiteReview, worsenings: Vec<String>) -> String {
     if counts.is_empty() && edited_and_failing == 0 {
         let cases = count(results.cases.len(), "case");
         return match worsenings.as_slice() {
-            [] if results.scores.is_empty() => format!("no change in {cases}"),
+            [] if results.scores.is_empty() && (results.whole_baseline().is_some() || !is_comparison) => {
+                format!("no change in {cases}")
+            }
             [] => format!("no regression in {cases}"),
             _ => format!("{}, over {cases}", worsenings.join(", ")),
         };
@@ -205,6 +208,15 @@ impl Alert {
             SuiteEvent::Drifted => "drift: the baseline's old samples are better, but asked again it does as badly, \
                 so the provider, the tools or the checks changed"
                 .to_owned(),
+            SuiteEvent::LeftOut(LeftOutCases::Unedited(cases)) => {
+                format!(
+                    "only cases have changed, so {} did not run; `--all` runs every case",
+                    count(cases, "unedited one")
+                )
+            }
+            SuiteEvent::LeftOut(LeftOutCases::AfterARegression(cases)) => {
+                format!("`--fail-fast` left {} untested", count(cases, "case"))
+            }
             SuiteEvent::Tested(position) => measures::sentence(&results.measures[position], results),
             SuiteEvent::ScoreFell(position) => {
                 let remedy = if results.is_gate() { "; not blocking, since it is not under `scores`" } else { "" };
@@ -240,8 +252,7 @@ impl Alert {
     }
 }
 
-fn evidence(tested: Paired) -> String {
-    let p_value = tested.p_value();
+fn evidence(BroadTest { tested, p_value, .. }: BroadTest) -> String {
     let chance = if p_value < 0.0001 { "p < 0.0001".to_owned() } else { format!("p = {p_value:.4}") };
     format!("{} worse and {} better of {} pairs, {chance}", tested.worse, tested.better, tested.pairs)
 }

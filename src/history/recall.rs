@@ -1,0 +1,51 @@
+//! What a gate asks of the history.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::record::hash_of;
+use super::{History, SetupKey};
+use crate::dataset::CaseKey;
+use crate::report::Content;
+use crate::stats::Rate;
+
+/// How long a sample speaks for its setup. A provider may change a model without a word.
+pub(crate) const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
+
+impl History {
+    /// How often these cases passed under this very setup within the last day. Errors are left out, since their
+    /// cause may have passed. So are the samples of the command that `began_at`, which has those in its journals.
+    pub(crate) fn recent_rates(
+        &self,
+        setup: SetupKey,
+        cases: &HashMap<CaseKey, Content>,
+        began_at: Timestamp,
+    ) -> HashMap<CaseKey, Rate> {
+        let mut rates: HashMap<CaseKey, Rate> = HashMap::new();
+        let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).abs() < KEPT_FOR;
+        for run in self.runs().filter(|run| run.setup == setup && run.began_at != began_at && is_recent(run.began_at)) {
+            for case in run.cases {
+                if cases.get(&case.key).is_some_and(|content| hash_of(*content) == case.content) {
+                    let rate = rates.entry(case.key).or_default();
+                    *rate = *rate + Rate { passed: case.passes, of: case.passes.saturating_add(case.failures) };
+                }
+            }
+        }
+        rates
+    }
+
+    /// The cases that have both passed and failed, under any setups. What broke once is the likeliest to break again.
+    pub(crate) fn fragile_cases(&self) -> HashSet<CaseKey> {
+        let mut failed = HashSet::new();
+        for run in self.runs() {
+            failed.extend(run.cases.iter().filter(|case| case.failures > 0 || case.errors > 0).map(|case| case.key));
+        }
+        let mut fragile = HashSet::new();
+        for run in self.runs().take_while(|_| !failed.is_empty()) {
+            let passed = run.cases.iter().filter(|case| case.passes > 0).map(|case| case.key);
+            fragile.extend(passed.filter(|key| failed.contains(key)));
+        }
+        fragile
+    }
+}
