@@ -15,7 +15,7 @@ use crate::setup::watched_files;
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Run again whenever one of the suite's files is saved; implies --cache
-    #[arg(long, conflicts_with_all = ["record", "resume", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["record", "resume", "dry_run", "batch"])]
     watch: bool,
     /// Run only part I of N, for `merge` to join
     #[arg(long, value_name = "I/N")]

@@ -35,6 +35,9 @@ pub(super) struct Choice {
     prompt_version: Option<String>,
     #[command(flatten)]
     passes: Passes,
+    /// Ask through the provider's batch API, at half price; each turn may take up to a day
+    #[arg(long, conflicts_with = "replay", help_heading = "Calls")]
+    batch: bool,
 }
 
 #[derive(clap::Args)]
@@ -154,6 +157,7 @@ impl Choice {
             model: self.model.model.clone(),
             prompt_version: self.prompt_version.clone(),
             selection: self.cases.selection(),
+            batches: self.batch,
             ..self.passes.options()
         }
     }

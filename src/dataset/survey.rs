@@ -34,6 +34,7 @@ pub(crate) struct Needs {
     /// The rubrics that the judge may be asked about in one pass over the cases, without preferences.
     pub(crate) judge_calls: usize,
     pub(crate) reads_cost: bool,
+    pub(crate) reads_latency: bool,
     pub(crate) reads_trace: bool,
     /// The custom checks, and the tools that are stubbed, each with the line of a case that names it.
     pub(crate) functions: BTreeMap<String, usize>,
@@ -62,6 +63,7 @@ impl Needs {
         self.judged += usize::from(leaves().any(|leaf| leaf.op == Op::Judge));
         self.embedded += usize::from(leaves().any(|leaf| leaf.op == Op::Similar));
         self.reads_trace |= grader.places_on(case).any(|place| place.root == "trace");
+        self.reads_latency |= grader.places_on(case).any(|place| place.root == "latencyMs");
         self.reads_cost |= grader.places_on(case).any(|place| place.root == "costUsd");
         for name in leaves().filter_map(Leaf::function) {
             self.functions.entry(name.to_owned()).or_insert(case.line);

@@ -9,7 +9,7 @@ use crate::error::Problem;
 use crate::lock::lock;
 
 pub(super) struct Adapting {
-    http: HttpModel,
+    pub(super) http: HttpModel,
     /// What this model is known to refuse.
     refused: Mutex<Vec<Extra>>,
     /// What a caller has been told already.
@@ -25,6 +25,11 @@ struct Omission {
 impl Adapting {
     pub(super) fn new(http: HttpModel) -> Self {
         Self { http, refused: Mutex::default(), told: Notices::default() }
+    }
+
+    /// The request as it would first be sent just now.
+    pub(super) fn prepare(&self, request: &Request) -> Prepared {
+        self.http.prepare(request, &self.left_out_of(request))
     }
 
     /// What is left out of this request from the start.

@@ -26,10 +26,20 @@ struct Used {
     /// Counted as they start.
     calls: u64,
     dollars: f64,
+    /// What the replies would have cost besides, had none of them come in a batch.
+    saved_by_batches: f64,
     /// A reply came without a count of its tokens.
     is_blind: bool,
-    /// The samples that have ended and made a call, and the calls and dollars that there were by then.
-    settled: (u64, u64, f64),
+    settled: Settled,
+}
+
+/// The samples that have ended and made a call, and what had been used by then.
+#[derive(Clone, Copy, Debug, Default)]
+struct Settled {
+    samples: u64,
+    calls: u64,
+    dollars: f64,
+    dollars_at_full_price: f64,
 }
 
 impl Budget {
@@ -55,19 +65,30 @@ impl Budget {
 
     pub(crate) fn sample_paid(&self) {
         let mut used = self.used();
-        used.settled = (used.settled.0 + 1, used.calls, used.dollars);
+        used.settled = Settled {
+            samples: used.settled.samples + 1,
+            calls: used.calls,
+            dollars: used.dollars,
+            dollars_at_full_price: used.dollars + used.saved_by_batches,
+        };
     }
 
     /// How many samples may be under way at once, if each takes as much as those so far. At least one.
     pub(crate) fn room(&self) -> usize {
-        let (samples, calls, dollars) = self.used().settled;
-        let room = |limit: f64, used: f64| match samples {
+        self.room_at(1.0)
+    }
+
+    /// The same for samples that cost this share of the full price.
+    pub(crate) fn room_at(&self, share: f64) -> usize {
+        let Settled { samples, calls, dollars, dollars_at_full_price } = self.used().settled;
+        let room = |left: f64, taken_by_those: f64| match samples {
             0 => 1,
             // A rounding error must not make room for one more.
-            _ => ((limit - used) * samples as f64 / used - 1e-6).ceil() as usize,
+            _ => (left * samples as f64 / taken_by_those - 1e-6).ceil() as usize,
         };
-        let of_calls = self.max_calls.map(|limit| room(limit as f64, calls as f64));
-        of_calls.into_iter().chain(self.max_cost.map(|limit| room(limit, dollars))).min().unwrap_or(usize::MAX).max(1)
+        let of_calls = self.max_calls.map(|limit| room(limit as f64 - calls as f64, calls as f64));
+        let of_dollars = self.max_cost.map(|limit| room(limit - dollars, dollars_at_full_price * share));
+        of_calls.into_iter().chain(of_dollars).min().unwrap_or(usize::MAX).max(1)
     }
 
     pub(crate) fn has_a_limit(&self) -> bool {
@@ -106,10 +127,11 @@ impl Model for Charged {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         self.budget.count_call();
         let reply = self.model.complete(request).await?;
-        let cost = Bill::of_call(reply.usage(), self.price).after(reply.journey).cost_usd;
+        let bill = Bill::of_call(reply.usage(), self.price).after(reply.journey);
+        self.budget.used().saved_by_batches += bill.saved.batch_usd;
         // Gemini never counts an embedding's tokens, which cost next to nothing.
         let is_negligible = reply.stop.is_some() || request.embeds;
-        self.budget.count_cost(cost.or(is_negligible.then_some(0.0)));
+        self.budget.count_cost(bill.cost_usd.or(is_negligible.then_some(0.0)));
         Ok(reply)
     }
 }

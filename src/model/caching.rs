@@ -72,6 +72,10 @@ impl<M> Caching<M> {
                 intent.boundaries.push(boundary);
             }
         }
+        // A batch leaves only when every sample has asked, so its requests neither wait nor are waited for.
+        if request.ticket.is_some() {
+            return Intent { boundaries: intent.boundaries, ..Intent::default() };
+        }
         intent
     }
 }

@@ -30,6 +30,7 @@ pub(super) enum Key {
     Command(Arc<KeyCommand>),
 }
 
+#[derive(Clone)]
 pub(super) struct Credentials {
     api: Api,
     base_url: Url,

@@ -8,6 +8,7 @@ use reqwest::header::HeaderMap;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::adapting::Adapting;
+use super::batch::{self, Batching};
 use super::caching::Caching;
 use super::credentials::{Credentials, Key};
 use super::http::HttpModel;
@@ -145,13 +146,24 @@ impl Endpoint {
         Transport::new(api, self.base_url.clone(), credentials, timeout)
     }
 
+    fn http(&self) -> Result<HttpModel, String> {
+        let ModelIdentity { api, model, .. } = self.identity.clone();
+        Ok(HttpModel { transport: self.transport(self.timeout)?, api, model })
+    }
+
+    /// The error says why it has no batches. Asking it about that costs nothing.
+    pub(crate) async fn check_batches(&self, may_ask: bool) -> Result<(), String> {
+        if may_ask {
+            return batch::check_is_offered(&self.http()?).await;
+        }
+        batch::obstacle_at(&self.base_url).map_or(Ok(()), Err)
+    }
+
     /// The model at this endpoint, which tells `pace` how its calls fare. Nothing is sent yet.
     pub(crate) fn connect(&self, pace: Arc<Pace>) -> Result<Arc<dyn Model>, String> {
-        let ModelIdentity { api, model, tool_mode } = self.identity.clone();
-        let http = HttpModel { transport: self.transport(self.timeout)?, api, model };
-        let model = Retrying { inner: Adapting::new(http), pace, max_retries: self.max_retries };
-        let model = Caching::new(model, self.prompt_cache);
-        Ok(match tool_mode {
+        let model = Retrying { inner: Adapting::new(self.http()?), pace, max_retries: self.max_retries };
+        let model = Caching::new(Batching::new(model), self.prompt_cache);
+        Ok(match self.identity.tool_mode {
             ToolMode::Native => Arc::new(model),
             ToolMode::Json => Arc::new(JsonTools(model)),
         })

@@ -65,8 +65,18 @@ impl HttpModel {
 
     /// Sends the request, and any further ones that the provider needs in order to finish the turn.
     pub(super) async fn ask(&self, prepared: &Prepared, request: &Request) -> Result<Reply, ModelError> {
+        let turn = self.exchange(&prepared.url, &prepared.body, request).await?;
+        self.finish(turn, prepared, request).await
+    }
+
+    /// The same from the first response on.
+    pub(super) async fn finish(
+        &self,
+        mut turn: Turn,
+        prepared: &Prepared,
+        request: &Request,
+    ) -> Result<Reply, ModelError> {
         let Prepared { url, body, prefix } = prepared;
-        let mut turn = self.exchange(url, body, request).await?;
         if turn.worth_another_try && !request.has_emitted() {
             turn = self.exchange(url, body, request).await?.instead_of(turn);
         }
@@ -159,7 +169,7 @@ impl HttpModel {
         }
     }
 
-    fn read(&self, status: StatusCode, headers: &HeaderMap, bytes: &[u8]) -> Result<Turn, ModelError> {
+    pub(super) fn read(&self, status: StatusCode, headers: &HeaderMap, bytes: &[u8]) -> Result<Turn, ModelError> {
         match json::parse_rounding(bytes) {
             Ok(body) if status.is_success() && !wire::reports_an_error(&body) => wire::of(self.api).decode(body),
             Ok(body) => self.transport.fault_in(status, headers, &body),

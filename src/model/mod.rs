@@ -4,6 +4,7 @@
 //! calling, and the reply store are wrappers that are models themselves.
 
 mod adapting;
+pub(crate) mod batch;
 mod budget;
 mod cache_marks;
 mod caching;

@@ -70,6 +70,11 @@ impl Savings {
     pub(crate) fn is_nothing(&self) -> bool {
         *self == Self::default()
     }
+
+    /// A cost as it would have been without a batch. How a sample was sent must not count for or against its prompt.
+    pub(crate) fn without_a_batch(self, cost_usd: Option<f64>) -> Option<f64> {
+        cost_usd.map(|cost| cost + self.batch_usd)
+    }
 }
 
 /// Some replies, and what they cost.

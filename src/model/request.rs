@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::batch::Ticket;
 use super::cache_marks::CacheMarks;
 use super::{Message, Notices, Role, Usage};
 use crate::text::estimated_tokens;
@@ -87,6 +88,8 @@ pub struct Request {
     /// Where the model says how it had to change the request.
     pub(crate) notices: Notices,
     pub(crate) cache_marks: CacheMarks,
+    /// Present where it is to go in a batch.
+    pub(crate) ticket: Option<Ticket>,
 }
 
 /// How a model picks its tokens. What is unset is not sent, since current models refuse most of these.

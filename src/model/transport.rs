@@ -17,6 +17,7 @@ pub(super) const MAX_RESPONSE_BYTES: usize = 16 << 20;
 pub(super) const MAX_STREAM_BYTES: usize = 128 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
+#[derive(Clone)]
 pub(super) struct Transport {
     client: Client,
     /// The base of every route.

@@ -23,7 +23,8 @@ pub(crate) fn print(screen: &mut Screen, forecasts: &[Forecast]) {
             screen.line("  only a run can tell the calls and tokens of an app, which was not started");
         } else {
             let tokens = units::thousands(forecast.input_tokens);
-            screen.line(format!("  about {tokens} input tokens, {}", units::cost(forecast.input_cost_usd)));
+            let batched = if forecast.is_batched { " in batches, at half price" } else { "" };
+            screen.line(format!("  about {tokens} input tokens, {}{batched}", units::cost(forecast.input_cost_usd)));
         }
         let others = [
             (forecast.resumed_samples, "taken from the run that is resumed"),

@@ -1,4 +1,4 @@
-//! A progress bar on standard error, where that is a terminal.
+//! A progress bar on standard error, where that is a terminal, and a line for each batch.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -7,8 +7,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Screen;
 use crate::lock::lock;
+use crate::model::batch::AwaitedBatch;
 use crate::report::Outcome;
 use crate::run::RunEvent;
+use crate::text::count;
 
 const OF_A_STAGE: &str = "{prefix:.bold} [{bar:30}] {pos}/{len}  {msg:.red}  {elapsed}";
 const OF_A_SEARCH: &str = "{prefix:.bold} {spinner} {pos} samples  {elapsed}";
@@ -36,9 +38,22 @@ impl Progress {
                 bar.finish_and_clear();
                 *stage = None;
             }
+            (RunEvent::BatchAwaited(batch), Some((bar, _))) => bar.suspend(|| announce(batch)),
+            (RunEvent::BatchAwaited(batch), None) => announce(batch),
             (_, None) => {}
         }
     }
+}
+
+/// A log in CI gets this line too, since hours may pass before the next.
+fn announce(AwaitedBatch { id, requests }: AwaitedBatch) {
+    let mut screen = Screen::stderr();
+    let id = screen.text(id);
+    screen.line(match requests {
+        Some(requests) => format!("sent batch {id} with {}, which may take up to a day", count(requests, "request")),
+        None => format!("collecting batch {id}"),
+    });
+    screen.flush();
 }
 
 fn start(name: &str, samples: usize, template: &str) -> Option<(ProgressBar, usize)> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Measures, Observation, Outcome, Status, Tally};
 use crate::check::Label;
 use crate::dataset::{Case, CaseKey};
-use crate::model::Usage;
+use crate::model::{Savings, Usage};
 
 /// A case of a report, without its conversations.
 #[derive(Clone, Debug)]
@@ -122,6 +122,10 @@ struct SampleOutline {
     latency_ms: u64,
     cost_usd: Option<f64>,
     #[serde(default)]
+    saved: Savings,
+    #[serde(default)]
+    batched: bool,
+    #[serde(default)]
     usage: Usage,
     #[serde(default)]
     scores: BTreeMap<String, f64>,
@@ -134,7 +138,9 @@ struct SampleOutline {
 
 impl SampleOutline {
     fn observation(&self) -> Observation {
-        let mut observation = Observation::new(self.outcome, self.latency_ms, self.usage.total_tokens, self.cost_usd);
+        let cost_usd = self.saved.without_a_batch(self.cost_usd);
+        let mut observation = Observation::new(self.outcome, self.latency_ms, self.usage.total_tokens, cost_usd);
+        observation.was_batched = self.batched;
         observation.measures = Measures::of(&self.scores, &self.unscored, &self.named_checks, self.label.as_ref());
         observation
     }

@@ -100,6 +100,7 @@ impl Mask for Sample {
             named_checks: _,
             cost_usd: _,
             saved: _,
+            batched: _,
             grading: _,
             calls: _,
             outcome: _,

@@ -13,6 +13,8 @@ pub(crate) struct Observation {
     pub(crate) outcome: Outcome,
     /// Whether it is an error because the provider turned a request down.
     pub(crate) was_rejected: bool,
+    /// If so, its latency lacks the model's time.
+    pub(crate) was_batched: bool,
     pub(crate) latency_ms: u32,
     pub(crate) tokens: u32,
     /// NaN where the cost is not known, which takes half the memory of an `Option`.
@@ -62,6 +64,7 @@ impl Observation {
         Self {
             outcome,
             was_rejected: false,
+            was_batched: false,
             latency_ms: latency_ms.try_into().unwrap_or(u32::MAX),
             tokens: tokens.try_into().unwrap_or(u32::MAX),
             cost_usd: cost_usd.unwrap_or(f64::NAN),
@@ -72,8 +75,14 @@ impl Observation {
     pub(crate) fn of(sample: &Sample) -> Self {
         Self {
             was_rejected: sample.findings.first().is_some_and(|finding| finding.kind == FindingKind::Rejected),
+            was_batched: sample.batched,
             measures: Measures::of(&sample.scores, &sample.unscored, &sample.named_checks, sample.label.as_ref()),
-            ..Self::new(sample.outcome, sample.latency_ms, sample.usage.total_tokens, sample.cost_usd)
+            ..Self::new(
+                sample.outcome,
+                sample.latency_ms,
+                sample.usage.total_tokens,
+                sample.saved.without_a_batch(sample.cost_usd),
+            )
         }
     }
 

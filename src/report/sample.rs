@@ -33,6 +33,9 @@ pub(crate) struct Sample {
     pub(crate) cost_usd: Option<f64>,
     #[serde(default, skip_serializing_if = "Savings::is_nothing")]
     pub(crate) saved: Savings,
+    /// Whether a reply came in a batch, so that its latency lacks the model's time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) batched: bool,
     /// What its judge and its embedding model took.
     #[serde(default, skip_serializing_if = "Bill::is_empty")]
     pub(crate) grading: Bill,
@@ -126,6 +129,7 @@ impl Sample {
             usage: Usage::default(),
             cost_usd: None,
             saved: Savings::default(),
+            batched: false,
             grading: Bill::default(),
             verdicts: Vec::new(),
             scores: BTreeMap::new(),
@@ -141,9 +145,33 @@ impl Sample {
 
     /// The same answer, without all that grading has added to it.
     pub(crate) fn ungraded(self) -> Self {
-        let Self { outcome, warnings, latency_ms, calls, usage, cost_usd, saved, model_version, messages, app, .. } =
-            self;
-        Self { warnings, latency_ms, calls, usage, cost_usd, saved, model_version, messages, app, ..Self::new(outcome) }
+        let Self {
+            outcome,
+            warnings,
+            latency_ms,
+            calls,
+            usage,
+            cost_usd,
+            saved,
+            batched,
+            model_version,
+            messages,
+            app,
+            ..
+        } = self;
+        Self {
+            warnings,
+            latency_ms,
+            calls,
+            usage,
+            cost_usd,
+            saved,
+            batched,
+            model_version,
+            messages,
+            app,
+            ..Self::new(outcome)
+        }
     }
 
     pub(crate) fn bill(&self) -> Bill {
@@ -195,7 +223,7 @@ impl Sample {
                 value.as_object_mut()?.retain(|_, part| !part.is_null());
                 value
             }
-            "costUsd" => self.cost_usd?.into(),
+            "costUsd" => self.saved.without_a_batch(self.cost_usd)?.into(),
             _ => return None,
         })
     }

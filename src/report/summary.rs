@@ -63,9 +63,12 @@ impl Paid {
 pub(crate) struct FirstPass {
     pub(crate) samples: Tally,
     pub(crate) usage: Usage,
+    /// At the full price, also for those that came in a batch.
     pub(crate) cost_usd: Option<f64>,
     /// Summed over the samples that are evidence.
-    pub(crate) latency_ms: u64,
+    latency_ms: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    batched: bool,
 }
 
 impl FirstPass {
@@ -73,9 +76,15 @@ impl FirstPass {
         *self += Self {
             samples: [sample.outcome].into_iter().collect(),
             usage: sample.usage,
-            cost_usd: sample.cost_usd,
+            cost_usd: sample.saved.without_a_batch(sample.cost_usd),
+            batched: sample.batched,
             latency_ms: if sample.outcome == Outcome::NoEvidence { 0 } else { sample.latency_ms },
         };
+    }
+
+    /// A batch does not tell how long the model took.
+    pub(crate) fn mean_latency_ms(self) -> Option<f64> {
+        self.mean(self.latency_ms as f64).filter(|_| !self.batched)
     }
 
     /// A sum's share for each sample that got a reply.
@@ -89,6 +98,7 @@ impl std::ops::AddAssign for FirstPass {
     fn add_assign(&mut self, more: Self) {
         self.samples += more.samples;
         self.usage += more.usage;
+        self.batched |= more.batched;
         self.cost_usd = add_dollars(self.cost_usd, more.cost_usd);
         self.latency_ms = self.latency_ms.saturating_add(more.latency_ms);
     }

@@ -27,7 +27,7 @@ impl PerSample {
         Self {
             tokens: mean(pass.usage.total_tokens as f64).filter(|_| has_usage),
             cost_usd: pass.cost_usd.and_then(mean).filter(|_| has_usage),
-            latency_ms: mean(pass.latency_ms as f64).filter(|_| !head.replayed),
+            latency_ms: pass.mean_latency_ms().filter(|_| !head.replayed),
             samples: pass.samples.evidence() as usize,
         }
     }
@@ -49,7 +49,8 @@ impl PerSample {
         Self {
             tokens: mean(|sample| Some(sample.tokens.into())),
             cost_usd: mean(Observation::cost_usd),
-            latency_ms: mean(|sample| Some(sample.latency_ms.into())).filter(|_| !is_replayed),
+            latency_ms: mean(|sample| (!sample.was_batched).then_some(sample.latency_ms.into()))
+                .filter(|_| !is_replayed),
             samples: samples.len(),
         }
     }

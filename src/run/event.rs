@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use crate::model::batch::AwaitedBatch;
 use crate::report::Sample;
 
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +22,8 @@ pub(crate) enum RunEvent<'a> {
         case: &'a str,
         sample: &'a Sample,
     },
+    /// Samples have begun to wait for a batch.
+    BatchAwaited(AwaitedBatch<'a>),
     StageEnded,
 }
 

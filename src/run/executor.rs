@@ -14,6 +14,7 @@ use crate::dataset::{Case, CaseKey};
 use crate::error::{Problem, Result};
 use crate::lock::lock;
 use crate::model::Bill;
+use crate::model::batch::Seat;
 use crate::model::store::Replies;
 use crate::report::{Graded, Mask, Paid, Preference, Ruling};
 
@@ -41,11 +42,13 @@ pub(crate) struct Job {
     pub(crate) number: u32,
     /// An answer that is paid for, and only has to be graded.
     pub(super) earlier_answer: Option<Box<Graded>>,
+    /// Present where its requests may go in batches.
+    pub(super) seat: Option<Arc<Seat>>,
 }
 
 impl Job {
     pub(super) fn new(case: Case, number: u32) -> Self {
-        Self { position: 0, case, number, earlier_answer: None }
+        Self { position: 0, case, number, earlier_answer: None, seat: None }
     }
 }
 
@@ -61,7 +64,7 @@ impl Executor {
 
     /// An error means that no further sample can be drawn from this sampler.
     pub(super) async fn draw(&self, sampler: &Sampler, job: Job) -> Result<Graded> {
-        let Job { position, case, number, mut earlier_answer } = job;
+        let Job { position, case, number, mut earlier_answer, seat } = job;
         let mut finished_earlier = None;
         match self.journaling.as_ref().and_then(|journaling| journaling.earlier.find(&case, number)) {
             Some(Reusable::Whole(graded)) => finished_earlier = Some(graded),
@@ -72,7 +75,7 @@ impl Executor {
             Some(graded) => Drawn { graded, paid: Paid::default(), fatal: None },
             None => {
                 sampler.limits.check_budget()?;
-                sampler.draw(case, number, earlier_answer.map(|answer| *answer)).await?
+                sampler.draw(case, number, earlier_answer.map(|answer| *answer), seat).await?
             }
         };
         sampler.limits.count_sample(paid);

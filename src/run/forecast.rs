@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::Plan;
 use super::resume::EarlierSamples;
 use crate::error::Problem;
-use crate::model::Usage;
 use crate::model::store::Replies;
+use crate::model::{Price, Usage};
 use crate::project::Project;
 use crate::report::Side;
 use crate::text::estimated_tokens;
@@ -30,6 +30,7 @@ pub(crate) struct Forecast {
     pub(crate) may_take_more_turns: bool,
     /// The cache may hold some of them, which is known only once they are asked for.
     pub(crate) may_be_cached: bool,
+    pub(crate) is_batched: bool,
     /// An estimate, of each sample's first request without its attachments.
     pub(crate) input_tokens: u64,
     pub(crate) input_cost_usd: Option<f64>,
@@ -78,8 +79,17 @@ impl Plan {
         let comparison_calls = 2 * cases * (self.setup.measures.preferences().count() * other_runs) as u64;
         let judge_calls = (suite.needs.judge_calls as u64 * samples).div_ceil(cases.max(1)) + comparison_calls;
         let judge_tokens = judge_calls * (TOKENS_OF_A_JUDGES_PROMPT + tokens_of_inputs / cases.max(1));
+        // The first sample is asked directly.
+        let share_in_batches = Price::SHARE_IN_A_BATCH + (1.0 - Price::SHARE_IN_A_BATCH) / samples.max(1) as f64;
+        let share_at =
+            |provider: &str| if self.batches && provider == target.provider { share_in_batches } else { 1.0 };
         let judge_input_cost_usd = match sampler.grading.of_scores.judge.as_ref().filter(|_| judge_calls > 0) {
-            Some(judge) => judge.target.price().and_then(|price| price.of(Usage::new(judge_tokens, 0))),
+            Some(judge) => {
+                // Answers are compared directly.
+                let share_of_comparisons = comparison_calls as f64 / judge_calls as f64;
+                let share = share_of_comparisons + (1.0 - share_of_comparisons) * share_at(&judge.target.provider);
+                judge.target.price().and_then(|price| price.of(Usage::new(judge_tokens, 0))).map(|cost| cost * share)
+            }
             None => Some(0.0),
         };
         let mut live_models = sampler.models().filter(|model| !model.is_replayed());
@@ -98,12 +108,13 @@ impl Plan {
             resumed_samples: samples_of(suite.selected.len()).saturating_sub(samples),
             may_take_more_turns: sampler.subject.may_take_several_turns(),
             may_be_cached: matches!(sampler.model().replies, Replies::Cache(..)),
+            is_batched: self.batches,
             input_tokens,
             is_app,
             input_cost_usd: target
                 .price()
                 .filter(|_| !is_app)
-                .map(|price| price.of(Usage::new(input_tokens, 0)).unwrap_or_default()),
+                .map(|price| price.of(Usage::new(input_tokens, 0)).unwrap_or_default() * share_at(&target.provider)),
             judged_samples: samples.min(samples_of(suite.needs.judged)),
             embedded_samples: samples.min(samples_of(suite.needs.embedded)),
             needs: unreachable.and_then(|problem| problem.hint),

@@ -8,6 +8,7 @@ pub(crate) mod accept;
 mod answer_comparison;
 mod app_assembly;
 mod assembly;
+mod batches;
 pub(crate) mod calibration;
 mod chat;
 mod connect;

@@ -45,6 +45,8 @@ pub struct RunOptions {
     /// The id that the journals of one command share. Its first plan sets it.
     pub(crate) attempt: Arc<OnceLock<String>>,
     pub(crate) resumes: bool,
+    /// First passes go through the provider's batch API.
+    pub(crate) batches: bool,
     /// Nothing will be asked, so no key is needed and nothing is written.
     pub(crate) is_dry: bool,
     /// Its plans serve experiments, which write no report.

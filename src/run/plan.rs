@@ -28,6 +28,8 @@ pub(crate) struct Plan {
     /// Tells one suite's runs in a command apart. It is empty for the main one, which is the one that `show` reads.
     pub(crate) lane: String,
     pub(super) resumes: bool,
+    /// Its first pass goes through the provider's batch API.
+    pub(super) batches: bool,
 }
 
 /// What a run leaves behind.
@@ -108,6 +110,7 @@ impl Plan {
             attempt: self.attempt.clone(),
             lane: lane.to_owned(),
             resumes: self.resumes,
+            batches: self.batches,
         }
     }
 }

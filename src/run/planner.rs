@@ -77,6 +77,12 @@ pub(crate) async fn plan_some(
             found.take(project.check_key_command(target).await);
         }
     }
+    if options.batches {
+        let may_ask = found.errors.is_empty() && !options.is_dry;
+        for plan in &plans {
+            found.take(plan.check_batches(project, may_ask).await);
+        }
+    }
     // An app may call a model as it starts, so this comes last of all.
     if found.errors.is_empty() {
         let mut apps = StartedApps::default();
@@ -166,6 +172,7 @@ impl<'a> Planner<'a> {
             attempt: self.attempt.clone(),
             lane,
             resumes: options.resumes,
+            batches: options.batches,
         })
     }
 

@@ -1,5 +1,7 @@
 //! Draws one sample: the subject answers a case, and the answer is graded.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::grading::{Assessment, Grading};
@@ -7,6 +9,7 @@ use super::limits::SamplingLimits;
 use crate::check::{Finding, FindingKind, Output};
 use crate::dataset::Case;
 use crate::error::Problem;
+use crate::model::batch::Seat;
 use crate::model::store::{Asking, Draw};
 use crate::model::{Bill, Notices};
 use crate::report::{Graded, Outcome, Paid, Sample, Side, take_secrets_out};
@@ -63,8 +66,17 @@ impl Sampler {
     /// With an earlier answer to the case, the subject is not asked, and that answer is only graded.
     ///
     /// An error means that no case can run.
-    pub(super) async fn draw(&self, case: Case, number: u32, earlier_answer: Option<Graded>) -> Result<Drawn, Problem> {
+    pub(super) async fn draw(
+        &self,
+        case: Case,
+        number: u32,
+        earlier_answer: Option<Graded>,
+        seat: Option<Arc<Seat>>,
+    ) -> Result<Drawn, Problem> {
         let scope = self.scope_for(&case.id, number, Some(&case));
+        if let Some(seat) = seat {
+            scope.asking.take_seat(seat);
+        }
         let Transcript { mut sample, output, paid } = match earlier_answer {
             Some(earlier) => self.transcript_of(earlier),
             None => self.subject.answer(&case, &scope).await?,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use super::batches::BatchedRun;
 use super::executor::{Executor, Journaling};
 use super::finished::ReportView;
 use super::journal::{self, Journal, JournalledAnswers, Opening};
@@ -36,6 +37,8 @@ const AT_THE_END: Patience = Patience { before_any_reply: 1, after_a_reply: usiz
 pub(crate) struct SuiteRun {
     pub(crate) plan: Plan,
     executor: Executor,
+    /// Present where its first pass goes through batches.
+    batched: Option<BatchedRun>,
     journal: Arc<Mutex<Journal>>,
     head: Head,
     view: ReportView,
@@ -61,6 +64,7 @@ impl Plan {
 impl SuiteRun {
     pub(crate) fn start(project: &Project, plan: Plan, control: &Control) -> Result<Self> {
         let head = plan.head(project);
+        let batched = BatchedRun::of(&plan, project)?;
         // Planning has refused to resume a main run whose setup changed. A gate's other runs are simply drawn again.
         let earlier = EarlierSamples::open(&plan.earlier_journals(project).unwrap_or_default());
         let opening = Opening {
@@ -84,7 +88,18 @@ impl SuiteRun {
         // The candidate's other runs follow its first pass.
         let trusts_requests = plan.sampler.side == Side::Candidate && plan.purpose != Purpose::Report;
         let (first_in_line, remembering) = (HashSet::new(), Remembering::of(&plan, project));
-        Ok(Self { plan, executor, journal, head, view, spare_path, trusts_requests, first_in_line, remembering })
+        Ok(Self {
+            plan,
+            executor,
+            batched,
+            journal,
+            head,
+            view,
+            spare_path,
+            trusts_requests,
+            first_in_line,
+            remembering,
+        })
     }
 
     /// Draws as many samples of every selected case as the plan says.
@@ -107,10 +122,17 @@ impl SuiteRun {
             let is_its_turn = move |key| is_wanted(key) && this.first_in_line.contains(&key) == is_first_in_line;
             this.jobs(move |key| if is_its_turn(key) { 0..*repeat } else { 0..0 })
         };
-        let jobs = jobs_of(true)?.chain(jobs_of(false)?).map(|job| async move { this.draw(job?).await.map(drop) });
+        let jobs = jobs_of(true)?.chain(jobs_of(false)?);
+        let draw = |job: Job| async move { this.draw(job).await.map(drop) };
         let cases = suite.selected.iter().filter(|key| is_wanted(**key)).count();
         (control.emit)(RunEvent::StageStarted { name: &name, samples: cases * *repeat as usize });
-        let scheduled = schedule(jobs, || sampler.limits.samples_at_once(), control).await;
+        let scheduled = match &self.batched {
+            Some(batched) => batched.draw(&self.plan, &self.executor, jobs, draw).await,
+            None => {
+                let drawn = jobs.map(|job| async move { draw(job?).await });
+                schedule(drawn, || sampler.limits.samples_at_once(), control).await
+            }
+        };
         (control.emit)(RunEvent::StageEnded);
         scheduled?;
         self.check_answered()

@@ -62,7 +62,7 @@ fn outline(Report { path, head, .. }: &Report) -> Value {
         "of": of,
         "ungraded": first.samples.total() - first.samples.evidence(),
         "costUsd": first.cost_usd.and_then(|sum| first.mean(sum)),
-        "latencyMs": first.mean(first.latency_ms as f64),
+        "latencyMs": first.mean_latency_ms(),
         "partial": head.partial,
         "filtered": head.filtered,
         "replayed": head.replayed,
@@ -198,7 +198,7 @@ impl Studio {
                 started.done.push((case.to_owned(), sample.outcome, reason));
                 started.cost_usd += [sample.cost_usd, sample.grading.cost_usd].into_iter().flatten().sum::<f64>();
             }),
-            RunEvent::SearchStarted { .. } | RunEvent::StageEnded => {}
+            RunEvent::SearchStarted { .. } | RunEvent::BatchAwaited(_) | RunEvent::StageEnded => {}
         };
         let finished = plan.run(project, &Control { cancel, emit: Arc::new(emit) }).await?;
         self.update_run(|started| started.run = Some(id_of(&finished.report.path)));

@@ -185,6 +185,7 @@ impl Harness {
             usage: spending.usage,
             cost_usd: account.all.cost_usd.filter(|_| is_every_call_priced),
             saved: account.all.saved,
+            batched: account.is_batched,
             model_version: spending.model_version,
             messages: context.take_log().into_iter().map(store).collect(),
             ..Sample::new(Outcome::Error)

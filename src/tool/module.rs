@@ -47,7 +47,7 @@ pub(crate) struct ToolModule {
     pub(super) specs: Vec<ToolSpec>,
     pub(super) checks: Vec<String>,
     pool: Pool,
-    isolation: Isolation,
+    pub(super) isolation: Isolation,
     timeout: Duration,
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::module::CaseModule;
 use super::worker::Group;
-use super::{Catalog, McpServer, ToolError, ToolErrorKind, ToolModule, ToolOutput, Toolbox};
+use super::{Catalog, Isolation, McpServer, ToolError, ToolErrorKind, ToolModule, ToolOutput, Toolbox};
 use crate::model::{ToolCall, ToolSpec};
 
 pub(crate) struct ToolSet {
@@ -55,6 +55,10 @@ impl ToolSet {
             module: module.map(Arc::new),
             servers: servers.into(),
         })
+    }
+
+    pub(crate) fn holds_a_worker_for_each_case(&self) -> bool {
+        self.module.as_ref().is_some_and(|module| module.isolation == Isolation::Case)
     }
 
     /// The same handlers, described in other words.

@@ -13,6 +13,7 @@ mod bad_input;
 mod base_code;
 mod base_copy;
 mod base_follow;
+mod batches;
 mod blame;
 mod blame_code;
 mod calibrate;

@@ -93,7 +93,7 @@ impl Column {
         // A model that turns every request down costs nothing, and is not the cheapest for that.
         self.cost_per_sample_usd =
             pass.cost_usd.filter(|_| finished.report.head.summary.calls > 0).and_then(|sum| pass.mean(sum));
-        self.latency_ms = pass.mean(pass.latency_ms as f64);
+        self.latency_ms = pass.mean_latency_ms();
         self.report = Some(crate::error::shown(&finished.report.path));
     }
 

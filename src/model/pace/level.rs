@@ -17,7 +17,7 @@ const REST_ROUNDS: usize = 8;
 #[derive(Debug)]
 pub(super) struct Level {
     pub(super) limit: usize,
-    adapts: bool,
+    pub(super) adapts: bool,
     /// Calls that began before this say nothing about the current limit.
     since: Instant,
     latencies: Vec<Duration>,

@@ -55,6 +55,12 @@ impl Pace {
         lock(&self.state).level.limit
     }
 
+    /// The number of samples at once that the user chose.
+    pub(crate) fn fixed_limit(&self) -> Option<usize> {
+        let level = &lock(&self.state).level;
+        (!level.adapts).then_some(level.limit)
+    }
+
     /// Waits until a call may start. Its input is estimated only where tokens are limited.
     pub(in crate::model) async fn admit(&self, estimate_input: impl FnOnce() -> u64) -> Admission<'_> {
         let estimated_input = if self.counts_tokens { estimate_input() } else { 0 };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::entry::{self, Entry, Key};
@@ -10,6 +10,7 @@ use super::exchange::Exchange;
 use super::{Cache, Draw, Recorder, Replayer};
 use crate::error::Problem;
 use crate::lock::lock;
+use crate::model::batch::{Seat, Ticket};
 use crate::model::{Bill, ModelError};
 
 /// One sample's requests, to however many models.
@@ -22,6 +23,8 @@ pub(crate) struct Asking {
     account: Mutex<Account>,
     /// Where the cache has its latest reply.
     cached: Mutex<Option<PathBuf>>,
+    /// Present where its requests may go in batches.
+    seat: OnceLock<Arc<Seat>>,
 }
 
 /// What some requests took.
@@ -34,11 +37,30 @@ pub(crate) struct Account {
     pub(crate) time_saved: Duration,
     /// How long its requests waited for their turn.
     pub(crate) time_held_back: Duration,
+    /// Whether one of its replies came in a batch.
+    pub(crate) is_batched: bool,
 }
 
 impl Asking {
     pub(crate) fn new(draw: Draw, stand_in: Option<Draw>) -> Arc<Self> {
-        Arc::new(Self { draw, stand_in, asked: Mutex::default(), account: Mutex::default(), cached: Mutex::default() })
+        Arc::new(Self {
+            draw,
+            stand_in,
+            asked: Mutex::default(),
+            account: Mutex::default(),
+            cached: Mutex::default(),
+            seat: OnceLock::new(),
+        })
+    }
+
+    pub(crate) fn take_seat(&self, seat: Arc<Seat>) {
+        self.seat.get_or_init(|| seat);
+    }
+
+    /// What lets a request go in a batch, if it is to. A resumed run finds it there again by its stored form.
+    pub(super) fn ticket_for<E: Exchange>(&self, request: impl FnOnce() -> E) -> Option<Ticket> {
+        let seat = self.seat.get()?;
+        seat.ticket_for(entry::digest(&serde_json::to_value(request()).ok()?))
     }
 
     /// Says that its latest reply was of no use, so that the next run asks again.
@@ -62,6 +84,10 @@ impl Asking {
 
     pub(super) fn count_wait(&self, held_back: Duration) {
         lock(&self.account).time_held_back += held_back;
+    }
+
+    pub(super) fn count_batch(&self) {
+        lock(&self.account).is_batched = true;
     }
 
     /// What a call gives, and how long it took without its wait for its turn.

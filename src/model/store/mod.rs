@@ -104,8 +104,16 @@ struct SampleModel {
 impl SampleModel {
     /// Asks the model itself. The reply's journey is noted apart, since the store does not keep it.
     async fn ask(&self, model: &Arc<dyn Model>, request: &Request, journey: &mut Journey) -> Result<Reply, ModelError> {
-        let reply = model.complete(request).await?;
+        let stored = || StoredRequest::new(&self.identity, request);
+        let ticket = if request.embeds { None } else { self.sample.ticket_for(stored) };
+        let reply = match ticket {
+            Some(_) => model.complete(&Request { ticket, ..request.clone() }).await?,
+            None => model.complete(request).await?,
+        };
         *journey = reply.journey;
+        if journey.is_batched {
+            self.sample.count_batch();
+        }
         // Parallel sources wait side by side, so the first one's wait stands for all of theirs.
         if request.branch.iter().all(|position| *position == 0) {
             self.sample.count_wait(journey.held_back);

@@ -1,5 +1,6 @@
 pub mod apis;
 pub mod app;
+pub mod batches;
 pub mod imports;
 pub mod judged;
 mod project;

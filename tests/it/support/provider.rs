@@ -4,14 +4,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Bytes;
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use serde_json::{Value, json};
 
 #[derive(Clone)]
 pub struct Request {
+    pub method: Method,
     pub path: String,
     pub headers: HeaderMap,
     pub body: Value,
+    /// The body where it is not JSON.
+    pub text: String,
 }
 
 #[derive(Clone)]
@@ -46,9 +49,10 @@ impl Provider {
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
         let (requests, answer) = (Arc::new(Mutex::new(Vec::new())), Arc::new(answer));
         let log = Arc::clone(&requests);
-        let handler = move |uri: Uri, headers: HeaderMap, body: Bytes| async move {
-            let request =
-                Request { path: uri.to_string(), headers, body: serde_json::from_slice(&body).unwrap_or_default() };
+        let handler = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
+            let json: Option<Value> = serde_json::from_slice(&body).ok();
+            let text = if json.is_some() { String::new() } else { String::from_utf8_lossy(&body).into() };
+            let request = Request { method, path: uri.to_string(), headers, body: json.unwrap_or_default(), text };
             let reply = {
                 let mut log = log.lock().unwrap();
                 let reply = answer(&request, &log);
@@ -66,7 +70,7 @@ impl Provider {
         let serve = async move {
             let server = axum::serve(
                 tokio::net::TcpListener::from_std(listener).unwrap(),
-                axum::Router::new().fallback(handler),
+                axum::Router::new().fallback(handler).layer(axum::extract::DefaultBodyLimit::disable()),
             );
             tokio::select! { _ = server.into_future() => {}, _ = stopped => {} }
         };
