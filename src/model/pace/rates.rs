@@ -42,11 +42,13 @@ pub(super) struct Booking {
 struct Meter {
     per_minute: f64,
     free_at: Instant,
+    /// The time that was given back since the last call started. It may lie in the past, and is still not lost.
+    given_back: Duration,
 }
 
 impl Meter {
     fn new(per_minute: NonZeroU32) -> Self {
-        Self { per_minute: per_minute.get().into(), free_at: Instant::now() }
+        Self { per_minute: per_minute.get().into(), free_at: Instant::now(), given_back: Duration::ZERO }
     }
 
     fn time_of(&self, units: f64) -> Duration {
@@ -54,13 +56,14 @@ impl Meter {
     }
 
     fn take(&mut self, units: f64, now: Instant) {
-        if now > self.free_at + TIMER_SLACK {
+        if now > self.free_at + TIMER_SLACK + std::mem::take(&mut self.given_back) {
             self.free_at = now;
         }
         self.free_at += self.time_of(units);
     }
 
     fn correct(&mut self, booked: f64, used: f64) {
+        self.given_back += self.time_of(booked - used);
         let with_both = self.free_at + self.time_of(used);
         self.free_at = with_both.checked_sub(self.time_of(booked)).unwrap_or(with_both);
     }

@@ -187,6 +187,18 @@ async fn configured_rates_are_kept_and_used_up() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn tokens_that_were_set_aside_and_not_used_go_to_the_next_call() {
+    let pace = Pace::new(None, Rates { requests: None, tokens: NonZeroU32::new(60_000) });
+    let began = Instant::now();
+    for tokens in [200, 1800].repeat(50) {
+        let admission = pace.admit(|| 100).await;
+        sleep(Duration::from_millis(900)).await;
+        admission.end(&mut Ok(tokens), |tokens| *tokens);
+    }
+    assert!((98.0..103.0).contains(&began.elapsed().as_secs_f64()), "{:?}", began.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
 async fn two_minutes_without_progress_are_an_outage() {
     for advice in [Advice::None, Advice::RetryAfter] {
         let run = run(&server(Limit::FixedWindow(0), advice, 1.0), Rates::default(), 100).await;

@@ -17,7 +17,7 @@ const TICK: Duration = Duration::from_millis(250);
 
 const MAX_REST: Duration = Duration::from_secs(30);
 
-/// A try for one more call can cost the pause that the provider asks for, so tries are this many pauses apart.
+/// At a limit that keeps being met, tries for one more call are this many of the provider's pauses apart.
 const PAUSES_IN_A_REST: u32 = 8;
 
 /// Without advice, a pause is a fifth of the wait so far, which bounds the time that is lost by oversleeping.
@@ -94,9 +94,13 @@ impl Throttle {
             pause = Duration::ZERO;
         }
         self.accepted = refusal.others_under_way;
-        self.resumes_at = self.resumes_at.max(now + pause);
+        // A limit on calls at once has only turned down the one more that was tried, so the others need not pause.
+        let is_at_a_known_limit = is_news && !is_alone && self.accepted == self.plateau.0;
+        if !is_at_a_known_limit {
+            self.resumes_at = self.resumes_at.max(now + pause);
+        }
         let rest = if is_alone { Duration::ZERO } else { self.next_rest(is_news, pause) };
-        self.grows_from = self.resumes_at.max(now + rest);
+        self.grows_from = self.resumes_at.max(now + rest.max(pause));
     }
 
     /// Refusals that keep coming at the same number of calls show a fixed limit, which is tried less and less often.
