@@ -46,7 +46,7 @@ impl Plan {
             // A missing key has been reported, unless this is a dry run.
             let Ok(endpoint) = project.endpoint(&model.target) else { continue };
             if let Err(obstacle) = endpoint.check_batches(may_ask).await {
-                return refuse(&format!("the provider `{}` has no batches: {obstacle}", model.target.provider));
+                return refuse(&format!("the provider `{}` takes no batches: {obstacle}", model.target.provider));
             }
         }
         Ok(())

@@ -235,7 +235,10 @@ fn what_a_batch_cannot_do_is_refused_before_any_call() {
     assert_eq!(project.provider.calls(), 0);
 
     let project = Project::at(Provider::replying(vec![refusal(404, "Not found")]), &cases(2, false));
-    project.call("run --batch").exits(2).complains("the provider `local` has no batches");
+    project
+        .call("run --batch")
+        .exits(2)
+        .complains("the provider `local` takes no batches: its route for batches answers 404");
     assert!(project.provider.requests().iter().all(|request| request.method == "GET"));
 }
 

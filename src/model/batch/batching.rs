@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::connection::Connection;
-use super::courier::{Courier, Outcome};
+use super::courier::{BatchError, Courier, Outcome};
 use super::room::Ticket;
 use super::{anthropic, gemini, openai};
 use crate::error::Problem;
@@ -66,10 +66,11 @@ async fn find_courier(http: &HttpModel, max_retries: usize) -> Result<Arc<dyn Co
             Arc::new(gemini::Gemini { connection, route: route.replace(":generateContent", ":batchGenerateContent") })
         }
     };
-    match courier.probe().await.map_err(ModelError::from) {
+    match courier.probe().await {
         // An outage says nothing about what the provider offers.
-        Ok(()) | Err(ModelError::Unavailable { .. }) => Ok(courier),
-        Err(error) => Err(format!("asked for its batches, {error}")),
+        Ok(()) | Err(BatchError::Other(ModelError::Unavailable { .. })) => Ok(courier),
+        Err(BatchError::NotFound(_)) => Err("its route for batches answers 404".to_owned()),
+        Err(BatchError::Other(error)) => Err(format!("its batches cannot be listed, since {error}")),
     }
 }
 
