@@ -70,11 +70,10 @@ fn the_guide_replays_from_a_red_gate_to_the_lines() {
     assert_prints(&outputs[1], block("```text\n"));
 }
 
-#[test]
-fn the_help_desks_patch_fails_the_gate_and_is_blamed_from_its_recordings() {
-    let (project, guide) = (Project::empty(), include_str!("../../docs/apps.md"));
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/help-desk");
-    for folder in ["", "articles", "recordings/help-desk"] {
+fn copy_of_example(name: &str, folders: &[&str]) -> Project {
+    let project = Project::empty();
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name);
+    for folder in folders {
         for entry in fs::read_dir(source.join(folder)).unwrap() {
             let path = entry.unwrap().path();
             if path.is_file() {
@@ -82,6 +81,19 @@ fn the_help_desks_patch_fails_the_gate_and_is_blamed_from_its_recordings() {
             }
         }
     }
+    project
+}
+
+#[test]
+fn the_tiny_judge_is_as_poor_as_the_manual_says() {
+    let figures = include_str!("../../docs/scores.md").rsplit("```text\n").next().unwrap().split("```").next().unwrap();
+    copy_of_example("judge", &["", "recordings/judged"]).call("calibrate --replay").exits(0).says(figures);
+}
+
+#[test]
+fn the_help_desks_patch_fails_the_gate_and_is_blamed_from_its_recordings() {
+    let project = copy_of_example("help-desk", &["", "articles", "recordings/help-desk"]);
+    let guide = include_str!("../../docs/apps.md");
     project.commit();
     project.call("run --replay --fail-under 100").exits(0);
 
