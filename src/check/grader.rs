@@ -82,6 +82,11 @@ impl Grader {
         self.scoring.scores.iter().find(|score| score.name == name)
     }
 
+    /// Whether a score that it has on loan takes the place of one of its own.
+    pub(crate) fn had_another_form_of(&self, score: &str) -> bool {
+        [&self.borrowed_scores, &self.own_score_names].iter().all(|names| names.iter().any(|name| name == score))
+    }
+
     /// Whether a sample can fail for this score.
     pub(crate) fn enforces(&self, score: &Score) -> bool {
         !self.borrowed_scores.contains(&score.name)

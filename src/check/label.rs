@@ -23,6 +23,7 @@ pub(crate) struct Classifier {
     pub(super) place: Place,
     /// That the label equals `expected`, for a case whose `expected` is only a label.
     pub(super) check: Check,
+    ignores_case: bool,
 }
 
 impl Classifier {
@@ -37,13 +38,24 @@ impl Classifier {
             expected_path: Some("$expected".to_owned()),
             ..CheckSpec::default()
         };
-        Ok(Self { place, check: Check::new(&spec)? })
+        Ok(Self { place, check: Check::new(&spec)?, ignores_case: false })
+    }
+
+    /// Where a check on the label ignores letter case, all labels are taken in lower case.
+    pub(crate) fn reading_like(self, checks: &[Check]) -> Self {
+        let mut leaves = checks.iter().flat_map(Check::leaves);
+        let ignores_case = leaves.any(|leaf| leaf.ignores_case() && leaf.place.to_string() == self.place.to_string());
+        Self { ignores_case, ..self }
+    }
+
+    fn label_in(&self, value: &Value) -> Option<String> {
+        as_label(value).map(|label| if self.ignores_case { label.to_lowercase() } else { label })
     }
 
     /// The label in `expected`: all of it, or else the value at the label's own place.
     pub(crate) fn expected_of(&self, case: &dyn CaseValues) -> Option<String> {
         let expected = case.expected()?;
-        as_label(expected).or_else(|| as_label(self.place.path.find(expected)?))
+        self.label_in(expected).or_else(|| self.label_in(self.place.path.find(expected)?))
     }
 
     pub(super) fn unfit_for(&self, case: &dyn CaseValues) -> Option<String> {
@@ -54,7 +66,7 @@ impl Classifier {
 
     pub(crate) fn label_of(&self, input: CheckInput) -> Option<Label> {
         let given = input.with_reading(|reading| self.place.find(reading.output, input.root));
-        Some(Label { expected: self.expected_of(input.case)?, given: given.as_ref().and_then(as_label) })
+        Some(Label { expected: self.expected_of(input.case)?, given: given.and_then(|given| self.label_in(&given)) })
     }
 }
 

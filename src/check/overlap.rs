@@ -1,6 +1,7 @@
 //! How much two texts have in common, from 0 to 1.
 
 use std::collections::HashMap;
+use unicode_normalization::UnicodeNormalization;
 
 /// The work grows with the product of both lengths, so neither text may have more words, or for
 /// `levenshtein` characters, than this.
@@ -31,6 +32,8 @@ impl Overlap {
     }
 
     pub(super) fn of(self, text: &str, reference: &str) -> f64 {
+        // An accent may be a character of its own, or part of its letter.
+        let (text, reference) = (&text.nfc().collect::<String>(), &reference.nfc().collect::<String>());
         if self == Self::Levenshtein {
             return strsim::normalized_levenshtein(text.trim(), reference.trim());
         }

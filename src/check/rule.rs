@@ -221,6 +221,10 @@ impl Check {
 }
 
 impl Leaf {
+    pub(super) fn ignores_case(&self) -> bool {
+        self.spec.ignore_case
+    }
+
     fn new(op: Op, spec: &CheckSpec, field: Option<&str>) -> Result<Self, String> {
         let place = match (field, spec.path.as_deref(), op) {
             (Some(_), Some(_), _) => return Err("a matcher has no `path` but its key".to_owned()),

@@ -208,9 +208,11 @@ impl Score {
             (_, Some(max)) if value > max + 1e-9 => ("at most", max),
             _ => return None,
         };
-        let [value, bound] = [value, bound].map(|number| (number * 1e4).round() / 1e4);
+        let as_shown = |number| if self.scale().is_some() { self.points_of_value(number) } else { number };
+        let [value, bound] = [value, bound].map(|number| (as_shown(number) * 1e4).round() / 1e4);
+        let unit = if self.scale().is_some() { " points" } else { "" };
         let colon = if reason.is_empty() { "" } else { ": " };
-        let message = format!("is {value}, and has to be {words} {bound}{colon}{reason}");
+        let message = format!("is {value}, and has to be {words} {bound}{unit}{colon}{reason}");
         Some(Finding { op: Some("score".to_owned()), ..Finding::new(FindingKind::Check, message).at(&self.name) })
     }
 

@@ -94,6 +94,7 @@ fn mark_known_failures(project: &Project, args: &Args, reason: &str, context: &m
     }
     if marked == 0 {
         context.out.line("there is no regression that is still to be marked");
+        context.out.hint("a score that fell, or a limit that was passed, is accepted in the suite's `gate`");
     }
     context.out.flush();
     context.checked(Exit::Done)

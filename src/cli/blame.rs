@@ -84,7 +84,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         }
     }
     match (format, all.as_slice()) {
-        (Format::Text, []) => context.out.line("The last gate named no case as regressed."),
+        (Format::Text, []) => {
+            context.out.line("The last gate named no case as regressed, and no score that can be blamed.")
+        }
         (Format::Text, _) => {}
         (Format::Json, _) if options.suite.is_none() && project.config.suites.len() > 1 => {
             context.json(&json!({ "suites": all }))

@@ -162,7 +162,7 @@ fn label(project: &Project, suite: &SuiteConfig, path: &Path, context: &mut Cont
         render::calibration::print_answer(&mut context.out, &answer, (index + 1, offered));
         let mut labels = IndexMap::new();
         let mut has_quit = false;
-        for judge in &judges {
+        for judge in &answer.judges {
             render::calibration::print_rubrics(&mut context.out, *judge, &answer);
             match ask(*judge, &mut typed_lines, context) {
                 Typed::Label(label) => labels.extend([(judge.name(), label)]),

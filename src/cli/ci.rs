@@ -101,6 +101,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     context.checked(())?;
     if options.run.is_dry {
         if views.format != Layout::Json {
+            if gate.suites.iter().any(|suite| suite.candidate.suite.config.gate.max_latency_increase.is_some()) {
+                context.out.line("For `maxLatencyIncrease`, both sides run up to 40 cases once more.");
+            }
             context.out.line("The gate also asks the base about any case that fails, and both sides again about any that looks worse.\n");
         }
         let forecasts = gate.suites.iter().flat_map(|suite| suite.forecasts(&project));

@@ -56,7 +56,8 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     if options.is_dry {
         // The judge holds all but one of them against that one.
         let plans = suites.iter().flat_map(|plans| plans.iter().enumerate());
-        let forecasts = plans.map(|(position, plan)| plan.forecast_with_comparisons(&project, position.min(1)));
+        // All are held against the best, and once more if the judge then prefers another.
+        let forecasts = plans.map(|(position, plan)| plan.forecast_with_comparisons(&project, 2 * position.min(1)));
         return context.forecast(forecasts, args.format == Layout::Json);
     }
 

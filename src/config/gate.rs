@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// What blocks a change, besides a case that regresses and a score that falls.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct GateConfig {
     /// How far the mean of each score may fall. The default is 0.
@@ -24,7 +24,7 @@ pub(crate) struct GateConfig {
     pub(crate) must_hold: Vec<String>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "`true`, or a list of labels in strings")]
 pub(crate) enum GatedLabels {
     All(bool),

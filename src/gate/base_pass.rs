@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Problem, Result};
 use crate::project::Project;
 use crate::report::{Brief, Content, LabelPool, Labels, Observed, Outcome, PairedCase, Report};
 use crate::review::Provenance;
-use crate::run::Plan;
+use crate::run::{Plan, SuiteRun};
 
 const DEAD_TOOLS: &str = "every call of its tools fails";
 const PASSES_NOTHING: &str = "no case passes on it, so none could get worse";
@@ -56,7 +56,9 @@ async fn of_git_base(
     runs: &mut GateRuns<'_>,
 ) -> Result<BaselinePass> {
     let name = &gate.baseline_name;
-    let cached = base.cache.as_ref().and_then(BaseCache::open);
+    // What a resumed gate has drawn itself is in its journal, and counts as fresh.
+    let is_of_an_earlier_gate = |pass: &Report| pass.head.started_at.parse().ok() < base.plan.began_at();
+    let cached = base.cache.as_ref().and_then(BaseCache::open).filter(is_of_an_earlier_gate);
     let is_asked_as_needed = cached.is_none() && !gate.needs_the_whole(base);
     let run = runs.start(Lane::Baseline, base.plan.clone(), u32::from(!is_asked_as_needed))?;
     if let (Some(remembering), Some(key)) = (&mut run.remembering, base.history_key) {
@@ -184,6 +186,7 @@ pub(super) async fn check_can_excuse(
         Some(fault) if fault.kind() == ErrorKind::Inconclusive => Err(fault.clone()),
         Some(fault) => Err(unusable_base(name, &fault.first_problem().headline(), None)),
         None => {
+            runs.run_in(Lane::Baseline).map_or(Ok(()), SuiteRun::check_answered)?;
             let answers_nothing = cases.iter().filter_map(|case| case.baseline.as_ref()).all(|it| it.tally.fail == 0);
             let cause = runs.first_error_of_the_baseline().filter(|_| answers_nothing);
             let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();

@@ -25,8 +25,6 @@ pub(super) fn start_candidate<'a>(gate: &SuiteGate, runs: &'a mut GateRuns) -> R
     }
     if gate.unedited_cases.is_some() {
         run.mark_as_filtered();
-        // The one case that is new may be one that the provider turns down.
-        run.trust_requests();
     }
     Ok(run)
 }

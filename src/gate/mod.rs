@@ -30,6 +30,7 @@ mod save;
 mod silent_app;
 mod stored;
 mod suite_gate;
+mod unread_scores;
 mod waves;
 
 pub(crate) use all_suites::Gate;

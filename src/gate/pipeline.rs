@@ -7,7 +7,7 @@ use super::procedure::{MeasureTerms, Procedure, Settlement, Terms};
 use super::runs::{FinishedRuns, GateRuns, Lane};
 use super::suite_gate::Baseline;
 use super::waves::{self, Wave};
-use super::{GateOptions, SuiteGate, borrowed, first_pass, notes, silent_app};
+use super::{GateOptions, SuiteGate, borrowed, first_pass, notes, silent_app, unread_scores};
 use crate::config::Rule;
 use crate::error::{Problem, Result};
 use crate::project::Project;
@@ -51,6 +51,7 @@ impl SuiteGate {
             is_baseline_remeasured,
             removed_scores: self.removed_scores(),
             net,
+            has_edited_gate: self.has_edited_gate(),
             ..self.results_without_cases(baseline.as_ref(), &finished, project)
         };
         let mut circumstances = Circumstances { notes, ..self.circumstances(&results, &finished, project) };
@@ -65,6 +66,9 @@ impl SuiteGate {
         if let (Baseline::Git(_), Some(base), None) = (&self.baseline, results.baseline(), &circumstances.stopped) {
             let suite = &self.candidate.suite.config;
             circumstances.stopped = silent_app::doubt(suite, &self.baseline_name, base, &results.candidate);
+        }
+        if circumstances.stopped.is_none() {
+            circumstances.stopped = unread_scores::doubt(&results, &self.baseline_name, |name| self.was_edited(name));
         }
         circumstances.spent.duration_ms = began.elapsed().as_millis() as u64;
         let stores = self.sample_stores(baseline.as_ref(), &finished);
@@ -152,6 +156,14 @@ impl SuiteGate {
         }
         let problem = Problem::new("`maxCostIncrease` needs the cost of each sample, which is not known");
         Err(problem.hint("add each model to its provider's `prices`, and see that its replies count their tokens"))
+    }
+
+    fn was_edited(&self, score: &str) -> bool {
+        matches!(&self.baseline, Baseline::Git(base) if base.plan.suite.grader.had_another_form_of(score))
+    }
+
+    fn has_edited_gate(&self) -> bool {
+        matches!(&self.baseline, Baseline::Git(base) if base.plan.suite.config.gate != self.candidate.suite.config.gate)
     }
 
     /// The names of the scores that the baseline has of its own, and today's suite does not.

@@ -204,7 +204,8 @@ impl<'a> Preparation<'a> {
         let is_about_every_case = runs_every_suite
             || options.base_pass == Some(BasePass::Full)
             || options.policy.fail_under.is_some()
-            || options.candidate.is_some();
+            || options.candidate.is_some()
+            || !options.run.selection.ids.is_empty();
         if !is_about_every_case {
             gates.retain_mut(|gate| self.has_cases_to_run(gate, &changed));
         }

@@ -12,6 +12,7 @@ use crate::stats::Rate;
 
 /// How long a sample speaks for its setup. A provider may change a model without a word.
 pub(crate) const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
+const STEADY_PASS_RATE: f64 = 0.8;
 
 impl History {
     /// How often these cases passed under this very setup within the last day. Errors are left out, since their
@@ -23,8 +24,11 @@ impl History {
         began_at: Timestamp,
     ) -> HashMap<CaseKey, Rate> {
         let mut rates: HashMap<CaseKey, Rate> = HashMap::new();
+        let mut rates_elsewhere: HashMap<CaseKey, Rate> = HashMap::new();
         let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).abs() < KEPT_FOR;
-        for run in self.runs().filter(|run| run.setup == setup && run.began_at != began_at && is_recent(run.began_at)) {
+        for run in self.runs().filter(|run| run.began_at != began_at) {
+            let speaks_for_the_setup = run.setup == setup && is_recent(run.began_at);
+            let rates = if speaks_for_the_setup { &mut rates } else { &mut rates_elsewhere };
             for case in run.cases {
                 if cases.get(&case.key).is_some_and(|content| hash_of(*content) == case.content) {
                     let rate = rates.entry(case.key).or_default();
@@ -32,6 +36,9 @@ impl History {
                 }
             }
         }
+        // The failure of a case that nearly always passes may be bad luck, so that case is better asked again.
+        rates_elsewhere.retain(|_, rate| rate.share() >= STEADY_PASS_RATE);
+        rates.retain(|key, rate| rate.is_all() || !rates_elsewhere.contains_key(key));
         rates
     }
 

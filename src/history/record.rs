@@ -92,7 +92,8 @@ impl History {
     /// A command that is resumed has the same time and lanes, so its runs take the place of those that were cut short.
     pub(crate) fn remember(
         &self,
-        (began_at, lane): (Timestamp, &str),
+        began_at: Timestamp,
+        lane: &str,
         setup: SetupKey,
         cases: Vec<CaseRecord>,
     ) -> Result<(), Problem> {

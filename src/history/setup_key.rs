@@ -16,8 +16,9 @@ pub(crate) enum Surroundings {
     Nothing,
     /// It ran code in the base's copy, of which this is a hash.
     BaseCopy(u64),
-    /// Nothing tells, as in a work tree with files that git ignores. Such samples never speak for a base.
-    Unknown { commit: Option<String> },
+    /// Nothing tells, as in a work tree with files that git ignores. Such samples have a key that is their
+    /// run's alone, and never speak for a base.
+    Unknown { run: String },
 }
 
 impl SetupKey {

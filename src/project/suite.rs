@@ -217,8 +217,9 @@ impl Project {
             return None;
         }
         let (assertions, scores) = assertions.flatten().unzip();
-        let scoring =
-            Scoring { scores: scores.unwrap_or_default().into(), classifier: classifier.flatten().map(Arc::new) };
+        let checks = assertions.as_ref().map_or(&[][..], |(_, checks)| checks);
+        let classifier = classifier.flatten().map(|classifier| Arc::new(classifier.reading_like(checks)));
+        let scoring = Scoring { scores: scores.unwrap_or_default().into(), classifier };
         Some(Grader::new(schema.flatten(), assertions, scoring))
     }
 

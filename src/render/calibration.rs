@@ -45,7 +45,9 @@ fn print_disagreement(screen: &mut Screen, Rating { line, label, judge, reason, 
     let said = judge.map_or(paint(UNSURE, "no verdict"), |judge| paint(BAD, format!("judge {}", word(judge))));
     screen.line(format!("  label {}, {said}   {}", word(*label), paint(FAINT, format!("{path}:{line}"))));
     screen.line(format!("    output   {}", screen.short(output)));
-    screen.line(format!("    reason   {}", screen.short(reason)));
+    if !reason.is_empty() {
+        screen.line(format!("    reason   {}", screen.short(reason)));
+    }
 }
 
 fn figures(judge: &JudgeAgreement) -> Vec<(String, String)> {

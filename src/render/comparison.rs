@@ -9,6 +9,7 @@ use super::scores::Digits;
 use super::style::{FAINT, STRONG, paint};
 use super::{Screen, Shield, page, units};
 use crate::explain::compare::{Column, Comparison, Gap, ScoreGap};
+use crate::setup::ScoreRecord;
 use crate::stats::{Interval, Rate};
 use crate::text::{clip, count};
 
@@ -98,6 +99,10 @@ fn score_table(Comparison { columns, best, scores, .. }: &Comparison, shield: Sh
             let gap = column.scores_against_best.iter().find(|gap| gap.name == score.name);
             let digits = Digits::of(score.width(), gap.map_or(0.0, |gap| gap.change));
             let mean = column.measures.scores.get(&score.name).and_then(|summary| summary.mean);
+            let unscored = match column.measures.scores.get(&score.name).map_or(0, |summary| summary.unscored) {
+                0 => String::new(),
+                samples => format!(" ({samples} not scored)"),
+            };
             let against = |gap: &ScoreGap| {
                 let figure = match gap.preferences {
                     Some(it) => {
@@ -111,8 +116,8 @@ fn score_table(Comparison { columns, best, scores, .. }: &Comparison, shield: Sh
                 gap.into_iter().flat_map(|gap| &gap.fell_most).map(|id| clip(&shield.text(id), 30).into_owned());
             rows.push(vec![
                 format!("{}  {}", letter(index), shield.short(&score.name)),
-                mean.map_or("-".to_owned(), |mean| digits.plain(mean)),
-                gap.map_or(if *best == Some(index) { "best" } else { "not tested" }.to_owned(), against),
+                format!("{}{unscored}", mean.map_or("-".to_owned(), |mean| digits.plain(mean))),
+                gap.map_or(if *best == Some(index) { "-" } else { "not tested" }.to_owned(), against),
                 falls.collect::<Vec<_>>().join(", "),
             ]);
         }
@@ -138,6 +143,17 @@ fn shortcomings(column: &Column, shield: Shield) -> String {
         .join(", and ")
 }
 
+/// As in ", and of 0.12 in `grounded`".
+fn room_in_scores(column: &Column, scores: &[ScoreRecord], shield: Shield) -> String {
+    let room = |gap: &ScoreGap| {
+        let (score, interval) = (scores.iter().find(|score| score.name == gap.name)?, gap.interval?);
+        let loss = if score.lower_is_better { interval.high } else { -interval.low };
+        let shown = Digits::of(score.width(), loss).plain(loss);
+        (loss > 0.0).then(|| format!(", and of {shown} in `{}`", shield.short(&gap.name)))
+    };
+    column.scores_against_best.iter().filter_map(room).collect()
+}
+
 fn verdict(comparison: &Comparison, shield: Shield) -> Vec<String> {
     let Comparison { columns, best, cheapest, cheapest_good_enough, scores, .. } = comparison;
     let name = |index: usize| format!("{} ({})", letter(index), shield.short(&columns[index].name()));
@@ -147,14 +163,18 @@ fn verdict(comparison: &Comparison, shield: Shield) -> Vec<String> {
     let which = if unpriced.is_empty() { "The cheapest" } else { "The cheapest whose price is known" };
     let room = |index: usize| match &columns[index].against_best {
         Some(gap) => format!(
-            " These samples leave room for a loss of up to {:.0} points; `--repeat` narrows that.",
-            (-gap.change.low * 100.0).ceil()
+            " These samples leave room for a loss of up to {:.0} points{}; `--repeat` narrows that.",
+            (-gap.change.low * 100.0).ceil(),
+            room_in_scores(&columns[index], scores, shield)
         ),
         None => String::new(),
     };
     let main = match (*best, *cheapest) {
         _ if finished().count() < 2 => "Fewer than two of them have results, so there is no verdict.".to_owned(),
         (None, _) => "The judge did not finish, so there is no verdict.".to_owned(),
+        (Some(best), _) if finished().all(|index| index == best || columns[index].is_undecided()) => {
+            "Too little of the scores could be measured, so there is no verdict.".to_owned()
+        }
         (Some(best), _) if columns[best].pass_rate.passed == 0 && scores.is_empty() => {
             "None of them passes a case.".to_owned()
         }

@@ -96,7 +96,7 @@ impl Figure {
     fn of_mean(tag: Option<String>, cases: u32, mean: f64, interval: Option<Interval>, digits: Digits) -> Self {
         let ends =
             |Interval { low, high, .. }| format!("(95% interval {} to {})", digits.plain(low), digits.plain(high));
-        let spread = interval.map(ends).unwrap_or_default();
+        let spread = interval.filter(|interval| interval.low < interval.high).map(ends).unwrap_or_default();
         Self {
             tag,
             cases,
@@ -177,6 +177,10 @@ impl ScoreText {
                 "{} not scored, and not in the mean: {cause}",
                 count(summary.unscored as usize, "sample")
             ));
+        }
+        if let Some(summary) = summary.filter(|summary| summary.unreadable > 0) {
+            let cause = shield.short(summary.unreadable_because.as_deref().unwrap_or_default());
+            remarks.push(format!("nothing to measure in {}: {cause}", count(summary.unreadable as usize, "answer")));
         }
         Self {
             name: clip(&shield.text(&score.name), 40).into(),

@@ -95,6 +95,7 @@ impl Mask for Sample {
             trace,
             app,
             unscored,
+            unreadable,
             label,
             scores: _,
             named_checks: _,
@@ -109,7 +110,7 @@ impl Mask for Sample {
             model_version: _,
         } = self;
         all([findings, warnings, messages, verdicts, trace, app, label]);
-        unscored.values_mut().for_each(Mask::mask);
+        unscored.values_mut().chain(unreadable.values_mut()).for_each(Mask::mask);
     }
 }
 

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Sample;
+use super::outcome::is_zero;
 use crate::check::Label;
 use crate::setup::MeasureSetup;
 use crate::stats::{Interval, Moments, Rate};
@@ -44,6 +45,11 @@ pub(crate) struct ScoreSummary {
     pub(crate) unscored: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) unscored_because: Option<String>,
+    /// The same for the samples that have the worst score because their answer has nothing to measure.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(crate) unreadable: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) unreadable_because: Option<String>,
 }
 
 /// A share with nothing to divide by is 0, as in scikit-learn.
@@ -74,15 +80,22 @@ pub(crate) struct MeasureTotals {
 #[derive(Clone, Default)]
 struct ScoreTotals {
     values: Moments,
-    unscored: u32,
-    unscored_because: Option<String>,
+    unscored: Mishaps,
+    unreadable: Mishaps,
 }
 
-impl ScoreTotals {
-    fn add_unscored(&mut self, samples: u32, cause: Option<&String>) {
-        self.unscored = self.unscored.saturating_add(samples);
+/// How many samples something went wrong with, and the cause for one of them.
+#[derive(Clone, Default)]
+struct Mishaps {
+    samples: u32,
+    cause: Option<String>,
+}
+
+impl Mishaps {
+    fn add(&mut self, samples: u32, cause: Option<&String>) {
+        self.samples = self.samples.saturating_add(samples);
         // Taking the least keeps the order of the samples out of the report.
-        self.unscored_because = self.unscored_because.iter().chain(cause).min().cloned();
+        self.cause = self.cause.iter().chain(cause).min().cloned();
     }
 }
 
@@ -92,7 +105,10 @@ impl MeasureTotals {
             self.scores.entry(name.clone()).or_default().values.add(*value);
         }
         for (name, cause) in &sample.unscored {
-            self.scores.entry(name.clone()).or_default().add_unscored(1, Some(cause));
+            self.scores.entry(name.clone()).or_default().unscored.add(1, Some(cause));
+        }
+        for (name, cause) in &sample.unreadable {
+            self.scores.entry(name.clone()).or_default().unreadable.add(1, Some(cause));
         }
         for (name, holds) in &sample.named_checks {
             self.named_checks.entry(name.clone()).or_default().count(*holds);
@@ -107,7 +123,8 @@ impl MeasureTotals {
             let totals = self.scores.entry(name.clone()).or_default();
             let (mean, deviation) = (score.mean.unwrap_or_default(), score.deviation.unwrap_or_default());
             totals.values.merge(Moments::new(score.samples, mean, deviation));
-            totals.add_unscored(score.unscored, score.unscored_because.as_ref());
+            totals.unscored.add(score.unscored, score.unscored_because.as_ref());
+            totals.unreadable.add(score.unreadable, score.unreadable_because.as_ref());
         }
         for (name, rate) in &shard.named_checks {
             let whole = self.named_checks.entry(name.clone()).or_default();
@@ -144,8 +161,10 @@ impl MeasureTotals {
                 }),
                 deviation: totals.values.deviation().map(rounded),
                 samples: totals.values.count(),
-                unscored: totals.unscored,
-                unscored_because: totals.unscored_because.clone(),
+                unscored: totals.unscored.samples,
+                unscored_because: totals.unscored.cause.clone(),
+                unreadable: totals.unreadable.samples,
+                unreadable_because: totals.unreadable.cause.clone(),
             };
             scores.insert(name.clone(), summary);
         }
@@ -222,8 +241,8 @@ impl MeasureTotals {
     /// Lets `edit` change each text that it holds. Labels that become the same are counted together.
     pub(super) fn edit_texts(&mut self, edit: fn(&mut String)) {
         let Self { scores, confusions, named_checks: _ } = self;
-        for cause in scores.values_mut().filter_map(|score| score.unscored_because.as_mut()) {
-            edit(cause);
+        for score in scores.values_mut() {
+            score.unscored.cause.iter_mut().chain(&mut score.unreadable.cause).for_each(edit);
         }
         for (mut label, count) in std::mem::take(confusions) {
             edit(&mut label.expected);

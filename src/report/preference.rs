@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) enum Preference {
     Old,
     New,
+    /// The old side has no answer to compare, and no judge was asked.
+    NewByDefault,
     Tie,
     /// The answers are the same, and no judge was asked.
     Equal,
@@ -26,7 +28,8 @@ pub(crate) struct Ruling {
 impl Preference {
     /// What the old and the new side get for it.
     pub(crate) fn wins(self) -> Option<(f64, f64)> {
-        (self != Self::Lost).then_some((f64::from(self == Self::Old), f64::from(self == Self::New)))
+        (self != Self::Lost)
+            .then_some((f64::from(self == Self::Old), f64::from(matches!(self, Self::New | Self::NewByDefault))))
     }
 }
 
@@ -51,7 +54,7 @@ impl PreferenceCounts {
     pub(crate) fn add(&mut self, preference: Preference) {
         let count = match preference {
             Preference::Old => &mut self.old_wins,
-            Preference::New => &mut self.new_wins,
+            Preference::New | Preference::NewByDefault => &mut self.new_wins,
             Preference::Tie => &mut self.ties,
             Preference::Equal => &mut self.equal,
             Preference::Contradiction => &mut self.contradictions,

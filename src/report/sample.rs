@@ -46,6 +46,9 @@ pub(crate) struct Sample {
     /// The scores that it lacks through no fault of its own, each with the cause.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) unscored: BTreeMap<String, String>,
+    /// The scores that are the worst because the answer has nothing to measure, each with what is amiss.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) unreadable: BTreeMap<String, String>,
     /// Whether each check that has a name holds.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) named_checks: BTreeMap<String, bool>,
@@ -134,6 +137,7 @@ impl Sample {
             verdicts: Vec::new(),
             scores: BTreeMap::new(),
             unscored: BTreeMap::new(),
+            unreadable: BTreeMap::new(),
             named_checks: BTreeMap::new(),
             label: None,
             model_version: None,

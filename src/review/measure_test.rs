@@ -80,6 +80,8 @@ pub(crate) struct MeasureResult {
     pub(crate) before: Moments,
     pub(crate) now: Moments,
     pub(crate) harm: Moments,
+    /// The mean of the baseline's old samples, where it was drawn afresh.
+    pub(crate) old_mean: Option<f64>,
     /// The cases that it has no pair of, or that lost one to a judge or a function.
     pub(crate) cases_lost: u32,
     /// The smallest fall of a score that would have been caught four times in five.
@@ -121,6 +123,10 @@ impl MeasureTest {
 
     pub(crate) fn is_of_latency(&self) -> bool {
         matches!(self.measure, Measure::Latency)
+    }
+
+    pub(crate) fn is_a_limit(&self) -> bool {
+        matches!(self.measure, Measure::Cost | Measure::Tokens | Measure::Latency)
     }
 
     pub(crate) fn new_bet(&self) -> Bet {

@@ -11,6 +11,7 @@ mod measure_test;
 mod per_sample;
 mod policy;
 pub(crate) mod reason_shifts;
+mod repeated_scores;
 mod results;
 pub(crate) mod score_changes;
 mod suite;

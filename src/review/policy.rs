@@ -17,7 +17,7 @@ pub(crate) enum FailOn {
     AddedFailure,
     /// A case or a suite that was removed
     Removed,
-    /// An edit to the schema, the assertions or a case's `expected`
+    /// An edit to the schema, the assertions, the suite's `gate` or a case's `expected`
     EditedChecks,
     /// A fall that the old prompt shares
     Drift,

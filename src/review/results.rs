@@ -22,6 +22,8 @@ pub(crate) struct SuiteResults {
     pub(crate) scores: Vec<ScoreChange>,
     /// The names of the baseline's scores that today's suite lacks.
     pub(crate) removed_scores: Vec<String>,
+    /// Whether the suite's `gate` differs from the base's.
+    pub(crate) has_edited_gate: bool,
     /// Present under `--gate net`.
     pub(crate) net: Option<NetRule>,
     /// The cases whose decision stayed while its reasons changed.
@@ -91,6 +93,7 @@ impl SuiteResults {
             is_baseline_remeasured: false,
             scores: Vec::new(),
             removed_scores: Vec::new(),
+            has_edited_gate: false,
             net: None,
             reason_shifts: HashMap::new(),
         }
@@ -140,6 +143,13 @@ impl SuiteResults {
             (Some(before), Some(now)) => before != now,
             _ => false,
         }
+    }
+
+    /// Whether a stored baseline ran other tools than it is asked again with.
+    pub(crate) fn has_other_tools_than_stored(&self) -> bool {
+        let differs =
+            |baseline: &Head| baseline.tools_hash.is_some() && baseline.tools_hash != self.candidate.tools_hash;
+        self.provenance() == Some(Provenance::Stored) && self.baseline().is_some_and(differs)
     }
 
     /// Whether there is anything to say about a case.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{
     BroadTest, Depth, Exit, Explanation, HeldAgainst, ListedCase, MeasureShift, Policy, SampleStores, SuiteResults,
-    Verdict, listing, reason_shifts, score_changes,
+    Verdict, listing, reason_shifts, repeated_scores, score_changes,
 };
 use crate::dataset::CaseKey;
 use crate::error::{Error, Problem};
@@ -136,7 +136,8 @@ impl SuiteReview {
         project: Option<&Project>,
         depth: Depth,
     ) -> Result<Self, Error> {
-        let cases = weigh(baseline, candidate, DEFAULT_ALPHA);
+        let mut cases = weigh(baseline, candidate, DEFAULT_ALPHA);
+        repeated_scores::average(&mut cases, baseline, candidate)?;
         let circumstances = Circumstances {
             notes: cautions_of_diff(baseline, candidate, &cases),
             files: SuiteFiles { report: Some(candidate.path.clone()), ..SuiteFiles::of(&candidate.head, project) },

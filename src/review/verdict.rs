@@ -54,6 +54,7 @@ pub(crate) enum SuiteEvent {
     /// This many known failures no longer fail.
     PassingAgain(usize),
     ChecksEdited,
+    GateEdited,
     FlowEdited,
     /// The decision stayed but its reasons changed, in this many cases.
     ReasonsShifted(usize),
@@ -178,6 +179,9 @@ fn events_of(results: &SuiteResults, policy: &Policy, was_stopped: bool) -> Vec<
     if results.has_edited_checks() {
         events.push((SuiteEvent::ChecksEdited, on_request(FailOn::EditedChecks)));
     }
+    if results.has_edited_gate {
+        events.push((SuiteEvent::GateEdited, on_request(FailOn::EditedChecks)));
+    }
     if results.baseline().is_some_and(|baseline| baseline.flow != results.candidate.flow) {
         events.push((SuiteEvent::FlowEdited, Effect::Informs));
     }
@@ -187,7 +191,8 @@ fn events_of(results: &SuiteResults, policy: &Policy, was_stopped: bool) -> Vec<
     if was_stopped {
         return events;
     }
-    if let Some(percentage) = policy.fail_under {
+    // The cases that `--fail-fast` ran are the likeliest to fail, and say nothing of the pass rate.
+    if let Some(percentage) = policy.fail_under.filter(|_| results.left_out.is_none()) {
         events.extend(shortfall(results.candidate.summary.first_pass.samples, percentage));
     }
     if results.is_gate() && results.baseline().is_none() {
@@ -215,6 +220,7 @@ fn events_of_measures(results: &SuiteResults, policy: &Policy) -> Vec<(SuiteEven
         let effect = match result.shift {
             MeasureShift::None => continue,
             MeasureShift::Worse => Effect::Regresses,
+            MeasureShift::Drift if results.has_other_tools_than_stored() => Effect::Regresses,
             MeasureShift::Drift if policy.fails_on(FailOn::Drift) => Effect::BreaksARule,
             MeasureShift::Drift | MeasureShift::Unconfirmed | MeasureShift::NoPairs | MeasureShift::Replayed => {
                 Effect::Informs

@@ -36,6 +36,7 @@ pub(super) struct Assessment {
     verdicts: Vec<Judged>,
     scores: BTreeMap<String, f64>,
     unscored: BTreeMap<String, String>,
+    unreadable: BTreeMap<String, String>,
     named_checks: BTreeMap<String, bool>,
     label: Option<Label>,
 }
@@ -187,7 +188,10 @@ impl Assessment {
     fn add_score(&mut self, score: &Score, measured: Result<Measured, Ungraded>) -> Result<Option<Finding>, Problem> {
         let (value, finding) = match measured {
             Ok(Measured::Value { value, reason }) => (value, score.shortfall(value, &reason)),
-            Ok(Measured::Fault(finding)) => (score.worst(), Some(*finding)),
+            Ok(Measured::Fault(finding)) => {
+                self.unreadable.insert(score.name.clone(), finding.sentence());
+                (score.worst(), Some(*finding))
+            }
             Ok(Measured::Asks(_)) => return Ok(None),
             Err(Ungraded::Suite(problem)) => return Err(problem),
             Err(Ungraded::Sample(finding)) => {
@@ -205,6 +209,7 @@ impl Assessment {
         sample.unscored = std::mem::take(&mut self.unscored);
         if sample.outcome.passed().is_some() {
             sample.scores = std::mem::take(&mut self.scores);
+            sample.unreadable = std::mem::take(&mut self.unreadable);
             sample.named_checks = std::mem::take(&mut self.named_checks);
             sample.label = self.label.take();
         }

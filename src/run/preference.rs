@@ -60,11 +60,15 @@ impl Sampler {
         let Some(score) = self.grading.grader.score(pair.score).filter(|_| is_evidence) else {
             return Ok(ruling(Preference::Lost, "an outage took one of the two answers"));
         };
+        let are_answers_equal = old.output == new.output;
         let (old, new) = match (self.entry_of(old, score, pair.case)?, self.entry_of(new, score, pair.case)?) {
+            (None, None) if !are_answers_equal => {
+                return Ok(ruling(Preference::Lost, "neither answer has anything at its `path` or `context`"));
+            }
             (old, new) if old == new => return Ok(Preference::Equal.into()),
             (Some(old), Some(new)) => (old, new),
             (Some(_), None) => return Ok(ruling(Preference::Old, "the new side has no answer to compare")),
-            (None, _) => return Ok(Preference::New.into()),
+            (None, _) => return Ok(Preference::NewByDefault.into()),
         };
         let old_first = self.winner_of(&old, &new, pair.case, asking).await?;
         let new_first = self.winner_of(&new, &old, pair.case, asking).await?;

@@ -13,9 +13,15 @@ use crate::report::Tally;
 /// Where a run's samples are remembered, and under what.
 pub(crate) struct Remembering {
     pub(crate) history: History,
-    /// When the run's command was first started, which is before any `--resume`.
     pub(crate) began_at: Timestamp,
     pub(crate) setup: SetupKey,
+}
+
+impl Plan {
+    /// When its command was first started, which is before any `--resume`. An attempt's id is that time.
+    pub(crate) fn began_at(&self) -> Option<Timestamp> {
+        self.attempt.parse().ok()
+    }
 }
 
 impl Remembering {
@@ -31,13 +37,13 @@ impl Remembering {
         let surroundings = if is_described_in_full {
             Surroundings::Nothing
         } else {
-            Surroundings::Unknown { commit: setup.git_commit.clone() }
+            Surroundings::Unknown { run: format!("{} {}", plan.attempt, plan.lane) }
         };
         Some(Self {
             // Where the folder cannot be made, writing to it says so at the end.
             history: History::create(project, plan.suite_id())
                 .unwrap_or_else(|_| History::of(project, plan.suite_id())),
-            began_at: plan.attempt.parse().ok()?,
+            began_at: plan.began_at()?,
             setup: SetupKey::new(setup, &surroundings),
         })
     }
@@ -55,6 +61,6 @@ impl Remembering {
         if cases.is_empty() {
             return Ok(());
         }
-        self.history.remember((self.began_at, &plan.lane), self.setup, cases)
+        self.history.remember(self.began_at, &plan.lane, self.setup, cases)
     }
 }

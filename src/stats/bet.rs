@@ -39,7 +39,7 @@ pub(crate) struct Bet {
 
 impl Bet {
     /// Fair where nothing has changed, since each pair's halves could then as well be swapped. Each pair multiplies
-    /// the wealth by `exp(λd) / cosh(λd)`.
+    /// the wealth by `exp(λd) / cosh(λd)`. It shows that there is harm, and not that it is more than is tolerated.
     pub(crate) fn on_signs() -> Self {
         Self::default()
     }
@@ -78,7 +78,7 @@ impl Bet {
             return 0.0;
         }
         let usual_size = (self.squares / f64::from(self.differing)).sqrt();
-        let bet = stake * (amount - tolerated) / usual_size;
+        let bet = stake * amount / usual_size;
         // This is `bet - ln(cosh(bet))`, in a form that cannot overflow.
         std::f64::consts::LN_2 + 2.0 * bet.min(0.0) - (-2.0 * bet.abs()).exp().ln_1p()
     }
@@ -100,7 +100,7 @@ impl Bet {
 
     /// The least mean harm that a bet on signs would show four times in five. It has to be plain enough in the
     /// first pass for more to be drawn, and to reach the bar by the last.
-    pub(crate) fn visible_harm(deviation: f64, (pairs, least): (u32, f64), (most_pairs, bar): (u32, f64)) -> f64 {
+    pub(crate) fn visible_harm(deviation: f64, pairs: u32, least: f64, most_pairs: u32, bar: f64) -> f64 {
         let [(share, _), ..] = GAMBLERS_ON_SIGNS;
         // The deviation is itself estimated from the pairs, and may have come out low.
         let deviation = deviation * (1.0 + Z_POWER / f64::from(2 * pairs.max(1)).sqrt());

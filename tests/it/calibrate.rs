@@ -107,7 +107,10 @@ fn labelling_hides_the_verdict_and_goes_on_where_it_stopped() {
     let first = label("what\ny\n9\n2\nq\n").says("Is polite.").says("1 of 3").says("added 1 labelled answer");
     assert!(!first.stdout.contains("As I see it"));
     label("n\ns\ny\n1\n").says("2 of 2").says("added 2 labelled answers");
+    // What was skipped is offered again, for that judge alone.
+    let again = label("4\n").says("1 of 1").says("Goes deep.");
+    assert!(!again.stdout.contains("Is polite."));
     label("").says("no answer that is still to be labelled");
     let judges = project.call("calibrate --format json").exits(0).json()["judges"].take();
-    assert_eq!([&judges[0]["of"], &judges[0]["falsePasses"], &judges[1]["of"]], [3, 1, 2]);
+    assert_eq!([&judges[0]["of"], &judges[0]["falsePasses"], &judges[1]["of"]], [3, 1, 3]);
 }

@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use insta::assert_snapshot;
 use serde_json::{Value, json};
@@ -102,7 +103,7 @@ fn a_base_that_is_down_excuses_nothing() {
         |asked: Asked| if asked.is_new { saying(if asked.number == 3 { "no" } else { "ok" }) } else { outage() };
     let project = Project::answering(&expecting_ok(10), model);
     project.set("/providers/local/maxRetries", json!(0));
-    project.edited().call(CI).exits(3);
+    project.edited().call(CI).exits(3).complains("HTTP 503");
 }
 
 #[test]
@@ -128,20 +129,22 @@ fn a_large_rise_in_tokens_is_told_from_a_few_cases() {
 
 #[test]
 fn a_merged_candidate_is_the_next_base_and_hides_no_break() {
-    let project = failing(20, |asked| asked.number == 7 || (asked.number == 4 && asked.is_new));
+    let project = failing(20, |asked| (7..13).contains(&asked.number) || (asked.number == 4 && asked.is_new));
     project.write("prompts/p/v1.0.1.md", "Name the fare, please.\n");
     project.call(CI).exits(0);
     project.commit();
     project.edit_prompt();
     let asked = asked_of_the_base(&project, "", 1);
-    assert!(asked.len() == 5 && asked.iter().all(|input| input == "q4"), "{asked:?}");
+    // One of the six old failures is checked all the same.
+    assert_eq!(asked, ["q7", "q4", "q4", "q4", "q4", "q4"]);
     assert!(!project.everything_in(".promptmgr/history").contains("q7"));
 }
 
 #[test]
 fn only_a_recent_sample_of_this_very_base_excuses_a_failure() {
     let remembered = || {
-        let project = failing(10, |asked| asked.number == 7);
+        // The first is checked in any case.
+        let project = failing(10, |asked| (6..8).contains(&asked.number));
         project.call("run").exits(0);
         project
     };
@@ -176,6 +179,38 @@ fn only_a_recent_sample_of_this_very_base_excuses_a_failure() {
         edit_history(&project, edit);
         assert_eq!(is_asked(project, ""), has_to_be_asked);
     }
+}
+
+#[test]
+fn a_bad_hour_in_the_history_hides_no_break() {
+    for (good_runs, broken) in [(0, 3..13), (0, 0..30), (5, 20..21)] {
+        let is_bad_hour = Arc::new(AtomicBool::new(false));
+        let is_bad = Arc::clone(&is_bad_hour);
+        let project = failing(30, move |asked| {
+            let always_fails = good_runs > 0 && asked.number < 5;
+            is_bad.load(Ordering::Relaxed) || always_fails || (asked.is_new && broken.contains(&asked.number))
+        });
+        if good_runs > 0 {
+            project.call(&format!("run --repeat {good_runs}")).exits(0);
+            project.write("prompts/p/v1.0.1.md", "Name the fare, please.\n");
+            project.commit();
+        }
+        is_bad_hour.store(true, Ordering::Relaxed);
+        project.call("run").exits(0);
+        is_bad_hour.store(false, Ordering::Relaxed);
+        project.edit_prompt();
+        project.call(CI).exits(1);
+    }
+}
+
+#[test]
+fn a_budget_that_ends_before_the_base_leaves_only_failures_open() {
+    let project = failing(30, |_| false);
+    project.edit_prompt();
+    project.call(&format!("{CI} --max-calls 30")).exits(0);
+    let project = failing(30, |asked| asked.is_new && asked.number == 0);
+    project.edit_prompt();
+    project.call(&format!("{CI} --max-calls 31 --concurrency 1")).exits(3).says("1 undecided of 30").says("96.6%   (");
 }
 
 #[test]
@@ -221,6 +256,7 @@ fn what_broke_before_runs_first_and_fail_fast_stops_there() {
     assert!(asked_by(&project, line, 1).1.len() > 200);
     let (_, of_candidate) = asked_by(&project, line, 1);
     assert!(of_candidate[0] == "q190" && of_candidate.len() < 30, "{of_candidate:?}");
+    project.call(&format!("{line} --no-fail-on-regression --fail-under 95")).exits(0);
     project.call(line).exits(1).says("`--fail-fast` left 184 cases untested").says("1 suite not run");
 }
 

@@ -74,3 +74,13 @@ fn recall_that_is_lost_thinly_blocks_against_a_saved_baseline() {
     project.edit_prompt();
     project.call("ci --baseline base.json").exits(1).says("the recall of `fraud` fell");
 }
+
+#[test]
+fn labels_ignore_letter_case_where_their_check_does() {
+    let mut cases = bare_cases(20);
+    cases.iter_mut().for_each(|case| case["expected"] = json!("fraud"));
+    let project = Project::answering(&cases, |asked| saying(if asked.is_new { "Fraud" } else { "fraud" }));
+    project.set("/suites/0/classify", json!("output"));
+    project.set_checks("assertions", json!({"checks": [{"path": "output", "op": "equals", "ignoreCase": true}]}));
+    project.with_gate(json!({"labels": true})).edited().call("ci --base main").exits(0).says("macro F1    1.00");
+}

@@ -3,8 +3,8 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::Project;
 use crate::support::judged::{Asked, bare_cases, outage, saying};
+use crate::support::{Project, case};
 
 const CI: &str = "ci --base main";
 
@@ -190,4 +190,71 @@ fn compare_names_the_cheapest_that_is_not_measurably_worse() {
     let comparison = project.call(&format!("{compare} --format json --html page.html")).exits(0).json();
     assert_eq!([&comparison["best"], &comparison["cheapest"], &comparison["cheapestGoodEnough"]], [2, 0, 1]);
     assert!(project.read("page.html").contains("95% interval of quality"));
+}
+
+fn rated(old: Value, new: Value) -> Project {
+    Project::answering(&bare_cases(12), move |asked| saying(if asked.is_new { &new } else { &old }))
+}
+
+#[test]
+fn a_score_that_the_base_never_has_cannot_pass_unless_it_is_new() {
+    let out_of_range = rated(json!({"q": 9}), json!({"q": 2})).with_scores(json!({"q": {"path": "output.q"}})).edited();
+    out_of_range.call(CI).exits(3).complains("outside of 0 to 1").says("nothing to measure in 12 answers");
+
+    let renamed = rated(json!({"q": 0.9}), json!({"r": 0.1})).with_scores(json!({"q": {"path": "output.q"}})).edited();
+    let renamed = renamed.with_scores(json!({"q": {"path": "output.r"}}));
+    renamed.call(CI).exits(3).complains("`q` was edited, and now finds nothing");
+    renamed.with_scores(json!({"r": {"path": "output.r"}})).call(CI).exits(0).says("no longer gated");
+
+    let mistyped = json!({"better": {"op": "prefer", "value": "Which is better?", "path": "output.answr"}});
+    let project = rated(json!({"answer": "a"}), json!({"answer": "b"})).with_scores(mistyped).edited();
+    project.call(CI).exits(3).says("neither answer has anything at its `path`");
+}
+
+#[test]
+fn a_judge_that_fails_on_the_few_answers_that_differ_has_seen_nothing() {
+    let model = |asked: Asked| saying(if asked.is_new && asked.number < 3 { "bad" } else { "good" });
+    let project = Project::judged(&bare_cases(40), model, |_| saying("no verdict"));
+    let project = project.with_scores(json!({"better": {"op": "prefer", "value": "Which is better?"}})).edited();
+    project.call(CI).exits(3);
+}
+
+#[test]
+fn loosening_the_gate_is_told_and_blocks_on_request() {
+    let project = rated(json!({"q": 0.9}), json!({"q": 0.2})).with_scores(json!({"q": {"path": "output.q"}})).edited();
+    let project = project.with_gate(json!({"tolerance": {"q": 0.9}}));
+    project.call(CI).exits(0).says("the suite's `gate` was edited");
+    project.call("ci --base main --fail-on edited-checks").exits(1);
+}
+
+#[test]
+fn a_resumed_gate_does_not_pay_for_its_base_again() {
+    let project = rated(json!({"q": 0.9}), json!({"q": 0.2})).with_scores(json!({"q": {"path": "output.q"}})).edited();
+    project.call("ci --base main --max-calls 18 --concurrency 1").exits(3);
+    project.call("ci --base main --resume").exits(1);
+    assert_eq!(project.provider.calls(), 24);
+}
+
+#[test]
+fn a_diff_takes_the_mean_of_each_cases_repeats() {
+    let calls = std::sync::atomic::AtomicUsize::new(0);
+    let model = move |asked: Asked| {
+        let is_first_of_its_case = calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed).is_multiple_of(4);
+        saying(json!({"q": u8::from(!asked.is_new || is_first_of_its_case)}))
+    };
+    let project = Project::answering(&bare_cases(12), model).with_scores(json!({"q": {"path": "output.q"}}));
+    project.call("run --repeat 4 --concurrency 1 --out old.json").exits(0);
+    project.edit_prompt();
+    project.call("run --repeat 4 --concurrency 1 --out new.json").exits(0);
+    project.call("diff --baseline old.json --candidate new.json").says("1.00 -> 0.25");
+}
+
+#[test]
+fn a_tool_that_was_edited_since_a_baseline_answers_for_a_fall() {
+    let cases: Vec<Value> = (0..12).map(|number| case(&format!("c{number}"), json!({"call": ["x"]}))).collect();
+    let project =
+        Project::new(&cases).with_tool("", "return { q: 1 };").with_scores(json!({"q": {"path": "output.q"}}));
+    project.call("baseline save --out base.json").exits(0);
+    let project = project.with_tool("", "return { q: 0.1 };");
+    project.call("ci --baseline base.json").exits(1).says("(1.00 against 0.10)").says("the tools have been edited");
 }

@@ -114,7 +114,7 @@ fn a_bound_makes_a_score_a_check_and_a_name_gives_a_check_a_rate() {
     ]);
     let scores = json!({"tone": {"op": "judge", "value": "Is kind.", "scale": 5, "min": 4}});
     project.set_checks("assertions", json!({"checks": checks, "scores": scores}));
-    project.call("run --out out.json").exits(0).says("is 0.5, and has to be at least 0.75: So so.");
+    project.call("run --out out.json").exits(0).says("is 3, and has to be at least 4 points: So so.");
     // The judge is asked about the sample that failed too, and only once about the other.
     let rates = json!({"brief": {"passed": 1, "of": 2}, "polite": {"passed": 2, "of": 2}});
     assert_eq!(project.json("out.json")["summary"]["namedChecks"], rates);

@@ -102,6 +102,11 @@ impl Column {
             || self.scores_against_best.iter().any(|gap| gap.measurably_worse)
     }
 
+    /// Whether it may well be worse in a score, of which too little was measured.
+    pub(crate) fn is_undecided(&self) -> bool {
+        !self.is_measurably_worse() && self.scores_against_best.iter().any(|gap| gap.is_undecided)
+    }
+
     pub(crate) fn name(&self) -> String {
         match self.prompt_version.as_str() {
             "" => format!("{}:{}", self.provider, self.model),

@@ -148,9 +148,7 @@ pub(crate) async fn compare(project: &Project, plans: Vec<Plan>, control: &Contr
         }
     }
     let cheapest = ranking.cheapest_of(&columns, |_| true);
-    let is_good_enough = |column: &Column| {
-        !column.is_measurably_worse() && !column.scores_against_best.iter().any(|gap| gap.is_undecided)
-    };
+    let is_good_enough = |column: &Column| !column.is_measurably_worse() && !column.is_undecided();
     let cheapest_good_enough = best.and_then(|_| ranking.cheapest_of(&columns, is_good_enough));
     errors.extend(undecided_scores(&columns));
     errors.extend(name_falls(&mut columns, &suite.dataset).err().map(Error::from));

@@ -8,6 +8,8 @@ use crate::review::PerSample;
 
 /// How many cases the base is asked about where the first leaves a doubt about its cost or its calls.
 const CASES_TO_SETTLE_A_DOUBT: usize = 8;
+/// One of the failures that the history excuses is asked about all the same, and one more for each so many cases.
+const CASES_FOR_A_FURTHER_CHECK: usize = 200;
 const PURPOSE: &str = "baseline";
 
 fn positions_where(cases: &[PairedCase], is_wanted: impl Fn(&PairedCase) -> bool) -> Vec<usize> {
@@ -19,8 +21,16 @@ pub(super) async fn ask_about_failures(
     terms: &Terms,
     source: &mut impl SampleSource,
 ) -> Result<()> {
-    let is_open = |case: &PairedCase| case.fails_now() && (terms.runs_code || case.remembered.of == 0);
-    let positions = positions_where(cases, |case| is_open(case) || terms.compares_scores);
+    // Where every case fails, only those can show that the base passes any.
+    let trusts_the_history = !terms.runs_code && cases.iter().any(|case| case.candidate_rate().passed > 0);
+    let is_open = |case: &PairedCase| case.fails_now() && (!trusts_the_history || case.remembered.of == 0);
+    let mut positions = positions_where(cases, |case| is_open(case) || terms.compares_scores);
+
+    // The provider may have had a bad hour. Each answer is remembered, so the next gate picks other cases.
+    let mut excused = positions_where(cases, |case| case.fails_now() && !case.is_suspect());
+    excused.retain(|position| positions.binary_search(position).is_err());
+    excused.sort_by_key(|position| cases[*position].remembered.of);
+    positions.extend(excused.into_iter().take(1 + cases.len() / CASES_FOR_A_FURTHER_CHECK));
     draw_side(cases, &positions, Side::Baseline, PURPOSE, source).await.map(drop)
 }
 
@@ -61,12 +71,14 @@ fn wants_a_spot_check(cases: &[PairedCase], terms: &Terms) -> bool {
     terms.may_have_gone_silent || before.may_have_risen_to(now)
 }
 
-/// Asks about every case that is left. Gives how many those were, and how many of them an outage took.
+/// Asks about every case that is left, and gives how many those were. One that an outage takes stays unasked.
 pub(in crate::gate) async fn complete_the_base(
     cases: &mut [PairedCase],
     source: &mut impl SampleSource,
-) -> Result<(usize, usize)> {
+) -> Result<usize> {
     let positions = positions_where(cases, |_| true);
-    let observations = draw_side(cases, &positions, Side::Baseline, PURPOSE, source).await?;
-    Ok((positions.len(), observations.iter().filter(|observation| observation.passed().is_none()).count()))
+    draw_side(cases, &positions, Side::Baseline, PURPOSE, source).await?;
+    let lost = positions_where(cases, |_| true);
+    draw_side(cases, &lost, Side::Baseline, "retrying", source).await?;
+    Ok(positions.len())
 }

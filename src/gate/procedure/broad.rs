@@ -9,7 +9,7 @@ use crate::report::{PairedCase, Side, first_pairs, is_base_whole};
 use crate::review::{BroadTest, SuiteShift};
 use crate::stats::{Paired, Z_POWER};
 
-/// A suspect is unexplained if the baseline has passed this many samples of it, and failed none.
+/// A suspect is unexplained if the baseline has this many samples of it, and has not been seen to fail it.
 const SAMPLES_OF_A_STEADY_CASE: u32 = 6;
 /// The bet is given up below this e-value.
 const HOPELESS_EVIDENCE: f64 = 0.3;
@@ -90,6 +90,14 @@ fn unexplained_to_give_cause(cases: usize, suspects: usize) -> usize {
     by_size.max(suspects / 5)
 }
 
+/// Whether the baseline fails it too. A remembered failure may be of a bad hour, which would explain every suspect,
+/// and among very many stored samples nearly every case has one.
+fn is_explained(case: &PairedCase) -> bool {
+    let at_first = case.baseline.as_ref().map(|before| before.tally.rate()).unwrap_or_default();
+    let fails_often = at_first.failed() > 0 && at_first.failed() >= at_first.of.div_ceil(SAMPLES_OF_A_STEADY_CASE);
+    fails_often || case.baseline_again.rate().failed() > 0
+}
+
 /// Whether cases that were steady have begun to fail, or so many fail that noise would hide a fall.
 async fn do_suspects_give_cause(
     cases: &mut [PairedCase],
@@ -103,8 +111,12 @@ async fn do_suspects_give_cause(
     let enough = unexplained_to_give_cause(comparable, suspects.len());
     let mut unexplained = suspects.to_vec();
     for _ in 0..SAMPLES_OF_A_STEADY_CASE {
-        unexplained.retain(|position| cases[*position].known_baseline_rate().failed() == 0);
-        let lacks_samples = |position: &usize| cases[*position].known_baseline_rate().of < SAMPLES_OF_A_STEADY_CASE;
+        unexplained.retain(|position| !is_explained(&cases[*position]));
+        let lacks_samples = |position: &usize| {
+            let case = &cases[*position];
+            let remembered_passes = if case.remembered.is_all() { case.remembered.of } else { 0 };
+            remembered_passes + case.baseline_rate().of < SAMPLES_OF_A_STEADY_CASE
+        };
         let unsure: Vec<usize> = unexplained.iter().copied().filter(lacks_samples).collect();
         if unexplained.len() < enough || unexplained.len() - unsure.len() >= enough {
             break;

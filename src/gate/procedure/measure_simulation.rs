@@ -217,6 +217,24 @@ fn labels_and_cost_keep_the_promise() {
 }
 
 #[test]
+fn a_few_cases_that_collapse_or_run_away_are_seen() {
+    let among_eight_scores = Suite::new(20, (0..8).map(|number| score_test(number, 0.0, false)));
+    let collapses = |position, is_new: bool, _: &mut Rng| {
+        scored((0..8).map(|number| f64::from(!(is_new && position == 0 && number == 0))))
+    };
+    assert!(among_eight_scores.tally(&collapses, 1).blocked > 99.9);
+
+    let limited = Suite::new(100, [MeasureTest { measure: Measure::Cost, allowance: 0.2 }]);
+    let costing =
+        |cost: f64, random: &mut Rng| Observation::new(Outcome::Pass, 0, 0, Some(cost * (0.8 + 0.4 * random.f64())));
+    let runs_away =
+        |position, is_new: bool, random: &mut Rng| costing(if is_new && position < 3 { 50.0 } else { 1.0 }, random);
+    assert!(limited.tally(&runs_away, 50).blocked >= 95.0);
+    let stays_within = |_, is_new: bool, random: &mut Rng| costing(if is_new { 1.15 } else { 1.0 }, random);
+    assert!(limited.tally(&stays_within, 200).blocked <= 1.001);
+}
+
+#[test]
 fn a_judge_that_likes_the_first_place_raises_no_false_alarm() {
     // Where it does not see that the old answer is better, it goes by place, or else by the same whim in both orders.
     let judge = |sees: f64, goes_by_place: f64| {

@@ -32,7 +32,8 @@ impl MeasureTests {
     pub(super) async fn on_first_pass(
         cases: &mut [PairedCase],
         terms: &MeasureTerms,
-        (alpha, is_baseline_fresh): (f64, bool),
+        alpha: f64,
+        is_baseline_fresh: bool,
         source: &mut impl SampleSource,
     ) -> Result<Self> {
         let is_tested = |position: &usize| !terms.tests.is_empty() && cases[*position].first_observations().is_some();
@@ -91,8 +92,7 @@ impl MeasureTests {
     /// Draws until each test has reached its bar or been given up. One that blocks is enough.
     pub(super) async fn confirm(&mut self, cases: &mut [PairedCase], source: &mut impl SampleSource) -> Result<()> {
         // One lucky pass of the baseline must not fail every gate that reuses it, so an old one is drawn afresh.
-        let is_in_doubt = |running: &mut RunningTest| !running.test.is_of_latency() && running.is_in_doubt();
-        if !self.is_baseline_fresh && source.can_ask_baseline() && self.tests.iter_mut().any(is_in_doubt) {
+        if !self.is_baseline_fresh && source.can_ask_baseline() && self.is_any_in_doubt() {
             let redrawn =
                 draw_side(cases, &self.positions, Side::Baseline, "asking the baseline again", source).await?;
             self.remeasure_baseline(cases, redrawn, source);
@@ -104,7 +104,45 @@ impl MeasureTests {
         }
         self.retry_unseen_cases(cases, source).await?;
         self.draw_passes(cases, |test| !test.is_of_latency(), source).await?;
+        self.pursue_few_worse_cases(cases, source).await?;
         self.time_both_sides(cases, source).await
+    }
+
+    fn is_any_in_doubt(&mut self) -> bool {
+        let mut is_any = false;
+        for running in self.tests.iter_mut().filter(|running| !running.test.is_of_latency()) {
+            running.take_stock();
+            is_any |= running.is_in_doubt();
+        }
+        is_any
+    }
+
+    /// One pair can at most double a bet, however far it falls. So a few such cases are run for as long as they all
+    /// stay worse.
+    async fn pursue_few_worse_cases(&mut self, cases: &mut [PairedCase], source: &mut impl SampleSource) -> Result<()> {
+        for index in 0..self.tests.len() {
+            if self.tests.iter().any(RunningTest::is_worse) || !source.can_ask_baseline() {
+                break;
+            }
+            let running = &mut self.tests[index];
+            let positions = running.few_worse_cases();
+            let mut are_all_worse = !positions.is_empty();
+            if are_all_worse && !self.is_baseline_fresh {
+                running.forget_the_evidence();
+            }
+            while are_all_worse && !running.is_worse() {
+                let fresh = draw_pairs(cases, &positions, "confirming", source).await?;
+                // A label's precision is read against that of the whole suite.
+                let mut pairs = first_samples(cases, &self.positions);
+                let first_fresh = pairs.len();
+                pairs.extend(
+                    positions.iter().zip(&fresh).map(|(at, pair)| (&cases[*at], &pair.baseline, &pair.candidate)),
+                );
+                let readings = running.test.read(&pairs);
+                are_all_worse = running.add_pairs_of_a_few(&readings[first_fresh..]);
+            }
+        }
+        Ok(())
     }
 
     /// Gives the cases that a test lost a second chance, where the loss would leave it open.
@@ -135,8 +173,9 @@ impl MeasureTests {
         source: &mut impl SampleSource,
     ) -> Result<()> {
         while !self.is_blocked() && source.can_ask_baseline() {
-            let wants_it = |running: &mut RunningTest| is_chosen(&running.test) && running.wants_another_pass();
-            let is_wanted_by: Vec<bool> = self.tests.iter_mut().map(wants_it).collect();
+            self.tests.iter_mut().filter(|running| is_chosen(&running.test)).for_each(RunningTest::take_stock);
+            let wants_it = |running: &RunningTest| is_chosen(&running.test) && running.wants_another_pass();
+            let is_wanted_by: Vec<bool> = self.tests.iter().map(wants_it).collect();
             if !is_wanted_by.contains(&true) {
                 break;
             }
@@ -184,13 +223,16 @@ impl MeasureTests {
     }
 }
 
-fn add_first_samples(running: &mut RunningTest, cases: &[PairedCase], positions: &[usize]) {
+fn first_samples<'a>(cases: &'a [PairedCase], positions: &[usize]) -> Vec<SamplePair<'a>> {
     let pair = |position: &usize| {
         let (before, now) = cases[*position].first_observations()?;
         Some((&cases[*position], before, now))
     };
-    let pairs: Vec<SamplePair> = positions.iter().filter_map(pair).collect();
-    running.add_pass(positions, &running.test.read(&pairs));
+    positions.iter().filter_map(pair).collect()
+}
+
+fn add_first_samples(running: &mut RunningTest, cases: &[PairedCase], positions: &[usize]) {
+    running.add_pass(positions, &running.test.read(&first_samples(cases, positions)));
 }
 
 /// The pairs are the latest samples of the cases at these positions.

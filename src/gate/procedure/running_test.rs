@@ -1,8 +1,8 @@
 //! The evidence that one measure got worse, as pairs of samples come in.
 
-use crate::report::{PreferenceCounts, Ruling};
+use crate::report::{Preference, PreferenceCounts, Ruling};
 use crate::review::{MeasureResult, MeasureShift, MeasureTest, PairReading};
-use crate::stats::{Bet, Moments};
+use crate::stats::{Bet, Harm, Moments};
 
 /// A test goes on while its evidence is at least this. Several tests each need more, or chance would keep one going.
 const WORTH_ANOTHER_PASS: f64 = 0.8;
@@ -13,6 +13,8 @@ const MAX_PAIRS_OF_A_SMALL_SUITE: u32 = 400;
 const OPTIMISM: f64 = 2.0;
 /// What ends below the bar, and at least at this, is worth telling.
 const WORTH_TELLING: f64 = 20.0;
+/// Where no more than this many cases are worse, and none is better, those alone are run again.
+const FEW_CASES: usize = 5;
 /// A judge is not called blind on fewer pairs than this, while more can be had.
 const PAIRS_TO_KNOW_A_JUDGE: u32 = 12;
 
@@ -51,6 +53,10 @@ pub(super) struct RunningTest {
     first_pass_pairs: u32,
     /// The positions of the cases that its first pass has no pair of.
     pub(super) unseen: Vec<usize>,
+    /// The positions of the first few pairs that were worse, and whether any was better.
+    worse_cases: Vec<usize>,
+    has_a_better_pair: bool,
+    old_mean: Option<f64>,
     cases_unscored: u32,
     preferences: PreferenceCounts,
     first_rulings: Vec<(usize, Ruling)>,
@@ -75,6 +81,9 @@ impl RunningTest {
             pairs: 0,
             first_pass_pairs: 0,
             unseen: Vec::new(),
+            worse_cases: Vec::new(),
+            has_a_better_pair: false,
+            old_mean: None,
             cases_unscored: 0,
             preferences: PreferenceCounts::default(),
             first_rulings: Vec::new(),
@@ -86,7 +95,11 @@ impl RunningTest {
 
     /// Forgets all pairs, for a baseline that is drawn afresh.
     pub(super) fn start_over(&mut self) {
-        *self = Self { was_worse_than_old_samples: self.is_worse(), ..Self::new(self.test.clone(), self.bars) };
+        *self = Self {
+            was_worse_than_old_samples: self.is_worse(),
+            old_mean: self.before.mean(),
+            ..Self::new(self.test.clone(), self.bars)
+        };
     }
 
     /// Counts a pair for each of the cases at these positions.
@@ -102,6 +115,10 @@ impl RunningTest {
                     self.now.merge(now.into_iter().collect());
                     self.harm.add(harm.amount);
                     self.excess.add(harm.amount - harm.tolerated);
+                    self.has_a_better_pair |= harm.amount < 0.0;
+                    if is_first && harm.amount > 0.0 && self.worse_cases.len() <= FEW_CASES {
+                        self.worse_cases.push(*position);
+                    }
                     harms.push(harm);
                     wary_harms.push(harm);
                 }
@@ -137,7 +154,34 @@ impl RunningTest {
     }
 
     pub(super) fn is_worse(&self) -> bool {
-        self.bet.evidence() >= self.bars.to_block
+        self.bet.evidence() >= self.bars.to_block && (!self.test.is_a_limit() || self.is_beyond_the_allowance())
+    }
+
+    fn is_beyond_the_allowance(&self) -> bool {
+        self.excess.interval().is_some_and(|excess| excess.low > 0.0)
+    }
+
+    /// The cases that alone have got worse, where those are too few to be worth another whole pass.
+    pub(super) fn few_worse_cases(&self) -> Vec<usize> {
+        let is_plain = self.test.allowance == 0.0 && !self.test.is_a_limit() && self.test.preference().is_none();
+        let are_few = self.worse_cases.len() <= FEW_CASES && !self.has_a_better_pair;
+        if is_plain && are_few && self.obstacle.is_none() { self.worse_cases.clone() } else { Vec::new() }
+    }
+
+    /// For a bet whose first pass had old samples of the baseline, which must not help it to its bar.
+    pub(super) fn forget_the_evidence(&mut self) {
+        self.bet = self.test.new_bet();
+    }
+
+    /// Bets on further pairs of those few cases, which leave the suite's means alone. Gives whether all were worse.
+    pub(super) fn add_pairs_of_a_few(&mut self, readings: &[PairReading]) -> bool {
+        let harm_of = |reading: &PairReading| match reading {
+            PairReading::Seen { harm, .. } => Some(*harm),
+            _ => None,
+        };
+        let harms: Vec<Harm> = readings.iter().filter_map(harm_of).collect();
+        self.bet.add_pass(&harms);
+        harms.len() == readings.len() && harms.iter().all(|harm| harm.amount > 0.0)
     }
 
     fn is_promising(&self, bet: &Bet) -> bool {
@@ -148,20 +192,25 @@ impl RunningTest {
             && (!has_had_its_chance || bet.would_reach(self.bars.to_block, times))
     }
 
-    /// Whether its pairs so far leave a doubt. Once they have left none, it stays at that.
-    pub(super) fn is_in_doubt(&mut self) -> bool {
+    /// Gives it up for good, unless its pairs so far leave a doubt.
+    pub(super) fn take_stock(&mut self) {
         let is_unsure_of_the_judge = self.preferences.is_blind() && self.preferences.judged() < PAIRS_TO_KNOW_A_JUDGE;
         let is_wary = self.is_promising(&self.wary_bet) && self.wary_bet.evidence() < self.bars.to_block;
         self.has_given_up |= !(self.is_promising(&self.bet) || is_wary || is_unsure_of_the_judge);
+    }
+
+    pub(super) fn is_in_doubt(&self) -> bool {
         !self.has_given_up && self.obstacle.is_none()
     }
 
-    pub(super) fn wants_another_pass(&mut self) -> bool {
+    pub(super) fn wants_another_pass(&self) -> bool {
         self.is_in_doubt() && !self.is_worse() && self.pairs < self.bars.max_pairs
     }
 
     pub(super) fn has_lost_over_a_tenth(&self) -> bool {
-        self.unseen.len() * 10 > self.first_pass_pairs as usize
+        // Equal answers need no judge, and would make its failures look few.
+        let equal = self.first_rulings.iter().filter(|(_, ruling)| ruling.preference == Preference::Equal).count();
+        self.unseen.len() * 10 > (self.first_pass_pairs as usize).saturating_sub(equal)
     }
 
     /// Whether so much is lost that a second try would most likely meet the same outage.
@@ -170,13 +219,12 @@ impl RunningTest {
     }
 
     fn shift(&self) -> MeasureShift {
-        let looks_worse = self.excess.interval().is_some_and(|excess| excess.low > 0.0);
+        let looks_worse = self.is_beyond_the_allowance();
+        let may_hide_a_fall = !self.test.is_a_limit() && self.wary_bet.evidence() >= self.bars.to_block;
         match self.obstacle {
             _ if self.is_worse() => MeasureShift::Worse,
             Some(obstacle) => obstacle,
-            None if self.has_lost_over_a_tenth() || self.wary_bet.evidence() >= self.bars.to_block => {
-                MeasureShift::Lost
-            }
+            None if self.has_lost_over_a_tenth() || may_hide_a_fall => MeasureShift::Lost,
             None if self.preferences.is_blind() => MeasureShift::BlindJudge,
             None if self.was_worse_than_old_samples => MeasureShift::Drift,
             None if self.harm.count() == 0 => MeasureShift::NoPairs,
@@ -190,16 +238,17 @@ impl RunningTest {
     /// `can_look_again` is whether a doubt would have led to more pairs.
     pub(super) fn into_result(self, can_look_again: bool) -> MeasureResult {
         let Bars { to_block, to_go_on, max_pairs } = self.bars;
-        let last_pass = (if can_look_again { max_pairs } else { self.first_pass_pairs }, to_block);
+        let most_pairs = if can_look_again { max_pairs } else { self.first_pass_pairs };
         let deviation = self.harm.deviation().filter(|_| self.test.score().is_some() && self.test.allowance == 0.0);
         MeasureResult {
             shift: self.shift(),
             before: self.before,
             now: self.now,
             harm: self.harm,
+            old_mean: self.old_mean,
             cases_lost: self.cases_unscored.max(self.unseen.len() as u32),
             visible_fall: deviation
-                .map(|deviation| Bet::visible_harm(deviation, (self.first_pass_pairs, to_go_on), last_pass)),
+                .map(|deviation| Bet::visible_harm(deviation, self.first_pass_pairs, to_go_on, most_pairs, to_block)),
             preferences: self.preferences,
             first_rulings: self.first_rulings,
             test: self.test,

@@ -65,7 +65,7 @@ impl Procedure {
             complete_first_samples(&mut cases[self.examined..], terms, source).await?;
         }
         let (alpha, is_baseline_fresh) = (alpha_of_each_kind(terms), terms.provenance == Provenance::Fresh);
-        let mut tests = MeasureTests::on_first_pass(cases, &terms.measures, (alpha, is_baseline_fresh), source).await?;
+        let mut tests = MeasureTests::on_first_pass(cases, &terms.measures, alpha, is_baseline_fresh, source).await?;
 
         let tests_the_whole = !was_cut_short && !terms.has_same_subject;
         let mut broad = None;

@@ -13,6 +13,7 @@ use crate::dataset::CaseKey;
 use crate::error::Result;
 use crate::report::{Brief, Observation, Observed, Outcome, PairedCase, Ruling, Side, Standing, Status};
 use crate::review::{BroadTest, Provenance, SuiteShift};
+use crate::stats::Rate;
 
 /// From a case's position and its rate on the baseline, to its rate on the candidate.
 type Edit = fn(usize, f64) -> f64;
@@ -57,6 +58,8 @@ enum Start {
     History,
     /// The history has six samples a case from when every flaky case always passed.
     StaleHistory,
+    /// It has twenty samples a case, of which five are from an hour in which the provider failed them all.
+    HistoryOfABadHour,
     WholePass,
     KeptPass,
     SavedBaseline,
@@ -96,7 +99,7 @@ impl<'a> Dice<'a> {
 
     fn case(&mut self, index: usize, brief: &Brief) -> PairedCase {
         let before = match self.start {
-            Start::Nothing | Start::History | Start::StaleHistory => Observed::unasked(),
+            Start::Nothing | Start::History | Start::StaleHistory | Start::HistoryOfABadHour => Observed::unasked(),
             Start::WholePass => Observed::from_iter([observation(self.call(index, Side::Baseline))]),
             Start::KeptPass | Start::OneOldSample => self.old_samples(index, 1),
             Start::SavedBaseline => self.old_samples(index, 3),
@@ -108,6 +111,9 @@ impl<'a> Dice<'a> {
             _ if !case.fails_now() => {}
             Start::History => case.remembered.count(self.passes(index, Side::Baseline)),
             Start::StaleHistory => (0..6).for_each(|_| case.remembered.count(self.rates[index].0 > 0.0)),
+            Start::HistoryOfABadHour => {
+                case.remembered = self.old_samples(index, 15).tally.rate() + Rate { passed: 0, of: 5 };
+            }
             _ => {}
         }
         case
@@ -240,6 +246,7 @@ fn every_kind_of_baseline_keeps_its_published_row() {
     let as_the_reference = |calls| Required(OF_THE_REFERENCE.0, calls);
     for (name, way, required) in [
         ("History that has gone stale", (Start::StaleHistory, GATE), as_the_reference(2.6)),
+        ("History with a bad hour in it", (Start::HistoryOfABadHour, GATE), as_the_reference(1.2)),
         ("`--fail-fast`", (Start::Nothing, in_four_waves), as_the_reference(1.3)),
         ("A twelfth of the budget", (Start::Nothing, one_of_twelve), as_the_reference(1.3)),
         ("`--base-pass full`", (Start::WholePass, GATE), as_the_reference(2.2)),

@@ -97,6 +97,11 @@ pub(super) async fn draw_and_count(
     let observations = source.draw(purpose, requests).await?;
     for (request, observation) in requests.iter().zip(&observations) {
         let case = &mut cases[request.position];
+        // A case that passes needs no answer from the base, so an outage there leaves nothing open.
+        let is_spare = request.side == Side::Baseline && case.is_base_unasked() && !case.fails_now();
+        if is_spare && observation.passed().is_none() {
+            continue;
+        }
         match (request.side, &mut case.baseline, &mut case.candidate) {
             (Side::Baseline, Some(before), _) if before.is_unasked => before.add(observation.clone()),
             (Side::Baseline, ..) => case.baseline_again.add(observation.outcome),

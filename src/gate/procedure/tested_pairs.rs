@@ -24,8 +24,15 @@ impl TestedPairs {
         source: &mut impl SampleSource,
     ) -> Result<Self> {
         if provenance == Provenance::Fresh {
-            let (drawn, lost) = complete_the_base(cases, source).await?;
-            return Ok(Self { pairs: first_pairs(&*cases), drawn, lost });
+            let drawn = complete_the_base(cases, source).await?;
+            let lost = cases.iter().filter(|case| case.lacks_only_the_base()).count();
+            let mut tested = Self { pairs: Paired::default(), drawn, lost };
+            if !tested.lost_over_a_tenth() {
+                tested.pairs = first_pairs(&*cases);
+                // Only cases that pass can be missing, so leaving them out would make the candidate look worse.
+                (0..lost).for_each(|_| tested.pairs.count(false, true));
+            }
+            return Ok(tested);
         }
         // One lucky pass of the baseline must not fail every gate that reuses it, so an old one is drawn afresh.
         let positions = paired_positions(cases);

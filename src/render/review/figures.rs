@@ -40,7 +40,7 @@ pub(super) fn pass_rates(suite: &SuiteReview, shield: Shield) -> Vec<Figure> {
     } else {
         let mut of_all = Rate::default();
         let mut by_tag = BTreeMap::<&str, Rate>::new();
-        for case in &results.cases {
+        for case in results.cases.iter().filter(|case| !case.is_removed) {
             let Some(passed) = case.candidate.as_ref().and_then(|observed| observed.first.passed()) else { continue };
             of_all.count(passed);
             for tag in case.labels.distinct_tags() {

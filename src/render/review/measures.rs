@@ -78,10 +78,16 @@ pub(super) fn sentence(result: &MeasureResult, results: &SuiteResults) -> String
         MeasureShift::Unconfirmed => {
             format!("{noun} looks worse, and these samples cannot show it; not blocking: {evidence}")
         }
-        MeasureShift::Drift => format!(
-            "drift: {noun} is better in the baseline's old samples, but asked again it does as badly, \
-            so the provider, the tools or the judge changed"
-        ),
+        MeasureShift::Drift => {
+            let means = result.old_mean.zip(result.now.mean()).filter(|_| result.test.score().is_some());
+            let means = means.map(|(old, now)| format!(" ({old:.2} against {now:.2})")).unwrap_or_default();
+            let fall =
+                format!("{noun} is better in the baseline's old samples{means}, but asked again it does as badly");
+            match results.has_other_tools_than_stored() {
+                true => format!("{fall}, and the tools have been edited since"),
+                false => format!("drift: {fall}, so the provider, the tools or the judge changed"),
+            }
+        }
         MeasureShift::NoPairs => format!("{noun} was not compared, since the two sides share no case that it is about"),
         MeasureShift::Replayed => format!("{noun} is not compared in a replay"),
         MeasureShift::NoBaseline => {
@@ -97,7 +103,7 @@ pub(super) fn sentence(result: &MeasureResult, results: &SuiteResults) -> String
                 String::new()
             };
             let cause = cause_of_loss(result, results).map(|cause| format!(": {cause}")).unwrap_or_default();
-            format!("{noun} is undecided, since it could not be measured{on}, which may hide a fall{cause}")
+            format!("{noun} is undecided, since it could not be measured{on}, which may hide a change{cause}")
         }
     }
 }

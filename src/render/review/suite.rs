@@ -202,6 +202,9 @@ impl Alert {
     pub(super) fn of(event: SuiteEvent, effect: Effect, results: &SuiteResults, shield: Shield) -> Self {
         let text = match event {
             SuiteEvent::Fell(tested) => format!("the suite fell as a whole: {}", evidence(tested)),
+            SuiteEvent::MayHaveFallen(broad) if broad.tested.pairs == 0 => {
+                "the suite could not be tested as a whole, since the samples for that were lost".to_owned()
+            }
             SuiteEvent::MayHaveFallen(tested) => {
                 format!("the suite may have fallen, and samples to settle it were lost: {}", evidence(tested))
             }
@@ -229,7 +232,7 @@ impl Alert {
                 let (regressions, gains) =
                     (count(regressions, "confirmed regression"), count(gains, "confirmed improvement"));
                 match effect {
-                    Effect::Informs => format!("the rule `net` lets {regressions} pass, against at least {gains}"),
+                    Effect::Informs => format!("the rule `net` sets at least {gains} against {regressions}"),
                     Effect::LeavesOpen => format!("{regressions} against {gains}, and an outage left others open"),
                     Effect::Regresses | Effect::BreaksARule => format!("at least {regressions} against {gains}"),
                 }
@@ -238,6 +241,7 @@ impl Alert {
                 format!("{} passing again; drop the `knownFailure` to have it gated", count(cases, "known failure"))
             }
             SuiteEvent::ChecksEdited => "the schema, the assertions or the grading models were edited".to_owned(),
+            SuiteEvent::GateEdited => "the suite's `gate` was edited, and today's applies".to_owned(),
             SuiteEvent::FlowEdited => "the flow was edited".to_owned(),
             SuiteEvent::ReasonsShifted(cases) => {
                 format!("the decision stayed but its reasons changed in {}; not blocking", count(cases, "case"))

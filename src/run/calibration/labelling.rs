@@ -1,6 +1,6 @@
 //! Offers the latest run's answers to be labelled, and appends the labels to their file.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -25,6 +25,8 @@ pub(crate) struct Labelling {
     journal: OpenJournal,
     /// In an order that has nothing to do with the dataset's, so that the first few are a fair sample.
     unlabelled: Vec<(Case, Extent)>,
+    /// From the hash of an answer, to the judges that it has a label for.
+    labelled: HashMap<u64, HashSet<String>>,
 }
 
 /// An answer as a judge sees it. It has nothing of what the judge said.
@@ -33,6 +35,8 @@ pub(crate) struct UnlabelledAnswer<'a> {
     pub(crate) output: Value,
     /// What its judges read besides, such as `toolCalls`.
     pub(crate) others: Map<String, Value>,
+    /// Those that it has no label for yet.
+    pub(crate) judges: Vec<Judge<'a>>,
 }
 
 fn digest(case: &Case, output: &Value) -> u64 {
@@ -46,15 +50,21 @@ impl Labelling {
             return Err(problem.hint("name a file that ends in `.jsonl`"));
         }
         files::check_writable(path)?;
-        let mut labelled = HashSet::new();
+        let mut labelled: HashMap<u64, HashSet<String>> = HashMap::new();
         if path.exists() {
             let names: Vec<&str> = judges.iter().map(|judge| judge.name()).collect();
             let file = project.cases_in(path.to_owned(), suite).with_own_names(None);
             for answer in file.labelled_answers(&names)? {
-                labelled.insert(answer.map(|answer| digest(&answer.case, &answer.output))?);
+                let answer = answer?;
+                labelled.entry(digest(&answer.case, &answer.output)).or_default().extend(answer.labels.into_keys());
             }
         }
-        let latest = past_runs::journals(project, Some(&suite.id))?.into_iter().next().unwrap_or_default();
+        let journals = past_runs::journals(project, Some(&suite.id));
+        let latest = journals
+            .map_err(|problem| problem.hint("use `promptmgr run` first"))?
+            .into_iter()
+            .next()
+            .unwrap_or_default();
         let journal = OpenJournal::new(&latest)?;
         let samples = journal.index(|_| true)?;
         let mut keys: Vec<CaseKey> = samples.keys().copied().collect();
@@ -67,17 +77,18 @@ impl Labelling {
             let Some(extent) = samples.get(&case.key()).map(|samples| samples.chosen) else { continue };
             let graded = journal.read(extent)?;
             let is_todays_answer = !graded.output.is_null() && graded.input_hash == case.input_hash();
-            if is_todays_answer && !labelled.contains(&digest(&case, &graded.output)) {
+            let labels = labelled.get(&digest(&case, &graded.output)).map_or(0, HashSet::len);
+            if is_todays_answer && labels < judges.len() {
                 unlabelled.push((case, extent));
             }
         }
         unlabelled.sort_by_key(|(case, _)| case.key());
-        Ok(Self { path: path.to_owned(), journal, unlabelled })
+        Ok(Self { path: path.to_owned(), journal, unlabelled, labelled })
     }
 
     pub(crate) fn answers<'a>(
         &'a self,
-        judges: &'a [Judge],
+        judges: &'a [Judge<'a>],
     ) -> impl ExactSizeIterator<Item = Result<UnlabelledAnswer<'a>, Problem>> {
         self.unlabelled.iter().map(|(case, extent)| {
             let graded = self.journal.read(*extent)?;
@@ -89,12 +100,15 @@ impl Labelling {
             let whole_response = graded.sample.app.as_ref().and_then(|app| app.response.clone());
             others.extend(whole_response.map(|response| ("response".to_owned(), response)));
             others.retain(|root, value| root != "text" || *value != json::to_text(&graded.output));
-            Ok(UnlabelledAnswer { case, output: graded.output, others })
+            let labelled = self.labelled.get(&digest(case, &graded.output));
+            let lacks_a_label = |judge: &Judge| labelled.is_none_or(|names| !names.contains(judge.name()));
+            let judges = judges.iter().copied().filter(lacks_a_label).collect();
+            Ok(UnlabelledAnswer { case, output: graded.output, others, judges })
         })
     }
 
     pub(crate) fn append(&self, answer: UnlabelledAnswer, labels: &IndexMap<&str, GivenLabel>) -> Result<(), Problem> {
-        let UnlabelledAnswer { case, output, others } = answer;
+        let UnlabelledAnswer { case, output, others, .. } = answer;
         let mut row = Map::new();
         row.insert("caseId".to_owned(), case.id.as_str().into());
         row.insert("input".to_owned(), case.input());

@@ -56,6 +56,13 @@ pub(super) fn check_labels(labels: &Dataset, judges: &[Judge], found: &mut Diagn
             format!(r#"give each row its `labels`, as in "labels": {{"{}": true}}"#, names.first().unwrap_or(&""));
         found.error(Problem::new("no row has a label").in_file(&labels.path).hint(hint));
     }
+    let unlabelled = judges.iter().zip(&first_labels).filter(|(_, first)| first.is_none());
+    for (judge, _) in unlabelled.filter(|_| found.errors.is_empty()).collect::<Vec<_>>() {
+        let problem = Problem::new(format!("no row has a label for `{}`, so that judge is not tested", judge.name()));
+        found.warn(
+            problem.in_file(&labels.path).hint("check the name of its column, or use `promptmgr calibrate --label`"),
+        );
+    }
     count
 }
 
