@@ -59,6 +59,8 @@ pub(crate) struct PairedCase {
     pub(crate) baseline_again: Tally,
     /// What the history has of this very base. It may excuse or explain a failure, and is no evidence of one.
     pub(crate) remembered: Rate,
+    /// Whether the history excused its failure, and the base was asked all the same.
+    pub(crate) had_its_excuse_checked: bool,
     pub(crate) candidate: Option<Observed>,
     pub(crate) standing: Standing,
     /// Today's dataset no longer has it in this form. A gate may run it all the same.
@@ -87,6 +89,7 @@ impl PairedCase {
             baseline,
             baseline_again: Tally::default(),
             remembered: Rate::default(),
+            had_its_excuse_checked: false,
             candidate,
             standing: Standing::Unchanged,
             is_removed: false,

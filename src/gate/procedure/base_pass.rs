@@ -30,7 +30,10 @@ pub(super) async fn ask_about_failures(
     let mut excused = positions_where(cases, |case| case.fails_now() && !case.is_suspect());
     excused.retain(|position| positions.binary_search(position).is_err());
     excused.sort_by_key(|position| cases[*position].remembered.of);
-    positions.extend(excused.into_iter().take(1 + cases.len() / CASES_FOR_A_FURTHER_CHECK));
+    for position in excused.into_iter().take(1 + cases.len() / CASES_FOR_A_FURTHER_CHECK) {
+        cases[position].had_its_excuse_checked = true;
+        positions.push(position);
+    }
     draw_side(cases, &positions, Side::Baseline, PURPOSE, source).await.map(drop)
 }
 

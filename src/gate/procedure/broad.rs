@@ -105,7 +105,9 @@ async fn do_suspects_give_cause(
     source: &mut impl SampleSource,
 ) -> Result<bool> {
     let comparable = comparable_cases(cases);
-    if suspects.len() >= 3 && suspects.len() * 5 >= comparable {
+    // Such a case has had two chances to become a suspect, and would make the suite look noisier than it is.
+    let at_first_sight = suspects.iter().filter(|position| !cases[**position].had_its_excuse_checked).count();
+    if at_first_sight >= 3 && at_first_sight * 5 >= comparable {
         return Ok(true);
     }
     let enough = unexplained_to_give_cause(comparable, suspects.len());

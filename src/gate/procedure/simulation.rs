@@ -171,11 +171,13 @@ impl SampleSource for Dice<'_> {
 
 type Rule = fn(&mut Dice) -> bool;
 
+const MAX_CASES_IN_A_CELL: usize = 1_000_000;
 const GATE: Rule = |dice| dice.gate(0.01).0;
 
 /// The percentage of runs that block, and the calls a case.
 fn measure(rates: &[f64], edit: Edit, (start, rule): (Start, Rule), runs: usize) -> (f64, f64) {
     let runs = std::env::var("SIMULATED_RUNS").map_or(runs, |runs| runs.parse().unwrap());
+    let runs = runs.min(MAX_CASES_IN_A_CELL / rates.len());
     let mut random = Rng::with_seed(1);
     let (mut blocked, mut calls) = (0, 0);
     for _ in 0..runs {
@@ -245,7 +247,7 @@ fn every_kind_of_baseline_keeps_its_published_row() {
     let one_of_twelve: Rule = |dice| dice.gate(0.01 / 12.0).0;
     let as_the_reference = |calls| Required(OF_THE_REFERENCE.0, calls);
     for (name, way, required) in [
-        ("History that has gone stale", (Start::StaleHistory, GATE), as_the_reference(2.6)),
+        ("History that has gone stale", (Start::StaleHistory, GATE), as_the_reference(1.55)),
         ("History with a bad hour in it", (Start::HistoryOfABadHour, GATE), as_the_reference(1.2)),
         ("`--fail-fast`", (Start::Nothing, in_four_waves), as_the_reference(1.3)),
         ("A twelfth of the budget", (Start::Nothing, one_of_twelve), as_the_reference(1.3)),
@@ -280,7 +282,7 @@ fn small_and_noisy_suites_see_a_large_fall() {
     ];
     for (name, rates, fall, least_caught) in suites {
         let (false_alarms, calls) = measure(&rates, NO_CHANGE, (Start::Nothing, GATE), 1000);
-        let (false_alarms_with_history, calls_with_history) = measure(&rates, NO_CHANGE, (Start::History, GATE), 1000);
+        let (false_alarms_with_history, calls_with_history) = measure(&rates, NO_CHANGE, (Start::History, GATE), 2000);
         let (caught, _) = measure(&rates, fall, (Start::Nothing, GATE), 1000);
         println!("| {name} | {caught:.1}% | {false_alarms:.1}% | {calls:.2} | {calls_with_history:.2} |");
         assert!(false_alarms.max(false_alarms_with_history) <= 1.0 && caught >= least_caught, "{name}");
