@@ -167,7 +167,8 @@ fn only_a_recent_sample_of_this_very_base_excuses_a_failure() {
     of_another_expectation.commit();
     assert!(is_asked(of_another_expectation, ""));
 
-    let edits: [(fn(&mut Value), bool); 4] = [
+    type Edit = fn(&mut Value);
+    let edits: [(Edit, bool); 4] = [
         (|_| (), false),
         (|run| run["beganAt"] = json!("2020-01-01T00:00:00Z"), true),
         (|run| run["format"] = json!(2), true),
