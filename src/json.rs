@@ -158,6 +158,15 @@ pub(crate) fn without_position(error: &serde_json::Error) -> String {
     message.strip_suffix(&position).unwrap_or(&message).to_owned()
 }
 
+/// The word of another language that the parser stopped at in a text of one line, if that is what it stopped at.
+pub(crate) fn foreign_word_at(line: &str, error: &serde_json::Error) -> Option<&'static str> {
+    const WORDS: [&str; 8] = ["NaN", "nan", "Infinity", "-Infinity", "None", "True", "False", "undefined"];
+    let bytes = line.as_bytes();
+    // The parser reads on while the word could still be a number or `null`, which is for two characters at most.
+    let mut starts = outside_strings(bytes).take_while(|at| *at < error.column()).filter(|at| at + 2 >= error.column());
+    starts.find_map(|at| WORDS.into_iter().find(|word| bytes[at..].starts_with(word.as_bytes())))
+}
+
 /// Finds an integer beyond 64 bits in text that is known to be valid JSON.
 fn overlong_integer(text: &str) -> Option<&str> {
     let bytes = text.as_bytes();

@@ -73,7 +73,12 @@ impl<'a> Line<'a> {
     pub(super) fn new(path: &'a Path, bytes: &'a [u8], number: usize) -> Result<Self, Problem> {
         if bytes.len() > MAX_LINE_BYTES {
             let message = format!("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
-            return Err(Problem::new(message).at(path, number).hint(LINE_SHAPE));
+            let problem = if has_lone_carriage_return(bytes) {
+                carriage_returns()
+            } else {
+                Problem::new(message).hint(LINE_SHAPE)
+            };
+            return Err(problem.at(path, number));
         }
         if bytes.contains(&0) {
             return Err(not_text().at(path, number));
@@ -103,19 +108,48 @@ pub(super) fn bare(line: &str) -> &str {
 /// The row on a line, unless that is blank or a comment.
 fn parse_line(bytes: &[u8], line: usize) -> Result<Option<Row>, Problem> {
     let text = bare(str::from_utf8(bytes).map_err(|_| not_text())?);
+    if text.starts_with('#') && has_lone_carriage_return(bytes) {
+        // The whole file would pass for one comment.
+        return Err(carriage_returns());
+    }
     if text.is_empty() || text.starts_with('#') {
         return Ok(None);
     }
     match json::parse(text) {
         Ok(Value::Object(fields)) => Ok(Some(Row { line, fields })),
         Ok(other) => Err(Problem::new(format!("the line is {}, not an object", json::kind(&other))).hint(LINE_SHAPE)),
-        Err(ParseError::Syntax(cause)) => {
-            let message =
-                format!("this is not valid JSON: {} (column {})", json::without_position(&cause), cause.column());
-            Err(Problem::new(message).hint(LINE_SHAPE))
-        }
+        Err(ParseError::Syntax(cause)) => Err(invalid_json(text, &cause)),
         Err(cause) => Err(Problem::new(cause.to_string()).hint("write the value as a string")),
     }
+}
+
+/// Names the cause where it is a common one, since the parser only says what it expected instead.
+fn invalid_json(text: &str, cause: &serde_json::Error) -> Problem {
+    if has_lone_carriage_return(text.as_bytes()) {
+        return carriage_returns();
+    }
+    if text.starts_with("```") || text.starts_with("~~~") {
+        return Problem::new("this line is a Markdown fence").hint("delete it, so that the file holds only its cases");
+    }
+    if let Some(word) = json::foreign_word_at(text, cause) {
+        let hint = match word {
+            "None" | "True" | "False" => "write `null`, `true` and `false`; in Python, `json.dumps` does that",
+            _ => "write `null`, or a string; in pandas, `to_json(orient=\"records\", lines=True)` does that",
+        };
+        return Problem::new(format!("JSON has no `{word}` (column {})", cause.column())).hint(hint);
+    }
+    let message = format!("this is not valid JSON: {} (column {})", json::without_position(cause), cause.column());
+    Problem::new(message).hint(LINE_SHAPE)
+}
+
+/// Whether a case or a comment starts after a carriage return that no line feed follows.
+fn has_lone_carriage_return(bytes: &[u8]) -> bool {
+    memchr::memchr_iter(b'\r', bytes).any(|at| matches!(bytes.get(at + 1), Some(b'{' | b'#')))
+}
+
+fn carriage_returns() -> Problem {
+    Problem::new("the lines end in a carriage return (CR) alone, so they are read as one")
+        .hint("save the file with LF or CRLF line endings")
 }
 
 #[cfg(test)]
@@ -132,6 +166,13 @@ mod tests {
             let line = format!("{padding}{}{padding}\n", json!({"caseId": id, "input": input, "expected": expected}));
             let case = super::super::Case::new(parse_line(line.as_bytes(), 1).unwrap().unwrap(), Path::new(".")).unwrap();
             prop_assert_eq!((case.id, case.input, case.expected), (id, input, Some(json!(expected))));
+        }
+
+        #[test]
+        fn a_word_that_json_lacks_is_named(word in "NaN|nan|Infinity|-Infinity|None|True|undefined", input in ".*") {
+            let line = format!(r#"{{"input": {}, "expected": [1, {word}]}}"#, json!(input));
+            let message = parse_line(line.as_bytes(), 1).unwrap_err().message;
+            prop_assert!(message.starts_with(&format!("JSON has no `{word}`")), "{}", message);
         }
 
         #[test]
