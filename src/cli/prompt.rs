@@ -1,4 +1,4 @@
-//! `promptmgr prompt bump|list|diff`
+//! `promptmgr prompt bump|pin|list|show|diff`
 
 use serde_json::json;
 
@@ -17,6 +17,23 @@ pub(super) enum Command {
         /// The part of the version to raise
         #[arg(long, value_enum, default_value = "patch")]
         part: Part,
+    },
+    /// Make a version the one that runs take
+    Pin {
+        /// The prompt's folder under prompts/
+        id: String,
+        /// The version, as in 1.2.0
+        version: String,
+    },
+    /// Print a version of a prompt
+    Show {
+        /// The prompt's folder under prompts/
+        id: String,
+        /// The version [default: the one that runs take]
+        version: Option<String>,
+        /// What to print
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
     },
     /// List prompts, their versions, and the suites that use them
     List {
@@ -47,10 +64,31 @@ pub(super) fn run(command: Command, context: &mut Context) -> Result<Exit> {
             let (from, to) = project.prompt_folder(&id, &mut context.found)?.bump(part, None)?;
             context.out.line(format!("copied {} to {}", context.out.path(&from), context.out.path(&to)));
         }
+        Command::Pin { id, version } => {
+            let (version, path) = project.pin_prompt(&id, &version, &mut context.found)?;
+            context.out.line(format!("pinned v{version} in {}", context.out.path(&path)));
+        }
+        Command::Show { id, version, format } => show(&project, &id, version.as_deref(), format, context)?,
         Command::List { id, format } => list(&project, id, format, context)?,
         Command::Diff { id, from, to, format } => diff(&project, &id, (from, to), format, context)?,
     }
     Ok(Exit::Done)
+}
+
+fn show(project: &Project, id: &str, version: Option<&str>, format: Format, context: &mut Context) -> Result<()> {
+    let folder = project.prompt_folder(id, &mut context.found)?;
+    let prompt = folder.read(version)?;
+    if format == Format::Json {
+        let path = project.relative(&prompt.path);
+        context.json(&json!({"promptId": id, "version": prompt.version, "path": path, "text": prompt.text}));
+        return Ok(());
+    }
+    // The name goes to the other stream, so that a pipe gets only the text.
+    context.err.line(paint(FAINT, context.err.path(&prompt.path)));
+    context.err.flush();
+    context.out.masks = false;
+    context.out.block("", &prompt.text);
+    Ok(())
 }
 
 fn list(project: &Project, id: Option<String>, format: Format, context: &mut Context) -> Result<()> {

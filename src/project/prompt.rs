@@ -64,6 +64,37 @@ impl Project {
     }
 
     pub(crate) fn prompt_folder(&self, id: &str, found: &mut Diagnostics) -> Result<PromptFolder, Problem> {
+        let mut folder = self.unpinned_prompt_folder(id, found)?;
+        folder.meta = read_meta(&folder.path)?;
+        if let Some(meta) = &folder.meta
+            && let Some(pinned) = pinned_version(meta, &folder.versions, found)?
+        {
+            folder.current = pinned;
+        }
+        Ok(folder)
+    }
+
+    /// Makes a version the one that runs take, and gives it with the file that says so.
+    /// The old pin is not read, since one that names no version is a reason to move it.
+    pub(crate) fn pin_prompt(
+        &self,
+        id: &str,
+        version: &str,
+        found: &mut Diagnostics,
+    ) -> Result<(Version, PathBuf), Problem> {
+        let folder = self.unpinned_prompt_folder(id, found)?;
+        let version = folder.find(version)?;
+        let path = folder.path.join(META_NAME);
+        let _lock = files::lock_for_edit(&path)?;
+        let meta = match read_meta(&folder.path)? {
+            Some(meta) => meta,
+            None => Document::parse_json(TextFile::new(&path, "{}\n".to_owned()))?,
+        };
+        with_version(with_a_pin(meta)?, &version)?.save()?;
+        Ok((version, path))
+    }
+
+    fn unpinned_prompt_folder(&self, id: &str, found: &mut Diagnostics) -> Result<PromptFolder, Problem> {
         if !stays_in_folder(id) {
             return Err(
                 Problem::new(format!("the prompt id `{id}` leads out of `prompts/`")).hint("name a folder there")
@@ -87,9 +118,7 @@ impl Project {
             };
             return Err(Problem::new(format!("there is no prompt `{id}`")).hint(hint));
         };
-        let meta = read_meta(&path)?;
-        let pinned = meta.as_ref().map(|meta| pinned_version(meta, &versions, found)).transpose()?.flatten();
-        Ok(PromptFolder { id: id.to_owned(), path, current: pinned.unwrap_or(latest), versions, meta })
+        Ok(PromptFolder { id: id.to_owned(), path, current: latest, versions, meta: None })
     }
 }
 
@@ -179,7 +208,24 @@ impl PromptFolder {
     }
 }
 
-/// `meta.json` with a new version listed and pinned, and otherwise as it was.
+/// `meta.json` with the key `currentVersion`, which is put first where it is missing.
+fn with_a_pin(mut meta: Document) -> Result<Document, Problem> {
+    let Shape::Object(fields) = &meta.root.shape else {
+        return Err(meta.problem_at(&meta.root, "this is not a JSON object").hint("delete the file, and pin again"));
+    };
+    if meta.root.child("currentVersion").is_some() {
+        return Ok(meta);
+    }
+    let after_brace = meta.root.span.start + 1;
+    let rest = &meta.file.text[after_brace..];
+    let layout = &rest[..rest.len() - rest.trim_start().len()];
+    let comma = if fields.is_empty() { "" } else { "," };
+    let entry = format!("{layout}\"currentVersion\": null{comma}");
+    meta.file.text.insert_str(after_brace, &entry);
+    Document::parse_json(meta.file)
+}
+
+/// `meta.json` with a version listed and pinned, and otherwise as it was.
 fn with_version(mut meta: Document, version: &Version) -> Result<TextFile, Problem> {
     let quoted = format!("\"{version}\"");
     let is_listed = matches!(meta.root.child("versions").map(|node| &node.shape), Some(Shape::List(items))

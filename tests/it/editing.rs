@@ -99,6 +99,40 @@ fn prompts_are_bumped_listed_and_compared() {
 }
 
 #[test]
+fn the_pinned_version_is_the_one_that_is_shown_and_run() {
+    let project = Project::new(&[case("a", json!({}))]);
+    project.edit_prompt();
+    project.call("prompt show p").exits(0).says("EDIT").complains("prompts/p/v1.1.0.md");
+    project.call("prompt pin p v1.0.0").exits(0).says("pinned v1.0.0 in prompts/p/meta.json");
+    assert_eq!(project.call("prompt show p").exits(0).stdout, project.read("prompts/p/v1.0.0.md"));
+    assert_eq!(project.run("")["prompt"]["version"], "1.0.0");
+    let path = "prompts/p/v1.1.0.md";
+    let wanted = json!({"promptId": "p", "version": "1.1.0", "path": path, "text": project.read(path)});
+    assert_eq!(project.call("prompt show p 1.1.0 --format json").json(), wanted);
+    project.call("prompt pin p 2.0.0").exits(2).complains("has no version `2.0.0`");
+    project.call("prompt show q").exits(2).complains("there is no prompt `q`");
+}
+
+#[test]
+fn a_pin_changes_nothing_else_in_its_file() {
+    let project = Project::new(&[]);
+    let files = [
+        (r#"{ "currentVersion": "9.9.9" } // gone"#, r#"{ "currentVersion": "1.0.0" } // gone"#),
+        (
+            "\u{feff}{\r\n  // ours\r\n  \"owner\": 1\r\n}",
+            "\u{feff}{\r\n  \"currentVersion\": \"1.0.0\",\r\n  // ours\r\n  \"owner\": 1\r\n}",
+        ),
+    ];
+    for (before, after) in files {
+        project.write("prompts/p/meta.json", before);
+        project.call("prompt pin p 1.0.0").exits(0);
+        assert_eq!(project.read("prompts/p/meta.json"), after);
+    }
+    project.write("prompts/p/meta.json", "[]");
+    project.call("prompt pin p 1.0.0").exits(2).complains("not a JSON object");
+}
+
+#[test]
 fn init_keeps_what_is_there() {
     let project = Project::empty();
     project.write("tools/customer-email-tools.mjs", "mine");
