@@ -6,6 +6,8 @@ use super::trace_source::{Filters, Source};
 use super::{Context, Exit};
 use crate::error::Result;
 use crate::scaffold::add_case::{Imported, NewCase, parse_value, read_value};
+use crate::scaffold::from_file::FileOfCases;
+use crate::scaffold::variety::MAX_SAMPLE;
 use crate::text::count;
 
 #[derive(clap::Args)]
@@ -23,9 +25,12 @@ pub(super) struct Args {
     /// A file that holds the input
     #[arg(long, value_name = "FILE", group = "the_input")]
     input_file: Option<PathBuf>,
-    /// Add the cases in this file, in any format that a dataset may have, and skip those already there
+    /// Add the cases in a dataset, an export, a chat log or a file of OTLP spans, and skip those already there
     #[arg(long, value_name = "FILE", group = "the_input", conflicts_with_all = ["case_id", "the_expected"])]
     from_file: Option<PathBuf>,
+    /// With --from-file, add only this many, chosen to differ from each other
+    #[arg(long, value_name = "N", conflicts_with_all = ["input", "input_file", "from_traces"], value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_SAMPLE)))]
+    sample: Option<u16>,
     /// Add a case for each sealed decision trace: its inputs, expecting its action
     #[arg(long, group = "the_input", conflicts_with_all = ["case_id", "the_expected"])]
     from_traces: bool,
@@ -49,7 +54,10 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     let dataset = project.resolve(&project.suite(&args.suite)?.dataset_path);
     let tags: Vec<_> = args.tags.iter().map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect();
     let imported = match &args.from_file {
-        Some(path) => Some(project.import_cases(&args.suite, path, &tags, &mut context.found)?),
+        Some(path) => {
+            let from = FileOfCases { path, tags: &tags, sample: args.sample.map(usize::from) };
+            Some(project.import_cases(&args.suite, &from, &mut context.found)?)
+        }
         None if args.from_traces => {
             let traces = args.source.sealed(&args.filters, context).await?;
             Some(project.import_traces(&args.suite, &traces, &tags, &mut context.found)?)
@@ -57,10 +65,18 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         None => None,
     };
     let unreviewed = match imported {
-        Some(Imported { added, unreviewed, skipped }) => {
+        Some(Imported { added, unreviewed, skipped, unpicked, renamed, .. }) => {
+            for (name, key) in renamed {
+                context.out.line(format!("read `{}` as `{key}`", context.out.short(&name)));
+            }
+            let picked = if unpicked > 0 { format!(", picked from {}", added + unpicked) } else { String::new() };
             let skipped =
                 if skipped > 0 { format!(", and skipped {skipped} that it already has") } else { String::new() };
-            context.out.line(format!("added {} to {}{skipped}", count(added, "case"), context.out.path(&dataset)));
+            context.out.line(format!(
+                "added {} to {}{picked}{skipped}",
+                count(added, "case"),
+                context.out.path(&dataset)
+            ));
             unreviewed
         }
         None => {

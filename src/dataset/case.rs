@@ -158,7 +158,7 @@ impl Case {
     }
 
     /// Its `messages`, if it has those in place of `input`.
-    pub(super) fn turns(&self) -> Option<&[Message]> {
+    pub(crate) fn turns(&self) -> Option<&[Message]> {
         self.turns.as_deref()
     }
 

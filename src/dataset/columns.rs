@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::export_names::{exported_key_of, plain};
 use super::own_names::{NamedColumn, OwnNames};
 use super::row::{KEYS, key_like};
 use crate::check::ValuePath;
@@ -15,7 +16,30 @@ pub(crate) struct Fields {
     pub(crate) schema: Option<Value>,
     /// The places in `expected` that its checks read.
     pub(crate) read: Vec<ValuePath>,
-    pub(crate) own_names: Option<OwnNames>,
+    /// Missing where the file has the usual names.
+    pub(crate) own_names: Option<Naming>,
+}
+
+/// Where a file's own names for the parts of a case come from.
+#[derive(Clone, Debug)]
+pub(crate) enum Naming {
+    /// The suite's `columns`.
+    Given(OwnNames),
+    /// The file is a source of new cases, which may have the names of any tool that exports such files.
+    Exported,
+}
+
+impl Fields {
+    pub(super) fn given_names(&self) -> Option<&OwnNames> {
+        match &self.own_names {
+            Some(Naming::Given(own_names)) => Some(own_names),
+            Some(Naming::Exported) | None => None,
+        }
+    }
+
+    pub(super) fn may_be_an_export(&self) -> bool {
+        matches!(self.own_names, Some(Naming::Exported))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,11 +67,6 @@ pub(super) struct Column {
     pub(super) lists: Vec<usize>,
     /// The title that this one is nearly.
     pub(super) slip: Option<String>,
-}
-
-/// People write `Case ID` and `case_id` for `caseId`.
-pub(super) fn plain(name: &str) -> String {
-    name.chars().filter(|c| !c.is_whitespace() && !"_-".contains(*c)).flat_map(char::to_lowercase).collect()
 }
 
 /// The key of a case that a column with this title fills.
@@ -84,6 +103,15 @@ impl Column {
             Some(_) => Self::new(title, false, fields),
             None => Self::ignored(title),
         }
+    }
+
+    /// A column of another tool's export. One that may hold the input or the answer is read as that part would be,
+    /// and keeps its title as its key, since the choice among them is made in one way for every format.
+    pub(super) fn of_export(title: &str, fields: &Fields) -> Self {
+        let Some(key) = exported_key_of(title).filter(|_| key_of(title).is_none()) else {
+            return Self::new(title, false, fields);
+        };
+        Self { title: title.to_owned(), path: vec![title.to_owned()], ..Self::new(key, false, fields) }
     }
 
     /// With `may_be_id`, a column `id` is taken for `caseId`.

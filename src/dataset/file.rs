@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::case::{Case, CaseKey};
-use super::columns::{Fields, key_of};
+use super::columns::{Fields, Naming, key_of};
 use super::delimited::{self, Delimited};
 use super::format::{Format, MAX_WHOLE_BYTES};
 use super::input_files::{IgnoredAmong, InputFiles};
@@ -44,7 +44,7 @@ impl Dataset {
 
     /// The same file, read under its own names for the parts of a case, or without any, under the usual ones.
     pub(crate) fn with_own_names(self, own_names: Option<OwnNames>) -> Self {
-        let fields = Fields { own_names, ..Arc::unwrap_or_clone(self.fields) };
+        let fields = Fields { own_names: own_names.map(Naming::Given), ..Arc::unwrap_or_clone(self.fields) };
         Self { fields: fields.into(), whole: Arc::default(), ..self }
     }
 
@@ -53,22 +53,14 @@ impl Dataset {
         Self { input_files: Some(InputFiles::new(&self.root, self.is_table, ignored_among).into()), ..self }
     }
 
-    /// The same file as a source of new cases. It may lack their answers, and may have the usual names.
-    pub(crate) fn for_import(self) -> Self {
-        let Some(own_names) = self.own_names().cloned() else { return self };
-        let own = self.clone().with_own_names(Some(OwnNames { are_all_required: false, ..own_names }));
-        let usual = self.with_own_names(None);
-        let has_in_first_row = |dataset: &Self, key: &str| {
-            let first = dataset.rows().ok().and_then(|mut rows| rows.next()?.ok());
-            first.is_some_and(|row| row.fields.contains_key(key))
-        };
-        let has_answers_as_usual = has_in_first_row(&usual, "expected") && !has_in_first_row(&own, "expected");
-        let fits_own_names = own.rows().is_ok() && !has_answers_as_usual;
-        if !fits_own_names && has_in_first_row(&usual, "input") { usual } else { own }
+    /// The same file, read under the usual names, and letting another tool's through.
+    pub(super) fn for_exports(self) -> Self {
+        let fields = Fields { own_names: Some(Naming::Exported), ..Arc::unwrap_or_clone(self.fields) };
+        Self { fields: fields.into(), whole: Arc::default(), ..self }
     }
 
     pub(super) fn own_names(&self) -> Option<&OwnNames> {
-        self.fields.own_names.as_ref()
+        self.fields.given_names()
     }
 
     pub(super) fn row_reader(&self) -> RowReader {
@@ -202,7 +194,7 @@ impl Dataset {
             Format::Lines => {
                 Ok(Contents { rows: lines::rows(file.text.as_bytes(), &file.path).collect(), warnings: Vec::new() })
             }
-            Format::Json | Format::Yaml => List::parse(file, format, self.own_names()).map(|list| list.contents()),
+            Format::Json | Format::Yaml => List::parse(file, format, &self.fields).map(|list| list.contents()),
             Format::Delimited | Format::Sheet => {
                 Delimited::parse(&file, &self.fields).map(|text| text.table.contents())
             }

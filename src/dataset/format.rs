@@ -39,7 +39,7 @@ impl Format {
 }
 
 /// The first words of a file. One that `add-case` has yet to create has none.
-fn start_of(path: &Path) -> Result<String, Problem> {
+pub(super) fn start_of(path: &Path) -> Result<String, Problem> {
     let mut bytes = Vec::new();
     if path.exists() {
         open_text(path)?.take(4096).read_to_end(&mut bytes).map_err(|cause| Problem::io("read", path, &cause))?;

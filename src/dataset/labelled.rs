@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::columns::plain;
+use super::export_names::plain;
 use super::table::{FALSE, TRUE};
 use super::{Case, Dataset, Row};
 use crate::error::Problem;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::columns::Fields;
 use super::format::Format;
 use super::own_names::OwnNames;
 use super::row::{Contents, Row};
@@ -25,7 +26,8 @@ pub(super) struct List {
 }
 
 impl List {
-    pub(super) fn parse(file: TextFile, format: Format, own_names: Option<&OwnNames>) -> Result<Self, Problem> {
+    pub(super) fn parse(file: TextFile, format: Format, fields: &Fields) -> Result<Self, Problem> {
+        let own_names = fields.given_names();
         let is_blank = file.text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
         let document = match format {
             _ if is_blank => Document { file, root: Node { span: 0..0, shape: Shape::List(Vec::new()) } },
@@ -39,6 +41,8 @@ impl List {
         let this = Self { document, format, key, tested: tested.into_iter().map(str::to_owned).collect() };
         match this.node().shape {
             Shape::List(_) => Ok(this),
+            // A log of one conversation is one object, and so is an export that wraps its rows.
+            Shape::Object(_) if fields.may_be_an_export() => Ok(this),
             _ => Err(this
                 .document
                 .problem_at(this.node(), "this is not a list of cases")
@@ -51,7 +55,7 @@ impl List {
     }
 
     pub(super) fn items(&self) -> &[Node] {
-        if let Shape::List(items) = &self.node().shape { items } else { &[] }
+        if let Shape::List(items) = &self.node().shape { items } else { std::slice::from_ref(self.node()) }
     }
 
     pub(super) fn contents(&self) -> Contents {

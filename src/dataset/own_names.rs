@@ -3,14 +3,11 @@
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
-use super::row::{KEYS, words_in};
+use super::row::{KEYS, OTHER_COLUMNS, words_in};
 use crate::config::{ColumnNames, OneOrSeveralNames};
 use crate::error::Problem;
 use crate::json;
 use crate::text::{clip, nearest, quoted_list};
-
-/// A row keeps its file's other columns under this key. No run reads them, but `add-case` copies them.
-pub(super) const OTHER_COLUMNS: &str = "(other columns)";
 
 /// The most columns that a hint lists.
 const MAX_LISTED: usize = 30;

@@ -8,6 +8,9 @@ use crate::text::nearest;
 pub(super) const KEYS: [&str; 9] =
     ["caseId", "input", "messages", "expected", "tags", "knownFailure", "checks", "attachments", "toolResults"];
 
+/// A row keeps its file's other columns under this key. No run reads them, but `add-case` copies them.
+pub(super) const OTHER_COLUMNS: &str = "(other columns)";
+
 /// A case's keys, as its file has them.
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
@@ -16,6 +19,13 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    /// What it has beside the parts of a case.
+    pub(crate) fn other_values(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let is_other = |key: &str| !KEYS.contains(&key) && key != OTHER_COLUMNS;
+        let set_apart = self.fields.get(OTHER_COLUMNS).and_then(Value::as_object).into_iter().flatten();
+        self.fields.iter().chain(set_apart).filter(move |(key, _)| is_other(key))
+    }
+
     /// The keys that are ignored although they look as if they were meant for us, each with a remedy.
     pub(super) fn slips(&self) -> impl Iterator<Item = (&str, String)> {
         let unknown = self.fields.keys().filter(|key| !KEYS.contains(&key.as_str()));

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::columns::{Column, Fields, Kind, key_of, plain};
+use super::columns::{Column, Fields, Kind, key_of};
+use super::export_names::{exported_key_of, plain};
 use super::number::{self, Unreadable};
-use super::own_names::{OTHER_COLUMNS, OwnNames, missing_columns};
-use super::row::{Contents, KEYS, Row, remedy_for_foreign_key, words_in};
+use super::own_names::{OwnNames, missing_columns};
+use super::row::{Contents, KEYS, OTHER_COLUMNS, Row, remedy_for_foreign_key, words_in};
 use crate::error::Problem;
 use crate::json;
 use crate::text::{clip, count};
@@ -58,11 +59,12 @@ pub(super) struct Table {
 
 /// Where the header is, and how many columns of it are known. A title may well hold one such word.
 pub(super) fn find_header(records: &[Record], fields: &Fields) -> Option<(usize, usize)> {
-    let named = fields.own_names.as_ref().map_or(&[][..], |own_names| &own_names.named);
+    let named = fields.given_names().map_or(&[][..], |own_names| &own_names.named);
     let key_in = |title: &str| {
         let own = named.iter().find(|column| plain(&column.name) == plain(title)).map(|column| column.key);
-        let is_usual = |key: &&str| fields.own_names.as_ref().is_none_or(|own_names| own_names.keeps_usual_name(key));
-        own.or_else(|| key_of(title).filter(is_usual))
+        let is_usual = |key: &&str| fields.given_names().is_none_or(|own_names| own_names.keeps_usual_name(key));
+        let exported = || exported_key_of(title).filter(|_| fields.may_be_an_export());
+        own.or_else(|| key_of(title).filter(is_usual)).or_else(exported)
     };
     let score = |(at, record): (usize, &Record)| {
         let keys: Vec<_> = record.titles().filter_map(key_in).collect();
@@ -70,7 +72,7 @@ pub(super) fn find_header(records: &[Record], fields: &Fields) -> Option<(usize,
     };
     let filled = records.iter().enumerate().filter(|(_, record)| !record.is_blank());
     // With `columns`, a header may have only one known name, and is then told from a title by its width.
-    let width = |at: usize| if fields.own_names.is_some() { records[at].width() } else { 0 };
+    let width = |at: usize| if fields.given_names().is_some() { records[at].width() } else { 0 };
     filled.take(MAX_TITLE_ROWS).filter_map(score).min_by_key(|(at, known)| Reverse((*known, width(*at))))
 }
 
@@ -83,7 +85,7 @@ pub(super) fn widest_of(records: &[Record]) -> Option<&Record> {
 pub(super) fn lack_of_header(place: &str, records: &[Record], fields: &Fields) -> Problem {
     let titles: Vec<&str> =
         widest_of(records).into_iter().flat_map(Record::titles).filter(|it| !it.is_empty()).collect();
-    if let Some(own_names) = fields.own_names.as_ref().filter(|own_names| own_names.names_what_is_sent())
+    if let Some(own_names) = fields.given_names().filter(|own_names| own_names.names_what_is_sent())
         && !titles.is_empty()
     {
         return missing_columns(&missing_among(&titles, own_names), &titles);
@@ -107,9 +109,21 @@ fn positions_of(name: &str, titles: &[&str]) -> Vec<usize> {
 /// A column for each title, and the further uses of those that hold several parts of a case.
 type Layout = (Vec<Column>, Vec<(usize, Column)>);
 
+/// Whether a header lacks the input or the answer under its usual name, and has another tool's, or is a chat log's.
+fn has_foreign_shape(titles: &[&str]) -> bool {
+    let has_usual = |key: &str| titles.iter().any(|title| key_of(title) == Some(key));
+    let has_only_foreign =
+        |key: &str| !has_usual(key) && titles.iter().any(|title| exported_key_of(title) == Some(key));
+    let is_a_dataset_of_conversations = has_usual("messages") && has_usual("expected");
+    !is_a_dataset_of_conversations && (has_only_foreign("input") || has_only_foreign("expected"))
+}
+
 fn layout_of(titles: &[&str], fields: &Fields) -> Result<Layout, Problem> {
-    let Some(own_names) = &fields.own_names else {
+    let Some(own_names) = fields.given_names() else {
         let may_be_id = titles.iter().all(|title| key_of(title) != Some("caseId"));
+        if fields.may_be_an_export() && may_be_id && has_foreign_shape(titles) {
+            return Ok((titles.iter().map(|title| Column::of_export(title, fields)).collect(), Vec::new()));
+        }
         return Ok((titles.iter().map(|title| Column::new(title, may_be_id, fields)).collect(), Vec::new()));
     };
     let missing = missing_among(titles, own_names);
@@ -170,7 +184,7 @@ impl Table {
         }
         let lists = lists_among(&known).map_err(|problem| problem.at(path, header.line))?;
         let is_header = |record: &Record| record.titles().eq(header.titles());
-        let has_own_names = fields.own_names.is_some();
+        let has_own_names = fields.given_names().is_some();
         // Other people's files have no comments, and an input of theirs may well start with a hashtag.
         let may_have_comments = header.width() > 1 && !has_own_names;
         let is_comment =
@@ -189,7 +203,7 @@ impl Table {
         let numbers = cells.filter(|(cell, column)| column.kind == Kind::Number && cell.number.is_none());
         let mut marks = numbers.filter_map(|(cell, _)| number::mark_of(&cell.text));
         let mark = marks.next().filter(|first| marks.all(|mark| mark == *first));
-        let named = fields.own_names.iter().flat_map(|own_names| &own_names.named);
+        let named = fields.given_names().into_iter().flat_map(|own_names| &own_names.named);
         let parts_of_input = named.filter(|column| column.is_one_of_several).map(|it| it.name.clone()).collect();
         Ok(Self {
             path: path.to_owned(),

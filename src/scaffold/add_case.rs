@@ -1,21 +1,21 @@
 //! Appends cases to a dataset.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::known_cases::Numbering;
 use crate::check::Grader;
 use crate::config::SuiteConfig;
-use crate::dataset::{Case, CaseKey, Dataset, Edit, NewRow, Row, Rules, Tally, personal_data_warning};
+use crate::dataset::{Case, CaseKey, Dataset, Edit, NewRow, Rules, Tally, personal_data_warning};
 use crate::error::{Diagnostics, Problem, Result};
 use crate::files::{self, EditLock, TextFile};
 use crate::json::{self, ParseError};
 use crate::project::Project;
-use crate::text::clip;
 
 /// The most warnings, and the most mistakes, that are listed of one file.
-const MAX_LISTED: usize = 50;
+pub(super) const MAX_LISTED: usize = 50;
 
 pub(crate) struct NewCase {
     pub(crate) id: Option<String>,
@@ -24,12 +24,19 @@ pub(crate) struct NewCase {
     pub(crate) tags: Vec<String>,
 }
 
+#[derive(Default)]
 pub(crate) struct Imported {
     pub(crate) added: usize,
     /// Those of them that say nothing yet of what to expect.
     pub(crate) unreviewed: usize,
+    /// Those of them that have `messages`.
+    pub(super) conversations: usize,
     /// The rows that the dataset already had.
     pub(crate) skipped: usize,
+    /// The new rows that a sample left out.
+    pub(crate) unpicked: usize,
+    /// Each of the file's keys that was read as one of a case's, with that.
+    pub(crate) renamed: Vec<(String, &'static str)>,
 }
 
 /// A value as it is typed: JSON, or else plain text. What opens like JSON has to be JSON.
@@ -45,56 +52,6 @@ pub(crate) fn parse_value(text: &str, flag: &str) -> Result<Value, Problem> {
 
 pub(crate) fn read_value(path: &Path, flag: &str) -> Result<Value, Problem> {
     parse_value(&TextFile::read(path)?.text, flag).map_err(|problem| problem.in_file(path))
-}
-
-/// Gives out ids such as `refunds-007`.
-struct Numbering {
-    prefix: String,
-    last_number: u64,
-}
-
-impl Numbering {
-    fn of(suite: &SuiteConfig) -> Self {
-        Self { prefix: format!("{}-", suite.id), last_number: 0 }
-    }
-
-    fn reserve(&mut self, id: &str) {
-        let number = id.strip_prefix(&self.prefix).and_then(|digits| digits.parse::<u32>().ok());
-        self.last_number = self.last_number.max(number.unwrap_or(0).into());
-    }
-
-    /// A gap is left alone: a deleted case's id may still stand in a baseline.
-    fn next_id(&self) -> String {
-        format!("{}{:03}", self.prefix, self.last_number + 1)
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Hashes {
-    input: CaseKey,
-    expected: CaseKey,
-}
-
-/// The cases that a dataset has, as far as it takes to tell a new one from them.
-struct KnownCases {
-    by_id: HashMap<CaseKey, Hashes>,
-    by_input: HashMap<CaseKey, Hashes>,
-    numbering: Numbering,
-}
-
-impl KnownCases {
-    fn of(dataset: &Dataset, suite: &SuiteConfig) -> Result<Self, Problem> {
-        let mut known = Self { by_id: HashMap::new(), by_input: HashMap::new(), numbering: Numbering::of(suite) };
-        dataset.visit_if_present(|case| known.add(&case))?;
-        Ok(known)
-    }
-
-    fn add(&mut self, case: &Case) {
-        let hashes = Hashes { input: case.input_hash(), expected: case.expected_hash() };
-        self.numbering.reserve(&case.id);
-        self.by_id.insert(case.key(), hashes);
-        self.by_input.insert(hashes.input, hashes);
-    }
 }
 
 /// A suite's dataset, which nobody else can edit while this lasts.
@@ -147,78 +104,6 @@ impl Project {
         locked.edit(Edit::Add(vec![NewRow::new(fields)]), found, |case| added = Some(case))?;
         added.ok_or_else(|| Problem::new("no case was added"))
     }
-
-    /// Adds a file's rows, all or none. One is already there if its id is, or where it has none, its input.
-    pub(crate) fn import_cases(
-        &self,
-        suite_id: &str,
-        path: &Path,
-        tags: &[String],
-        found: &mut Diagnostics,
-    ) -> Result<Imported> {
-        let suite = self.suite(suite_id)?;
-        let source = self.cases_in(path.to_owned(), suite).for_import();
-        let locked = self.lock_dataset(suite)?;
-        let mut known = KnownCases::of(&locked.dataset, suite)?;
-        for warning in source.warnings()? {
-            found.warn(warning);
-        }
-        let mut rows = Vec::new();
-        for row in source.rows()? {
-            if let Ok(row) = &row
-                && let Some(id) = row.fields.get("caseId").and_then(Value::as_str)
-            {
-                // A row without an id must not get one that a later row brings along.
-                known.numbering.reserve(id);
-            }
-            rows.push(row.map(|row| (row.line, NewRow::new(row.fields))));
-        }
-
-        let mut added = Vec::new();
-        let mut skipped = 0;
-        for row in rows {
-            if found.errors.len() >= MAX_LISTED {
-                break;
-            }
-            let Some((line, written)) = found.take(row) else { continue };
-            let row = Row { line, fields: written.fields(path)? };
-            let mut warnings: Vec<Problem> = source.slips(&row).collect();
-            let has_id = row.fields.contains_key("caseId");
-            let fields = locked.dataset.with_id(row.fields, known.numbering.next_id());
-            let row = Row { line, fields: with_tags(fields, tags) };
-            let Some(case) = found.take(source.case(row.clone())) else { continue };
-            let same = if has_id { known.by_id.get(&case.key()) } else { known.by_input.get(&case.input_hash()) };
-            if let Some(same) = same {
-                warnings.extend(difference_from(*same, &case, has_id).map(|problem| problem.at(path, case.line)));
-                skipped += 1;
-            } else {
-                known.add(&case);
-                added.push(NewRow::new(row.fields));
-            }
-            warnings.retain(|new| {
-                found.warnings.len() < MAX_LISTED && found.warnings.iter().all(|old| old.message != new.message)
-            });
-            found.warnings.extend(warnings);
-        }
-        if added.is_empty() && skipped == 0 && found.errors.is_empty() {
-            found.error(Problem::new("there are no cases").in_file(path).hint("name a file that has some"));
-        }
-        found.finish(Some(()))?;
-        Ok(locked.import(added, skipped, found)?)
-    }
-}
-
-/// A warning where a row that is skipped says something else than the case that is already there.
-fn difference_from(known: Hashes, case: &Case, has_id: bool) -> Option<Problem> {
-    if known.input == case.input_hash() && (case.expected.is_none() || known.expected == case.expected_hash()) {
-        return None;
-    }
-    let message = if has_id {
-        format!("`{}` is skipped, and differs from the case of that id", clip(&case.id, 80))
-    } else {
-        format!("row {} is skipped, and expects something else than the case with its input", case.line)
-    };
-    Some(Problem::new(message).hint("give it an id of its own, or edit the dataset"))
 }
 
 impl LockedDataset<'_> {
@@ -228,9 +113,12 @@ impl LockedDataset<'_> {
         skipped: usize,
         found: &mut Diagnostics,
     ) -> Result<Imported, Problem> {
-        let mut imported = Imported { added: rows.len(), unreviewed: 0, skipped };
+        let mut imported = Imported { added: rows.len(), skipped, ..Imported::default() };
         if !rows.is_empty() {
-            self.edit(Edit::Add(rows), found, |case| imported.unreviewed += usize::from(case.expects_nothing()))?;
+            self.edit(Edit::Add(rows), found, |case| {
+                imported.unreviewed += usize::from(case.expects_nothing());
+                imported.conversations += usize::from(case.turns().is_some());
+            })?;
         }
         Ok(imported)
     }
@@ -271,15 +159,4 @@ impl LockedDataset<'_> {
         }
         warnings
     }
-}
-
-fn with_tags(mut fields: Map<String, Value>, tags: &[String]) -> Map<String, Value> {
-    for tag in tags.iter().map(|tag| Value::from(tag.as_str())) {
-        if let Value::Array(own) = fields.entry("tags").or_insert_with(|| Value::Array(Vec::new()))
-            && !own.contains(&tag)
-        {
-            own.push(tag);
-        }
-    }
-    fields
 }

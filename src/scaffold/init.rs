@@ -78,7 +78,7 @@ pub(crate) fn init(folder: &Path, format: ConfigFormat, force: bool) -> Result<V
         let path = folder.join(name);
         written.push((Written::create(&path, text.as_bytes(), force)?, path));
     }
-    written.push(workflow::write(folder, force)?);
+    written.push(workflow::write(folder, workflow::Replies::Recorded, force)?);
     let ignore = folder.join(".gitignore");
     written.push((ignore_file::complete(&ignore)?, ignore));
     Ok(written)

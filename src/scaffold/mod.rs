@@ -2,8 +2,14 @@
 
 pub(crate) mod add_case;
 pub(crate) mod add_suite;
+pub(crate) mod from_file;
 mod from_traces;
 mod ignore_file;
 pub(crate) mod init;
-mod workflow;
+mod known_cases;
+pub(crate) mod own_subject;
+pub(crate) mod own_suite;
+mod suite_entry;
+pub(crate) mod variety;
+pub(crate) mod workflow;
 pub(crate) mod written;

@@ -18,17 +18,38 @@ const USUAL_PATH: &str = ".github/workflows/promptmanager.yml";
 /// Starts the first line of a subfolder's workflow, by which a later `init` knows whose it is.
 const SUBFOLDER_HEADER: &str = "# Gates the project in ";
 
+/// The step's lines that make the gate run from recordings.
+const REPLAY_LINES: &str =
+    "          # The example runs from its recordings. Remove this to ask your provider.\n          args: --replay\n";
+
+/// Where the gate gets its replies.
+#[derive(Clone, Copy)]
+pub(crate) enum Replies {
+    Recorded,
+    Live,
+}
+
+impl Replies {
+    fn applied_to(self, workflow: &str) -> String {
+        match self {
+            Self::Recorded => workflow.to_owned(),
+            // GitHub refuses a `with` that has nothing under it.
+            Self::Live => workflow.replace(REPLAY_LINES, "").replace("        with:\n        env:\n", "        env:\n"),
+        }
+    }
+}
+
 /// Writes the workflow of the project in `folder`. `force` replaces it only where that folder is the top of the
 /// repository, since a project has no say over files outside its own folder.
-pub(super) fn write(folder: &Path, force: bool) -> Result<(Written, PathBuf), Problem> {
+pub(crate) fn write(folder: &Path, replies: Replies, force: bool) -> Result<(Written, PathBuf), Problem> {
     let Some((top, subfolder)) = place_in_repository(folder)? else {
         let mut path = folder.join(USUAL_PATH);
         if first_line(&path)?.is_some_and(|line| line.starts_with(SUBFOLDER_HEADER)) {
             path.set_file_name("promptmanager.top.yml");
         }
-        return Ok((Written::create(&path, TEMPLATE.as_bytes(), force)?, path));
+        return Ok((Written::create(&path, replies.applied_to(TEMPLATE).as_bytes(), force)?, path));
     };
-    let workflow = for_subfolder(&subfolder);
+    let workflow = replies.applied_to(&for_subfolder(&subfolder));
     let usual = top.join(USUAL_PATH);
     let own = usual.with_file_name(format!("promptmanager-{}.yml", file_name_for(&subfolder)));
     let _lock = files::lock_for_edit(&usual)?;

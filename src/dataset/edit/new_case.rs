@@ -13,13 +13,26 @@ impl Dataset {
         let mut id = next_id;
         if let Some(own_names) = self.own_names() {
             own_names.adapt_input(&mut fields);
-            if !own_names.names("caseId") {
-                id = id_from_input(&fields).unwrap_or(id);
-            }
+        }
+        if self.takes_ids_from_inputs() {
+            id = id_from_input(&fields).unwrap_or(id);
         }
         let mut whole = Map::from_iter([("caseId".to_owned(), id.into())]);
         whole.extend(fields);
         whole
+    }
+
+    pub(crate) fn takes_ids_from_inputs(&self) -> bool {
+        self.own_names().is_some_and(|own_names| !own_names.names("caseId"))
+    }
+
+    /// Whether its cases have an `input`, and not `messages`. The first decides, so that added cases change nothing.
+    pub(crate) fn has_plain_inputs(&self) -> bool {
+        if let Some(own_names) = self.own_names().filter(|own_names| own_names.names_what_is_sent()) {
+            return !own_names.names("messages");
+        }
+        let first = self.rows().ok().and_then(|mut rows| rows.next()?.ok());
+        first.is_some_and(|row| row.fields.contains_key("input"))
     }
 
     /// What is written down of a new case. A table's header knows where the usual keys go, so it gets those.

@@ -40,7 +40,7 @@ pub(super) fn edit(
     }
     let added = edit.added().iter().map(|row| row.fields(path)).collect::<Result<Vec<_>, _>>()?;
     let new_rows = added.iter().map(|fields| dataset.written_form(fields.clone())).collect::<Result<Vec<_>, _>>()?;
-    let list = || List::parse(file.clone(), format, dataset.own_names());
+    let list = || List::parse(file.clone(), format, &dataset.fields);
     let splices = match format {
         Format::Json => splice::in_json(&list()?, &changes, &new_rows),
         Format::Yaml => splice::in_yaml(&list()?, &changes, &new_rows)?,
