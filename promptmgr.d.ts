@@ -40,6 +40,8 @@ export interface PromptManagerConfig {
   reporting?: {
     /** Keeps tool calls and their results in reports. On by default. */
     includeToolTrace?: boolean;
+    /** Puts each case's real id in its `rawCaseId`, to join reports with your own data. Off by default. */
+    includeCaseIds?: boolean;
     /** The folder for reports, without `--out`. */
     outDir?: string;
   };

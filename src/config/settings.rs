@@ -339,12 +339,14 @@ impl Default for Privacy {
 pub(crate) struct Reporting {
     /// Keeps tool calls and their results in reports.
     pub(crate) include_tool_trace: bool,
+    /// Puts each case's real id in its `rawCaseId`, to join reports with your own data.
+    pub(crate) include_case_ids: bool,
     /// The folder for reports, without `--out`.
     pub(crate) out_dir: String,
 }
 
 impl Default for Reporting {
     fn default() -> Self {
-        Self { include_tool_trace: true, out_dir: "promptmanager-reports".to_owned() }
+        Self { include_tool_trace: true, include_case_ids: false, out_dir: "promptmanager-reports".to_owned() }
     }
 }

@@ -38,7 +38,7 @@ pub(crate) struct CaseReport {
     pub(crate) hashed_case_id: CaseKey,
     #[serde(default)]
     raw_case_id: String,
-    /// The real id, which a journal and a saved baseline have, and a report never does.
+    /// The real id, which a journal and a saved baseline have. A report has it at most as `rawCaseId`.
     #[serde(skip_serializing)]
     pub(crate) case_id: Option<String>,
     pub(crate) status: Status,
@@ -117,6 +117,13 @@ impl CaseReport {
             sample.messages.retain(|said| said.role != Role::ToolResult && said.tool_calls.is_empty());
         }
         case
+    }
+
+    /// Writes the real id where a report otherwise says that there is only a hash.
+    pub(crate) fn reveal_id(&mut self) {
+        if let Some(id) = &self.case_id {
+            self.raw_case_id.clone_from(id);
+        }
     }
 
     /// Gives a case that PromptManager wrote the one sample that its keys describe.

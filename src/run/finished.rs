@@ -13,6 +13,7 @@ use crate::report::{self, CaseReport, Cases, Mask, Observation, Report};
 pub(super) struct ReportView {
     pub(super) masked: bool,
     pub(super) tool_trace: bool,
+    pub(super) case_ids: bool,
 }
 
 /// A run that has ended.
@@ -68,6 +69,10 @@ impl Finished {
         };
         let first = read(&places[0])?;
         let later = places[1..].iter().map(|place| Ok(read(place)?.sample)).collect::<io::Result<_>>()?;
-        Ok(CaseReport::new(&self.report.head, first, later, self.view.tool_trace))
+        let mut case = CaseReport::new(&self.report.head, first, later, self.view.tool_trace);
+        if self.view.case_ids {
+            case.reveal_id();
+        }
+        Ok(case)
     }
 }

@@ -81,7 +81,11 @@ impl SuiteRun {
         let journaling =
             Journaling { journal: Arc::clone(&journal), earlier, masks: config.privacy.encryption_at_rest };
         let executor = Executor::with_journal(control, journaling, plan.repeat);
-        let view = ReportView { masked: config.privacy.redacts(), tool_trace: config.reporting.include_tool_trace };
+        let view = ReportView {
+            masked: config.privacy.redacts(),
+            tool_trace: config.reporting.include_tool_trace,
+            case_ids: config.reporting.include_case_ids,
+        };
         let time = head.started_at.replace([':', '.'], "-");
         let spare_name = format!("{time}-{}-partial.json", file_name_for(&head.suite_id));
         let spare_path = project.resolve(&config.reporting.out_dir).join(spare_name);

@@ -37,6 +37,17 @@ fn reports_and_the_terminal_are_masked_and_show_is_not() {
 }
 
 #[test]
+fn a_report_has_real_ids_only_on_request_and_masks_those_too() {
+    let project = leaky();
+    assert_eq!(project.run("")["cases"][1]["rawCaseId"], "[HASHED]");
+    project.set("/reporting/includeCaseIds", json!(true));
+    let report = project.run("");
+    assert_eq!(report["cases"][1]["rawCaseId"], "thrown");
+    assert_eq!(leaks(&report.to_string()), [""; 0]);
+    project.call("diff --baseline out.json --candidate out.json").exits(0);
+}
+
+#[test]
 fn checks_see_the_real_values() {
     let project =
         Project::new(&[case_expecting("a", json!({"say": {"to": "a@example.com"}}), json!({"to": "b@example.com"}))]);
