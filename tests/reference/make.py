@@ -15,7 +15,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import cohen_kappa_score, f1_score, precision_recall_fscore_support
 
 ROWS = 40
-WORDS = "the The cat, sat on a mat. It's 42 dogs don't re-run (now) A1 fare!".split()
+WORDS = ["the", "The", "cat,", "sat", "on", "a", "mat.", "It's", "42", "dogs", "don't", "re-run", "(now)", "A1", "fare!"]
 
 
 def or_none(value: float) -> float | None:

@@ -1,6 +1,6 @@
 //! The real procedure, on cases that pass at known rates.
 //!
-//! `cargo test --lib ::simulation -- --nocapture` prints the tables in `docs/gate.md`. The variable
+//! `cargo test --lib procedure::simulation -- --nocapture` prints the tables in `docs/gate.md`. The variable
 //! `SIMULATED_RUNS` sets how many runs stand behind each cell.
 
 use std::sync::Arc;
