@@ -44,6 +44,9 @@ runs:
 
     - id: install
       shell: bash
+      env:
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        SOURCES: ${{ steps.source.outputs.sources }}
       run: bash "$GITHUB_ACTION_PATH/.github/action/install.sh"
 
     # Saved at once, since a cache's own last step is skipped when the gate fails the job.

@@ -22,40 +22,76 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v7
+      - name: Check that the tag is the crate's version
+        run: grep -q "^version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       # Linking against an older glibc than the runner's gives a binary that starts on more systems.
-      - if: runner.os == 'Linux'
-        run: >-
-          docker run --rm --user "$(id -u):$(id -g)" --volume "$PWD:/source" --workdir /source rust:1-bookworm
-          cargo install --locked --path . --root dist
-      - if: runner.os != 'Linux'
+      - uses: PyO3/maturin-action@v1
+        with:
+          target: ${{ matrix.target }}
+          manylinux: "2_28"
+          rust-toolchain: stable
+          args: --release --out dist
+      - name: Take the binary out of the wheel
         run: |
-          rustup update stable --no-self-update
-          cargo install --locked --path . --root dist
+          python -m zipfile -e dist/*.whl wheel
+          mkdir binary
+          cp wheel/*.data/scripts/promptmgr* LICENSE README.md binary
+          chmod +x binary/promptmgr*
       - name: Run the example in an empty folder
-        run: bash .ci/try-installed dist/bin/promptmgr
+        run: bash .ci/try-installed binary/promptmgr
       - name: Pack
         env:
           TARGET: ${{ matrix.target }}
-        run: |
-          cp LICENSE README.md dist/bin
-          tar -czf "promptmgr-$TARGET.tar.gz" -C dist/bin .
+        run: tar -czf "dist/promptmgr-$TARGET.tar.gz" -C binary .
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
-          path: promptmgr-*.tar.gz
+          path: dist
 
   publish:
     needs: build
     runs-on: ubuntu-latest
     permissions:
       contents: write
+      # PyPI trusts this workflow by its identity, and needs no token.
+      id-token: write
     steps:
+      - uses: actions/checkout@v7
       - uses: actions/download-artifact@v8
         with:
+          path: dist
           merge-multiple: true
-      - env:
-          GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
+      - name: Pack for npm
         run: |
+          for archive in dist/*.tar.gz; do
+            mkdir "${archive%.tar.gz}"
+            tar -xzf "$archive" -C "${archive%.tar.gz}"
+          done
+          node packaging/npm/build.mjs dist/npm \
+            linux-x64=dist/promptmgr-x86_64-unknown-linux-gnu/promptmgr \
+            linux-arm64=dist/promptmgr-aarch64-unknown-linux-gnu/promptmgr \
+            darwin-arm64=dist/promptmgr-aarch64-apple-darwin/promptmgr \
+            win32-x64=dist/promptmgr-x86_64-pc-windows-msvc/promptmgr.exe
+      - name: Publish on GitHub
+        env:
+          GH_TOKEN: ${{ github.token }}
+        working-directory: dist
+        run: |
+          bash ../.github/action/sources.sh >SOURCES
           sha256sum promptmgr-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --generate-notes promptmgr-*.tar.gz SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --generate-notes promptmgr-*.tar.gz SHA256SUMS SOURCES
+          mkdir wheels
+          mv ./*.whl wheels
+      - uses: pypa/gh-action-pypi-publish@release/v1
+        with:
+          packages-dir: dist/wheels
+      # The binaries go first, so that nobody gets the launcher without one.
+      - name: Publish on npm
+        env:
+          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
+        run: |
+          registry=$(npm config get registry)
+          npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
+          for package in ./dist/npm/promptmgr-[a-z]*.tgz ./dist/npm/promptmgr-[0-9]*.tgz; do
+            npm publish "$package"
+          done

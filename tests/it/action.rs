@@ -38,14 +38,33 @@ impl Runner {
         Self { project, temp }
     }
 
-    /// Runs each `run:` of the action in order, and gives the last one's exit code and the log.
+    /// Publishes a release of the action's own sources, and then runs `afterwards` in its folder.
+    fn with_release(self, afterwards: &str) -> Self {
+        let folder = concat!("makers/promptmgr/releases/download/v", env!("CARGO_PKG_VERSION"));
+        let binary = env!("CARGO_BIN_EXE_promptmgr");
+        self.temp.write(&format!("{folder}/promptmgr"), format!("#!/bin/sh\nexec '{binary}' \"$@\"\n"));
+        let publish = format!(
+            "archive=promptmgr-x86_64-unknown-linux-gnu.tar.gz
+            chmod +x promptmgr && tar -czf $archive promptmgr
+            echo \"$(openssl dgst -sha256 -r <$archive | cut -d ' ' -f 1)  $archive\" >SHA256SUMS
+            bash '{ACTION}/.github/action/sources.sh' >SOURCES
+            {afterwards}"
+        );
+        let mut bash = Command::new("bash");
+        assert!(bash.args(["-ec", &publish]).current_dir(self.temp.root.join(folder)).status().unwrap().success());
+        self
+    }
+
+    /// Runs each `run:` of the action in order until one fails, and gives the last one's exit code and the log.
     fn job(&self, variables: &[(&str, &str)]) -> (i32, String) {
         let temp = &self.temp;
         ["output", "path", "summary.md"].into_iter().for_each(|name| temp.write(name, ""));
         let steps = include_str!("../../action.yml").lines().filter_map(|line| line.trim().strip_prefix("run: "));
         let (mut code, mut log) = (0, String::new());
         for step in steps {
-            assert_eq!(code, 0, "{log}");
+            if code != 0 {
+                break;
+            }
             let outputs = temp.read("output");
             let output = |name: &str| outputs.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
             let path =
@@ -71,6 +90,11 @@ impl Runner {
                 ("GATE_ARGS", ""),
                 ("HAS_NO_SECRETS", "false"),
                 ("ARTIFACT_URL", ""),
+                ("ACTION_REPOSITORY", "makers/promptmgr"),
+                ("GITHUB_SERVER_URL", &format!("file://{}", temp.root.display())),
+                ("RUNNER_OS", "Linux"),
+                ("RUNNER_ARCH", "X64"),
+                ("SOURCES", output("sources=")),
                 ("KEPT", output("kept=")),
                 ("RESULTS", output("results=")),
                 ("EXIT_CODE", output("exit-code=")),
@@ -115,4 +139,16 @@ fn arguments_are_never_run_and_a_refusal_reaches_the_comment() {
     assert_eq!(runner.job(&[("GATE_ARGS", r#"--base "$(touch ran)""#)]).0, 2);
     assert!(!runner.project.has("ran"));
     assert!(runner.temp.read("comment.md").contains("    error: there is no branch, tag or commit `$(touch ran)`"));
+}
+
+#[test]
+fn a_release_is_taken_only_with_these_sources_and_its_checksum() {
+    for (afterwards, code, is_built) in
+        [("", 1, false), ("echo other >SOURCES", 1, true), ("echo x >>$archive", 2, false), (": >SHA256SUMS", 2, false)]
+    {
+        let runner = Runner::new().with_release(afterwards);
+        let (actual_code, log) = runner.job(&[]);
+        assert_eq!((actual_code, runner.temp.has("cargo.log")), (code, is_built), "{afterwards}: {log}");
+        assert_eq!(log.contains("does not match its checksum"), code == 2, "{log}");
+    }
 }
