@@ -52,7 +52,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write an example project in the working directory
+    /// Start a project in the working directory: around your own prompt or app, or else an example
     Init(init::Args),
     /// Run suites, and write their reports
     Run(run::Args),
@@ -92,7 +92,7 @@ enum Command {
     AddSuite(add_suite::Args),
     /// Add cases to a suite's dataset
     AddCase(add_case::Args),
-    /// Bump, list and compare the versions of prompts
+    /// Bump, pin, list, show and compare the versions of prompts
     #[command(subcommand)]
     Prompt(prompt::Command),
     /// Check the config and every file that a run needs, without calling a model
