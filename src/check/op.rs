@@ -7,7 +7,7 @@ use serde_json::{Number, Value};
 
 use super::matching::{ValueSet, WantedCall, follows, has_all, is_subset};
 use super::output::{PlainReply, without_escapes};
-use super::{CheckSpec, Op, Order, Pattern, Truth, ValuePath, look_alike};
+use super::{CheckSpec, Op, Order, Pattern, Schema, Truth, ValuePath, look_alike};
 use crate::json;
 
 /// An operator with its operand and its modifiers.
@@ -56,6 +56,7 @@ enum Test {
     SameSet(ValueSet),
     Subset(Value),
     Calls(Vec<WantedCall>, Order),
+    IsJson(Option<Box<Schema>>),
 }
 
 impl Comparison {
@@ -166,6 +167,8 @@ impl Comparison {
             Test::Calls(_, Order::Exact) => ("are not just these calls, in order", "are the forbidden calls"),
             Test::Calls(_, Order::Subsequence) => ("lack these calls, in order", "have the forbidden calls"),
             Test::Calls(_, Order::Any) => ("lack some of these calls", "have the forbidden calls"),
+            Test::IsJson(None) => ("is not JSON", "is JSON, and must not be"),
+            Test::IsJson(Some(_)) => ("is not JSON that fits the schema", "is JSON that fits a forbidden schema"),
         };
         let words = if self.not { turned } else { plain };
         match (&self.test, actual) {
@@ -176,6 +179,11 @@ impl Comparison {
                 format!("is {}, which this check cannot test", json::kind(value))
             }
             (Test::Length(_), Some(value)) => format!("{words}: it is {}", length(value).unwrap_or_default()),
+            (Test::IsJson(Some(schema)), Some(value))
+                if let Some(complaint) = as_json(value).and_then(|value| schema.complaint(&value)) =>
+            {
+                format!("{words}: {complaint}")
+            }
             (Test::Approx { tolerance, .. }, _) => format!("{words}, with a tolerance of {tolerance}"),
             _ => words.to_owned(),
         }
@@ -237,6 +245,12 @@ impl Test {
                 }
             }
             (Op::Calls, _) => Err(needs("a list of `{name, args}`")),
+            (Op::IsJson, None) => Ok(Self::IsJson(None)),
+            (Op::IsJson, Some(written @ Value::Object(_))) => match Schema::new(written.clone()) {
+                Ok(schema) => Ok(Self::IsJson(Some(schema.into()))),
+                Err(invalid) => Err(format!("`isJson` has no usable JSON Schema: {}", invalid.message)),
+            },
+            (Op::IsJson, _) => Err(needs("a JSON Schema, or nothing,")),
             (Op::Custom | Op::Similar | Op::Judge, _) => {
                 Err(format!("`{}` can be used only in a suite's checks", op.name()))
             }
@@ -273,6 +287,9 @@ impl Test {
             (Self::Subset(Value::Array(wanted)), Some(Value::Array(items))) => has_all(items, wanted)?,
             (Self::Subset(part @ Value::Object(_)), Some(whole @ Value::Object(_))) => is_subset(part, whole),
             (Self::Calls(wanted, order), Some(Value::Array(made))) => follows(wanted, made, *order),
+            (Self::IsJson(schema), Some(actual)) => {
+                as_json(actual).is_some_and(|value| schema.as_ref().is_none_or(|schema| schema.fits(&value)))
+            }
             _ => return Ok(None),
         }))
     }
@@ -293,6 +310,14 @@ impl Range {
 
     fn has(&self, number: &Number) -> bool {
         self.min.iter().all(|min| order(number, min).is_ge()) && self.max.iter().all(|max| order(number, max).is_le())
+    }
+}
+
+/// What a text is the JSON of. Any other value is JSON already.
+fn as_json(value: &Value) -> Option<Value> {
+    match value {
+        Value::String(text) => json::parse(text).ok(),
+        other => Some(other.clone()),
     }
 }
 

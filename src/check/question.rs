@@ -22,6 +22,8 @@ pub(crate) enum Wanted {
     Number,
     /// A number from 1 up to this.
     Points(u32),
+    /// Whatever a check's `transform` makes of the value.
+    Value,
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +31,7 @@ pub(crate) enum Answer {
     Verdict { holds: bool, reason: String },
     Number { number: f64, reason: String },
     Similarity(f64),
+    Value(Value),
 }
 
 /// The questions about one sample that are settled.

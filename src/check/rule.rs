@@ -64,7 +64,14 @@ impl CheckInput<'_> {
 #[derive(Debug)]
 pub(crate) enum Check {
     One(Box<Leaf>),
-    Group { name: Option<String>, is_any: bool, not: bool, parts: Vec<Check> },
+    Group {
+        name: Option<String>,
+        is_any: bool,
+        not: bool,
+        parts: Vec<Check>,
+    },
+    /// Stands for a check that is not written yet, and says what is missing.
+    Todo(String),
 }
 
 #[derive(Debug)]
@@ -93,10 +100,13 @@ impl Check {
 
     /// With a `field`, the check is one of its matchers.
     pub(super) fn compile(spec: &CheckSpec, field: Option<&str>) -> Result<Self, String> {
-        if spec.op.is_none() && spec.all.is_none() && spec.any.is_none() {
+        if spec.op.is_none() && spec.all.is_none() && spec.any.is_none() && spec.todo.is_none() {
             return Err("this check has no `op`".to_owned());
         }
         spec.check_modifiers()?;
+        if let Some(task) = &spec.todo {
+            return Ok(Self::Todo(task.clone()));
+        }
         if spec.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
             return Err("this `name` is empty".to_owned());
         }
@@ -124,6 +134,7 @@ impl Check {
         match self {
             Self::One(leaf) => leaf.spec.name.as_deref(),
             Self::Group { name, .. } => name.as_deref(),
+            Self::Todo(_) => None,
         }
     }
 
@@ -145,6 +156,7 @@ impl Check {
                 Vec::new()
             }
             Self::Group { parts, .. } => parts.iter().flat_map(Self::needed_keys).collect(),
+            Self::Todo(_) => Vec::new(),
         }
     }
 
@@ -152,6 +164,7 @@ impl Check {
         match self {
             Self::One(leaf) => Box::new(std::iter::once(&**leaf)),
             Self::Group { parts, .. } => Box::new(parts.iter().flat_map(Self::leaves)),
+            Self::Todo(_) => Box::new(std::iter::empty()),
         }
     }
 
@@ -160,7 +173,8 @@ impl Check {
         match self {
             Self::Group { is_any: false, not: false, parts, .. } => parts.iter().flat_map(Self::equalities).collect(),
             Self::One(leaf) if leaf.op == Op::Equals && !leaf.spec.not && !leaf.spec.ignore_case => {
-                let field = leaf.field().filter(|field| !field.has_wildcard()).cloned();
+                let field =
+                    leaf.field().filter(|field| !field.has_wildcard() && leaf.spec.transform.is_none()).cloned();
                 field.into_iter().zip(leaf.expected_paths()).collect()
             }
             _ => Vec::new(),
@@ -171,12 +185,13 @@ impl Check {
     pub(super) fn operands(&self, reading: Reading, is_negated: bool) -> Vec<(ValuePath, bool)> {
         let leaf = match self {
             Self::One(leaf) => leaf,
+            Self::Todo(_) => return Vec::new(),
             Self::Group { not, parts, .. } => {
                 return parts.iter().flat_map(|part| part.operands(reading, is_negated != *not)).collect();
             }
         };
         let takes_answer = match leaf.op {
-            _ if is_negated != leaf.spec.not => false,
+            _ if is_negated != leaf.spec.not || leaf.spec.transform.is_some() => false,
             Op::Equals | Op::Approx | Op::SameSet | Op::Similar => true,
             // A part that somebody chose is better than the whole, while it is there.
             Op::Contains | Op::Subset => !leaf.evaluate(reading).is_ok_and(|found| found.truth == Truth::True),
@@ -193,6 +208,12 @@ impl Check {
                 return leaf.evaluate(reading).map_err(given_up);
             }
             Self::Group { is_any, not, parts, .. } => (*is_any, *not, parts),
+            Self::Todo(task) => {
+                let message = format!("cannot pass while this is to do: {task}");
+                let result = CheckResult { op: "todo".to_owned(), message, ..CheckResult::default() };
+                // Void, so that no `not` around it makes it hold.
+                return Ok(Evaluation { truth: Truth::Void, results: vec![result], open: Vec::new() });
+            }
         };
         let parts = parts.iter().map(|part| part.evaluate(reading)).collect::<Result<Vec<_>, _>>()?;
         let truths = parts.iter().map(|part| part.truth);
@@ -230,7 +251,7 @@ impl Leaf {
             (Some(_), Some(_), _) => return Err("a matcher has no `path` but its key".to_owned()),
             (Some(field), None, _) => Place::in_output(ValuePath::parse_with_wildcards(field)?),
             (None, Some(path), _) => Place::parse(path)?,
-            (None, None, Op::Judge | Op::Similar) => Place::parse("text")?,
+            (None, None, Op::Judge | Op::Similar | Op::IsJson) => Place::parse("text")?,
             (None, None, Op::Calls) => Place::parse("toolCalls")?,
             (None, None, Op::Custom) => Place::parse("output")?,
             (None, None, _) => return Err(format!("`{}` needs a `path`, such as `output.total` or `text`", op.name())),
@@ -251,6 +272,7 @@ impl Leaf {
                 return Err("`judge` needs a rubric as its `value`".to_owned());
             }
             (Op::Similar, Some(_), _) => return Err("`similar` needs a text as its `value`".to_owned()),
+            (Op::IsJson, None, None) => Operand::Fixed(Comparison::new(op, None, spec)?),
             (_, value, _) if value.is_some() || op.is_about_presence() => {
                 Operand::Fixed(Comparison::new(op, value.as_ref(), spec)?)
             }
@@ -297,9 +319,12 @@ impl Leaf {
         self.operand.text(case).ok().filter(|_| self.op == Op::Judge)
     }
 
-    /// The function that it calls, if it is a custom check.
+    /// The function that it calls, as a custom check or as its `transform`.
     pub(crate) fn function(&self) -> Option<&str> {
-        self.spec.value.as_ref().filter(|_| self.op == Op::Custom)?.as_str()
+        match self.op {
+            Op::Custom => self.spec.value.as_ref()?.as_str(),
+            _ => self.spec.transform.as_deref(),
+        }
     }
 
     /// Its operand, where that is written in the check itself.
@@ -368,11 +393,23 @@ impl Leaf {
                 Some(&for_this_case)
             }
         };
-        let plain_reply = reading.plain_reply.filter(|_| self.field().is_some_and(|field| field.first().is_none()));
+        let is_whole_output = self.field().is_some_and(|field| field.first().is_none());
+        let plain_reply = reading.plain_reply.filter(|_| is_whole_output && self.spec.transform.is_none());
         let mut whole = Evaluation { truth: Truth::True, results: Vec::new(), open: Vec::new() };
         let found = self.place.path.find_all(root.as_deref());
         let is_alone = found.len() == 1;
         for (path, mut actual) in found {
+            if let Some((function, value)) = self.spec.transform.clone().zip(actual.cloned()) {
+                let question =
+                    Question { op: Op::Custom, operand: function, value, context: None, wanted: Wanted::Value };
+                let Some(Answer::Value(transformed)) = question.answer_in(input.answers) else {
+                    whole.open.push(question);
+                    whole.truth = whole.truth.min(Truth::Open);
+                    continue;
+                };
+                // A function that lacks its `return` must not get past a ban.
+                actual = Some(transformed).filter(|value| !value.is_null());
+            }
             // As a number, the reply `1.10` would be shown as `1.1`, which may be the very text that it is not.
             if let Some(reply) = plain_reply.filter(|_| comparison.is_some())
                 && operand.as_deref().is_some_and(Value::is_string)
@@ -437,13 +474,15 @@ impl Leaf {
                 return Ok((Truth::Open, String::new()));
             }
             Some(Answer::Number { .. }) => return Err("it got a number, and not a verdict".to_owned()),
+            Some(Answer::Value(_)) => return Err("it got a value, and not a verdict".to_owned()),
             Some(Answer::Similarity(score)) => {
                 let least = self.spec.threshold.unwrap_or(DEFAULT_THRESHOLD);
                 (*score + 1e-6 >= least, format!("has a similarity of {score:.3}, and the threshold is {least}"))
             }
             Some(Answer::Verdict { holds, reason }) => {
                 let verb = if *holds { "meets" } else { "does not meet" };
-                let what = self.function().map_or("the rubric".to_owned(), |name| format!("`{name}`"));
+                let custom_function = self.function().filter(|_| self.op == Op::Custom);
+                let what = custom_function.map_or("the rubric".to_owned(), |name| format!("`{name}`"));
                 let colon = if reason.is_empty() { "" } else { ": " };
                 (*holds, format!("{verb} {what}{colon}{reason}"))
             }

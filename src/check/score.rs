@@ -284,6 +284,7 @@ impl Score {
             Some(Answer::Similarity(cosine)) => (cosine.clamp(0.0, 1.0), String::new()),
             Some(Answer::Number { number, reason }) if self.scale().is_some() => (self.value_of_points(number), reason),
             Some(Answer::Number { number, reason }) => (number, reason),
+            Some(Answer::Value(_)) => return Err("it got a value, and not a number".to_owned()),
             Some(Answer::Verdict { holds, reason }) => (self.range[usize::from(holds)], reason),
         };
         let [least, most] = self.range;

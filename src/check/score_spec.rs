@@ -48,6 +48,8 @@ impl ScoreSpec {
         let name = Some(name.to_owned());
         CheckSpec {
             name,
+            transform: None,
+            todo: None,
             path,
             op,
             value,

@@ -14,6 +14,12 @@ pub(crate) struct CheckSpec {
     /// Leads to what a judge is to see besides.
     #[schemars(skip)]
     pub(crate) context: Option<String>,
+    /// Names a function, whose result is tested in the place of the value. Flows have no functions.
+    #[schemars(skip)]
+    pub(crate) transform: Option<String>,
+    /// What a person still has to do here. The check fails until it is replaced.
+    #[schemars(skip)]
+    pub(crate) todo: Option<String>,
     /// Leads to the value. `[*]` means every item.
     pub(crate) path: Option<String>,
     /// What is asked of the value there.
@@ -57,6 +63,7 @@ pub(crate) enum Op {
     SameSet,
     Subset,
     Calls,
+    IsJson,
     // These need an answer from outside, and are asked in this order, the cheapest first.
     Custom,
     Similar,
@@ -77,7 +84,7 @@ pub(crate) enum Order {
 }
 
 impl Op {
-    pub(super) const ALL: [Self; 15] = [
+    pub(super) const ALL: [Self; 16] = [
         Self::Judge,
         Self::Similar,
         Self::Custom,
@@ -93,6 +100,7 @@ impl Op {
         Self::SameSet,
         Self::Subset,
         Self::Calls,
+        Self::IsJson,
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -109,6 +117,7 @@ impl Op {
             Self::SameSet => "sameSet",
             Self::Subset => "subset",
             Self::Calls => "calls",
+            Self::IsJson => "isJson",
             Self::Custom => "custom",
             Self::Similar => "similar",
             Self::Judge => "judge",
@@ -138,6 +147,12 @@ impl CheckSpec {
             return Err(format!("`{key}` goes only with `{}`", op.name()));
         }
         let fault = match self.op {
+            Some(_) if self.todo.is_some() => "`todo` stands alone; remove it once the check is written",
+            None if self.todo.is_some() && (self.all.is_some() || self.any.is_some()) => {
+                "`todo` stands alone; remove it once the check is written"
+            }
+            None if self.transform.is_some() => "`transform` goes with an `op`",
+            Some(Op::Custom) if self.transform.is_some() => "`custom` takes no `transform`; call it in the function",
             None if self.value.is_some() || self.expected_path.is_some() || self.ignore_case => {
                 "`value`, `expectedPath` and `ignoreCase` go with an `op`"
             }

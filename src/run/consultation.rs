@@ -142,7 +142,11 @@ impl<'a> Consultation<'a> {
     async fn ask_function(&mut self, question: &Question, functions: Option<&CaseTools>) -> Result<Answer, Ungraded> {
         let Submission { case, output, root, .. } = self.submission;
         let wants_a_number = question.wanted == Wanted::Number;
-        let who = format!("the {} `{}`", if wants_a_number { "function" } else { "check" }, question.operand);
+        let who = format!(
+            "the {} `{}`",
+            if question.wanted == Wanted::Verdict { "check" } else { "function" },
+            question.operand
+        );
         let functions = functions.ok_or_else(|| Ungraded::no_verdict(&who, "the suite has no tools module"))?;
         let values = [
             ("input", Some(case.input())),
@@ -156,6 +160,9 @@ impl<'a> Consultation<'a> {
         context.extend(root("response").map(|response| ("response".to_owned(), response)));
         let called = functions.check(&question.operand, &question.value, context).await;
         let result = called.result.map_err(|error| Ungraded::no_verdict(&who, error))?;
+        if question.wanted == Wanted::Value {
+            return Ok(Answer::Value(result));
+        }
 
         let reason = judge::clipped_reason(result["reason"].as_str().unwrap_or_default());
         let number = result.as_f64().or(result["score"].as_f64());

@@ -53,7 +53,7 @@ pub(super) fn request(question: &Question, input: Value, whole_response: Option<
             ),
             ("score", json!({"type": "integer", "minimum": 1, "maximum": scale})),
         ),
-        Wanted::Verdict | Wanted::Number => (
+        Wanted::Verdict | Wanted::Number | Wanted::Value => (
             "\"pass\": true if the text meets the rubric, and false otherwise".to_owned(),
             ("pass", json!({"type": "boolean"})),
         ),

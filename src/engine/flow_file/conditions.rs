@@ -49,6 +49,8 @@ impl Compiler<'_> {
             self.refuse("a flow cannot read `expected`", "give a `value`, which may use `${input…}`");
         } else if spec.name.is_some() {
             self.refuse("a flow's condition has no `name`", "remove it");
+        } else if spec.transform.is_some() {
+            self.refuse("a flow's condition has no `transform`", "remove it");
         }
         let (key, parts) = match (spec.path.as_ref().zip(spec.op), &spec.all, &spec.any) {
             (Some((path, op)), None, None) => return self.comparison(path, op, spec),
