@@ -31,6 +31,8 @@ mod gate;
 #[cfg(feature = "git")]
 mod git;
 mod history;
+#[cfg(feature = "cli")]
+mod import;
 mod json;
 mod lock;
 pub mod model;

@@ -15,6 +15,7 @@ mod coverage;
 mod diff;
 mod doctor;
 mod flaky;
+mod import;
 mod init;
 mod merge;
 mod prompt;
@@ -54,6 +55,9 @@ struct Arguments {
 enum Command {
     /// Start a project in the working directory: around your own prompt or app, or else an example
     Init(init::Args),
+    /// Bring another tool's tests over
+    #[command(subcommand)]
+    Import(import::Command),
     /// Run suites, and write their reports
     Run(run::Args),
     /// Print a case's whole conversation
@@ -127,6 +131,7 @@ pub fn main() -> ExitCode {
 async fn dispatch(command: Command, context: &mut Context) -> Result<Exit> {
     match command {
         Command::Init(args) => init::run(&args, context),
+        Command::Import(command) => import::run(&command, context),
         Command::Run(args) => run::run(args, context).await,
         Command::Show(args) => show::run(&args, context),
         Command::Accept(args) => accept::run(&args, context),

@@ -28,7 +28,7 @@ pub(crate) use validate::{URL_HINT, stays_in_folder};
 
 use self::document::{Document, Node};
 use self::environment::Environment;
-use crate::error::{Diagnostics, Problem};
+use crate::error::{Diagnostics, Problem, shown};
 use crate::files::TextFile;
 
 pub(crate) const TYPESCRIPT_NAME: &str = "promptmanager.config.ts";
@@ -64,7 +64,18 @@ pub(crate) fn is_literal(file: &TextFile) -> bool {
 }
 
 pub(crate) fn read(path: &Path, environment: &Environment) -> Result<Document, Problem> {
+    if is_of_promptfoo(path) {
+        let hint = format!("`promptmgr import promptfoo {}` writes one for promptmgr from it", shown(path).display());
+        return Err(Problem::new("this looks like a config of promptfoo's").in_file(path).hint(hint));
+    }
     evaluate(TextFile::read(path)?, environment)
+}
+
+/// A config of promptmgr's is never YAML.
+fn is_of_promptfoo(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let has_its_name = name.starts_with("promptfooconfig.") || name.ends_with(".yaml") || name.ends_with(".yml");
+    has_its_name && path.is_file()
 }
 
 /// The config as it is written, with the parts that only Node could tell left open.

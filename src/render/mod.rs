@@ -9,6 +9,7 @@ pub(crate) mod coverage;
 pub(crate) mod findings;
 pub(crate) mod flaky;
 pub(crate) mod forecast;
+pub(crate) mod import;
 pub(crate) mod markup;
 pub(crate) mod offer;
 mod page;

@@ -40,6 +40,7 @@ mod git;
 mod growing;
 mod handler_values;
 mod history;
+mod import;
 mod init;
 mod labels;
 mod library;
