@@ -25,7 +25,7 @@ fn assert_prints(output: &Output, excerpt: &str) {
 #[test]
 fn the_readmes_commands_gate_the_better_prompt_and_catch_the_worse() {
     let project = example("");
-    let lines = README.lines().filter_map(|line| line.strip_prefix("cargo run --release -- "));
+    let lines = README.lines().filter_map(|line| line.strip_prefix("cargo run -- "));
     let outputs: Vec<Output> = lines.map(|line| project.call(line)).collect();
     assert_eq!(outputs.iter().map(|output| output.code).collect::<Vec<_>>(), [0, 1]);
     let shown = README.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
