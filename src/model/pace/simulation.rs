@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -210,4 +211,32 @@ async fn two_minutes_without_progress_are_an_outage() {
 async fn a_slow_call_that_holds_the_only_place_is_no_outage() {
     let run = run(&server(Limit::AtOnce(1), Advice::None, 200.0), Rates::default(), 3).await;
     assert_eq!(run.lost, 0, "{run:?}");
+}
+
+/// Refuses every call, after a time that varies from this many seconds to five times as many.
+struct SlowToRefuse {
+    seconds: u64,
+    refusals: AtomicU64,
+}
+
+#[async_trait::async_trait]
+impl Model for SlowToRefuse {
+    async fn complete(&self, _: &Request) -> Result<Reply, ModelError> {
+        let scatter = self.refusals.fetch_add(1, Ordering::Relaxed) * 1237 % 4000;
+        sleep(Duration::from_millis(self.seconds * (1000 + scatter))).await;
+        let message = "HTTP 429".to_owned();
+        Err(ModelError::Unavailable { message, retry_after: None, reset_after: None, throttled: true })
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn refusals_that_are_slow_to_come_are_an_outage_too() {
+    for (seconds, calls) in [(1, 32), (35, 1), (35, 32)] {
+        let inner = SlowToRefuse { seconds, refusals: AtomicU64::new(0) };
+        let model = Retrying { inner, pace: Pace::new(None, Rates::default()).into(), max_retries: 3 };
+        let request = Request::new([Message::new(Role::User, "Hi")]);
+        let all_calls = futures_util::future::join_all((0..calls).map(|_| model.complete(&request)));
+        let limit = Duration::from_secs(120 + 20 * seconds);
+        assert!(tokio::time::timeout(limit, all_calls).await.is_ok(), "{seconds} s, {calls} calls");
+    }
 }

@@ -54,19 +54,23 @@ pub(super) struct Throttle {
     plateau: (usize, Duration),
     /// The first refusal since the last answer.
     stalled_since: Option<Instant>,
+    /// The stall has lasted too long, and only the calls that are under way can still end it.
+    is_out_of_patience: bool,
     is_down: bool,
 }
 
 impl Throttle {
     /// The throttle after a refusal, which follows on the earlier one unless that is long past.
     pub(super) fn after(earlier: Option<Self>, refusal: &Refusal, now: Instant) -> Self {
-        let mut throttle = earlier.filter(|earlier| now < earlier.grows_from + MEMORY).unwrap_or(Self {
+        // This goes by when the call began, since a gateway may take longer than that memory to refuse it.
+        let mut throttle = earlier.filter(|earlier| refusal.began < earlier.grows_from + MEMORY).unwrap_or(Self {
             slowed_at: refusal.began,
             accepted: 0,
             resumes_at: now,
             grows_from: now,
             plateau: (0, TICK),
             stalled_since: None,
+            is_out_of_patience: false,
             is_down: false,
         });
         throttle.slow_down(refusal, now);
@@ -78,7 +82,8 @@ impl Throttle {
         let is_alone = refusal.others_under_way == 0;
         let has_waited_in_vain = is_news && is_alone && self.stalled_since.is_some();
         let stalled_for = now - *self.stalled_since.get_or_insert(now);
-        self.is_down |= is_alone && stalled_for >= PATIENCE;
+        self.is_out_of_patience = stalled_for >= PATIENCE;
+        self.is_down |= is_alone && self.is_out_of_patience;
         if is_news {
             self.slowed_at = now;
         }
@@ -116,6 +121,7 @@ impl Throttle {
 
     pub(super) fn answered(&mut self) {
         self.stalled_since = None;
+        self.is_out_of_patience = false;
         self.is_down = false;
     }
 
@@ -126,6 +132,10 @@ impl Throttle {
 
     /// When another call may join this many.
     pub(super) fn opens_at(&self, under_way: usize) -> Instant {
+        // Where refusals are slow to come, new tries would overlap for ever, and none would be the last.
+        if self.is_out_of_patience && !self.is_down && under_way > 0 {
+            return Instant::now() + PATIENCE;
+        }
         match under_way.checked_sub(self.accepted) {
             Some(beyond) if !self.is_down => self.grows_from + TICK * (beyond + 1).next_power_of_two().ilog2(),
             _ => self.resumes_at,
