@@ -19,6 +19,9 @@ use crate::text::last_lines;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 
+/// A program may leave an agent running, which keeps its pipes open long after it has ended itself.
+const GRACE_FOR_THE_PIPES: Duration = Duration::from_secs(1);
+
 /// All the calls that are waiting get the same failure, and a later one tries again, as after a login.
 const LIFE_OF_A_FAILURE: Duration = Duration::from_secs(2);
 
@@ -118,8 +121,25 @@ impl KeyCommand {
         let mut command = tokio::process::Command::new(program);
         command.args(self.words.iter().skip(1)).current_dir(&self.folder).envs(&self.variables).kill_on_drop(true);
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let (printed, complaints) = (start_of(child.stdout.take()), start_of(child.stderr.take()));
-        tokio::try_join!(child.wait(), printed, complaints)
+        let (mut printed, mut complaints) = (Vec::new(), Vec::new());
+        let status = {
+            let reading_output = read_start_of(child.stdout.take(), &mut printed);
+            let reading_complaints = read_start_of(child.stderr.take(), &mut complaints);
+            let mut reading = std::pin::pin!(futures_util::future::try_join(reading_output, reading_complaints));
+            tokio::select! {
+                read = &mut reading => {
+                    read?;
+                    child.wait().await?
+                }
+                status = child.wait() => {
+                    if let Ok(read) = tokio::time::timeout(GRACE_FOR_THE_PIPES, reading).await {
+                        read?;
+                    }
+                    status?
+                }
+            }
+        };
+        Ok((status, String::from_utf8_lossy(&printed).into(), String::from_utf8_lossy(&complaints).into()))
     }
 
     /// A script that traces itself, or fails at its last step, may show a token or what it was bought with.
@@ -136,10 +156,9 @@ impl KeyCommand {
 }
 
 /// The pipe is closed after the limit, which ends a program that prints without end.
-async fn start_of(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<String> {
-    let mut bytes = Vec::new();
+async fn read_start_of(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> io::Result<()> {
     if let Some(pipe) = pipe {
-        pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
+        pipe.take(MAX_OUTPUT_BYTES).read_to_end(bytes).await?;
     }
-    Ok(String::from_utf8_lossy(&bytes).into())
+    Ok(())
 }

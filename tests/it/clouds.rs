@@ -79,6 +79,14 @@ fn a_command_that_gives_no_token_is_named_before_any_call() {
 }
 
 #[test]
+fn a_command_may_leave_an_agent_running() {
+    let agent = "while [ -e promptmanager.config.json ]; do sleep 0.2; done";
+    let project = with_script(Project::new(&cases(1)), &format!("({agent}) & echo short-lived-token"));
+    assert_eq!(statuses(&project.run("")), ["pass"]);
+    assert_eq!(bearer(&project.provider.requests()[0]), "short-lived-token");
+}
+
+#[test]
 fn a_renewal_that_fails_keeps_what_was_paid_for() {
     let provider = Provider::replying(vec![saying(Api::OpenAiChat, ANSWER), refusal(401, "Expired")]);
     let script = "if [ -e ran ]; then echo 'Please log in' >&2; exit 1; fi; touch ran; echo token";
