@@ -33,10 +33,14 @@ impl Transport {
         for (name, value) in wire::of(api).fixed_headers() {
             headers.insert(*name, HeaderValue::from_static(value));
         }
-        let client = client_for(&base_url).default_headers(headers).timeout(timeout).build().map_err(|cause| {
+        let client = client_for(&base_url).default_headers(headers).build().map_err(|cause| {
             format!("cannot set up HTTPS ({}); are the system's `ca-certificates` installed?", root_cause(&cause))
         })?;
         Ok(Self { client, base_url, credentials, timeout })
+    }
+
+    pub(super) fn with_timeout_of_at_least(&self, timeout: Duration) -> Self {
+        Self { timeout: self.timeout.max(timeout), ..self.clone() }
     }
 
     pub(super) fn url_of(&self, route: &str) -> Url {
@@ -84,6 +88,7 @@ impl Transport {
         token: Option<&SecretString>,
     ) -> Result<Response, ModelError> {
         let mut request = self.client.request(method, url).build().map_err(|cause| self.fault(cause))?;
+        *request.timeout_mut() = Some(self.timeout);
         *request.body_mut() = body.map(Into::into);
         self.credentials.authorize(&mut request, token);
         let further: Vec<_> = headers.iter().filter(|(name, _)| !request.headers().contains_key(*name)).collect();

@@ -101,7 +101,8 @@ impl BatchedRun {
         let limits = &plan.sampler.limits;
         let room =
             WaitingRoom::new(Ledger::open(self.ledger.clone())?, limits.pace.fixed_limit().unwrap_or(PLACES_TO_WORK));
-        let has_led_the_way = || executor.totals().summary.paid().model.calls > 0;
+        // A judge's call counts too, since the answers may all come from the cache or from an earlier try.
+        let has_led_the_way = || executor.totals().summary.paid().calls() > 0;
         let share = plan.share_of_the_price();
         let samples_at_once =
             || if has_led_the_way() { limits.budget.room_at(share).min(MAX_WAITING_SAMPLES) } else { 1 };

@@ -181,6 +181,69 @@ fn an_outage_while_waiting_loses_no_batch_and_one_that_is_gone_is_replaced() {
 }
 
 #[test]
+fn an_order_is_sent_again_only_where_it_was_turned_away() {
+    for api in APIS {
+        let (project, apis) = project_at(api, &cases(4, false));
+        project.set("/providers/local/maxRetries", json!(3));
+        apis.books().starts_to_refuse = 1;
+        project.call("run --batch --fail-under 100").exits(0);
+        apis.books().starts_to_lose = 1;
+        project.call("run --batch").exits(3).complains("may have started all the same");
+        assert_eq!(apis.sizes(), [3, 3], "{api:?}");
+    }
+}
+
+#[test]
+fn an_order_may_take_longer_than_one_reply() {
+    let (project, apis) = project_at(Api::Anthropic, &cases(4, false));
+    project.set("/providers/local/timeoutMs", json!(5000));
+    apis.books().time_to_start = Duration::from_secs(6);
+    project.call("run --batch --fail-under 100").exits(0);
+}
+
+#[test]
+fn results_that_cannot_be_read_are_not_bought_again() {
+    for api in [Api::OpenAiChat, Api::Anthropic] {
+        let (project, apis) = project_at(api, &cases(4, false));
+        apis.books().garbled_results = Some("<html>Please sign in</html>");
+        project.call("run --batch").exits(3).complains("unreadable").complains("`--batch --resume` collects it");
+        apis.books().garbled_results = None;
+        project.call("run --batch --resume --fail-under 100").exits(0);
+        assert_eq!(apis.books().billed, 4, "{api:?}");
+    }
+}
+
+#[test]
+fn a_run_whose_credit_ran_out_in_a_batch_can_be_resumed() {
+    for api in [Api::OpenAiChat, Api::Anthropic] {
+        let (project, apis) = project_at(api, &cases(7, false));
+        apis.books().fate =
+            Some(|batch, position| if batch == 0 && position > 1 { Fate::OutOfCredit } else { Fate::Answered });
+        project.call("run --batch").exits(2).complains("No credit");
+        project.call("run --batch --resume --fail-under 100").exits(0);
+        assert_eq!((apis.sizes(), apis.books().billed), (vec![6, 3], 7), "{api:?}");
+    }
+}
+
+#[test]
+fn an_operation_that_ends_without_a_state_is_not_waited_for() {
+    let (project, apis) = project_at(Api::Gemini, &cases(4, false));
+    apis.books().breaks_operations = true;
+    project.call("run --batch").exits(2).complains("It broke");
+}
+
+#[test]
+fn a_judge_is_asked_in_a_batch_about_cached_answers() {
+    let (project, apis) = project_at(Api::Anthropic, &cases(5, false));
+    project.set("/suites/0/judge", json!({"provider": "local", "model": "m"}));
+    for rubric in ["Is polite", "Is kind"] {
+        project.set_checks("assertions", json!({"checks": [{"path": "output", "op": "judge", "value": rubric}]}));
+        project.call("run --batch --cache --fail-under 100").exits(0);
+    }
+    assert_eq!((apis.sizes(), apis.books().direct_calls), (vec![4; 3], 3));
+}
+
+#[test]
 fn a_budget_and_a_dry_run_count_half() {
     let (project, apis) = project_at(Api::OpenAiResponses, &cases(30, false));
     let forecast = |flags: &str| project.call(&format!("run --dry-run --format json {flags}")).json()["runs"][0].take();

@@ -63,7 +63,7 @@ impl Courier for Anthropic {
     async fn submit(&self, items: &[&Item]) -> Result<String, BatchError> {
         let request = |Item { id, body }: &&Item| format!(r#"{{"custom_id":"{id}","params":{body}}}"#);
         let requests = items.iter().map(request).collect::<Vec<_>>().join(",");
-        let batch: Batch = self.0.post_json(ROUTE, format!(r#"{{"requests":[{requests}]}}"#)).await?;
+        let batch: Batch = self.0.start(ROUTE, format!(r#"{{"requests":[{requests}]}}"#)).await?;
         checked_id(&batch.id).map(str::to_owned)
     }
 

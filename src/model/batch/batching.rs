@@ -91,13 +91,22 @@ impl Batching {
         let began = Instant::now();
         // Without a new batch, a sample has only the one that an earlier try of the run has left.
         let mut batches_left = if ticket.joins_batches() { BATCHES_FOR_A_REQUEST } else { 1 };
+        let mut collects_earlier_batch = ticket.was_sent_earlier();
         loop {
             batches_left -= 1;
             let sent = self.direct.inner.prepare(request);
             let outcome = ticket.redeem(Arc::clone(courier), serde_json::json!(sent.body).to_string()).await;
             let held_back = began.elapsed();
             let next = match outcome {
-                Outcome::Response { status, body } => self.read(status, &body, &sent, request).await?,
+                Outcome::Response { status, body } => match self.read(status, &body, &sent, request).await {
+                    // The account may have been mended since, and the old result would say the same for ever.
+                    Err(error @ (ModelError::QuotaSpent(_) | ModelError::KeyRefused(_) | ModelError::Setup(_)))
+                        if collects_earlier_batch =>
+                    {
+                        Next::AnotherBatch { cause: error.to_string() }
+                    }
+                    next => next?,
+                },
                 // Asking for a whole run at full price is for the user to decide.
                 Outcome::BatchFailed(cause) if batches_left == 0 && ticket.joins_batches() => {
                     return Err(ModelError::Setup(format!(
@@ -106,6 +115,7 @@ impl Batching {
                 }
                 Outcome::BatchFailed(cause) | Outcome::Unanswered(cause) => Next::AnotherBatch { cause },
             };
+            collects_earlier_batch = false;
             match next {
                 Next::Return(reply) => return Ok(reply.after_waiting(held_back)),
                 Next::AnotherBatch { .. } if batches_left > 0 => {}

@@ -19,24 +19,37 @@ const PATIENCE: Duration = Duration::from_secs(600);
 const MIN_PAUSE: Duration = Duration::from_millis(400);
 const MAX_PAUSE: Duration = Duration::from_secs(30);
 
+/// `timeoutMs` is chosen for one reply, and a batch carries thousands.
+const MIN_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// With any other passing fault, such as a gateway's 504, the order may have got through.
+const STATUSES_OF_A_BUSY_SERVER: [u16; 3] = [429, 503, 529];
+
 /// Gemini gives all of a batch's replies in one body.
 const MAX_BODY_BYTES: usize = 1 << 30;
 
 pub(super) struct Connection {
     transport: Transport,
+    /// Keeps the provider's own timeout, so that a server which hangs does not hold up the start of a run.
+    transport_for_probes: Transport,
     may_retry: bool,
 }
 
 impl Connection {
     pub(super) fn new(transport: Transport, max_retries: usize) -> Self {
-        Self { transport, may_retry: max_retries > 0 }
+        Self {
+            transport: transport.with_timeout_of_at_least(MIN_TIMEOUT),
+            transport_for_probes: transport,
+            may_retry: max_retries > 0,
+        }
     }
 
     /// Asks once whether a route answers, with this query.
     pub(super) async fn probe(&self, route: &str, (key, value): (&str, &str)) -> Result<(), BatchError> {
         let mut url = self.transport.url_of(route);
         url.query_pairs_mut().append_pair(key, value);
-        self.open(url).await.map(drop)
+        let response = self.transport_for_probes.send(Method::GET, url, None).await?;
+        self.accepted(response).await.map(drop)
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T, BatchError> {
@@ -53,37 +66,67 @@ impl Connection {
     pub(super) async fn get_lines<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>, BatchError> {
         let mut tries = self.tries();
         loop {
-            let result = async { self.read(self.open(self.transport.url_of(route)).await?).await }.await;
+            let result = self.get_lines_once(route).await;
             if !tries.wait_after(&result).await {
-                let bytes = result?;
-                let lines = bytes.split(|byte| *byte == b'\n').filter(|line| line.len() <= MAX_RESPONSE_BYTES);
-                return Ok(lines.filter_map(|line| serde_json::from_slice(line).ok()).collect());
+                return result;
             }
         }
     }
 
-    pub(super) async fn post_json<T: DeserializeOwned>(&self, route: &str, body: String) -> Result<T, BatchError> {
-        self.post(route, "application/json", body).await
+    async fn get_lines_once<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>, BatchError> {
+        let response = self.open(self.transport.url_of(route)).await?;
+        let bytes = self.read(response).await?;
+        let lines = bytes.split(|byte| *byte == b'\n').filter(|line| line.len() <= MAX_RESPONSE_BYTES);
+        let readable: Vec<T> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+        // This is a proxy's page or the like. The replies exist, and asking again would pay for all of them twice.
+        if readable.is_empty() && !bytes.trim_ascii().is_empty() {
+            return Err(ModelError::unavailable("the results of a batch are unreadable").into());
+        }
+        Ok(readable)
     }
 
-    /// It is sent again only where the server said no. After a broken connection, it may have started a paid batch.
-    pub(super) async fn post<T: DeserializeOwned>(
+    /// Sends a file, which costs nothing, and so may be sent again after any passing fault.
+    pub(super) async fn upload<T: DeserializeOwned>(
         &self,
         route: &str,
         content_type: &'static str,
         body: String,
     ) -> Result<T, BatchError> {
-        let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
         let body = Bytes::from(body);
         let mut tries = self.tries();
         loop {
-            let sent =
-                self.transport.send_with(Method::POST, self.transport.url_of(route), &headers, Some(body.clone()));
-            let accepted = self.accepted(sent.await?).await;
+            let result = async {
+                let response = self.post(route, content_type, body.clone()).await?;
+                self.parse(self.accepted(response).await?).await
+            };
+            let result = result.await;
+            if !tries.wait_after(&result).await {
+                return result;
+            }
+        }
+    }
+
+    /// Starts a batch. The order is sent again only where the server said no, since each copy would be paid for.
+    pub(super) async fn start<T: DeserializeOwned>(&self, route: &str, order: String) -> Result<T, BatchError> {
+        let order = Bytes::from(order);
+        let mut tries = self.tries();
+        loop {
+            let response = self.post(route, "application/json", order.clone()).await.map_err(with_doubt)?;
+            let is_turned_away = STATUSES_OF_A_BUSY_SERVER.contains(&response.status().as_u16());
+            let accepted = self.accepted(response).await;
+            if !is_turned_away {
+                let response = accepted.map_err(with_doubt)?;
+                return self.parse(response).await.map_err(with_doubt);
+            }
             if !tries.wait_after(&accepted).await {
                 return self.parse(accepted?).await;
             }
         }
+    }
+
+    async fn post(&self, route: &str, content_type: &'static str, body: Bytes) -> Result<Response, BatchError> {
+        let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(content_type))]);
+        Ok(self.transport.send_with(Method::POST, self.transport.url_of(route), &headers, Some(body)).await?)
     }
 
     /// A server's own words about a batch, as a message may show them.
@@ -131,6 +174,14 @@ impl Connection {
         };
         Ok(serde_json::from_slice(&self.read(response).await?).map_err(unreadable)?)
     }
+}
+
+/// Adds to a passing fault in starting a batch that nobody knows whether it has started.
+fn with_doubt(mut error: BatchError) -> BatchError {
+    if let BatchError::Other(ModelError::Unavailable { message, .. }) = &mut error {
+        message.push_str("; the batch may have started all the same, so look for it at the provider and cancel it");
+    }
+    error
 }
 
 /// An id that a server gave, once it is known to be one plain step of a route.

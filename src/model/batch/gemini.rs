@@ -23,6 +23,8 @@ struct Operation {
     #[serde(default)]
     metadata: Batch,
     #[serde(default)]
+    done: bool,
+    #[serde(default)]
     error: Value,
 }
 
@@ -88,13 +90,16 @@ impl Courier for Gemini {
         let requests = items.iter().map(request).collect::<Vec<_>>().join(",");
         let input = format!(r#"{{"requests":{{"requests":[{requests}]}}}}"#);
         let order = format!(r#"{{"batch":{{"displayName":"promptmgr","inputConfig":{input}}}}}"#);
-        let operation: Operation = self.connection.post_json(&self.route, order).await?;
+        let operation: Operation = self.connection.start(&self.route, order).await?;
         checked_id(operation.name.trim_start_matches("batches/")).map(str::to_owned)
     }
 
     async fn poll(&self, id: &str) -> Result<Option<Results>, BatchError> {
-        let Operation { metadata, error, .. } = self.connection.get(&format!("batches/{}", checked_id(id)?)).await?;
+        let Operation { metadata, done, error, .. } =
+            self.connection.get(&format!("batches/{}", checked_id(id)?)).await?;
         let responses = metadata.output.inlined_responses;
+        let cause = error["message"].as_str().unwrap_or("no cause is given");
+        let failure = || Results::of_failure(self.connection.quote(cause));
         let mut results = match metadata.state.rsplit("_STATE_").next().unwrap_or_default() {
             // Asking again would pay twice for replies that exist somewhere.
             "SUCCEEDED" if responses.is_none() => {
@@ -106,9 +111,9 @@ impl Courier for Gemini {
             "SUCCEEDED" => Results::none_since("the batch had no result for it"),
             "EXPIRED" => Results::none_since("the batch expired"),
             "CANCELLED" => Results::none_since("the batch was cancelled"),
-            "FAILED" => {
-                Results::of_failure(self.connection.quote(error["message"].as_str().unwrap_or("no cause is given")))
-            }
+            "FAILED" => failure(),
+            // An operation that has ended in an error will never have another state.
+            _ if done && !error.is_null() => failure(),
             _ => return Ok(None),
         };
         results.by_id.extend(responses.unwrap_or_default().inlined_responses.into_iter().map(Response::into_entry));

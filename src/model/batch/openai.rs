@@ -83,9 +83,9 @@ impl Courier for OpenAi {
     }
 
     async fn submit(&self, items: &[&Item]) -> Result<String, BatchError> {
-        let file: Created = self.connection.post("files", MULTIPART, self.form_with(items)).await?;
+        let file: Created = self.connection.upload("files", MULTIPART, self.form_with(items)).await?;
         let order = json!({"input_file_id": file.id, "endpoint": self.endpoint, "completion_window": "24h"});
-        let batch: Created = self.connection.post_json("batches", order.to_string()).await?;
+        let batch: Created = self.connection.start("batches", order.to_string()).await?;
         checked_id(&batch.id).map(str::to_owned)
     }
 

@@ -135,6 +135,11 @@ impl Ticket {
         self.seat.joins_batches
     }
 
+    /// Whether an earlier try of the run has sent its request.
+    pub(super) fn was_sent_earlier(&self) -> bool {
+        self.seat.room.ledger.earlier_batch_of(&self.id).is_some()
+    }
+
     /// Waits for a batch to answer the request with this body.
     pub(super) async fn redeem(&self, courier: Arc<dyn Courier>, body: String) -> Outcome {
         let (reply_to, reply) = oneshot::channel();

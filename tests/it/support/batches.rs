@@ -19,6 +19,7 @@ pub enum Fate {
     Answered,
     Expired,
     ServerError,
+    OutOfCredit,
     /// The whole batch that it is in fails.
     FailsTheBatch,
 }
@@ -44,6 +45,14 @@ pub struct Books {
     pub status_of_polls: Option<u16>,
     /// How long the answer takes that gives a new batch its id.
     pub time_to_start: Duration,
+    /// So many orders for a batch are turned away with a 429.
+    pub starts_to_refuse: usize,
+    /// So many orders start their batch, and are answered with a gateway's 504.
+    pub starts_to_lose: usize,
+    /// While it is set, this is given in the place of a batch's results.
+    pub garbled_results: Option<&'static str>,
+    /// While it is set, Gemini's operations end in an error, and have no state.
+    pub breaks_operations: bool,
     uploads: Vec<String>,
 }
 
@@ -94,6 +103,12 @@ impl Books {
             demand(request.headers.contains_key("anthropic-version"), "`anthropic-version` is missing")?;
         }
         let body = &request.body;
+        let is_order = request.method == "POST"
+            && steps.last().is_some_and(|last| ["batches", "batchGenerateContent"].contains(last));
+        if is_order && self.starts_to_refuse > 0 {
+            self.starts_to_refuse -= 1;
+            return Ok(refusal(429, "Too many batches"));
+        }
         let answer = match (request.method.as_str(), steps.as_slice()) {
             ("POST", ["responses"]) => return Ok(self.answer_directly(Api::OpenAiResponses, body)),
             ("POST", ["chat", "completions"]) => return Ok(self.answer_directly(Api::OpenAiChat, body)),
@@ -115,6 +130,9 @@ impl Books {
             }
             ("GET", ["files", id, "content"] | ["messages", "batches", id, "results"]) => {
                 let number = self.number_in(id).filter(|number| self.has_ended(*number)).ok_or("no results yet")?;
+                if let Some(page) = self.garbled_results {
+                    return Ok(Reply::raw(200, page));
+                }
                 let lines = self.batches[number].results().filter(|line| {
                     let is_error = line["response"]["status_code"] != 200;
                     steps[0] != "files" || is_error == id.starts_with("file-errors")
@@ -123,6 +141,10 @@ impl Books {
             }
             _ => return Ok(refusal(404, "No such route")),
         };
+        if is_order && self.starts_to_lose > 0 {
+            self.starts_to_lose -= 1;
+            return Ok(refusal(504, "Gateway timeout"));
+        }
         let delay = if request.method == "POST" { self.time_to_start } else { Duration::ZERO };
         Ok(Reply { delay, ..Reply::json(200, answer) })
     }
@@ -254,6 +276,9 @@ impl Books {
                 "created_at": "2027-01-01T00:00:00Z", "expires_at": "2027-01-02T00:00:00Z",
                 "results_url": has_ended.then(|| format!("http://{host}/v1/messages/batches/msgbatch_{number}/results")),
             }),
+            Api::Gemini if has_ended && self.breaks_operations => {
+                json!({"name": format!("batches/b_{number}"), "done": true, "error": {"code": 13, "message": "It broke"}})
+            }
             Api::Gemini => {
                 let state = format!("BATCH_STATE_{}", word(["RUNNING", "FAILED", "EXPIRED", "SUCCEEDED"]));
                 let mut operation = json!({"name": format!("batches/b_{number}"), "metadata": {"state": state}});
@@ -285,6 +310,9 @@ impl Batch {
         self.requests.iter().zip(&self.fates).rev().map(|((id, request), fate)| {
             let (status, body) = match fate {
                 Fate::Answered => model(self.api, request),
+                Fate::OutOfCredit => {
+                    (402, json!({"type": "error", "error": {"type": "billing_error", "message": "No credit"}}))
+                }
                 _ => (500, json!({"type": "error", "error": {"type": "api_error", "message": "Something broke"}})),
             };
             let has_expired = *fate == Fate::Expired;
