@@ -70,7 +70,7 @@ fn the_guide_replays_from_a_red_gate_to_the_lines() {
     assert_prints(&outputs[1], block("```text\n"));
 }
 
-fn copy_of_example(name: &str, folders: &[&str]) -> Project {
+pub fn copy_of_example(name: &str, folders: &[&str]) -> Project {
     let project = Project::empty();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name);
     for folder in folders {
@@ -84,6 +84,10 @@ fn copy_of_example(name: &str, folders: &[&str]) -> Project {
     project
 }
 
+pub fn help_desk() -> Project {
+    copy_of_example("help-desk", &["", "articles", "recordings/help-desk"])
+}
+
 #[test]
 fn the_tiny_judge_is_as_poor_as_the_manual_says() {
     let figures = include_str!("../../docs/scores.md").rsplit("```text\n").next().unwrap().split("```").next().unwrap();
@@ -92,7 +96,7 @@ fn the_tiny_judge_is_as_poor_as_the_manual_says() {
 
 #[test]
 fn the_help_desks_patch_fails_the_gate_and_is_blamed_from_its_recordings() {
-    let project = copy_of_example("help-desk", &["", "articles", "recordings/help-desk"]);
+    let project = help_desk();
     let guide = include_str!("../../docs/apps.md");
     project.commit();
     project.call("run --replay --fail-under 100").exits(0);

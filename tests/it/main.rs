@@ -38,6 +38,7 @@ mod formats;
 mod gate;
 mod git;
 mod growing;
+mod guides;
 mod handler_values;
 mod history;
 mod import;
