@@ -92,7 +92,6 @@ impl CheckWriter<'_, '_> {
     /// The check of promptmgr's own that decides alike, if there is one.
     fn own_check_of(&mut self, assertion: &Assertion) -> Result<Option<Value>, Problem> {
         let Assertion { kind, value, threshold, is_negated, .. } = assertion;
-        let has_tools = self.reading.tool_calls_of.is_some();
         let mut check = match kind.as_str() {
             SET => return self.group_of(assertion),
             kind if CONTAINING.contains(&kind) => {
@@ -118,11 +117,16 @@ impl CheckWriter<'_, '_> {
             }
             "cost" | "latency" => {
                 let most = threshold.ok_or_else(|| assertion.place.problem(format!("`{kind}` needs a `threshold`")))?;
-                let path = if kind == "cost" { "costUsd" } else { "latencyMs" };
+                let path = match kind.as_str() {
+                    "latency" => "latencyMs",
+                    // A custom provider says itself what it cost.
+                    _ if self.reading.response_path.is_some() => "response.cost",
+                    _ => "costUsd",
+                };
                 json!({"path": path, "op": "numericRange", "value": {"max": most}})
             }
             // A call that does not fit its tool's schema is an error of the sample anyway.
-            "is-valid-openai-tools-call" if has_tools => {
+            "is-valid-openai-tools-call" if self.sees_tool_calls(assertion) => {
                 json!({"path": "toolCalls", "op": "length", "value": {"min": 1}})
             }
             "similar" | "similar:cosine" => {
@@ -189,9 +193,15 @@ impl CheckWriter<'_, '_> {
             && match assertion.kind.as_str() {
                 SET => assertion.parts.iter().all(|part| self.runs_as_code(part)),
                 "is-json" | "contains-json" => !has_schema(assertion),
-                "equals" | "starts-with" | "regex" | "levenshtein" | "word-count" | "tool-call-f1" => true,
+                "equals" | "starts-with" | "regex" | "levenshtein" | "word-count" => true,
+                "tool-call-f1" => self.sees_tool_calls(assertion),
                 kind => CONTAINING.contains(&kind) || assertion.is_code(),
             }
+    }
+
+    /// Whether promptfoo's output is the model's own calls. Those in an app's or a transform's output could be others.
+    fn sees_tool_calls(&self, assertion: &Assertion) -> bool {
+        self.reading.tool_calls_of.is_some() && self.reading.transforms.is_empty() && assertion.transform.is_none()
     }
 
     fn function_of(&mut self, assertion: &Assertion) -> Value {

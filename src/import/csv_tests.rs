@@ -51,6 +51,15 @@ pub(super) fn read(path: &Path) -> Result<Vec<Item>, Problem> {
         let problem = Problem::new(format!("the columns are separated by {separator:?}, and promptfoo reads commas"));
         return Err(problem.at(path, 1).hint("save the table with commas"));
     }
+    let is_a_slip = |name: &&str| {
+        name.starts_with('_')
+            && !name.starts_with("__expected")
+            && name.trim_start_matches('_').to_lowercase().starts_with("expected")
+    };
+    if let Some(name) = header.iter().map(str::trim).find(is_a_slip) {
+        let problem = Problem::new(format!("the column `{name}` would be a variable, and check nothing"));
+        return Err(problem.at(path, 1).hint("call it `__expected`"));
+    }
     let mut tests = Vec::new();
     for row in reader.records() {
         let row = row.map_err(malformed)?;

@@ -29,10 +29,6 @@ impl Place {
         Problem::new(message).at(&self.file, self.line)
     }
 
-    pub(super) fn is_in(&self, file: &Path) -> bool {
-        *self.file == *file
-    }
-
     /// As in `tests.yaml:12`.
     pub(super) fn label(&self) -> String {
         format!("{}:{}", crate::error::shown(&self.file).display(), self.line)

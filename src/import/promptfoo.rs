@@ -56,7 +56,7 @@ pub(crate) fn import_promptfoo(source: &Path, new_config: Option<&Path>, into: O
         files: IndexMap::new(),
         file_names: UniqueNames::default(),
     };
-    let (entries, suites) = suites_of(&config, &source, &mut writer)?;
+    let (entries, suites) = suites_of(&config, &mut writer)?;
 
     let SuiteWriter { endpoints, code, remarks, mut files, .. } = writer;
     let mut new_config = json!({"providers": endpoints, "suites": entries});
@@ -110,14 +110,10 @@ fn gaps_in_top_level(config: &Item, remarks: &mut Remarks) -> Vec<Problem> {
 }
 
 /// One suite for each prompt at each provider, so that a run covers what promptfoo's does.
-fn suites_of(
-    config: &Item,
-    source: &Path,
-    writer: &mut SuiteWriter,
-) -> Result<(Vec<SuiteEntry>, Vec<SuiteSummary>), Problem> {
+fn suites_of(config: &Item, writer: &mut SuiteWriter) -> Result<(Vec<SuiteEntry>, Vec<SuiteSummary>), Problem> {
     let providers = providers::read(config, writer.folders)?;
     let prompts = prompts::read(config, writer.folders);
-    let tests = test_cases::read(config, source, writer.folders)?;
+    let tests = test_cases::read(config, writer.folders)?;
     let mut ids = UniqueNames::default();
     let mut suites = Vec::new();
     let mut is_used = vec![false; tests.len()];

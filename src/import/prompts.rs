@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::folders::{FILE_SCHEME, Folders, ending_of, is_code, is_data, read_text, split_function};
 use super::item::{Item, Place};
+use super::lazy_regex::LazyRegex;
 use super::nunjucks::render_alike;
 use super::script::Script;
 use super::variables::Variables;
@@ -16,6 +17,8 @@ use crate::files::TextFile;
 use crate::json;
 use crate::model::Role;
 use crate::text::clip;
+
+const UNNAMED: &str = "prompt";
 
 const TEXT_ENDINGS: [&str; 6] = ["txt", "md", "j2", "json", "yaml", "yml"];
 
@@ -58,7 +61,13 @@ pub(super) fn read(config: &Item, folders: &Folders) -> Vec<Prompt> {
             |(raw, label): &(String, Item)| Item::of(json!({"raw": raw, "label": label.value()}), &label.place);
         return written.fields().iter().flat_map(|field| prompts_of(&labelled(field), folders)).collect();
     }
-    written.one_or_more().iter().flat_map(|entry| prompts_of(entry, folders)).collect()
+    let mut prompts: Vec<Prompt> = written.one_or_more().iter().flat_map(|entry| prompts_of(entry, folders)).collect();
+    if prompts.len() > 1 {
+        for (position, prompt) in prompts.iter_mut().enumerate().filter(|(_, prompt)| prompt.name == UNNAMED) {
+            prompt.name = format!("{UNNAMED} {}", position + 1);
+        }
+    }
+    prompts
 }
 
 fn prompts_of(entry: &Item, folders: &Folders) -> Vec<Prompt> {
@@ -69,10 +78,11 @@ fn prompts_of(entry: &Item, folders: &Folders) -> Vec<Prompt> {
     };
     let sources = sources.map_or_else(|gap| vec![Err(gap)], |sources| sources.into_iter().map(Ok).collect());
     let prompt = |source: Result<Source, Problem>| {
+        let source = source.and_then(|source| refuse_a_memory(source, &entry.place));
         let own_name = match &source {
             Ok(Source::File { path, .. }) => stem_of(path),
             Ok(Source::Function(Script::InFile { file, name, .. })) => name.clone().unwrap_or(stem_of(Path::new(file))),
-            _ => "prompt".to_owned(),
+            _ => UNNAMED.to_owned(),
         };
         let bare_raw = raw.map(|raw| raw.strip_prefix(FILE_SCHEME).unwrap_or(raw));
         let aliases = [entry.text_at("label"), entry.text_at("id"), bare_raw];
@@ -85,6 +95,16 @@ fn prompts_of(entry: &Item, folders: &Folders) -> Vec<Prompt> {
         }
     };
     sources.into_iter().map(prompt).collect()
+}
+
+/// promptfoo fills `_conversation` with the answers to earlier tests, and cases know nothing of each other.
+fn refuse_a_memory(source: Source, place: &Place) -> Result<Source, Problem> {
+    static MEMORY: LazyRegex = LazyRegex::new(r"\b_conversation\b");
+    if !MEMORY.is_in(source.text()) {
+        return Ok(source);
+    }
+    let problem = place.problem("this prompt reads `_conversation`, and one case does not see another's answer");
+    Err(problem.hint("give each case its `messages`, or write a flow"))
 }
 
 fn stem_of(path: &Path) -> String {

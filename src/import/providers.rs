@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::folders::Folders;
 use super::item::{Item, Place};
+use super::lazy_regex::LazyRegex;
 use crate::error::Problem;
 
 /// One entry, before it is known to be a model or an app.
@@ -52,7 +53,9 @@ impl Provider {
 
     /// For the suite's id.
     pub(super) fn name(&self) -> &str {
-        self.label.as_deref().unwrap_or_else(|| self.id.rsplit([':', '/']).next().unwrap_or_default())
+        static START: LazyRegex = LazyRegex::new(r"^.*/|^\w+:((chat|messages|responses|completion):)?");
+        let start = START.captures(&self.id).map_or(0, |found| found[0].len());
+        self.label.as_deref().unwrap_or(&self.id[start..])
     }
 
     /// What a test's `providers` may call it.

@@ -58,7 +58,6 @@ struct Layers<'a> {
 
 struct Collector<'a> {
     folders: &'a Folders,
-    config_path: &'a Path,
     ids: UniqueNames,
     cases: Vec<TestCase>,
     /// Each of these stands for tests that could not be read.
@@ -66,12 +65,11 @@ struct Collector<'a> {
 }
 
 /// There is at least one.
-pub(super) fn read(config: &Item, config_path: &Path, folders: &Folders) -> Result<Vec<TestCase>, Problem> {
+pub(super) fn read(config: &Item, folders: &Folders) -> Result<Vec<TestCase>, Problem> {
     let empty = Item::of(json!({}), &config.place);
     let defaults = config.get("defaultTest").and_then(|defaults| folders.listed_in(defaults).into_iter().next());
     let defaults = defaults.transpose()?.unwrap_or(empty.clone());
-    let mut collector =
-        Collector { folders, config_path, ids: UniqueNames::default(), cases: Vec::new(), lost: Vec::new() };
+    let mut collector = Collector { folders, ids: UniqueNames::default(), cases: Vec::new(), lost: Vec::new() };
     for test in collector.tests_in(config.get("tests")) {
         collector.add(&Layers { defaults: &defaults, scenario: None, test: &test });
     }
@@ -133,11 +131,19 @@ impl Collector<'_> {
                 }
             }
         }
+        if tests.is_empty() {
+            return Err(place.problem(format!("`{}` holds no tests", clip(name, 120))));
+        }
         Ok(tests)
     }
 
     fn add(&mut self, layers: &Layers) {
         let mut gaps = Vec::new();
+        let usual_parts = ["vars", "assert", "options", "metadata", "description"].map(|key| layers.test.get(key));
+        if let Some((key, _)) = layers.test.fields().first().filter(|_| usual_parts.iter().all(Option::is_none)) {
+            let problem = layers.test.problem(format!("this test has `{}`, and no `vars` or `assert`", clip(key, 40)));
+            gaps.push(problem.hint("a file of tests is a list, and each test has its values under `vars`"));
+        }
         let options = layers.merged("options");
         let is_set = |option: &str| options.get(option).is_some_and(|value| value.value() == true);
         for (key, item) in UNCARRIED_KEYS.into_iter().filter_map(|key| Some((key, layers.get(key)?))) {
@@ -156,7 +162,7 @@ impl Collector<'_> {
         let place = &layers.test.place;
 
         let expands_lists = !is_set("disableVarExpansion");
-        let expansion = Expansion { folders: self.folders, config_path: self.config_path, expands_lists };
+        let expansion = Expansion { folders: self.folders, expands_lists };
         for variables in expansion.combinations(&written_variables) {
             let mut gaps = [gaps.as_slice(), &variables.gaps].concat();
             let defaults = (!is_set("disableDefaultAsserts")).then_some(layers.defaults);

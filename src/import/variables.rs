@@ -34,10 +34,9 @@ struct Choice {
     file: Option<String>,
 }
 
-/// How the config's `options` and its own place bear on its variables.
+/// Makes the cases of a test, which are several where a variable is a list or a glob.
 pub(super) struct Expansion<'a> {
     pub(super) folders: &'a Folders,
-    pub(super) config_path: &'a Path,
     /// Whether a list of texts makes one test of each.
     pub(super) expands_lists: bool,
 }
@@ -75,8 +74,7 @@ impl Expansion<'_> {
                 Some(text) => {
                     choices.push(Choice { value: text.strip_suffix('\n').unwrap_or(text).into(), file: None })
                 }
-                None if item.place.is_in(self.config_path) => choices.push(Choice { value, file: None }),
-                None => choices.push(Choice { value: self.folders.with_files_read(value, &item.place)?, file: None }),
+                None => choices.push(Choice { value, file: None }),
             }
         }
         Ok(choices)
@@ -97,10 +95,7 @@ impl Expansion<'_> {
             let problem = place.problem(format!("`{name}` is no text, and a variable cannot hold it"));
             return Err(problem.hint("list an image or a PDF under the case's `attachments`"));
         }
-        // promptfoo parses the data that a file of tests names, and gives that of the config itself as JSON text.
-        if is_data(path) && !place.is_in(self.config_path) {
-            return Ok(Choice { value: Item::read(path)?.value(), file: None });
-        }
+        // promptfoo gives a variable the data of a YAML file as a text of JSON.
         if is_data(path) && ending != "json" {
             return Ok(Choice { value: Item::read(path)?.value().to_string().into(), file: None });
         }

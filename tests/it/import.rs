@@ -162,6 +162,49 @@ tests: [{vars: {name: 'A \"B\"', sizes: [1, 2], greeting: 'Hi {{name}}'}}]",
 }
 
 #[test]
+fn the_gate_sees_an_edit_to_a_file_that_only_the_generated_code_reads() {
+    let project = project_with(
+        "prompts: [file://ask.txt]\nproviders: [openai:chat:m]\ntests: [{assert: [{type: javascript, value: 'output === \"Hi\"'}]}]",
+    );
+    project.write("ask.txt", "Hi{{missing}}");
+    import(&project);
+    assert!(project.read("promptmanager.config.json").contains("code.mjs#prompt_1"));
+    project.commit();
+    project.write("ask.txt", "Bye{{missing}}");
+    project.call("ci --base HEAD").exits(1).says("1 regressed");
+}
+
+#[test]
+fn what_would_pass_for_the_wrong_reason_does_not() {
+    let rows = [
+        ("prompts: ['{{ _conversation }}']", "error"),
+        ("tests: [{question: Hello}]", "fail"),
+        ("tests: [{assert: [{type: not-tool-call-f1, value: [book]}]}]", "fail"),
+        (
+            "tests: [{threshold: 0.5, assert: [{type: is-json, transform: '1'}, {type: javascript, value: 'file://bad.mjs'}]}]",
+            "error",
+        ),
+    ];
+    for (config, status) in rows {
+        let project = project_with(&format!("providers: [echo]\ndefaultTest: {{vars: {{prompt: Hi}}}}\n{config}"));
+        project.write("bad.mjs", "import 'no-such-package';");
+        import(&project);
+        assert_eq!(verdicts(&project), [status], "{config}");
+    }
+}
+
+#[test]
+fn a_variable_gets_a_data_file_as_text_in_a_file_of_tests_too() {
+    let project = project_with("prompts: ['See {{a}} {{b}}']\nproviders: [openai:chat:m]\ntests: file://tests.yaml");
+    project.write("tests.yaml", "- vars: {a: 'file://a.json', b: 'file://b.yaml', c: {url: 'file:///not/read'}}");
+    project.write("a.json", r#"{"n": 1}"#);
+    project.write("b.yaml", "n: 2");
+    import(&project);
+    assert_eq!(verdicts(&project), ["pass"]);
+    assert_eq!(sent_messages(&project)[0][0]["content"], r#"See {"n": 1} {"n":2}"#);
+}
+
+#[test]
 fn a_template_that_needs_nunjucks_says_so_before_any_call() {
     let project = project_with("prompts: ['{{ items.length }} {{ name | title }}']\nproviders: [openai:chat:m]");
     import(&project).says("npm install --save-dev nunjucks");
@@ -284,9 +327,13 @@ fn a_table_is_read_as_people_save_it_or_the_cause_is_named() {
     assert!(plain.contains(r#""input":{"say":"a\nb"},"checks":[{"path":"text","op":"contains","value":"a"}]"#));
     assert_eq!(cases_from("\u{feff}say, __expected\r\n\r\n\"a\r\nb\",contains: a\r\n").1, plain);
     assert_eq!(cases_from("say,__expected\r\"a\rb\",contains: a\r").1, plain);
-    for (table, cause) in
-        [("say;__expected\na;b\n", "tests.csv:1: the columns"), ("a,b\n1,2\n\n1,2,3\n", "tests.csv:4: this row")]
-    {
+    let faults = [
+        ("say;__expected\na;b\n", "tests.csv:1: the columns"),
+        ("a,b\n1,2\n\n1,2,3\n", "tests.csv:4: this row"),
+        ("say,__EXPECTED\na,b\n", "`__EXPECTED` would be a variable"),
+        ("say,__expected\n", "holds no tests"),
+    ];
+    for (table, cause) in faults {
         let (printed, cases) = cases_from(table);
         printed.says(cause);
         assert!(cases.contains("todo"));

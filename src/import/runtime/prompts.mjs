@@ -124,6 +124,9 @@ export function prompt(prompt) {
     const text = await promptText(prompt, varsOf(input));
     const data = text.trimStart().startsWith("- role:") ? projectPackage("js-yaml").load(text) : parsedJson(text);
     const isConversation = Array.isArray(data) && data.length > 0 && data.every((item) => item?.role);
+    if (isConversation && data.every(({ role }) => role === "system" || role === "developer")) {
+      throw new Error("the prompt has only system messages, and promptmgr would add the input");
+    }
     return isConversation ? data : [{ role: "user", content: text }];
   };
 }

@@ -9,7 +9,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 
 const here = path.dirname(fileURLToPath(import.meta.url));
 
-/** Something that has to be installed. It says nothing about an answer, so it never counts as a failed assertion. */
+/** A script or a package that cannot be loaded. It says nothing about an answer, so it never counts as a failed assertion. */
 export class SetupError extends Error {}
 
 /** Paths start at the folder of `code.mjs`. @param {string} file */
@@ -31,11 +31,14 @@ export function projectPackage(name) {
 export async function exportOf({ file, name }) {
   const address = pathToFileURL(located(file)).href;
   const isTypeScript = /\.[cm]?ts$/.test(file);
-  const module = await (isTypeScript ? projectPackage("tsx/esm/api").tsImport(address, import.meta.url) : import(address));
+  const loading = isTypeScript ? projectPackage("tsx/esm/api").tsImport(address, import.meta.url) : import(address);
+  const module = await loading.catch((/** @type {Error} */ cause) => {
+    throw new SetupError(`${file} does not load: ${cause.message}`, { cause });
+  });
   // A module that was compiled to CommonJS has its default export one level further down.
   const main = module.default?.default ?? module.default;
   const found = name ? (module[name] ?? module.default?.[name] ?? main?.[name]) : main;
-  if (typeof found !== "function") throw new Error(`${file} exports no function ${name ? `\`${name}\`` : "by default"}`);
+  if (typeof found !== "function") throw new SetupError(`${file} exports no function ${name ? `\`${name}\`` : "by default"}`);
   return found;
 }
 
