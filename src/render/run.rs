@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::scores::{self, LabelsText, ScoreText};
+use super::scores::{self, Figure, LabelsText, ScoreText};
 use super::style::{BAD, FAINT, GOOD, STRONG, UNSURE, paint};
 use super::{Screen, findings, units};
 use crate::error::Problem;
@@ -63,6 +63,18 @@ pub(crate) fn print(screen: &mut Screen, finished: &Finished, dataset: &Path) ->
 fn print_measures(screen: &mut Screen, finished: &Finished) {
     let (head, shield) = (&finished.report.head, screen.shield());
     let mut lines = Vec::new();
+    let cases = finished.report.briefs.iter().map(|brief| (&*brief.labels, &brief.observed));
+    let (_, tags) = Figure::of_pass_rates(cases, shield);
+    // Where all cases pass, the totals have said it.
+    if tags.iter().any(|tag| tag.has_moved) {
+        for Figure { tag, cases, rates, spread, .. } in tags.iter().take(MAX_TAGS) {
+            let tag = tag.as_deref().unwrap_or_default();
+            lines.push((format!("tag {tag}"), format!("{rates} of {cases}   {spread}")));
+        }
+        if tags.len() > MAX_TAGS {
+            lines.push((String::new(), format!("and {} more; `--format markdown` lists them", tags.len() - MAX_TAGS)));
+        }
+    }
     for score in score_changes::of_run(&finished.report) {
         lines.extend(ScoreText::new(&score, head, None, shield).lines(MAX_TAGS));
     }

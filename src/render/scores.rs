@@ -1,12 +1,13 @@
 //! Scores and labels, in the words that every view has for them.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::style::{FAINT, paint};
 use super::{Screen, Shield, units};
-use crate::report::{Confusion, Head, LabelSummary, MeasureSummary, PreferenceCounts};
+use crate::report::{Confusion, Head, LabelSummary, Labels, MeasureSummary, Observed, PreferenceCounts};
 use crate::review::ScoreChange;
 use crate::stats::{Interval, PairedMeans, Rate};
 use crate::text::{clip, count};
@@ -86,11 +87,31 @@ fn percent(share: f64) -> String {
 }
 
 impl Figure {
-    pub(super) fn of_rate(tag: Option<String>, rate: Rate) -> Option<Self> {
+    fn of_rate(tag: Option<String>, rate: Rate) -> Option<Self> {
         let interval = rate.interval()?;
         let spread = format!("(95% interval {:.1}% to {:.1}%)", interval.low * 100.0, interval.high * 100.0);
         let rates = units::percent(rate.passed, rate.of);
         Some(Self { tag, cases: rate.of, rates, spread, interval, has_moved: !rate.is_all() })
+    }
+
+    /// The first samples of a run that is compared with nothing: all of them, and each tag's, the worst first.
+    pub(super) fn of_pass_rates<'a>(
+        cases: impl Iterator<Item = (&'a Labels, &'a Observed)>,
+        shield: Shield,
+    ) -> (Option<Self>, Vec<Self>) {
+        let mut of_all = Rate::default();
+        let mut by_tag = BTreeMap::<&str, Rate>::new();
+        for (labels, observed) in cases {
+            let Some(passed) = observed.first.passed() else { continue };
+            of_all.count(passed);
+            for tag in labels.distinct_tags() {
+                by_tag.entry(tag).or_default().count(passed);
+            }
+        }
+        let of_tag = |(tag, rate): (&str, Rate)| Self::of_rate(Some(clip(&shield.text(tag), 40).into()), rate);
+        let mut tags: Vec<Self> = by_tag.into_iter().filter_map(of_tag).collect();
+        tags.sort_by(|a, b| a.interval.estimate.total_cmp(&b.interval.estimate));
+        (Self::of_rate(None, of_all), tags)
     }
 
     fn of_mean(tag: Option<String>, cases: u32, mean: f64, interval: Option<Interval>, digits: Digits) -> Self {

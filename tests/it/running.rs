@@ -174,3 +174,14 @@ fn a_closed_pipe_is_quiet_and_keeps_the_exit_code() {
         assert!(!output.stderr.contains("pipe"), "{output}");
     }
 }
+
+#[test]
+fn a_run_gives_the_pass_rate_of_each_tag_with_the_worst_first() {
+    let tagged = |mut case: serde_json::Value, tags: &[&str]| {
+        case["tags"] = json!(tags);
+        case
+    };
+    let failing = crate::support::case("b", json!({"say": crate::support::wrong()}));
+    let project = Project::new(&[tagged(crate::support::steady("a"), &["dates", "eu"]), tagged(failing, &["eu"])]);
+    project.call("run").exits(0).says("  tag eu      50% of 2   (95% interval 9.5% to 90.5%)\n  tag dates   100% of 1");
+}

@@ -1,12 +1,10 @@
 //! The numbers that sum a suite up: its pass rate, the same by tag, and what a sample takes.
 
-use std::collections::BTreeMap;
-
 use crate::render::scores::{Digits, Figure};
 use crate::render::{Shield, units};
 use crate::report::{PairedCase, first_pairs};
 use crate::review::{LeftOutCases, PerSample, SuiteReview};
-use crate::stats::{Paired, Rate};
+use crate::stats::Paired;
 use crate::text::count;
 
 impl Figure {
@@ -38,17 +36,9 @@ pub(super) fn pass_rates(suite: &SuiteReview, shield: Shield) -> Vec<Figure> {
         whole = Figure::of_change(None, first_pairs(&results.cases));
         tags = results.by_tag().into_iter().filter_map(|(tag, paired)| Figure::of_change(name(tag), paired)).collect();
     } else {
-        let mut of_all = Rate::default();
-        let mut by_tag = BTreeMap::<&str, Rate>::new();
-        for case in results.cases.iter().filter(|case| !case.is_removed) {
-            let Some(passed) = case.candidate.as_ref().and_then(|observed| observed.first.passed()) else { continue };
-            of_all.count(passed);
-            for tag in case.labels.distinct_tags() {
-                by_tag.entry(tag).or_default().count(passed);
-            }
-        }
-        whole = Figure::of_rate(None, of_all);
-        tags = by_tag.into_iter().filter_map(|(tag, rate)| Figure::of_rate(name(tag), rate)).collect();
+        let todays = results.cases.iter().filter(|case| !case.is_removed);
+        (whole, tags) =
+            Figure::of_pass_rates(todays.filter_map(|case| Some((&*case.labels, case.candidate.as_ref()?))), shield);
     }
     tags.sort_by(|a, b| a.interval.estimate.total_cmp(&b.interval.estimate));
     let known_failures =
