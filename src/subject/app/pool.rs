@@ -3,12 +3,16 @@
 //! An app may keep its answers. One unlucky answer would then be repeated in every sample that is to confirm it.
 
 use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
 use tokio::sync::Notify;
 
 use super::instance::Instance;
 use crate::dataset::CaseKey;
 use crate::lock::lock;
+
+/// No process is started while others come free this often, as in a replay. Its start would cost more than it saves.
+const SHORT_WAIT: Duration = Duration::from_millis(10);
 
 pub(super) struct Pool {
     /// More than one start for each core would only make all of them late.
@@ -52,10 +56,11 @@ impl Pool {
 
     /// Waits for a process that has not seen this input, or for the place to start one. Without an input, any will do.
     pub(super) async fn turn_for(&self, input: Option<CaseKey>) -> Turn {
+        let mut has_waited_in_vain = false;
         let retired = loop {
             // Listening starts before the look at the state, so that no change goes unheard in between.
             let changed = self.changed.notified();
-            {
+            let has_room = {
                 let mut state = self.state();
                 let is_fresh = |instance: &Instance| input.is_none_or(|input| !instance.inputs_seen.contains(&input));
                 if let Some(position) = state.idle.iter().rposition(is_fresh) {
@@ -63,13 +68,21 @@ impl Pool {
                     return Turn::Ready(state.idle.remove(position).into());
                 }
                 let may_start = state.starting < if state.has_started_one { self.starts_at_once } else { 1 };
-                if may_start && state.busy + state.starting < state.limit {
+                let has_room = may_start && state.busy + state.starting < state.limit;
+                let may_soon_get_one = state.idle.is_empty() && state.busy > 0 && !has_waited_in_vain;
+                if has_room && !may_soon_get_one {
                     let is_full = state.idle.len() + state.busy + state.starting >= state.limit;
                     state.starting += 1;
                     break is_full.then(|| state.idle.remove(0));
                 }
+                has_room
+            };
+            if has_room {
+                has_waited_in_vain = tokio::time::timeout(SHORT_WAIT, changed).await.is_err();
+            } else {
+                changed.await;
+                has_waited_in_vain = false;
             }
-            changed.await;
         };
         if let Some(instance) = retired {
             instance.end().await;
