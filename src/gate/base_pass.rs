@@ -152,9 +152,10 @@ pub(super) fn recall(cases: &mut [PairedCase], base: &GitBaseline, pass: &Baseli
     }
     let briefs = pass.report.briefs.iter().filter(|brief| failing.contains_key(&brief.key));
     let contents = briefs.filter_map(|brief| Some((brief.key, brief.content?))).collect();
-    for (key, rate) in remembering.history.recent_rates(key, &contents, remembering.began_at) {
+    for (key, recollection) in remembering.history.recent_rates(key, &contents, remembering.began_at) {
         if let Some(case) = failing.get_mut(&key) {
-            case.remembered = rate;
+            case.remembered = recollection.rate;
+            case.has_failed_elsewhere = recollection.has_failed_elsewhere;
         }
     }
 }

@@ -82,8 +82,13 @@ impl SuiteGate {
         fail_fast: bool,
         runs: &mut GateRuns<'_>,
     ) -> Result<Settled> {
-        let fragile = &first_pass::start_candidate(self, runs)?.first_in_line;
-        let waves = if fail_fast { waves::split(self, baseline, fragile)? } else { vec![Wave::of_every_case()] };
+        let run = first_pass::start_candidate(self, runs)?;
+        // A batch may take a day, so several in a row would not fail fast.
+        let waves = if fail_fast && !run.is_batched() {
+            waves::split(self, baseline, &run.first_in_line)?
+        } else {
+            vec![Wave::of_every_case()]
+        };
         let mut procedure = Procedure::in_waves(waves.len());
         let mut cases = Vec::new();
         let mut left_out = self.unedited_cases.map(LeftOutCases::Unedited);

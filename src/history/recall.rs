@@ -13,6 +13,15 @@ use crate::stats::Rate;
 /// How long a sample speaks for its setup. A provider may change a model without a word.
 pub(crate) const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 const STEADY_PASS_RATE: f64 = 0.8;
+/// More than the two sides of one gate, which may have met the same bad hour.
+const FAILURES_OF_A_WEAK_CASE: u32 = 3;
+
+/// What is remembered of a case under one setup.
+pub(crate) struct Recollection {
+    pub(crate) rate: Rate,
+    /// Whether it has failed several times under other setups, so that a failure under this one is no surprise.
+    pub(crate) has_failed_elsewhere: bool,
+}
 
 impl History {
     /// How often these cases passed under this very setup within the last day. Errors are left out, since their
@@ -22,7 +31,7 @@ impl History {
         setup: SetupKey,
         cases: &HashMap<CaseKey, Content>,
         began_at: Timestamp,
-    ) -> HashMap<CaseKey, Rate> {
+    ) -> Vec<(CaseKey, Recollection)> {
         let mut rates: HashMap<CaseKey, Rate> = HashMap::new();
         let mut rates_elsewhere: HashMap<CaseKey, Rate> = HashMap::new();
         let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).abs() < KEPT_FOR;
@@ -36,10 +45,14 @@ impl History {
                 }
             }
         }
-        // The failure of a case that nearly always passes may be bad luck, so that case is better asked again.
-        rates_elsewhere.retain(|_, rate| rate.share() >= STEADY_PASS_RATE);
-        rates.retain(|key, rate| rate.is_all() || !rates_elsewhere.contains_key(key));
-        rates
+        let recollection = |(key, rate): (CaseKey, Rate)| {
+            let elsewhere = rates_elsewhere.get(&key).copied().unwrap_or_default();
+            // The failure of a case that nearly always passes may be bad luck, so that case is better asked again.
+            let is_believed = rate.is_all() || elsewhere.share() < STEADY_PASS_RATE;
+            let has_failed_elsewhere = elsewhere.failed() >= FAILURES_OF_A_WEAK_CASE;
+            is_believed.then_some((key, Recollection { rate, has_failed_elsewhere }))
+        };
+        rates.into_iter().filter_map(recollection).collect()
     }
 
     /// The cases that have both passed and failed, under any setups. What broke once is the likeliest to break again.

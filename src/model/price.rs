@@ -75,6 +75,11 @@ impl Savings {
     pub(crate) fn without_a_batch(self, cost_usd: Option<f64>) -> Option<f64> {
         cost_usd.map(|cost| cost + self.batch_usd)
     }
+
+    /// The same without the provider's cache too. Which sample writes to that, and which ones hit it, is mostly luck.
+    pub(crate) fn at_the_plain_price(self, cost_usd: Option<f64>) -> Option<f64> {
+        cost_usd.map(|cost| cost + self.batch_usd + self.caching_usd)
+    }
 }
 
 /// Some replies, and what they cost.

@@ -138,7 +138,7 @@ struct SampleOutline {
 
 impl SampleOutline {
     fn observation(&self) -> Observation {
-        let cost_usd = self.saved.without_a_batch(self.cost_usd);
+        let cost_usd = self.saved.at_the_plain_price(self.cost_usd);
         let mut observation = Observation::new(self.outcome, self.latency_ms, self.usage.total_tokens, cost_usd);
         observation.was_batched = self.batched;
         observation.measures = Measures::of(&self.scores, &self.unscored, &self.named_checks, self.label.as_ref());

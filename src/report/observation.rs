@@ -81,7 +81,7 @@ impl Observation {
                 sample.outcome,
                 sample.latency_ms,
                 sample.usage.total_tokens,
-                sample.saved.without_a_batch(sample.cost_usd),
+                sample.saved.at_the_plain_price(sample.cost_usd),
             )
         }
     }

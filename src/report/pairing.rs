@@ -59,6 +59,8 @@ pub(crate) struct PairedCase {
     pub(crate) baseline_again: Tally,
     /// What the history has of this very base. It may excuse or explain a failure, and is no evidence of one.
     pub(crate) remembered: Rate,
+    /// Whether the history has several failures of it under other setups.
+    pub(crate) has_failed_elsewhere: bool,
     /// Whether the history excused its failure, and the base was asked all the same.
     pub(crate) had_its_excuse_checked: bool,
     pub(crate) candidate: Option<Observed>,
@@ -89,6 +91,7 @@ impl PairedCase {
             baseline,
             baseline_again: Tally::default(),
             remembered: Rate::default(),
+            has_failed_elsewhere: false,
             had_its_excuse_checked: false,
             candidate,
             standing: Standing::Unchanged,

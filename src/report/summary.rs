@@ -76,7 +76,7 @@ impl FirstPass {
         *self += Self {
             samples: [sample.outcome].into_iter().collect(),
             usage: sample.usage,
-            cost_usd: sample.saved.without_a_batch(sample.cost_usd),
+            cost_usd: sample.saved.at_the_plain_price(sample.cost_usd),
             batched: sample.batched,
             latency_ms: if sample.outcome == Outcome::NoEvidence { 0 } else { sample.latency_ms },
         };

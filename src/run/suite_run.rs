@@ -231,6 +231,10 @@ impl SuiteRun {
         self.executor.totals().first_error.clone()
     }
 
+    pub(crate) fn is_batched(&self) -> bool {
+        self.batched.is_some()
+    }
+
     pub(crate) fn has_scores(&self) -> bool {
         self.executor.totals().measures.has_scores()
     }

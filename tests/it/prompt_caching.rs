@@ -172,3 +172,13 @@ fn a_recording_replays_whatever_the_marks_were() {
         assert_eq!((statuses(&project.run("--replay")), project.provider.calls()), (vec!["pass"; 2], 2));
     }
 }
+
+#[test]
+fn the_sample_that_writes_the_cache_is_no_rise_in_cost() {
+    let project = project_at(anthropic(), 8);
+    project.set("/suites/0/gate", json!({"maxCostIncrease": 0.05}));
+    project.call("run").exits(0);
+    project.commit();
+    project.write("prompts/p/v1.1.0.md", rules() + "Please.");
+    project.call("ci --base main").exits(0).says("$1.01 -> $1.01");
+}

@@ -27,7 +27,8 @@ pub(super) async fn ask_about_failures(
     let mut positions = positions_where(cases, |case| is_open(case) || terms.compares_scores);
 
     // The provider may have had a bad hour. Each answer is remembered, so the next gate picks other cases.
-    let mut excused = positions_where(cases, |case| case.fails_now() && !case.is_suspect());
+    let mut excused =
+        positions_where(cases, |case| case.fails_now() && !case.is_suspect() && !case.has_failed_elsewhere);
     excused.retain(|position| positions.binary_search(position).is_err());
     excused.sort_by_key(|position| cases[*position].remembered.of);
     for position in excused.into_iter().take(1 + cases.len() / CASES_FOR_A_FURTHER_CHECK) {
