@@ -69,8 +69,7 @@ pub(crate) fn print(screen: &mut Screen, blame: &Blame) {
         findings::print(screen, &lines(case, screen.shield()));
         screen.line("");
     }
-    let replay =
-        blame.replayed_from.as_ref().map(|model| format!("   replayed from recordings of {}", screen.short(model)));
+    let replay = blame.replayed_from.as_ref().map(|model| units::replayed_from(&screen.short(model)));
     screen.line(paint(FAINT, units::effort(blame.spent) + &replay.unwrap_or_default()));
     if let Some(path) = &blame.recording {
         screen.line(format!("recording: {}", screen.path(path)));

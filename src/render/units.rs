@@ -102,11 +102,13 @@ fn caching(Bill { usage, saved, .. }: Bill) -> Option<String> {
 
 pub(super) fn replay_note(head: &Head) -> String {
     let models = if head.model_versions.is_empty() { head.model.clone() } else { head.model_versions.join(", ") };
-    match (head.replayed, models.as_str()) {
-        (false, _) => String::new(),
-        (true, "") => "   replayed from recordings".to_owned(),
-        (true, models) => format!("   replayed from recordings of {models}"),
-    }
+    if head.replayed { replayed_from(&models) } else { String::new() }
+}
+
+/// An app's model is not always known.
+pub(super) fn replayed_from(models: &str) -> String {
+    let of_models = if models.is_empty() { String::new() } else { format!(" of {models}") };
+    format!("   replayed from recordings{of_models}")
 }
 
 /// A word as it has to be typed in a shell.
