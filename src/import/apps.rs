@@ -113,6 +113,12 @@ impl AppSource<'_> {
             return Ok(json!({"kind": "exec", "words": words}));
         }
         let script = Script::in_file(id.strip_prefix("python:").unwrap_or(id), place, self.folders)?;
+        static READS_THE_TEST: LazyRegex =
+            LazyRegex::new(r"\btest\W{1,12}(get\W{1,3})?(metadata|description|assert|options)\b");
+        if READS_THE_TEST.is_in(script.text()) {
+            let problem = place.problem("this provider reads more of a test than its `vars`, and is given only those");
+            return Err(problem.hint("move what it reads into `vars`, and import again"));
+        }
         code.packages.extend(script.is_typescript().then_some("tsx"));
         let mut call = json!(script);
         call["kind"] = "script".into();

@@ -15,6 +15,8 @@ pub(super) const SET: &str = "assert-set";
 /// Keys that change a verdict, and that nothing here stands for.
 const UNCARRIED_KEYS: [&str; 3] = ["rubricPrompt", "contextTransform", "normalizeUnicode"];
 
+const KEYS: [&str; 9] = ["type", "value", "threshold", "weight", "metric", "config", "provider", "transform", "assert"];
+
 /// It is serialized as the `Assertion` of `runtime/assertions.mjs`.
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Assertion {
@@ -43,6 +45,8 @@ pub(super) struct Assertion {
     /// The judge or the embedding model.
     #[serde(skip)]
     pub(super) provider: Option<Item>,
+    #[serde(skip)]
+    pub(super) has_value_from_a_file: bool,
     #[serde(skip)]
     pub(super) place: Place,
 }
@@ -94,6 +98,7 @@ impl Assertion {
             parts: Vec::new(),
             metric: None,
             provider: None,
+            has_value_from_a_file: false,
             place: place.clone(),
         }
     }
@@ -126,7 +131,11 @@ impl Assertion {
         if let Some(key) = UNCARRIED_KEYS.into_iter().find(|key| item.get(key).is_some()) {
             return Err(item.problem(format!("an assertion's `{key}` has no counterpart")));
         }
+        item.misspelt_key(&KEYS).map_or(Ok(()), Err)?;
+        let names_a_file = |text: &&str| text.starts_with(super::folders::FILE_SCHEME);
+        let written_value = item.get("value").map(Item::value).unwrap_or_default();
         let mut assertion = Self {
+            has_value_from_a_file: crate::json::strings_in(&written_value).iter().any(names_a_file),
             threshold,
             weight,
             config,
@@ -169,6 +178,9 @@ fn filled(item: &Item, vars: &Map<String, Value>, folders: &Folders) -> Result<V
     let fill = |value: Value| match &value {
         Value::String(text) if text.starts_with(super::folders::FILE_SCHEME) => {
             folders.with_files_read(value, &item.place)
+        }
+        Value::String(text) if text.starts_with("package:") => {
+            Err(item.problem("this value comes from a package's function").hint("write the value that it stands for"))
         }
         Value::String(text) => nunjucks::render(text, vars).map(Value::from).ok_or_else(|| {
             item.problem(format!("the template `{}` needs Nunjucks itself", clip(text, 60)))

@@ -76,6 +76,16 @@ impl CheckWriter<'_, '_> {
 
     fn check_of(&mut self, assertion: &Assertion) -> Result<Value, Problem> {
         refuse_unfit_value(assertion)?;
+        self.refuse_missing_context(assertion)?;
+        if assertion.has_value_from_a_file && !assertion.is_code() {
+            let problem = "a file that is an assertion's `value` is copied, so a later edit to it is not tested";
+            self.remarks.note(assertion.place.problem(problem));
+        }
+        if assertion.kind == "cost" && self.reading.response_path.is_none() {
+            let problem = assertion.place.problem("`cost` needs the model's price, or no run starts");
+            self.remarks
+                .note(problem.hint("if `promptmgr doctor` does not know it, add it to the provider's `prices`"));
+        }
         let check = self.own_check_of(assertion)?;
         let fault = check.as_ref().and_then(fault_in);
         match (check, fault) {
@@ -87,6 +97,25 @@ impl CheckWriter<'_, '_> {
                 .problem(format!("this `{}` assertion has no counterpart", clip(&assertion.kind, 60)))
                 .hint("put a check in the place of its `todo`, such as a `judge` or a `custom` one")),
         }
+    }
+
+    /// A script that looks for something that it is not given might well pass for the lack of it.
+    fn refuse_missing_context(&self, assertion: &Assertion) -> Result<(), Problem> {
+        static OF_A_MODELS_REPLY: LazyRegex = LazyRegex::new(r"\b(tokenUsage|finishReason|logProbs)\b");
+        static OF_THE_CONFIG: LazyRegex =
+            LazyRegex::new(r"\b(context\W{1,8}provider|test\W{1,8}(assert|options|threshold))\b");
+        let is_of_a_model = self.reading.response_path.is_none();
+        for script in assertion.scripts() {
+            let of_reply = OF_A_MODELS_REPLY.captures(script.text()).filter(|_| is_of_a_model);
+            if let Some(found) = of_reply.or_else(|| OF_THE_CONFIG.captures(script.text())) {
+                let problem =
+                    assertion.place.problem(format!("this script reads `{}`, which it is not given", &found[0]));
+                return Err(
+                    problem.hint("write a check in its place; those can read `usage`, `costUsd` and `latencyMs`")
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The check of promptmgr's own that decides alike, if there is one.
@@ -240,11 +269,13 @@ impl CheckWriter<'_, '_> {
             if let Script::Inline { code } = script {
                 self.code.allow_for_template(code);
             }
-            if let Some((source, argument)) = self.prompt.filter(|_| PROMPT.is_in(script.text())) {
+            // A file may hand its context on to another.
+            let may_read = |part: &LazyRegex| !matches!(script, Script::Inline { .. }) || part.is_in(script.text());
+            if let Some((source, argument)) = self.prompt.filter(|_| may_read(&PROMPT)) {
                 self.code.allow_for_prompt(source);
                 reading.prompt = Some(argument.clone());
             }
-            if TEST.is_in(script.text()) {
+            if may_read(&TEST) {
                 reading.test = Some(json!({"description": self.test.description, "metadata": self.test.metadata}));
             }
         }
@@ -252,13 +283,17 @@ impl CheckWriter<'_, '_> {
     }
 }
 
-/// promptfoo fails these with any output, which is a mistake that a person should see.
+/// promptfoo decides these alike with any output, which is a mistake that a person should see.
 fn refuse_unfit_value(assertion: &Assertion) -> Result<(), Problem> {
     let Assertion { kind, value, place, .. } = assertion;
     let is_text = value.as_str().is_some_and(|text| !text.is_empty());
     let wanted = match kind.as_str() {
         "contains" | "icontains" if !is_text && !value.is_number() => "a text",
-        kind if (kind.contains("contains-a") || kind == "tool-call-f1") && !value.is_array() => "a list",
+        kind if (kind.contains("contains-a") || kind == "tool-call-f1")
+            && value.as_array().is_none_or(Vec::is_empty) =>
+        {
+            "a list"
+        }
         "starts-with" | "regex" | "levenshtein" if !is_text => "a text",
         "regex" if regress::Regex::new(&json::to_text(value)).is_err() => "a pattern that JavaScript takes",
         "word-count"
@@ -270,7 +305,7 @@ fn refuse_unfit_value(assertion: &Assertion) -> Result<(), Problem> {
         _ if assertion.is_code() && assertion.script.is_none() => "code",
         _ => return Ok(()),
     };
-    Err(place.problem(format!("`{kind}` needs {wanted} as its `value`, so promptfoo never passes it")))
+    Err(place.problem(format!("`{kind}` needs {wanted} as its `value`, or it tests nothing")))
 }
 
 /// Why a run would refuse a check.

@@ -49,6 +49,19 @@ enum Content {
 }
 
 impl Item {
+    /// The first of its keys that looks like a slip for one of these. promptfoo passes over it without a word, so what
+    /// its author meant to test has never been tested.
+    pub(super) fn misspelt_key(&self, known: &[&str]) -> Option<Problem> {
+        const SHORTEST_KEY: usize = 5;
+        let is_a_slip = |key: &str, meant: &str| key.starts_with(meant) || strsim::damerau_levenshtein(key, meant) <= 1;
+        let mut unknown = self.fields().iter().filter(|(key, _)| key.len() >= SHORTEST_KEY && !known.contains(&&**key));
+        unknown.find_map(|(key, item)| {
+            let meant = known.iter().find(|meant| meant.len() >= SHORTEST_KEY && is_a_slip(key, meant))?;
+            let problem = item.problem(format!("promptfoo has no key `{}` here", crate::text::clip(key, 40)));
+            Some(problem.hint(format!("did you mean `{meant}`?")))
+        })
+    }
+
     /// Reads JSON, JSON Lines or YAML, by the file's ending.
     pub(super) fn read(path: &Path) -> Result<Self, Problem> {
         let file = TextFile::read(path)?;

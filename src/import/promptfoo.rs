@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::apps::is_an_app;
 use super::code::{self, Code};
 use super::folders::{Folders, is_code};
 use super::item::Item;
 use super::models::Endpoints;
 use super::names::UniqueNames;
+use super::nunjucks::has_tags;
+use super::providers::Provider;
 use super::remarks::Remarks;
 use super::suites::{SuiteEntry, SuiteSummary, SuiteWriter};
 use super::test_cases::{self, TestCase, is_chosen};
@@ -18,6 +21,8 @@ use super::{prompts, providers};
 use crate::config::{JSON_NAME, TYPESCRIPT_NAME, is_json};
 use crate::error::{Diagnostics, Problem, Result};
 use crate::files;
+use crate::redact::holds_a_secret;
+use crate::text::clip;
 
 /// A script may take its time, and one in Python starts anew for each call.
 const SCRIPT_TIMEOUT_MS: u64 = 60_000;
@@ -84,7 +89,8 @@ fn read_config(path: &Path) -> Result<Item, Problem> {
 }
 
 fn gaps_in_top_level(config: &Item, remarks: &mut Remarks) -> Vec<Problem> {
-    let mut gaps = Vec::new();
+    const OPTIONS_THAT_NAME_TESTS: [&str; 5] = ["vars", "tests", "assertions", "prompts", "providers"];
+    let mut gaps = Vec::from_iter(config.misspelt_key(&["defaultTest", "scenarios", "tests"]));
     for (key, item) in config.fields().iter().filter(|(key, _)| config.get(key).is_some()) {
         let left_out = |hint: &str| item.problem(format!("`{key}` is left out")).hint(hint);
         let is_secret = |(name, _): &(String, Item)| name.ends_with("_KEY") || name.ends_with("_TOKEN");
@@ -98,6 +104,9 @@ fn gaps_in_top_level(config: &Item, remarks: &mut Remarks) -> Vec<Problem> {
             "env" => gaps.push(left_out("put its variables in `.env`, and check the providers' addresses")),
             "commandLineOptions" if item.get("grader").is_some() => {
                 gaps.push(left_out("move its `grader` to `defaultTest.options.provider`, and import again"));
+            }
+            "commandLineOptions" if OPTIONS_THAT_NAME_TESTS.iter().any(|option| item.get(option).is_some()) => {
+                gaps.push(left_out("move its tests, prompts and providers to the top level, and import again"));
             }
             "evaluateOptions" | "commandLineOptions" => {
                 remarks.note(left_out("`promptmgr run` has flags such as `--repeat` and `--concurrency`"));
@@ -118,6 +127,7 @@ fn suites_of(config: &Item, writer: &mut SuiteWriter) -> Result<(Vec<SuiteEntry>
     let mut suites = Vec::new();
     let mut is_used = vec![false; tests.len()];
     for provider in &providers {
+        note_copied_secrets(provider, &mut writer.remarks);
         for prompt in &prompts {
             let prompt_names: Vec<&str> = prompt.aliases.iter().map(String::as_str).collect();
             let mut chosen: Vec<&TestCase> = Vec::new();
@@ -147,6 +157,18 @@ fn suites_of(config: &Item, writer: &mut SuiteWriter) -> Result<(Vec<SuiteEntry>
         return Err(problem.hint("give each a `label`, and name those in `prompts` and `providers`"));
     }
     Ok(suites.into_iter().unzip())
+}
+
+/// A header, and all of an app's `config`, go into the new files as they are written.
+fn note_copied_secrets(provider: &Provider, remarks: &mut Remarks) {
+    let headers = provider.config.get("headers").map(Item::fields).unwrap_or_default();
+    let of_an_app = provider.config.iter().filter(|_| is_an_app(&provider.id));
+    for (name, item) in headers.iter().map(|(name, item)| (name, item)).chain(of_an_app) {
+        if item.text().is_some_and(|text| !has_tags(text) && holds_a_secret(name, text)) {
+            let problem = item.problem(format!("`{}` looks like a secret, and is copied as it is", clip(name, 40)));
+            remarks.note(problem.hint("take it from a variable before you commit the new files"));
+        }
+    }
 }
 
 fn tool_runner_for(code: &Code) -> Value {

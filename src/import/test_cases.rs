@@ -18,6 +18,20 @@ use crate::text::clip;
 /// Keys of a test that change its verdict, and that nothing here stands for.
 const UNCARRIED_KEYS: [&str; 3] = ["provider", "providerOutput", "assertScoringFunction"];
 
+const KEYS: [&str; 11] = [
+    "vars",
+    "assert",
+    "options",
+    "metadata",
+    "description",
+    "threshold",
+    "prompts",
+    "providers",
+    "provider",
+    "providerOutput",
+    "assertScoringFunction",
+];
+
 /// The `options` that are carried over, or that change no verdict.
 const KNOWN_OPTIONS: [&str; 10] = [
     "transform",
@@ -75,7 +89,11 @@ pub(super) fn read(config: &Item, folders: &Folders) -> Result<Vec<TestCase>, Pr
     }
     for scenario in collector.tests_in(config.get("scenarios")) {
         let tests = scenario.get("tests").map_or(vec![empty.clone()], |tests| collector.tests_in(Some(tests)));
-        for entry in collector.tests_in(scenario.get("config")) {
+        let entries = collector.tests_in(scenario.get("config"));
+        if entries.is_empty() {
+            collector.lost.push(scenario.problem("this scenario has no `config`, so none of its tests would run"));
+        }
+        for entry in entries {
             for test in &tests {
                 collector.add(&Layers { defaults: &defaults, scenario: Some(&entry), test });
             }
@@ -144,6 +162,11 @@ impl Collector<'_> {
             let problem = layers.test.problem(format!("this test has `{}`, and no `vars` or `assert`", clip(key, 40)));
             gaps.push(problem.hint("a file of tests is a list, and each test has its values under `vars`"));
         }
+        gaps.extend(layers.all().filter_map(|layer| layer.misspelt_key(&KEYS)));
+        let written_options = layers.all().filter_map(|layer| layer.get("options"));
+        gaps.extend(
+            written_options.filter(|it| !it.is_object()).map(|it| it.problem("these `options` are not an object")),
+        );
         let options = layers.merged("options");
         let is_set = |option: &str| options.get(option).is_some_and(|value| value.value() == true);
         for (key, item) in UNCARRIED_KEYS.into_iter().filter_map(|key| Some((key, layers.get(key)?))) {

@@ -383,3 +383,49 @@ fn a_todo_fails_under_not_too_and_stands_alone() {
     project.set_cases(&[case(json!({"todo": "ask Ada", "op": "isJson"}))]);
     project.call("run").exits(2).complains("`todo` stands alone");
 }
+
+#[test]
+fn what_would_test_nothing_is_named_and_never_passes() {
+    let project = project_with(
+        r#"
+prompts: ["{{q}}"]
+providers: [openai:chat:m]
+defaultTest: {vars: {q: hello}}
+tests:
+  - assert: [{type: not-contains, value: "package:bans:list"}]
+  - assert: [{type: contains-all, value: "{{nope}}"}]
+  - assert: [{type: javascript, value: "0.2", treshold: 0.9}]
+  - {description: typo, asserts: [{type: contains, value: bye}]}
+  - {options: "file://options.yaml", assert: [{type: contains, value: hello}]}
+  - assert: [{type: javascript, value: "(context.providerResponse.tokenUsage?.total ?? 0) < 5"}]
+  - assert: [{type: javascript, value: "file://outer.cjs"}]
+  - assert: [{type: not-contains, value: "file://ban.txt"}]
+scenarios:
+  - tests: [{assert: [{type: contains, value: bye}]}]
+"#,
+    );
+    project.write("outer.cjs", "module.exports = (...given) => require('./inner.cjs')(...given);");
+    project.write("inner.cjs", "module.exports = (output, context) => output !== context.prompt;");
+    project.write("ban.txt", "bye");
+    import(&project)
+        .says("did you mean `threshold`?")
+        .says("reads `tokenUsage`")
+        .says("a later edit to it is not tested");
+    assert_eq!(verdicts(&project), ["fail fail fail fail fail fail fail pass fail"]);
+}
+
+#[test]
+fn a_secret_that_is_copied_is_named_and_a_provider_that_reads_its_test_is_left_out() {
+    let project = project_with(
+        r#"
+prompts: ["{{q}}"]
+providers: [{id: "file://app.py", config: {apiKey: sk-live-0123456789abcdef}}]
+tests: [{vars: {q: hello}, assert: [{type: contains, value: hello}]}]
+"#,
+    );
+    project.write(
+        "app.py",
+        "def call_api(prompt, options, context):\n    return {'output': context['test'].get('metadata', prompt)}\n",
+    );
+    import(&project).says("`apiKey` looks like a secret").says("reads more of a test than its `vars`");
+}
