@@ -264,13 +264,15 @@ impl CheckWriter<'_, '_> {
     fn with_context(&mut self, mut reading: Reading, scripts: &[&Script]) -> Reading {
         static PROMPT: LazyRegex = LazyRegex::new(r#"[.'"{,]\s*prompt\b"#);
         static TEST: LazyRegex = LazyRegex::new(r#"(?s)[.'"{,]\s*test\b[^(].*\b(metadata|description)\b"#);
+        // It loads a file of the project, or has `context` both as a parameter and as an argument.
+        static HANDS_ON: LazyRegex =
+            LazyRegex::new(r#"(?s)(require\(|import\(|from)\s*['"]\.|\bcontext\s*[,):].*[(,]\s*context\s*[,)]"#);
         for script in scripts.iter().copied().chain(&reading.transforms) {
             self.code.allow_for(script);
             if let Script::Inline { code } = script {
                 self.code.allow_for_template(code);
             }
-            // A file may hand its context on to another.
-            let may_read = |part: &LazyRegex| !matches!(script, Script::Inline { .. }) || part.is_in(script.text());
+            let may_read = |part: &LazyRegex| HANDS_ON.is_in(script.text()) || part.is_in(script.text());
             if let Some((source, argument)) = self.prompt.filter(|_| may_read(&PROMPT)) {
                 self.code.allow_for_prompt(source);
                 reading.prompt = Some(argument.clone());
