@@ -17,6 +17,7 @@ use crate::text::nearest;
 
 /// The first 64 bits of a SHA-256, written as 16 hex digits. It stands for a case's id in reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(type = "string"))]
 #[serde(into = "String", try_from = "String")]
 pub(crate) struct CaseKey(pub(crate) u64);
 

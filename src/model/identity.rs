@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 ///
 /// [`Provider`](super::Provider) has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub enum Api {
     /// OpenAI's Responses API.
@@ -24,6 +25,7 @@ pub enum Api {
 
 /// How a model is given its tools.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ToolMode {
     /// Through the API's own tool calling.

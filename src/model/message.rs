@@ -13,6 +13,7 @@ use crate::json;
 ///
 /// [`Message`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
@@ -72,6 +73,7 @@ impl<T: Into<String>> From<T> for Part {
 ///
 /// [`Toolbox`](crate::tool::Toolbox) has an example.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[non_exhaustive]
 pub struct ToolCall {
     /// Pairs the call with its result.

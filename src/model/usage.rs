@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 /// assert_eq!(total.total_tokens, 10);
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {

@@ -32,6 +32,7 @@ pub(super) fn label(finding: &Finding) -> &str {
 
 /// A line of a finding, ready to be shown.
 #[derive(serde::Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "FindingLine"))]
 pub(crate) struct Line {
     /// Padded, and blank after a finding's first line.
     pub(super) lead: String,
@@ -40,6 +41,7 @@ pub(crate) struct Line {
 }
 
 #[derive(Clone, Copy, serde::Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Tone {
     Plain,

@@ -11,6 +11,7 @@ const MAX_STEPS: usize = 200;
 
 /// What every view draws. All of its text has passed the shield.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(crate) struct Tree {
     decision: String,
     rationale: Option<String>,
@@ -22,6 +23,7 @@ pub(crate) struct Tree {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Branch {
     /// For each level from the root's children down to its own, whether a later sibling follows there.
     rails: Vec<bool>,

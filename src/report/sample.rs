@@ -68,6 +68,7 @@ pub(crate) struct Sample {
 
 /// What went into an app, and what came out.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 pub(crate) struct AppRecord {
     pub(crate) input: String,
@@ -84,6 +85,7 @@ pub(crate) struct AppRecord {
 
 /// One of an app's calls to a model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct CallHeading {
     pub(crate) provider: String,
@@ -235,6 +237,7 @@ impl Sample {
 
 /// A message as reports keep it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct StoredMessage {
     pub(crate) role: Role,
@@ -261,6 +264,7 @@ pub(crate) struct StoredMessage {
 
 /// A tool call and what came of it, in PromptManager's shape.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct ToolRecord {
     pub(crate) id: String,
@@ -279,6 +283,7 @@ pub(crate) struct ToolRecord {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum ToolStatus {
     #[default]

@@ -7,14 +7,15 @@ use serde_json::{Value, json};
 
 use super::graph::Graph;
 use super::names::{ModelName, ROOT, ThreadId};
+use super::runs::{past_case, why_no_thread};
 use super::thread::{Answered, CaseLink, Kind, Node, ReplyFacts};
-use super::{Result, Studio, view};
+use super::{Result, Studio};
 use crate::dataset::CaseKey;
-use crate::error::{Diagnostics, Problem};
+use crate::error::Diagnostics;
 use crate::model::Role;
-use crate::project::{Part, Project, Prompt, PromptFormat, version_of};
-use crate::report::{Head, Report, Sample};
-use crate::run::past_runs::{self, PastCase};
+use crate::project::{Part, Project, Prompt, version_of};
+use crate::report::Sample;
+use crate::run::past_runs::PastCase;
 use crate::scaffold::add_case::{NewCase, parse_value};
 use crate::server::Refusal;
 
@@ -40,21 +41,6 @@ pub(super) fn opening_of(sample: &Sample, input: &str) -> usize {
         + usize::from(sample.messages.get(prompts).is_some_and(|said| said.content.as_deref().is_some_and(is_input)))
 }
 
-fn why_no_thread(project: &Project, head: &Head) -> Option<&'static str> {
-    // The suite may have become an app since the run, or the other way round.
-    if head.app_hash.is_some() || project.suite(&head.suite_id).is_ok_and(|suite| suite.app.is_some()) {
-        return Some("this suite tests an app, which has no prompt that a thread could start from");
-    }
-    let is_function = head.prompt.form.format == PromptFormat::Function;
-    is_function.then_some("this prompt is a function, which has no text that a thread could start from")
-}
-
-/// Unmasked while its journal is kept, as in `show`.
-fn past_case(project: &Project, report: &Report, key: CaseKey) -> Result<PastCase, Problem> {
-    let name = String::from(key);
-    past_runs::unmasked(project, &report.head, &name).map_or_else(|| past_runs::case_in(report.clone(), &name), Ok)
-}
-
 impl Studio {
     pub(super) fn project_of(&self, case: &CaseLink) -> Result<Arc<Project>> {
         let elsewhere = || {
@@ -65,45 +51,6 @@ impl Studio {
         };
         let project = if self.config.is_some() { self.project()? } else { return Err(elsewhere()) };
         if crate::files::is_same(&project.root, &case.project) { Ok(project) } else { Err(elsewhere()) }
-    }
-
-    pub(super) fn suites(&self) -> Result<Value> {
-        let project = self.project()?;
-        let suite = |suite: &crate::config::SuiteConfig| {
-            let folder =
-                suite.prompt_id.as_ref().and_then(|id| project.prompt_folder(id, &mut Diagnostics::default()).ok());
-            json!({
-                "id": suite.id,
-                "promptId": suite.prompt_id,
-                "versions": folder.as_ref().map(|folder| folder.versions.clone()).unwrap_or_default(),
-                "current": folder.map(|folder| folder.current),
-                "models": suite.model_by_provider,
-                "provider": project.target(suite, None, None).ok().map(|target| target.provider),
-                "hasFlow": suite.flow_path.is_some(),
-                "isApp": suite.app.is_some(),
-            })
-        };
-        Ok(project.config.suites.iter().map(suite).collect())
-    }
-
-    pub(super) fn case_detail(&self, run: CaseKey, key: CaseKey) -> Result<Value> {
-        let project = self.project()?;
-        let PastCase { head, case, .. } = past_case(&project, &*self.report(&project, run)?, key)?;
-        let sample = |sample: &Sample| {
-            let mut shown = json!(sample);
-            shown["verdict"] = view::verdict(&sample.findings, sample.trace.as_ref());
-            shown
-        };
-        let telling =
-            case.telling_sample().and_then(|it| case.samples.iter().position(|sample| std::ptr::eq(it, sample)));
-        let samples: Vec<_> = case.samples.iter().map(sample).collect();
-        Ok(json!({
-            "prompt": head.prompt.text,
-            "expected": case.expected,
-            "samples": samples,
-            "telling": telling,
-            "canBeThread": why_no_thread(&project, &head).is_none(),
-        }))
     }
 
     /// A thread of the run's prompt, the case's input, and the sample that shows best what went wrong.

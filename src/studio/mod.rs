@@ -7,6 +7,9 @@ mod assemble;
 mod blocks;
 mod cases;
 mod compress;
+#[cfg(test)]
+mod declarations;
+mod evidence;
 mod graph;
 mod lifecycle;
 mod memory;
@@ -22,6 +25,7 @@ mod settings;
 mod state;
 mod store;
 mod thread;
+mod thread_store;
 mod tools;
 mod transfer;
 mod view;

@@ -11,12 +11,14 @@ pub(super) type NodeId = u32;
 pub(super) const ROOT: NodeId = 0;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(super) struct ModelName {
     pub(super) provider: String,
     pub(super) model: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub(super) enum ToolName {
     SearchMemory,

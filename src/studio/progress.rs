@@ -1,17 +1,9 @@
-//! How far the replies and the run that are under way have come.
+//! How far a reply has come.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::SystemTime;
-
-use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::names::ModelName;
-use crate::dataset::CaseKey;
 use crate::model::Usage;
-use crate::report::{Outcome, Report, ToolRecord};
+use crate::report::ToolRecord;
 
 /// A reply that is still coming in.
 #[derive(Default)]
@@ -23,34 +15,4 @@ pub(super) struct Live {
     /// The next words begin another turn.
     pub(super) has_ended_turn: bool,
     pub(super) has_news: bool,
-}
-
-/// When a file was written, and how long it is.
-pub(super) type Stamp = (SystemTime, u64);
-
-#[derive(Default)]
-pub(super) struct Runs {
-    /// What each file turned out to be, since a large report is slow to open.
-    pub(super) opened: HashMap<PathBuf, (Stamp, Option<Arc<Report>>)>,
-    pub(super) latest: Option<Started>,
-}
-
-#[derive(Clone, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Started {
-    pub(super) suite: String,
-    pub(super) total: usize,
-    /// Known once the suite is checked.
-    pub(super) version: Option<String>,
-    pub(super) model: Option<ModelName>,
-    /// Each finished case's id, its outcome, and the first thing that is wrong with it.
-    pub(super) done: Vec<(String, Outcome, Option<String>)>,
-    /// Of the samples whose price is known.
-    pub(super) cost_usd: f64,
-    pub(super) is_running: bool,
-    pub(super) error: Option<String>,
-    /// The id of its report.
-    pub(super) run: Option<CaseKey>,
-    #[serde(skip)]
-    pub(super) stop: CancellationToken,
 }

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::broadcast;
 
 use super::memory::Bank;
 use super::names::{NodeId, ThreadId};
-use super::progress::{Live, Runs};
+use super::progress::Live;
+use super::runs::progress::Runs;
 use crate::error::Diagnostics;
 use crate::lock::lock;
 use crate::model::Paces;
@@ -57,8 +59,10 @@ pub(super) async fn aside<T: Send + 'static>(work: impl AsyncFnOnce() -> Result<
 
 impl Studio {
     /// Tells the open pages, if there are any.
-    pub(super) fn tell(&self, news: &Value) {
-        let _ = self.news.send(news.to_string());
+    pub(super) fn tell(&self, news: &impl Serialize) {
+        if let Ok(text) = serde_json::to_string(news) {
+            let _ = self.news.send(text);
+        }
     }
 
     /// Tells them to fetch something again.

@@ -26,6 +26,7 @@ pub(super) struct Folder {
 
 /// What the list of threads shows.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Listing {
     pub(super) id: ThreadId,

@@ -2,19 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::evidence::Evidence;
 use super::graph::Graph;
 use super::thread::{Kind, Node};
-use crate::check::Finding;
-use crate::render::trace::Tree;
-use crate::render::{Shield, findings, markup};
-use crate::trace::Reasoning;
-
-/// What is shown is the owner's, or was masked when it was stored.
-pub(super) const SHIELD: Shield = Shield { masks: false };
-
-pub(super) fn verdict(found: &[Finding], trace: Option<&Reasoning>) -> Value {
-    json!({"lines": findings::lines(SHIELD, found), "tree": trace.map(|trace| Tree::new(trace, SHIELD))})
-}
+use crate::render::markup;
 
 /// JSON is shown as it is, since Markdown would change it.
 pub(super) fn html(reply: &str) -> Option<String> {
@@ -32,7 +23,7 @@ fn node(node: &Node) -> Value {
         view["html"] = html(&node.content).into();
     }
     if let Some(grade) = node.reply.as_ref().and_then(|reply| reply.grade.as_ref()) {
-        view["verdict"] = verdict(&grade.findings, grade.trace.as_ref());
+        view["verdict"] = json!(Evidence::new(&grade.findings, grade.trace.as_ref()));
     }
     if let Some(compression) = &node.compression {
         view["compression"] = json!({"nodes": compression.nodes});

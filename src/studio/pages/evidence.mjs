@@ -5,7 +5,7 @@ import { breakable, button, h, icon } from "./dom.mjs";
 import { dialog } from "./overlay.mjs";
 import { asText, duration, modelLabel } from "./words.mjs";
 
-/** @param {ToolLog} log */
+/** @param {ToolRecord} log */
 export const toolLog = ({ name, args, result, errorMessage, logs }) =>
   h(
     "details",
@@ -16,7 +16,7 @@ export const toolLog = ({ name, args, result, errorMessage, logs }) =>
     h("pre", {}, errorMessage ?? asText(result)),
   );
 
-/** @param {Said} said */
+/** @param {StoredMessage} said */
 export const turn = ({ role, content, tool, note }) =>
   tool ? toolLog(tool) : content && namedText(note ? `${role} (${note})` : role, content, role);
 
@@ -31,7 +31,7 @@ function callHeading(call, number) {
   return h("h3", "clipped", `Call ${number} `, h("span", "faint", facts));
 }
 
-/** An app's input, each of its calls to a model in order, and what came out. @param {AppRecord} app @param {Said[]} messages */
+/** An app's input, each of its calls to a model in order, and what came out. @param {AppRecord} app @param {StoredMessage[]} messages */
 export function appSample({ input, logs, response, text }, messages) {
   /** @type {HTMLElement[]} */
   const calls = [];
@@ -81,7 +81,7 @@ export function traceGraph({ decision, rationale, grade, branches, facts }) {
   return h("div", "trace", view.element, detail, h("dl", {}, all));
 }
 
-/** @param {Verdict} verdict */
+/** @param {Evidence} verdict */
 export const findings = ({ lines, tree }) => [
   lines.length > 0 &&
     h(

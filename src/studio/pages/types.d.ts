@@ -1,200 +1,199 @@
-// What the server sends, and the few shapes that the modules share.
+// Generated from the server's types by `UPDATE_TYPES=1 cargo test --lib declarations`. Do not edit.
 
-type Child = Node | string | number | false | null | undefined | Child[];
-type Page = (parts: string[], signal: AbortSignal) => Promise<HTMLElement>;
-type Choice = [value: string, label: string];
-type Point = [x: number, y: number];
-type ModelName = { provider: string; model: string };
-type Listing = { id: number; title: string; folder: number | null; updatedAt: number };
-type Sheet = { version: number; data: object; html: string };
-type Folder = { id: number; name: string; systemPrompt: string; topKFolder: number; topKUser: number; doc: Sheet };
-type Piece = {
-  key: string;
-  label: string;
-  role: string;
-  text: string;
-  tokens: number;
-  node: number | null;
-  pinned: boolean | null;
-};
-type ToolLog = { name: string; args: unknown; result: unknown; errorMessage?: string; logs?: string };
-type CallHeading = ModelName & { usage: { input_tokens: number; output_tokens: number }; latencyMs: number };
-/** `call` is on the first new message of each call that an app made. */
-type Said = { role: string; content?: string; tool?: ToolLog; note?: string; call?: CallHeading };
-type AppRecord = { input: string; text?: string; response?: unknown; logs?: string };
+/**
+ * A provider's wire format.
+ *
+ * [`Provider`](super::Provider) has an example.
+ */
+type Api = "openai-responses" | "openai-chat" | "anthropic" | "gemini";
+
+/**
+ * What went into an app, and what came out.
+ */
+type AppRecord = { input: string,
+/**
+ * The output as text. Missing where there is none.
+ */
+text: string | null,
+/**
+ * The whole answer, where `outputPath` takes a part of it.
+ */
+response: JsonValue | null,
+/**
+ * What it printed.
+ */
+logs: string, };
+
 type Branch = {
-  rails: boolean[];
-  is_pro: boolean;
-  supports_decision: boolean;
-  title: string;
-  text: string | null;
-  notes: string;
-};
-type Tree = {
-  decision: string;
-  rationale: string | null;
-  grade: string;
-  branches: Branch[];
-  facts: [string, string][];
-};
-type Verdict = { lines: { lead: string; value: string; tone: string }[]; tree: Tree | null };
+/**
+ * For each level from the root's children down to its own, whether a later sibling follows there.
+ */
+rails: Array<boolean>,
+/**
+ * Towards its parent.
+ */
+is_pro: boolean, supports_decision: boolean, title: string, text: string | null, notes: string, };
 
-interface Thread extends Listing {
-  revision: number;
-  active: number;
-  models: ModelName[];
-  tools: string[];
-  case: { suite: string; caseId: string; promptId: string; path?: string; version: string; prompt: string } | null;
-  canUndo: boolean;
-}
+/**
+ * One of an app's calls to a model.
+ */
+type CallHeading = { provider: string, model: string, usage: Usage, latencyMs: number, };
 
-interface Reply {
-  model: ModelName;
-  isStreaming: boolean;
-  error: string | null;
-  toolLogs: ToolLog[];
-  transcript: Said[];
-  usage: { total_tokens: number };
-  costUsd: number | null;
-  latencyMs: number;
-  grade: { outcome: string; prompt: string; promptText?: string } | null;
-}
+/**
+ * The first 64 bits of a SHA-256, written as 16 hex digits. It stands for a case's id in reports.
+ */
+type CaseKey = string;
 
-interface Turn {
-  id: number;
-  parent: number | null;
-  type: "system" | "user" | "assistant" | "compressed";
-  content: string;
-  tokens: number;
-  html?: string | null;
-  position?: Point;
-  reply?: Reply;
-  verdict?: Verdict;
-  compression?: { nodes: number[] };
-}
+type Evidence = { lines: Array<FindingLine>, tree: Tree | null, };
 
-type ThreadNews = { thread: Thread; nodes: Turn[]; gone: number[] };
-type LiveNews = { thread: number; node: number; content: string; html: string | null; toolLogs: ToolLog[] };
+/**
+ * A line of a finding, ready to be shown.
+ */
+type FindingLine = {
+/**
+ * Padded, and blank after a finding's first line.
+ */
+lead: string, value: string, tone: Tone, };
 
-interface OwnProvider {
-  name: string;
-  api: string;
-  baseUrl: string;
-  headers: Record<string, string>;
-  timeoutSeconds: number;
-  toolMode: string;
-  keys: { secret: string; primary: boolean }[];
-}
+type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
 
-type ProjectProvider = { name: string; api: string; address: string | null; problem: string | null; models: string[] };
-type McpServer = {
-  name: string;
-  enabled: boolean;
-  transport: string;
-  url: string;
-  command: string;
-  args: string[];
-  token: string;
-  timeoutSeconds: number;
-};
+/**
+ * What the list of threads shows.
+ */
+type Listing = { id: number, title: string, folder: number | null,
+/**
+ * When something was last said in it.
+ */
+updatedAt: number, };
 
-interface Settings {
-  providers: OwnProvider[];
-  models: Record<string, Record<string, boolean>>;
-  chatModels: ModelName[];
-  memory: { enabled: boolean; embeddingModel: ModelName | null };
-  search: { service: string; tavilyKey: string; exaKey: string };
-  mcp: McpServer[];
-  python: { enabled: boolean };
-}
+type ModelName = { provider: string, model: string, };
 
-interface Setup {
-  project: { name: string; problem: string | null } | null;
-  projectProviders: ProjectProvider[];
-  defaultModels: ModelName[];
-  readyTools: string[];
-  settings: Settings;
-}
+type Outcome = "pass" | "fail" | "error" | "no-evidence" | "unreviewed";
 
-interface Memory {
-  id: number;
-  text: string;
-  tags: string[];
-  folder: number | null;
-  status: string;
-  confidence: string;
-  sources: { thread: number }[];
-  updatedAt: number;
-  embeddedBy: ModelName | null;
-}
+/**
+ * Who speaks.
+ *
+ * [`Message`] has an example.
+ */
+type Role = "system" | "user" | "assistant" | "tool_result";
 
-type Suite = {
-  id: string;
-  promptId: string | null;
-  versions: string[];
-  current: string | null;
-  models: Record<string, string>;
-  provider: string | null;
-  hasFlow: boolean;
-  isApp: boolean;
-};
+/**
+ * A message as reports keep it.
+ */
+type StoredMessage = { role: Role,
+/**
+ * Missing from a system message that is the report's `prompt.text`, and from a tool's result.
+ */
+content: string | null,
+/**
+ * The names of the files that went with it.
+ */
+attachments?: Array<string>, toolCalls?: Array<ToolCall>, tool: ToolRecord | null,
+/**
+ * Why the conversation went on without it, as in `rejected`.
+ */
+note: string | null,
+/**
+ * The call of an app that this is the first new message of.
+ */
+call: CallHeading | null,
+/**
+ * Whether it was written in a list of messages, and so is nothing that the model said or did.
+ */
+scripted?: boolean, };
 
-interface Run {
-  id: string;
-  suite: string;
-  /** Empty where the subject has no versions. */
-  version: string;
-  /** The version, or else the prompt's file, or `app`. */
-  label: string;
-  isApp: boolean;
-  /** Its `model` is empty where an app chooses its own. */
-  model: ModelName;
-  /** The models that the replies name. */
-  modelVersions: string[];
-  startedAt: string;
-  passed: number;
-  of: number;
-  costUsd: number | null;
-  latencyMs: number | null;
-  ungraded: number;
-  partial: boolean;
-  filtered: boolean;
-  replayed: boolean;
-}
+type Tone = "plain" | "wanted" | "got";
 
-/** A line in a list of cases. */
-type CaseRow = { key: string; id: string | null; outcome: string; note: string };
-type Sample = { outcome: string; messages: Said[]; verdict: Verdict; app?: AppRecord };
-type CaseDetail = {
-  prompt: string | null;
-  expected: unknown;
-  samples: Sample[];
-  telling: number | null;
-  canBeThread: boolean;
-};
-type Started = {
-  suite: string;
-  total: number;
-  version: string | null;
-  model: Run["model"] | null;
-  done: [string, string, string | null][];
-  costUsd: number;
-  isRunning: boolean;
-  error: string | null;
-  run: string | null;
-};
+/**
+ * A model's request to run a tool.
+ *
+ * [`Toolbox`](crate::tool::Toolbox) has an example.
+ */
+type ToolCall = {
+/**
+ * Pairs the call with its result.
+ */
+id: string,
+/**
+ * The tool.
+ */
+name: string,
+/**
+ * An object, or, where the model wrote something that is not JSON, that text.
+ */
+arguments: JsonValue, };
 
-interface Trace {
-  trace_id: string;
-  title: string | null;
-  workflow_id: string;
-  entity_type: string;
-  entity_id: string;
-  started_at: string;
-  status: string;
-  validation_status: string | null;
-  decision: { action: string } | null;
-}
+/**
+ * How a model is given its tools.
+ */
+type ToolMode = "native" | "json";
 
-/** A box on a canvas. Its parent is drawn too, and `isCut` where hidden nodes lie between. */
-type Card = { id: number; parent: number | null; position?: Point; isOnPath?: boolean; isCut?: boolean };
+type ToolName = "search_memory" | "web_search" | "mcp" | "exec_python";
+
+/**
+ * A tool call and what came of it, in PromptManager's shape.
+ */
+type ToolRecord = { id: string, name: string, args: JsonValue, result: JsonValue, latencyMs: number, status: ToolStatus, errorCode: string | null, errorMessage: string | null,
+/**
+ * What the handler printed.
+ */
+logs: string, };
+
+type ToolStatus = "ok" | "error";
+
+/**
+ * What every view draws. All of its text has passed the shield.
+ */
+type Tree = { decision: string, rationale: string | null,
+/**
+ * Its validation and its score.
+ */
+grade: string, branches: Array<Branch>,
+/**
+ * Its inputs and policies, each with its label.
+ */
+facts: Array<[string, string]>, };
+
+/**
+ * Tokens, counted the same way for every provider.
+ *
+ * ```
+ * use promptmgr::model::{Origin, Usage};
+ *
+ * // A model of your own counts its tokens in the `origin` of its message.
+ * let mut origin = Origin::default();
+ * (origin.usage.input_tokens, origin.usage.total_tokens) = (10, 10);
+ * let mut total = Usage::default();
+ * total += origin.usage;
+ * assert_eq!(total.total_tokens, 10);
+ * ```
+ */
+type Usage = {
+/**
+ * All of the input, cached or not.
+ */
+input_tokens: number,
+/**
+ * All of the output, reasoning included.
+ */
+output_tokens: number,
+/**
+ * Input and output together.
+ */
+total_tokens: number,
+/**
+ * The share of the input that was read from a cache.
+ */
+cached_input_tokens: number,
+/**
+ * The share of the input that was written to a cache.
+ */
+cache_write_tokens: number,
+/**
+ * The share of those writes that are kept for an hour, and cost more.
+ */
+cache_write_1h_tokens: number,
+/**
+ * The share of the output that was reasoning.
+ */
+reasoning_tokens: number, };

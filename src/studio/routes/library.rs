@@ -2,17 +2,25 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::routing::{get, patch, post};
+use axum::routing::{delete, get, patch, post};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::pages::{PageFile, page_files};
 use super::types::{Routes, Shared};
-use crate::server::{Answer, Body, Params};
+use crate::server::{Answer, Body};
 use crate::studio::graph::Graph;
 use crate::studio::memory::Sheet;
 use crate::studio::names::{FolderId, ThreadId};
 use crate::studio::settings::{name, within};
 use crate::studio::thread::Folder;
+
+pub(super) const PAGES: &[PageFile] = page_files!["folder.mjs", "sidebar.mjs"];
+
+#[cfg(test)]
+pub(super) fn declare(types: &mut crate::studio::declarations::Declarations) {
+    types.add::<crate::studio::thread::Listing>();
+}
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -20,7 +28,7 @@ pub(super) fn routes() -> Routes {
         .route("/folders", post(create_folder))
         .route("/folders/{id}", patch(edit_folder).delete(delete_folder))
         .route("/threads", post(create_thread))
-        .route("/import", post(import))
+        .route("/threads/{id}", delete(delete_thread))
 }
 
 async fn library(State(studio): Shared) -> Answer<Value> {
@@ -95,11 +103,6 @@ async fn create_thread(State(studio): Shared, Body(Place { folder }): Body<Place
     studio.create_thread(Graph::new(&prompt, folder)).map(Json)
 }
 
-async fn import(
-    State(studio): Shared,
-    Params(Place { folder }): Params<Place>,
-    Body(file): Body<Value, 128>,
-) -> Answer<ThreadId> {
-    folder.map(|id| studio.folder(id)).transpose()?;
-    studio.create_thread(Graph::import(&file, folder)?).map(Json)
+async fn delete_thread(State(studio): Shared, Path(id): Path<ThreadId>) -> Answer<()> {
+    studio.delete_thread(id).map(Json)
 }

@@ -8,11 +8,19 @@ use axum::routing::{get, patch, post};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::pages::{PageFile, page_files};
 use super::types::{Routes, Shared};
 use crate::server::{Answer, Body, Params};
 use crate::studio::Studio;
 use crate::studio::memory::{Edit, Scope, Search, Sheet, Status, Upsert};
 use crate::studio::names::{FolderId, MemoryId};
+
+pub(super) const PAGES: &[PageFile] = page_files!["memory.mjs"];
+
+#[cfg(test)]
+pub(super) fn declare(types: &mut crate::studio::declarations::Declarations) {
+    types.add::<MemoryId>();
+}
 
 pub(super) fn routes() -> Routes {
     Routes::new()

@@ -1,11 +1,13 @@
 //! The door, the pages and the news. The routes under `/studio` serve those pages alone, and are no interface.
 
+mod cases;
 mod library;
 mod memory;
 mod pages;
 mod runs;
 mod settings;
 mod threads;
+mod traces;
 mod types;
 
 use std::convert::Infallible;
@@ -36,10 +38,25 @@ impl Studio {
     pub(crate) fn routes(self: &Arc<Self>) -> Result<Router, Problem> {
         let traces = TraceStore::open(DEFAULT_TENANT)?;
         let ((key, _), owner) = (traces.key().map_err(|cause| Problem::new(cause.to_string()))?, Arc::clone(self));
-        let api =
-            [library::routes(), threads::routes(), memory::routes(), settings::routes(), runs::routes(traces.clone())];
-        let own = pages::routes()
-            .nest("/studio", api.into_iter().fold(Router::new().route("/news", get(news)), Router::merge));
+        let api = [
+            library::routes(),
+            threads::routes(),
+            memory::routes(),
+            settings::routes(),
+            runs::routes(),
+            cases::routes(),
+            traces::routes(traces.clone()),
+        ];
+        let own = pages::routes(&[
+            cases::PAGES,
+            library::PAGES,
+            memory::PAGES,
+            runs::PAGES,
+            settings::PAGES,
+            threads::PAGES,
+            traces::PAGES,
+        ])
+        .nest("/studio", api.into_iter().fold(Router::new().route("/news", get(news)), Router::merge));
         let own = own.layer(axum::middleware::from_fn_with_state(Arc::clone(self), door)).with_state(Arc::clone(self));
         // The traces' key opens only their routes, since the studio can run code.
         Ok(own.merge(trace_routes(traces, key, Prompts::default(), Box::new(move |headers| owner.knows(headers)))))
@@ -61,6 +78,22 @@ impl Studio {
             .map(|cookie| cookie.value().to_owned())
             .chain(bearers)
             .any(|given| is_same_secret(given.as_bytes(), &self.token))
+    }
+}
+
+/// What the routes give and take, for the pages' type checker.
+#[cfg(test)]
+pub(super) fn declare(types: &mut super::declarations::Declarations) {
+    for declare in [
+        cases::declare,
+        library::declare,
+        memory::declare,
+        runs::declare,
+        settings::declare,
+        threads::declare,
+        traces::declare,
+    ] {
+        declare(types);
     }
 }
 

@@ -5,47 +5,33 @@ use axum::routing::get;
 
 use super::types::Routes;
 
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../pages/", $name)))),*] };
-}
+/// A file's name, and its text.
+pub(super) type PageFile = (&'static str, &'static str);
 
-pub(super) fn routes() -> Routes {
-    let files = embed![
-        "actions.mjs",
-        "app.mjs",
-        "base.css",
-        "canvas.mjs",
-        "cases.mjs",
-        "chat.mjs",
-        "composer.mjs",
-        "context.mjs",
-        "conversation.mjs",
-        "dom.mjs",
-        "evidence.mjs",
-        "folder.mjs",
-        "forms.mjs",
-        "graph.mjs",
-        "icon.svg",
-        "index.html",
-        "live.mjs",
-        "memory.mjs",
-        "overlay.mjs",
-        "pages.css",
-        "plot.mjs",
-        "providers.mjs",
-        "run.mjs",
-        "runs.mjs",
-        "saving.mjs",
-        "server.mjs",
-        "settings.mjs",
-        "sidebar.mjs",
-        "thread.css",
-        "thread.mjs",
-        "tools.mjs",
-        "traces.mjs",
-        "words.mjs"
-    ];
-    files.into_iter().fold(Routes::new(), |routes, (name, text)| {
+macro_rules! page_files {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../pages/", $name)))),*] };
+}
+pub(super) use page_files;
+
+/// What every page needs. Each file of routes lists the pages that call it.
+const FRAME: &[PageFile] = page_files![
+    "app.mjs",
+    "base.css",
+    "canvas.mjs",
+    "dom.mjs",
+    "evidence.mjs",
+    "forms.mjs",
+    "icon.svg",
+    "index.html",
+    "overlay.mjs",
+    "pages.css",
+    "server.mjs",
+    "words.mjs"
+];
+
+pub(super) fn routes(pages: &[&[PageFile]]) -> Routes {
+    let files = FRAME.iter().chain(pages.iter().copied().flatten());
+    files.fold(Routes::new(), |routes, &(name, text)| {
         let (path, kind) = match name.rsplit('.').next() {
             Some("html") => ("", "text/html; charset=utf-8"),
             Some("css") => (name, "text/css; charset=utf-8"),

@@ -6,10 +6,20 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::pages::{PageFile, page_files};
 use super::types::{Routes, Shared};
 use crate::lock::lock;
 use crate::server::{Answer, Body, Refusal};
 use crate::studio::names::ModelName;
+
+pub(super) const PAGES: &[PageFile] = page_files!["providers.mjs", "settings.css", "settings.mjs", "tools.mjs"];
+
+#[cfg(test)]
+pub(super) fn declare(types: &mut crate::studio::declarations::Declarations) {
+    types.add::<ModelName>();
+    types.add::<crate::model::Api>();
+    types.add::<crate::model::ToolMode>();
+}
 
 pub(super) fn routes() -> Routes {
     Routes::new()

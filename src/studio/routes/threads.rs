@@ -6,8 +6,9 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::pages::{PageFile, page_files};
 use super::types::{Routes, Shared};
-use crate::server::{Answer, Body, Refusal};
+use crate::server::{Answer, Body, Params, Refusal};
 use crate::studio::assemble::Piece;
 use crate::studio::blocks::{self, Block};
 use crate::studio::compress::Summary;
@@ -16,9 +17,26 @@ use crate::studio::names::{FolderId, MemoryId, ModelName, NodeId, ThreadId, Tool
 use crate::studio::transfer::Export;
 use crate::studio::{Result, Studio, settings, view};
 
+pub(super) const PAGES: &[PageFile] = page_files![
+    "actions.mjs",
+    "chat.mjs",
+    "composer.mjs",
+    "context.mjs",
+    "conversation.mjs",
+    "graph.mjs",
+    "thread.css",
+    "thread.mjs"
+];
+
+#[cfg(test)]
+pub(super) fn declare(types: &mut crate::studio::declarations::Declarations) {
+    types.add::<ToolName>();
+    types.add::<crate::report::StoredMessage>();
+}
+
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .route("/threads/{id}", get(whole).post(change).delete(delete))
+        .route("/threads/{id}", get(whole).post(change))
         .route("/threads/{id}/send", post(send))
         .route("/threads/{id}/retry", post(retry))
         .route("/threads/{id}/stop", post(stop))
@@ -26,6 +44,7 @@ pub(super) fn routes() -> Routes {
         .route("/threads/{id}/preview", post(preview))
         .route("/threads/{id}/summary", post(summary))
         .route("/threads/{id}/export", get(export))
+        .route("/import", post(import))
 }
 
 #[derive(Deserialize)]
@@ -125,10 +144,6 @@ async fn change(State(studio): Shared, Path(id): Path<ThreadId>, Body(change): B
     studio.change(id, |graph| change.apply(graph, &studio)).map(Json)
 }
 
-async fn delete(State(studio): Shared, Path(id): Path<ThreadId>) -> Answer<()> {
-    studio.delete_thread(id).map(Json)
-}
-
 #[derive(Deserialize)]
 struct Draft {
     message: String,
@@ -179,4 +194,18 @@ async fn summary(State(studio): Shared, Path(id): Path<ThreadId>, Body(nodes): B
 
 async fn export(State(studio): Shared, Path(id): Path<ThreadId>) -> Answer<Export> {
     Ok(Json(studio.graph(id)?.export()))
+}
+
+#[derive(Deserialize)]
+struct Place {
+    folder: Option<FolderId>,
+}
+
+async fn import(
+    State(studio): Shared,
+    Params(Place { folder }): Params<Place>,
+    Body(file): Body<Value, 128>,
+) -> Answer<ThreadId> {
+    folder.map(|id| studio.folder(id)).transpose()?;
+    studio.create_thread(Graph::import(&file, folder)?).map(Json)
 }

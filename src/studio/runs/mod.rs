@@ -1,5 +1,7 @@
 //! The project's reports, and the run that the studio has started.
 
+pub(super) mod progress;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,17 +10,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use self::progress::Stamp;
+pub(super) use self::progress::Started;
+use super::evidence::{Evidence, SHIELD};
 use super::names::ModelName;
-use super::progress::{Stamp, Started};
-use super::view::SHIELD;
 use super::{Result, Studio, aside};
 use crate::dataset::CaseKey;
 use crate::error::{Diagnostics, ErrorKind, Problem};
 use crate::lock::lock;
-use crate::project::Project;
+use crate::project::{Project, PromptFormat};
 use crate::render::{prompt_diff, review};
-use crate::report::{Head, Report};
+use crate::report::{Head, Report, Sample};
 use crate::review::{Depth, Review, SuiteReview};
+use crate::run::past_runs::PastCase;
 use crate::run::{self, Control, ReplySource, RunEvent, RunOptions, past_runs};
 use crate::server::Refusal;
 use crate::text::clip;
@@ -28,7 +32,7 @@ const MAX_REPORTS: usize = 300;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Order {
+pub(in crate::studio) struct Order {
     suite: String,
     provider: Option<String>,
     model: Option<String>,
@@ -69,7 +73,61 @@ fn outline(Report { path, head, .. }: &Report) -> Value {
     })
 }
 
+pub(in crate::studio) fn why_no_thread(project: &Project, head: &Head) -> Option<&'static str> {
+    // The suite may have become an app since the run, or the other way round.
+    if head.app_hash.is_some() || project.suite(&head.suite_id).is_ok_and(|suite| suite.app.is_some()) {
+        return Some("this suite tests an app, which has no prompt that a thread could start from");
+    }
+    let is_function = head.prompt.form.format == PromptFormat::Function;
+    is_function.then_some("this prompt is a function, which has no text that a thread could start from")
+}
+
+/// Unmasked while its journal is kept, as in `show`.
+pub(in crate::studio) fn past_case(project: &Project, report: &Report, key: CaseKey) -> Result<PastCase, Problem> {
+    let name = String::from(key);
+    past_runs::unmasked(project, &report.head, &name).map_or_else(|| past_runs::case_in(report.clone(), &name), Ok)
+}
+
 impl Studio {
+    pub(in crate::studio) fn suites(&self) -> Result<Value> {
+        let project = self.project()?;
+        let suite = |suite: &crate::config::SuiteConfig| {
+            let folder =
+                suite.prompt_id.as_ref().and_then(|id| project.prompt_folder(id, &mut Diagnostics::default()).ok());
+            json!({
+                "id": suite.id,
+                "promptId": suite.prompt_id,
+                "versions": folder.as_ref().map(|folder| folder.versions.clone()).unwrap_or_default(),
+                "current": folder.map(|folder| folder.current),
+                "models": suite.model_by_provider,
+                "provider": project.target(suite, None, None).ok().map(|target| target.provider),
+                "hasFlow": suite.flow_path.is_some(),
+                "isApp": suite.app.is_some(),
+            })
+        };
+        Ok(project.config.suites.iter().map(suite).collect())
+    }
+
+    pub(in crate::studio) fn case_detail(&self, run: CaseKey, key: CaseKey) -> Result<Value> {
+        let project = self.project()?;
+        let PastCase { head, case, .. } = past_case(&project, &*self.report(&project, run)?, key)?;
+        let sample = |sample: &Sample| {
+            let mut shown = json!(sample);
+            shown["verdict"] = json!(Evidence::new(&sample.findings, sample.trace.as_ref()));
+            shown
+        };
+        let telling =
+            case.telling_sample().and_then(|it| case.samples.iter().position(|sample| std::ptr::eq(it, sample)));
+        let samples: Vec<_> = case.samples.iter().map(sample).collect();
+        Ok(json!({
+            "prompt": head.prompt.text,
+            "expected": case.expected,
+            "samples": samples,
+            "telling": telling,
+            "canBeThread": why_no_thread(&project, &head).is_none(),
+        }))
+    }
+
     /// Only a listed report can be opened, so no request names a path.
     fn reports(&self, project: &Project, is_wanted: impl Fn(CaseKey) -> bool) -> Result<Vec<Arc<Report>>> {
         let stamped =
@@ -90,18 +148,18 @@ impl Studio {
         Ok(files.into_iter().take(MAX_REPORTS).filter_map(open).collect())
     }
 
-    pub(super) fn report(&self, project: &Project, id: CaseKey) -> Result<Arc<Report>> {
+    pub(in crate::studio) fn report(&self, project: &Project, id: CaseKey) -> Result<Arc<Report>> {
         self.reports(project, |other| other == id)?.pop().ok_or_else(|| Refusal::not_found("run"))
     }
 
     /// The newest first.
-    pub(super) fn history(&self) -> Result<Value> {
+    pub(in crate::studio) fn history(&self) -> Result<Value> {
         let mut reports = self.reports(&*self.project()?, |_| true)?;
         reports.sort_by(|a, b| b.head.started_at.cmp(&a.head.started_at));
         Ok(reports.iter().map(|report| outline(report)).collect())
     }
 
-    pub(super) fn run_cases(&self, id: CaseKey) -> Result<Value> {
+    pub(in crate::studio) fn run_cases(&self, id: CaseKey) -> Result<Value> {
         let project = self.project()?;
         let report = self.report(&project, id)?;
         let keys = report.briefs.iter().map(|brief| brief.key).collect();
@@ -119,7 +177,7 @@ impl Studio {
     }
 
     /// What `diff` makes of two runs.
-    pub(super) fn compare_runs(&self, before: CaseKey, now: CaseKey) -> Result<Value> {
+    pub(in crate::studio) fn compare_runs(&self, before: CaseKey, now: CaseKey) -> Result<Value> {
         let project = self.project()?;
         let (before, now) = (self.report(&project, before)?, self.report(&project, now)?);
         let whole = Review::of_one(SuiteReview::of_diff(&before, &now, Some(&project), Depth::default())?);
@@ -134,15 +192,15 @@ impl Studio {
         )
     }
 
-    pub(super) fn started(&self) -> Option<Started> {
+    pub(in crate::studio) fn started(&self) -> Option<Started> {
         lock(&self.runs).latest.clone()
     }
 
-    pub(super) fn is_running(&self) -> bool {
+    pub(in crate::studio) fn is_running(&self) -> bool {
         lock(&self.runs).latest.as_ref().is_some_and(|started| started.is_running)
     }
 
-    pub(super) fn stop_run(&self) {
+    pub(in crate::studio) fn stop_run(&self) {
         lock(&self.runs).latest.iter().for_each(|started| started.stop.cancel());
     }
 
@@ -151,7 +209,7 @@ impl Studio {
     }
 
     /// One run at a time. It goes on whether or not a page is open.
-    pub(super) fn start_run(self: &Arc<Self>, order: Order) -> Result<()> {
+    pub(in crate::studio) fn start_run(self: &Arc<Self>, order: Order) -> Result<()> {
         let (project, stop, studio) = (self.project()?, CancellationToken::new(), Arc::clone(self));
         if self.is_running() {
             return Err(Refusal::because("a run is under way; wait for it, or stop it"));
