@@ -159,3 +159,9 @@ pub(crate) fn last_lines(printed: &str) -> String {
     let last = lines[lines.len().saturating_sub(LINES)..].iter().map(|line| clip_words(line, 300));
     last.collect::<Vec<_>>().join("\n")
 }
+
+/// A key such as `openLoops` as `open loops`.
+#[cfg(feature = "cli")]
+pub(crate) fn in_words(key: &str) -> String {
+    key.chars().map(|c| if c.is_uppercase() { format!(" {}", c.to_lowercase()) } else { c.to_string() }).collect()
+}

@@ -102,6 +102,7 @@ fn new_case(args: &Args, tags: Vec<String>) -> Result<NewCase> {
     };
     Ok(NewCase {
         id: args.case_id.clone(),
+        is_conversation: false,
         input: match (&args.input, value(&args.input, &args.input_file, "--input")?.unwrap_or_default()) {
             // As a number, `1.10` would reach the model as `1.1`.
             (Some(typed), parsed) if parsed.is_number() && parsed.to_string().as_str() != typed => {

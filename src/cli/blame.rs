@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::explain::blame::{self, BlameOptions, Since};
 use crate::gate::Against;
 use crate::render;
+use crate::render::review::digest::LastVerdict;
 use crate::report::Mask;
 use crate::run::RunOptions;
 
@@ -74,6 +75,10 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
         context.found.warnings.append(&mut found.warnings);
         if let Some(error) = &found.stopped {
             exit = exit.max(context.fail(error));
+        }
+        // Lines that were found against some other old side would not explain the last verdict.
+        if options.since.is_none() && options.run.prompt_version.is_none() {
+            context.found.warnings.extend(LastVerdict::add_blame(&project, &found.suite_id, &found.cases).err());
         }
         if context.out.masks {
             found.cases.mask();

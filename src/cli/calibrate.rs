@@ -152,7 +152,7 @@ fn label(project: &Project, suite: &SuiteConfig, path: &Path, context: &mut Cont
     let grader = project.load_grader(suite, &mut context.found);
     let grader = context.found.finish(grader)?;
     let judges = calibration::judges_of(project, suite, &grader)?;
-    let labelling = Labelling::new(project, suite, &judges, path)?;
+    let labelling = Labelling::new(project, suite, None, &judges, path)?;
     let mut typed_lines = std::io::stdin().lock().lines().map_while(|line| line.ok());
     let answers = labelling.answers(&judges);
     let offered = answers.len();

@@ -9,6 +9,7 @@ use crate::config::Rule;
 use crate::error::Result;
 use crate::explain::blame;
 use crate::gate::{self, Against, BasePass, GateOptions, LastGate, SuiteGate};
+use crate::render::review::digest::LastVerdict;
 use crate::render::review::terminal;
 use crate::report::DEFAULT_ALPHA;
 use crate::review::{Explanation, FailOn, Policy, SuiteReview};
@@ -133,8 +134,9 @@ pub(super) async fn run(args: Args, context: &mut Context) -> Result<Exit> {
     if views.format == Layout::Text {
         terminal::print_end(&mut context.out, &review);
     }
-    // Only `blame` and `accept` read this, so the verdict stands without it.
-    if let Err(problem) = LastGate::write(&project, &options, &review) {
+    // Only `blame`, `accept` and the studio read these, so the verdict stands without them.
+    let for_the_studio = || review.suites.iter().try_for_each(|suite| LastVerdict::write(&project, suite));
+    if let Err(problem) = LastGate::write(&project, &options, &review).and_then(|()| for_the_studio()) {
         context.found.warn(problem);
     }
     views.print(&review, context);

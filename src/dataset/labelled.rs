@@ -1,7 +1,7 @@
 //! Answers that a person has labelled, to hold a judge against. Their file is in any format of a dataset.
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::export_names::plain;
@@ -20,7 +20,8 @@ pub(crate) struct LabelledAnswer {
     pub(crate) others: Map<String, Value>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(untagged)]
 pub(crate) enum GivenLabel {
     Verdict(bool),

@@ -15,6 +15,7 @@ use super::http::HttpModel;
 use super::json_tools::JsonTools;
 use super::retry::Retrying;
 use super::transport::Transport;
+use super::unsent::{Outbox, Unsent};
 use super::{Api, KeyCommand, Model, ModelIdentity, Pace, PromptCache, ToolMode, Vendor, parse_header, parse_url};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -162,10 +163,25 @@ impl Endpoint {
     /// The model at this endpoint, which tells `pace` how its calls fare. Nothing is sent yet.
     pub(crate) fn connect(&self, pace: Arc<Pace>) -> Result<Arc<dyn Model>, String> {
         let model = Retrying { inner: Adapting::new(self.http()?), pace, max_retries: self.max_retries };
-        let model = Caching::new(Batching::new(model), self.prompt_cache);
-        Ok(match self.identity.tool_mode {
+        Ok(self.with_changes_to_requests(Batching::new(model)))
+    }
+
+    /// The same model, except that its first request ends up in the outbox, and none is sent.
+    pub(crate) fn connect_to_outbox(&self, outbox: Outbox) -> Result<Arc<dyn Model>, String> {
+        Ok(self.with_changes_to_requests(Unsent { writer: Adapting::new(self.http()?), outbox }))
+    }
+
+    fn with_changes_to_requests(&self, model: impl Model + 'static) -> Arc<dyn Model> {
+        let model = Caching::new(model, self.prompt_cache);
+        match self.identity.tool_mode {
             ToolMode::Native => Arc::new(model),
             ToolMode::Json => Arc::new(JsonTools(model)),
-        })
+        }
+    }
+
+    /// The same address with no key, and without the headers, which may hold one. `None` where it has neither.
+    pub(crate) fn without_credentials(&self) -> Option<Self> {
+        let has_any = self.key.is_some() || !self.headers.is_empty();
+        has_any.then(|| Self { key: None, headers: HeaderMap::new(), ..self.clone() })
     }
 }

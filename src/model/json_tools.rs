@@ -20,7 +20,9 @@ impl<M: Model> Model for JsonTools<M> {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         let without_tools = Request { tools: Arc::default(), ..request.clone() };
         if request.tools.is_empty() || request.tool_choice == ToolChoice::None {
-            return self.0.complete(&without_tools).await;
+            // Earlier turns may still hold calls, which this model cannot take in the API's own form.
+            let messages = request.messages.iter().map(|turn| Arc::new(as_plain_turn(turn))).collect();
+            return self.0.complete(&Request { messages, ..without_tools }).await;
         }
         let system = Arc::new(Message::new(Role::System, instructions(request)));
         let messages = [system].into_iter().chain(request.turns().map(|turn| Arc::new(as_plain_turn(turn)))).collect();

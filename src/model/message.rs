@@ -214,6 +214,11 @@ impl Message {
         Self { tool_result: Some(result), ..Self::new(Role::ToolResult, text) }
     }
 
+    /// Whether it is the assistant's, and calls no tool.
+    pub(crate) fn is_an_answer(&self) -> bool {
+        self.role == Role::Assistant && self.tool_calls.is_empty()
+    }
+
     /// The text parts, joined.
     pub fn text(&self) -> Cow<'_, str> {
         let texts = self.parts.iter().filter_map(|part| match part {

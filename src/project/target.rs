@@ -27,6 +27,21 @@ pub(crate) struct Target {
 }
 
 impl Target {
+    /// All that its settings say of how to reach it. The caller adds where the key comes from.
+    pub(crate) fn endpoint_builder(&self) -> EndpointBuilder {
+        let settings = &self.settings;
+        let mut builder = EndpointBuilder {
+            prompt_cache: settings.prompt_cache,
+            base_url: settings.base_url.clone(),
+            key_variable: settings.api_key_env.clone(),
+            timeout: settings.timeout_ms.map(|limit| Duration::from_millis(limit.get())),
+            max_retries: settings.max_retries,
+            ..EndpointBuilder::new(self.identity.clone())
+        };
+        builder.add_headers(&settings.headers);
+        builder
+    }
+
     pub(crate) fn price(&self) -> Option<Price> {
         self.price_of(&self.identity.model)
     }
@@ -207,7 +222,7 @@ impl Project {
 
     /// The address and the key, which only a live run needs.
     pub(crate) fn endpoint(&self, target: &Target) -> Result<Endpoint, Problem> {
-        let Target { provider, identity, settings, .. } = target;
+        let Target { provider, settings, .. } = target;
         let key_command = self.key_commands.serving(provider, settings);
         // A vendor's own variable can stand in for a command that the work tree no longer has.
         if settings.api_key_command.is_some() && key_command.is_none() && Vendor::of(provider).is_none() {
@@ -216,17 +231,7 @@ impl Project {
             );
             return Err(Problem::new(message).hint("keep that provider in the config until this change is merged"));
         }
-        let mut builder = EndpointBuilder {
-            key_command,
-            prompt_cache: settings.prompt_cache,
-            vendor: Vendor::of(provider),
-            base_url: settings.base_url.clone(),
-            key_variable: settings.api_key_env.clone(),
-            timeout: settings.timeout_ms.map(|limit| Duration::from_millis(limit.get())),
-            max_retries: settings.max_retries,
-            ..EndpointBuilder::new(identity.clone())
-        };
-        builder.add_headers(&settings.headers);
+        let builder = EndpointBuilder { key_command, vendor: Vendor::of(provider), ..target.endpoint_builder() };
         builder.build(|name| self.environment.text(name)).map_err(|error| match &error {
             EndpointError::NoKey(variables) => {
                 let names = quoted_list(variables).replace(", ", " or ");

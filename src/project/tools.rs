@@ -97,25 +97,44 @@ impl Project {
     }
 
     fn address(&self, suite: &SuiteConfig, name: &str, config: &McpServerConfig) -> Result<Address, Problem> {
-        if let Some(command) = &config.command {
+        let program_for = |command: &str| {
             let mut program = self.program(command, &config.args);
             // Launchers such as `npx` and `uvx` keep their packages there.
             program.variables.extend(self.variables(["HOME"]));
-            program.variables.extend(config.env.iter().map(|(name, value)| (name.clone(), value.into())));
-            program.allow_network = config.network.unwrap_or(program.allow_network);
-            return Ok(Address::Stdio(self.relocated(program, suite)));
-        }
-        let url = config.url.as_deref().and_then(parse_url);
-        let url =
-            url.ok_or_else(|| Problem::new(format!("the server `{name}` has no address")).hint("give its `url`"))?;
+            program
+        };
         let token = config.api_key_env.as_ref().map(|variable| {
             self.environment.text(variable).map(Into::into).ok_or_else(|| {
                 Problem::new(format!("the server `{name}` has no token"))
                     .hint(format!("set `{variable}`, in the environment or in `.env`"))
             })
         });
-        let headers = config.headers.iter().filter_map(|(name, value)| parse_header(name, value)).collect();
-        Ok(Address::Http { url, headers, token: token.transpose()? })
+        Ok(match config.address(name, program_for, token.filter(|_| config.command.is_none()).transpose()?)? {
+            Address::Stdio(program) => Address::Stdio(self.relocated(program, suite)),
+            address => address,
+        })
+    }
+}
+
+impl McpServerConfig {
+    /// `program_for` starts a command as the caller's rules allow. The server's own settings go on top.
+    pub(crate) fn address(
+        &self,
+        name: &str,
+        program_for: impl FnOnce(&str) -> Program,
+        token: Option<secrecy::SecretString>,
+    ) -> Result<Address, Problem> {
+        if let Some(command) = &self.command {
+            let mut program = program_for(command);
+            program.variables.extend(self.env.iter().map(|(name, value)| (name.clone(), value.into())));
+            program.allow_network = self.network.unwrap_or(program.allow_network);
+            return Ok(Address::Stdio(program));
+        }
+        let url = self.url.as_deref().and_then(parse_url);
+        let url =
+            url.ok_or_else(|| Problem::new(format!("the server `{name}` has no address")).hint("give its `url`"))?;
+        let headers = self.headers.iter().filter_map(|(name, value)| parse_header(name, value)).collect();
+        Ok(Address::Http { url, headers, token })
     }
 }
 

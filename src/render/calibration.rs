@@ -50,7 +50,8 @@ fn print_disagreement(screen: &mut Screen, Rating { line, label, judge, reason, 
     }
 }
 
-fn figures(judge: &JudgeAgreement) -> Vec<(String, String)> {
+/// Each with its label.
+pub(crate) fn figures(judge: &JudgeAgreement) -> Vec<(String, String)> {
     let with_ends = |Interval { estimate, low, high }| format!("{estimate:.2}   (95% interval {low:.2} to {high:.2})");
     let mut lines = Vec::new();
     if let Some(Interval { low, high, .. }) = judge.agreement {

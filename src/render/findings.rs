@@ -31,7 +31,7 @@ pub(super) fn label(finding: &Finding) -> &str {
 }
 
 /// A line of a finding, ready to be shown.
-#[derive(serde::Serialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "FindingLine"))]
 pub(crate) struct Line {
     /// Padded, and blank after a finding's first line.
@@ -40,7 +40,7 @@ pub(crate) struct Line {
     pub(super) tone: Tone,
 }
 
-#[derive(Clone, Copy, serde::Serialize)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Tone {

@@ -22,7 +22,7 @@ mod screen;
 mod shield;
 pub(crate) mod suggestions;
 pub(crate) mod trace;
-mod units;
+pub(crate) mod units;
 
 pub(crate) use screen::{Screen, style};
 pub(crate) use shield::{JsonForLogs, Shield};

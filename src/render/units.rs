@@ -32,7 +32,7 @@ pub(super) fn subject(head: &Head) -> String {
 }
 
 /// The provider and the model. An app chooses its own, which only the replies name.
-pub(super) fn model(head: &Head) -> String {
+pub(crate) fn model(head: &Head) -> String {
     match (head.model.as_str(), head.model_versions.as_slice()) {
         ("", []) => "its own model".to_owned(),
         ("", versions) => versions.join(", "),
@@ -47,7 +47,7 @@ pub(super) fn call(CallHeading { provider, model, usage, latency_ms }: &CallHead
 }
 
 /// A line for each of a sample's scores and named checks, and for its label.
-pub(super) fn measures(sample: &Sample) -> Vec<String> {
+pub(crate) fn measures(sample: &Sample) -> Vec<String> {
     let scores = sample.scores.iter().map(|(name, value)| format!("{name}: {}", (value * 1e4).round() / 1e4));
     let unscored = sample.unscored.iter().map(|(name, cause)| format!("{name}: not scored, since {cause}"));
     let checks = sample

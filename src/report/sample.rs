@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Outcome;
 use super::outcome::is_zero;
 use crate::check::{Finding, Label, Output};
-use crate::model::{Bill, Message, Part, Role, Savings, ToolCall, Usage};
+use crate::model::{Bill, Message, Part, Role, Savings, ToolCall, ToolResult, Usage};
 use crate::trace::{Reasoning, extract, submitted};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,7 +68,7 @@ pub(crate) struct Sample {
 
 /// What went into an app, and what came out.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(default)]
 pub(crate) struct AppRecord {
     pub(crate) input: String,
@@ -237,7 +237,7 @@ impl Sample {
 
 /// A message as reports keep it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct StoredMessage {
     pub(crate) role: Role,
@@ -264,7 +264,7 @@ pub(crate) struct StoredMessage {
 
 /// A tool call and what came of it, in PromptManager's shape.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct ToolRecord {
     pub(crate) id: String,
@@ -291,7 +291,28 @@ pub(crate) enum ToolStatus {
     Error,
 }
 
+impl ToolRecord {
+    pub(crate) fn to_result(&self) -> ToolResult {
+        ToolResult {
+            call: ToolCall::new(&self.id, &self.name, self.args.clone()),
+            value: self.error_message.as_ref().map_or_else(|| self.result.clone(), |error| json!({ "error": error })),
+            error_code: self.error_code.clone(),
+            logs: self.logs.clone(),
+            latency: std::time::Duration::from_millis(self.latency_ms),
+        }
+    }
+}
+
 impl StoredMessage {
+    /// Without its files, which are not stored. Its note becomes its `attrs`.
+    pub(crate) fn to_message(&self) -> Message {
+        let message = match &self.tool {
+            Some(tool) => Message::from_tool(tool.to_result()),
+            None => Message::new(self.role, self.content.clone().unwrap_or_default()),
+        };
+        Message { tool_calls: self.tool_calls.clone(), attrs: self.note.clone().map(Value::from), ..message }
+    }
+
     pub(crate) fn text(role: Role, content: Option<String>) -> Self {
         Self {
             role,

@@ -7,11 +7,14 @@ use serde_json::Value;
 use super::{CaseReason, SuiteResults, Verdict, reason_shifts};
 use crate::dataset::{CaseKey, Dataset};
 use crate::error::Problem;
-use crate::report::{CaseReport, Cases, Outcome, PairedCase, Sample, Standing};
+use crate::report::{CaseReport, Cases, Outcome, PairedCase, Preference, Sample, Standing};
 
 /// The cases that come with their findings, and of those, with their conversations.
 const MAX_WITH_FINDINGS: usize = 2000;
 pub(crate) const MAX_WITH_CONVERSATIONS: usize = 300;
+
+/// The pairs that a judge has compared which come with both answers.
+const MAX_JUDGED_PAIRS: usize = 100;
 
 /// The traces that Markdown draws.
 pub(crate) const MAX_DRAWN: usize = 10;
@@ -36,6 +39,8 @@ pub(crate) struct ListedCase {
     pub(crate) samples: Option<Box<ShownSamples>>,
     /// Whether it is one of the few where some score fell most.
     has_fallen: bool,
+    /// Whether it is one of the first whose two answers a judge has compared.
+    is_judged_pair: bool,
 }
 
 /// One sample of each side, where that is wanted and can be had.
@@ -77,13 +82,26 @@ pub(super) fn list(
     let is_traced = reason_shifts::is_traced(&results.candidate);
     let fallen: HashSet<usize> =
         results.scores.iter().flat_map(|score| &score.falls).map(|fall| fall.position).collect();
+    let mut rulings: Vec<_> = results.measures.iter().flat_map(|result| &result.first_rulings).collect();
+    rulings.retain(|(_, ruling)| ruling.preference != Preference::Equal);
+    rulings.sort_by_key(|(_, ruling)| ruling.preference != Preference::Old);
+    let judged: HashSet<usize> = rulings.iter().take(MAX_JUDGED_PAIRS).map(|(position, _)| *position).collect();
     let mut listed = Vec::new();
     for (position, case) in results.cases.iter().enumerate() {
         let is_drawn = is_traced && position < MAX_DRAWN;
         let has_fallen = fallen.contains(&position);
-        if depth.every_case || is_drawn || has_fallen || results.is_news(case) {
+        let is_judged_pair = judged.contains(&position);
+        if depth.every_case || is_drawn || has_fallen || is_judged_pair || results.is_news(case) {
             let reason = verdict.reason_of_case(position);
-            listed.push(ListedCase { position, reason, id: None, line: None, samples: None, has_fallen });
+            listed.push(ListedCase {
+                position,
+                reason,
+                id: None,
+                line: None,
+                samples: None,
+                has_fallen,
+                is_judged_pair,
+            });
         }
     }
     listed.sort_by_key(|listed| {
@@ -121,12 +139,14 @@ impl<'a> Listing<'a> {
     }
 
     fn shows_conversation(&self, rank: usize) -> bool {
-        self.depth.conversations && (rank < MAX_WITH_CONVERSATIONS || self.listed[rank].has_fallen)
+        let listed = &self.listed[rank];
+        listed.is_judged_pair || (self.depth.conversations && (rank < MAX_WITH_CONVERSATIONS || listed.has_fallen))
     }
 
     /// A fall is that of the first samples, so those are the ones to show, unless a regression has more to tell.
     fn shows_first_samples(&self, rank: usize) -> bool {
-        self.listed[rank].has_fallen && !self.case_at(rank).standing.is_regression()
+        let listed = &self.listed[rank];
+        (listed.has_fallen || listed.is_judged_pair) && !self.case_at(rank).standing.is_regression()
     }
 
     /// Names either the removed cases or the others.

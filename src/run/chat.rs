@@ -124,7 +124,8 @@ impl Chat {
             return Err(Problem::new("there is nothing to save yet").hint("say something first"));
         };
         let expected = subject.output(session, &Context::new(self.setting())).unwrap_or(answer).value;
-        let new_case = |input: Value| NewCase { id, input, expected: Some(expected), tags: Vec::new() };
+        let new_case =
+            |input: Value| NewCase { id, input, is_conversation: false, expected: Some(expected), tags: Vec::new() };
 
         if self.suite.config.flow_path.is_none() {
             let caveat = Problem::new("a case of this suite is one exchange, so the earlier ones are left out")
@@ -151,7 +152,7 @@ impl Chat {
             let problem = Problem::new("a case of this suite is an input to its prompt, and holds no later turns");
             return Err(problem.hint("start again with `--input`, and save the first answer"));
         };
-        Ok(NewCase { id, input: input.clone(), expected: Some(answer.value), tags: Vec::new() })
+        Ok(NewCase { id, input: input.clone(), is_conversation: false, expected: Some(answer.value), tags: Vec::new() })
     }
 
     pub(crate) async fn close(&self) {

@@ -44,6 +44,16 @@ pub(super) fn journals(project: &Project, suite_id: Option<&str>) -> Result<Vec<
     Ok(paths)
 }
 
+/// The journal of the run that started at this time, or else of the latest.
+pub(super) fn journal_of(project: &Project, suite_id: &str, started_at: Option<&str>) -> Result<PathBuf, Problem> {
+    let journals = journals(project, Some(suite_id)).map_err(|problem| problem.hint("use `promptmgr run` first"))?;
+    let is_wanted = |path: &PathBuf| {
+        started_at.is_none_or(|time| open(path).is_some_and(|(opening, _)| opening.head.started_at == time))
+    };
+    let is_gone = || Problem::new("only the latest runs keep their answers unmasked").hint("run the suite again");
+    journals.into_iter().find(is_wanted).ok_or_else(is_gone)
+}
+
 fn journals_if_any(project: &Project, suite_id: Option<&str>) -> Result<Vec<PathBuf>, Problem> {
     let mut paths = Vec::new();
     for suite in project.suites(suite_id)? {

@@ -10,7 +10,7 @@ use crate::dataset::{Case, Selection};
 use crate::engine::Event;
 use crate::error::{Diagnostics, Problem, Result};
 use crate::model::store::Replies;
-use crate::model::{Model, Role};
+use crate::model::{Message, Model, ScriptedModel};
 use crate::project::{Project, Target};
 use crate::report::{Outcome, Sample, Side};
 use crate::subject::ConnectedModel;
@@ -22,9 +22,11 @@ pub(crate) struct Rehearsal {
     /// In place of the case's own.
     pub(crate) input: String,
     /// A whole conversation that has gone on from the case. Its next turn is free of the schema, and is not graded.
-    pub(crate) follow_up: Option<Vec<(Role, String)>>,
+    pub(crate) follow_up: Option<Vec<Message>>,
     pub(crate) target: Target,
     pub(crate) model: Arc<dyn Model>,
+    /// If not, a flow that turns to one of its other models fails there.
+    pub(crate) may_ask_other_models: bool,
 }
 
 impl Project {
@@ -45,6 +47,11 @@ impl Rehearsal {
         let case = project.case(&self.suite_id, |case| case.id == self.case_id)?.asking(self.input.clone());
         let mut sampler = self.sampler(project).await?;
         sampler.subject.harness.listener = Some(Arc::new(listener));
+        if !self.may_ask_other_models {
+            for other in &mut sampler.subject.harness.flow_models {
+                other.replies = Replies::Live(Arc::new(ScriptedModel::new()));
+            }
+        }
         let sample = match self.follow_up {
             Some(turns) => continue_conversation(&sampler, &case, turns).await,
             None => {
@@ -85,7 +92,7 @@ impl Rehearsal {
 }
 
 /// The next turn is no sample of the case, so it is only answered.
-async fn continue_conversation(sampler: &Sampler, case: &Case, turns: Vec<(Role, String)>) -> Result<Sample> {
+async fn continue_conversation(sampler: &Sampler, case: &Case, turns: Vec<Message>) -> Result<Sample> {
     let scope = sampler.scope_for(&case.id, 0, Some(case));
     let sample = sampler.subject.answer_after(case, turns, &scope).await?.sample;
     let outcome = if sample.findings.is_empty() { Outcome::Unreviewed } else { Outcome::Error };

@@ -20,6 +20,8 @@ pub(super) const MAX_LISTED: usize = 50;
 pub(crate) struct NewCase {
     pub(crate) id: Option<String>,
     pub(crate) input: Value,
+    /// If so, the input is a list of messages, and is written as `messages`.
+    pub(crate) is_conversation: bool,
     pub(crate) expected: Option<Value>,
     pub(crate) tags: Vec<String>,
 }
@@ -84,7 +86,7 @@ impl Project {
         let tags = (!new.tags.is_empty()).then(|| new.tags.into());
         let fields = [
             ("caseId", new.id.map(Into::into)),
-            ("input", Some(new.input)),
+            (if new.is_conversation { "messages" } else { "input" }, Some(new.input)),
             ("expected", new.expected),
             ("tags", tags),
         ];

@@ -6,12 +6,14 @@ use super::blocks::Block;
 use super::graph::Graph;
 use super::memory::Recalled;
 use super::names::NodeId;
-use super::thread::Kind;
+use super::thread::{Kind, Node};
 use super::{Result, Studio};
-use crate::model::Role;
+use crate::model::{Message, Role};
+use crate::text::estimated_tokens;
 
 /// A block with its words.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(super) struct Piece {
     pub(super) key: String,
     pub(super) label: &'static str,
@@ -21,65 +23,85 @@ pub(super) struct Piece {
     pub(super) node: Option<NodeId>,
     /// Of a memory.
     pub(super) pinned: Option<bool>,
+    /// The tools that a reply called. The calls and their results go with it.
+    pub(super) calls: Vec<String>,
+    /// The turns of a reply that go before its text.
+    #[serde(skip)]
+    turns: Vec<Message>,
     /// How many bytes at the start of its text only say what it is.
     #[serde(skip)]
-    pub(super) lead: usize,
+    lead: usize,
 }
 
 impl Piece {
     pub(super) fn new(key: String, label: &'static str, role: Role, text: String) -> Self {
-        Self { key, label, role, tokens: crate::text::estimated_tokens(&text), text, node: None, pinned: None, lead: 0 }
+        let tokens = estimated_tokens(&text);
+        Self { key, label, role, text, tokens, node: None, pinned: None, calls: Vec::new(), turns: Vec::new(), lead: 0 }
     }
+
+    /// With only the start of its own words.
+    pub(super) fn shortened(self) -> Self {
+        Self { text: crate::text::clip(&self.text[self.lead..], 160).into(), ..self }
+    }
+}
+
+pub(super) fn messages_of<'a>(pieces: impl IntoIterator<Item = &'a Piece>) -> Vec<Message> {
+    let mut messages: Vec<Message> = Vec::new();
+    for piece in pieces {
+        // A flow's input is no message, so the turns that the flow made of it stand in its place.
+        if piece.turns.first().is_some_and(|first| first.role == Role::User) {
+            messages.pop_if(|last| last.role == Role::User);
+        }
+        messages.extend(piece.turns.iter().cloned());
+        if !piece.text.trim().is_empty() {
+            messages.push(Message::new(piece.role, &piece.text));
+        }
+    }
+    messages
 }
 
 impl Studio {
     /// Blocks that have nothing to say, such as a deleted memory, are left out.
     pub(super) fn assemble(&self, graph: &Graph, blocks: &[Block]) -> Result<Vec<Piece>> {
-        let (settings, mut pieces) = (self.settings()?, Vec::new());
+        let mut pieces = Vec::new();
         for block in blocks {
-            match block {
-                Block::Node { node } => {
-                    let Ok(node) = graph.node(*node) else { continue };
-                    let label = match node.kind {
-                        Kind::System => "System",
-                        Kind::User => "User",
-                        Kind::Assistant => "Assistant",
-                        Kind::Compressed => "Compressed",
-                    };
-                    let text =
-                        node.compression.as_ref().map_or_else(|| node.content.clone(), |it| it.message(&node.content));
-                    let piece = Piece { node: Some(node.id), ..Piece::new(block.key(), label, node.kind.role(), text) };
-                    pieces.extend((!piece.text.trim().is_empty()).then_some(piece));
-                }
-                _ => {
-                    let Some(Recalled { label, lead, text }) = self.recall(graph, block)? else { continue };
-                    let pinned = if let Block::Memory { pinned, .. } = block { Some(*pinned) } else { None };
-                    pieces.push(Piece {
-                        pinned,
-                        lead: lead.len(),
-                        ..Piece::new(block.key(), label, Role::System, lead + &text)
-                    });
-                }
+            if let Some(node) = block.node().and_then(|id| graph.node(id).ok()) {
+                let piece = self.piece_of_node(graph, node, block.key())?;
+                pieces.extend((!piece.text.trim().is_empty() || !piece.turns.is_empty()).then_some(piece));
+            } else if let Some(Recalled { label, lead, text }) = self.recall(graph, block)? {
+                let pinned = if let Block::Memory { pinned, .. } = block { Some(*pinned) } else { None };
+                pieces.push(Piece {
+                    pinned,
+                    lead: lead.len(),
+                    ..Piece::new(block.key(), label, Role::System, lead + &text)
+                });
             }
         }
+        let settings = self.settings()?;
         let at = pieces.iter().take_while(|piece| piece.role == Role::System).count();
         let tools = settings.usable_tools(&graph.thread).into_iter();
         pieces.splice(at..at, tools.map(|tool| Piece::new(tool.key(), "Tool", Role::System, tool.notice(&settings))));
         Ok(pieces)
     }
 
-    /// What a send of this message would give to the model.
-    pub(super) async fn preview(&self, graph: &Graph, message: &str) -> Result<Vec<Piece>> {
-        let mut blocks = graph.thread.blocks.clone();
-        self.injection(graph, message, graph.has_no_message()).await?.apply(&mut blocks);
-        let new = (!message.trim().is_empty())
-            .then(|| Piece::new("new".to_owned(), "New message", Role::User, message.to_owned()));
-        Ok(self.assemble(graph, &blocks)?.into_iter().chain(new).collect())
-    }
-}
-
-impl Graph {
-    pub(super) fn has_no_message(&self) -> bool {
-        self.present().all(|node| node.kind != Kind::User)
+    fn piece_of_node(&self, graph: &Graph, node: &Node, key: String) -> Result<Piece> {
+        let label = match node.kind {
+            Kind::System => "System",
+            Kind::User => "User",
+            Kind::Assistant => "Assistant",
+            Kind::Compressed => "Compressed",
+        };
+        let text = node.compression.as_ref().map_or_else(|| node.content.clone(), |it| it.message(&node.content));
+        let mut piece = Piece { node: Some(node.id), ..Piece::new(key, label, node.kind.role(), text) };
+        piece.turns = node.reply.as_ref().map(|reply| reply.turns_to_send(node.id)).unwrap_or_default();
+        for turn in &mut piece.turns {
+            self.bring_found_memories_up_to_date(graph, turn)?;
+            piece.tokens += estimated_tokens(&turn.text());
+            for call in &turn.tool_calls {
+                piece.tokens += estimated_tokens(&call.arguments.to_string());
+                piece.calls.push(call.name.clone());
+            }
+        }
+        Ok(piece)
     }
 }

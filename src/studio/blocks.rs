@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Result;
-use super::names::{MemoryId, NodeId, ROOT};
+use super::names::{MemoryId, NodeId, ROOT, ThreadId};
 use crate::server::Refusal;
 
 /// Most only point to their text, so that an edit shows in every box at once.
@@ -15,14 +15,23 @@ pub(super) enum Block {
     },
     Profile,
     FolderDoc,
+    /// Some messages of another thread. The first release kept a copy of their `text` instead.
     Recent {
+        #[serde(default, skip_serializing_if = "String::is_empty")]
         text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        thread: Option<ThreadId>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        nodes: Vec<NodeId>,
     },
     /// The greater `age`, the later it came.
     Memory {
         memory: MemoryId,
         pinned: bool,
         age: i64,
+        /// Whether a model's search found it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        searched: bool,
     },
 }
 
@@ -48,14 +57,6 @@ impl Block {
     fn age_if_auto(&self) -> Option<i64> {
         if let Self::Memory { pinned: false, age, .. } = self { Some(*age) } else { None }
     }
-
-    /// Puts these in a node's place, if the box has it, but none twice.
-    pub(super) fn replace_node(blocks: &mut Vec<Self>, old: NodeId, new: &[NodeId]) {
-        let Some(at) = blocks.iter().position(|block| block.node() == Some(old)) else { return };
-        let new: Vec<_> =
-            new.iter().map(|node| Self::Node { node: *node }).filter(|block| !blocks.contains(block)).collect();
-        blocks.splice(at..=at, new);
-    }
 }
 
 /// Adds a block or moves it, to stand before another or last.
@@ -77,12 +78,12 @@ fn memory_place(blocks: &[Block]) -> usize {
 }
 
 /// Adds hits, the best first, as auto blocks. Over the cap the oldest go, and of one age, the worst.
-pub(super) fn add_hits(blocks: &mut Vec<Block>, hits: &[MemoryId], cap: usize) {
+pub(super) fn add_hits(blocks: &mut Vec<Block>, hits: &[MemoryId], searched: bool, cap: usize) {
     let age = blocks.iter().filter_map(Block::age_if_auto).max().map_or(0, |latest| latest.saturating_add(1));
     for &memory in hits {
         blocks.retain(|block| block.memory() != Some(memory) || block.age_if_auto().is_none());
         if blocks.iter().all(|block| block.memory() != Some(memory)) {
-            blocks.insert(memory_place(blocks), Block::Memory { memory, pinned: false, age });
+            blocks.insert(memory_place(blocks), Block::Memory { memory, pinned: false, age, searched });
         }
     }
     for _ in cap..blocks.iter().filter_map(Block::age_if_auto).count() {
@@ -103,7 +104,8 @@ pub(super) fn pin(blocks: &mut Vec<Block>, memory: MemoryId, pinned: bool, cap: 
             "a thread can have {cap} pinned memories; unpin one, or raise the cap in Settings"
         )));
     }
-    let block = Block::Memory { memory, pinned, age: blocks.iter().filter_map(Block::age_if_auto).max().unwrap_or(0) };
+    let age = blocks.iter().filter_map(Block::age_if_auto).max().unwrap_or(0);
+    let block = Block::Memory { memory, pinned, age, searched: false };
     match blocks.iter_mut().find(|block| block.memory() == Some(memory)) {
         Some(known) => *known = block,
         None => blocks.insert(memory_place(blocks), block),
@@ -128,7 +130,7 @@ impl Injection {
         blocks.splice(start..start, self.opening.iter().cloned());
         if let Some(hits) = &self.hits {
             blocks.retain(|block| block.age_if_auto().is_none());
-            add_hits(blocks, hits, self.auto_cap);
+            add_hits(blocks, hits, false, self.auto_cap);
         }
     }
 }

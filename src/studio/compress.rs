@@ -17,10 +17,19 @@ In metaInstructions, give only what the user asked of later replies."#;
 const FALLBACK_LENGTH: usize = 320;
 
 #[derive(Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Summary {
     summary: String,
     meta_instructions: MetaInstructions,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub(super) struct Proposal {
+    proposal: Summary,
+    /// Why it is only the first and the last message.
+    fallback: Option<String>,
 }
 
 impl Graph {
@@ -90,14 +99,49 @@ impl Graph {
         let (tail, compression) =
             node.parent.zip(node.compression).ok_or_else(|| Refusal::because("this is no compressed node"))?;
         self.adopt(id, tail);
-        if !compression.undo.is_some_and(|undo| self.undo_focus(undo)) {
-            let originals = if compression.in_box.is_empty() { &compression.nodes } else { &compression.in_box };
-            Block::replace_node(&mut self.thread.blocks, id, originals);
+        if !compression.undo.clone().is_some_and(|undo| self.undo_focus(undo)) {
+            compression.put_originals_back(&mut self.thread.blocks, id);
             self.thread.active = if self.thread.active == id { tail } else { self.thread.active };
         }
         self.nodes.remove(&id);
         self.changed.insert(id);
         Ok(())
+    }
+}
+
+impl Compression {
+    /// Puts all the originals in the summary's place, if the box has that. Those that the box had keep their order
+    /// among its blocks, and the others join them in the order of the path.
+    pub(super) fn put_originals_back(&self, blocks: &mut Vec<Block>, summary: NodeId) {
+        let position_of = |blocks: &[Block], key: &str| blocks.iter().position(|block| block.key() == key);
+        let Some(start) = blocks.iter().position(|block| block.node() == Some(summary)) else { return };
+        blocks.remove(start);
+        // An import keeps only which originals the box had.
+        let of_in_box = self.in_box.iter().map(|node| Block::Node { node: *node }).collect();
+        let before: Vec<Block> = self.undo.as_ref().map_or(of_in_box, |undo| undo.blocks.clone());
+        let is_original = |block: &Block| block.node().is_some_and(|node| self.nodes.contains(&node));
+        let mut next = start;
+        for block in before.into_iter().skip_while(|block| !is_original(block)) {
+            match position_of(blocks, &block.key()) {
+                // Only what still stands next in line was between the originals.
+                Some(position) => next += usize::from(position == next),
+                None if is_original(&block) => {
+                    blocks.insert(next, block);
+                    next += 1;
+                }
+                None => {}
+            }
+        }
+        let mut next = start;
+        for block in self.nodes.iter().map(|node| Block::Node { node: *node }) {
+            match position_of(blocks, &block.key()) {
+                Some(position) => next = position + 1,
+                None => {
+                    blocks.insert(next, block);
+                    next += 1;
+                }
+            }
+        }
     }
 }
 
@@ -109,7 +153,7 @@ fn or_fallback(summary: String, chain: &[&Node]) -> String {
 
 impl Studio {
     /// What the compression model makes of these nodes, or else their two ends, with why.
-    pub(super) async fn propose_summary(&self, graph: &Graph, ids: &[NodeId]) -> Result<(Summary, Option<String>)> {
+    pub(super) async fn propose_summary(&self, graph: &Graph, ids: &[NodeId]) -> Result<Proposal> {
         let (chain, settings) = (graph.chain(ids)?, self.settings()?);
         let said: Vec<_> =
             chain.iter().map(|node| serde_json::json!({"role": node.kind, "content": node.content})).collect();
@@ -121,13 +165,36 @@ impl Studio {
             .map(|refusal| refusal.message)
             .or(summary.trim().is_empty().then(|| "the model gave no summary".to_owned()));
         let meta_instructions = MetaInstructions::deserialize(&reply["metaInstructions"]).unwrap_or_default();
-        Ok((Summary { summary: or_fallback(summary, &chain), meta_instructions }, why))
+        Ok(Proposal { proposal: Summary { summary: or_fallback(summary, &chain), meta_instructions }, fallback: why })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn all_originals_come_back_after_a_chat_and_keep_their_arranged_order() {
+        let arrangements: [(&[NodeId], &[NodeId]); 4] = [
+            (&[0, 4], &[0, 1, 2, 3, 4, 7]),
+            (&[0, 3, 4, 1, 2], &[0, 3, 4, 1, 2, 7]),
+            (&[0, 1, 5, 2, 3, 4], &[0, 1, 5, 2, 3, 4, 7]),
+            (&[0, 2, 5], &[0, 1, 2, 3, 4, 5, 7]),
+        ];
+        for (arranged, wanted) in arrangements {
+            let mut graph = Graph::new("root", None);
+            for parent in [0, 1, 2, 3, 0] {
+                graph.add(parent, Node::new(Kind::User, "x")).unwrap();
+            }
+            graph.thread.active = 4;
+            graph.thread.blocks = arranged.iter().map(|node| Block::Node { node: *node }).collect();
+            graph.compress(&[1, 2, 3, 4], Summary::default()).unwrap();
+            graph.thread.active = graph.add(6, Node::new(Kind::User, "later")).unwrap();
+            graph.thread.blocks.push(Block::Node { node: 7 });
+            graph.decompress(6).unwrap();
+            assert_eq!(graph.thread.blocks.iter().filter_map(Block::node).collect::<Vec<_>>(), wanted);
+        }
+    }
 
     #[test]
     fn compressing_one_branch_leaves_the_box_of_another() {

@@ -82,24 +82,52 @@ impl Graph {
         all
     }
 
-    /// Makes the box's nodes those of its path. The other blocks stay, after the root.
-    pub(super) fn activate(&mut self, id: NodeId) -> Result<()> {
-        self.node(id)?;
-        let mut blocks: Vec<_> = self.path(id).iter().map(|node| Block::Node { node: node.id }).collect();
-        blocks.splice(1..1, self.thread.blocks.drain(..).filter(|block| block.node().is_none()));
-        (self.thread.active, self.thread.blocks) = (id, blocks);
-        Ok(())
+    /// Whether the node is the active one, or above it.
+    pub(super) fn leads_to_active(&self, id: NodeId) -> bool {
+        std::iter::successors(Some(self.thread.active), |id| self.nodes.get(id)?.parent).any(|above| above == id)
+    }
+
+    pub(super) fn has_no_message(&self) -> bool {
+        self.present().all(|node| node.kind != Kind::User)
     }
 
     pub(super) fn edit(&mut self, id: NodeId, content: String) -> Result<()> {
         if self.node(id)?.is_streaming() {
             return Err(Refusal::because("this reply is still coming in; stop it first"));
         }
+        if self.node(id)?.content == content {
+            return Ok(());
+        }
+        if self.thread.case.is_some() {
+            self.note_what_was_answered(id)?;
+        }
         let node = self.node_mut(id)?;
-        if node.content != content {
-            (node.content, node.updated_at) = (content, now());
+        node.content = content;
+        node.updated_at = now();
+        if let Some(reply) = &mut node.reply {
             // The verdict was on other words.
-            node.reply.iter_mut().for_each(|reply| (reply.grade, reply.error) = (None, None));
+            reply.grade = None;
+            reply.error = None;
+        }
+        Ok(())
+    }
+
+    /// Before a case's prompt or input is edited, leaves its words with the replies that answered them.
+    fn note_what_was_answered(&mut self, edited: NodeId) -> Result<()> {
+        let Node { kind, content, .. } = self.node(edited)?.clone();
+        let summaries = self.nodes.values().filter(|node| node.parent == Some(edited) && node.kind == Kind::Compressed);
+        let questions: Vec<NodeId> = summaries.map(|summary| summary.id).chain([edited]).collect();
+        for node in self.nodes.values_mut() {
+            let answered_it = node.parent.is_some_and(|parent| questions.contains(&parent));
+            let earlier = match (kind, &mut node.reply) {
+                (Kind::System, Some(reply)) => &mut reply.earlier_prompt,
+                (Kind::User, Some(reply)) if answered_it => &mut reply.earlier_question,
+                _ => continue,
+            };
+            if earlier.is_none() {
+                *earlier = Some(content.clone());
+                self.changed.insert(node.id);
+            }
         }
         Ok(())
     }
@@ -128,12 +156,14 @@ impl Graph {
     pub(super) fn remove(&mut self, id: NodeId) -> Result<HashSet<NodeId>> {
         let parent = self.node(id)?.parent.ok_or_else(|| Refusal::because("the system prompt cannot be deleted"))?;
         let gone: HashSet<_> = self.subtree(id).into_iter().collect();
-        let originals = self.node(id)?.compression.iter().flat_map(|it| it.in_box.clone()).collect::<Vec<_>>();
+        let compression = self.node(id)?.compression.clone();
         for node in &gone {
             self.node_mut(*node)?.removed_with = Some(id);
         }
         let undo = self.refocus(|thread| {
-            Block::replace_node(&mut thread.blocks, id, &originals);
+            if let Some(compression) = compression {
+                compression.put_originals_back(&mut thread.blocks, id);
+            }
             thread.blocks.retain(|block| block.node().is_none_or(|node| !gone.contains(&node)));
             thread.active = if gone.contains(&thread.active) { parent } else { thread.active };
         });
@@ -143,6 +173,12 @@ impl Graph {
             self.changed.extend(self.nodes.extract_if(.., |_, node| node.removed_with == oldest).map(|(id, _)| id));
         }
         Ok(gone)
+    }
+
+    /// Drops the deleted nodes, so that no deletion can be undone.
+    pub(super) fn drop_removed(&mut self) {
+        self.thread.removals.clear();
+        self.changed.extend(self.nodes.extract_if(.., |_, node| node.removed_with.is_some()).map(|(id, _)| id));
     }
 
     /// Undoes the latest deletion.
@@ -183,11 +219,12 @@ mod tests {
             let mut graph = Graph::new("root", None);
             for (step, choice) in steps {
                 let ids: Vec<_> = graph.present().map(|node| node.id).collect();
-                let (id, before) = (ids[choice % ids.len()], json!(graph.export()));
+                let (id, before) = (ids[choice % ids.len()], json!(graph.export(None)));
                 let stretch: Vec<_> = graph.path(id).iter().rev().take(2 + choice % 2).map(|node| node.id).collect();
                 let _ = match step {
                     0..=2 => graph.add(graph.thread.active, Node::new(Kind::User, "x")).and_then(|id| graph.activate(id)),
-                    3 => graph.activate(id),
+                    3 if choice % 2 == 0 => graph.activate(id),
+                    3 => graph.switch_to(id),
                     4 | 5 => graph.compress(&stretch, Default::default()),
                     6 => graph.decompress(id),
                     7 => graph.remove(id).map(drop),
@@ -195,12 +232,12 @@ mod tests {
                     _ => {
                         let _ = graph.compress(&stretch, Default::default()).and_then(|()| graph.decompress(graph.thread.last_node));
                         let undone = graph.remove(id).and_then(|_| graph.restore());
-                        prop_assert_eq!(json!(graph.export()), before);
+                        prop_assert_eq!(json!(graph.export(None)), before);
                         undone
                     }
                 };
-                let file = json!(graph.export());
-                prop_assert_eq!(Graph::import(&file, None).map(|again| json!(again.export())).map_err(|why| why.message), Ok(file));
+                let file = json!(graph.export(None));
+                prop_assert_eq!(Graph::import(&file).map(|(again, _)| json!(again.export(None))).map_err(|why| why.message), Ok(file));
             }
         }
     }

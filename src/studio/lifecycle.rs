@@ -2,15 +2,20 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::broadcast;
 
+use super::news::News;
+use super::presence::Presence;
 use super::{Studio, store};
 use crate::config;
 use crate::error::Problem;
 use crate::lock::lock;
 use crate::model::Paces;
 use crate::server::{Database, new_secret};
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 impl Studio {
     /// Without a config at or above the working directory, it has no project.
@@ -19,6 +24,8 @@ impl Studio {
         let database = Database::open("studio.db", store::MIGRATIONS)?;
         let token = store::token(&database).map_err(|cause| Problem::io("write", &database.path, &cause))?;
         let studio = Arc::new(Self {
+            presence: Presence::announce(&database.path)?,
+            known_keys: Mutex::default(),
             database,
             token,
             ticket: Mutex::default(),
@@ -34,7 +41,21 @@ impl Studio {
         });
         // Read now, so that the first message does not wait for it. A search reports what is wrong with it.
         drop(studio.bank());
+        tokio::spawn(Arc::clone(&studio).follow_other_studios());
         Ok(studio)
+    }
+
+    /// Another studio's changes reach this one's pages only through the database.
+    async fn follow_other_studios(self: Arc<Self>) {
+        let mut seen = self.commits_of_others().ok();
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let latest = self.commits_of_others().ok();
+            if latest != seen {
+                self.tell(&News::Hello);
+            }
+            seen = latest;
+        }
     }
 
     pub(crate) fn new_ticket(&self) -> String {
@@ -49,7 +70,7 @@ impl Studio {
             if lock(&self.live).is_empty() && !self.is_running() {
                 break;
             }
-            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The providers, the project's and the user's own, and the way to their models.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -10,7 +9,6 @@ use super::graph::Graph;
 use super::names::ModelName;
 use super::settings::{Key, OwnProvider, Settings};
 use super::{Result, Studio};
-use crate::config::ProviderConfig;
 use crate::engine::source::verbatim;
 use crate::engine::{Agent, Llm};
 use crate::model::{Api, Endpoint, EndpointBuilder, Model, ModelIdentity};
@@ -19,6 +17,7 @@ use crate::server::Refusal;
 
 /// One that the config sets up.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(super) struct ProjectProvider {
     pub(super) name: String,
     api: Api,
@@ -43,21 +42,21 @@ impl Reached {
 }
 
 impl OwnProvider {
-    fn identity(&self, model: &str) -> ModelIdentity {
-        ModelIdentity { api: self.api, model: model.to_owned(), tool_mode: self.tool_mode }
+    pub(super) fn target(&self, model: &str) -> Target {
+        Target {
+            provider: self.name.clone(),
+            identity: ModelIdentity { api: self.api, model: model.to_owned(), tool_mode: self.tool_mode },
+            is_for_an_app: false,
+            params: Arc::default(),
+            settings: self.config(),
+        }
     }
+}
 
-    fn endpoint(&self, model: &str, key: Option<&Key>) -> Result<Endpoint> {
-        let mut builder = EndpointBuilder {
-            base_url: Some(self.base_url.clone()),
-            key: key.map(|key| key.secret.as_str().into()),
-            timeout: Some(Duration::from_secs(self.timeout_seconds as u64)),
-            ..EndpointBuilder::new(self.identity(model))
-        };
-        builder.add_headers(&self.headers);
-        // The studio's own providers take nothing from the environment.
-        builder.build(|_| None).map_err(|error| Refusal::because(error.to_string()))
-    }
+/// The studio's own providers take nothing from the environment.
+pub(super) fn endpoint_with(target: &Target, key: Option<&Key>) -> Result<Endpoint> {
+    let builder = EndpointBuilder { key: key.map(|key| key.secret.as_str().into()), ..target.endpoint_builder() };
+    builder.build(|_| None).map_err(|error| Refusal::because(error.to_string()))
 }
 
 impl Studio {
@@ -124,14 +123,9 @@ impl Studio {
     /// With the primary key, or else the first.
     pub(super) fn locate(&self, ModelName { provider, model }: &ModelName) -> Result<(Target, Endpoint)> {
         if let Some(own) = self.settings()?.providers.iter().find(|own| own.name == *provider) {
-            let target = Target {
-                provider: provider.clone(),
-                identity: own.identity(model),
-                is_for_an_app: false,
-                params: Arc::default(),
-                settings: ProviderConfig::default(),
-            };
-            return Ok((target, own.endpoint(model, own.keys.iter().find(|key| key.primary).or(own.keys.first()))?));
+            let target = own.target(model);
+            let endpoint = endpoint_with(&target, own.keys.iter().find(|key| key.primary).or(own.keys.first()))?;
+            return Ok((target, endpoint));
         }
         if self.config.is_none() {
             return Err(Refusal::because(format!("there is no provider `{provider}`; choose another model")));
@@ -145,17 +139,6 @@ impl Studio {
         let (target, endpoint) = self.locate(name)?;
         let pace = self.paces.of(&target.provider, None, target.rates());
         Ok(Reached { model: endpoint.connect(pace).map_err(Refusal::because)?, target })
-    }
-
-    /// For each of a provider's keys, what is wrong with it.
-    pub(super) async fn test_keys(&self, provider: &str) -> Result<Vec<Option<String>>> {
-        let own = self.settings()?.providers.into_iter().find(|own| own.name == provider && !own.keys.is_empty());
-        let endpoints: Vec<_> = match own {
-            Some(own) => own.keys.iter().map(|key| own.endpoint("", Some(key))).collect::<Result<_>>()?,
-            None => vec![self.locate(&ModelName { provider: provider.to_owned(), model: String::new() })?.1],
-        };
-        let listed = futures_util::future::join_all(endpoints.iter().map(Endpoint::list_models)).await;
-        Ok(listed.into_iter().map(Result::err).collect())
     }
 
     /// One question to a helper model. Where none is chosen, that is the thread's first.

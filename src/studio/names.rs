@@ -10,6 +10,10 @@ pub(super) type NodeId = u32;
 
 pub(super) const ROOT: NodeId = 0;
 
+/// As a model calls them.
+pub(super) const MEMORY_TOOL: &str = "search_memory";
+pub(super) const PYTHON_TOOL: &str = "exec_python";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub(super) struct ModelName {

@@ -9,8 +9,6 @@ use crate::server::Refusal;
 
 const DOTS: &str = "••••";
 
-const KEY_WORDS: [&str; 5] = ["key", "token", "secret", "pass", "auth"];
-
 /// A setting that may hold a key.
 struct Secret<'a> {
     value: &'a mut String,
@@ -37,15 +35,13 @@ fn may_hold_a_key(address: &str) -> bool {
 
 /// Those that follow a flag such as `--api-key`, that hold a key themselves, or that are masks.
 fn secret_arguments(arguments: &mut [String]) -> impl Iterator<Item = &mut String> {
-    let (names_a_key, mut follows_flag) =
-        (|text: &str| KEY_WORDS.iter().any(|word| text.to_lowercase().contains(word)), false);
-    arguments.iter_mut().filter(move |argument| {
-        let pair = argument.split_once(['=', ':']);
-        let is_flag = argument.starts_with('-') && pair.is_none() && names_a_key(argument);
-        std::mem::replace(&mut follows_flag, is_flag)
-            || may_hold_a_key(argument)
-            || pair.is_some_and(|(name, _)| names_a_key(name))
-    })
+    let secret: Vec<usize> = crate::redact::secrets_in_arguments(arguments).into_iter().map(|(at, _)| at).collect();
+    let is_secret = move |at: usize, argument: &str| secret.contains(&at) || may_hold_a_key(argument);
+    arguments
+        .iter_mut()
+        .enumerate()
+        .filter(move |(at, argument)| is_secret(*at, argument))
+        .map(|(_, argument)| argument)
 }
 
 impl Settings {
@@ -74,8 +70,11 @@ impl Settings {
         self
     }
 
-    pub(super) fn unmask(&mut self, mut known: Self, salt: &str) -> Result<()> {
-        let known: HashMap<_, _> = known.secrets().map(|secret| (secret.mask(salt), secret.value.clone())).collect();
+    pub(super) fn keys_by_mask(mut self, salt: &str) -> HashMap<String, String> {
+        self.secrets().map(|secret| (secret.mask(salt), secret.value.clone())).collect()
+    }
+
+    pub(super) fn unmask(&mut self, known: &HashMap<String, String>) -> Result<()> {
         for Secret { value, .. } in self.secrets() {
             *value = match known.get(value) {
                 Some(hidden) => hidden.clone(),

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use super::blocks::{self, Block};
 use super::graph::Graph;
+use super::memory::{Layers, WriterJob};
 use super::names::{ModelName, NodeId, ThreadId};
+use super::presence::StudioId;
 use super::progress::Live;
 use super::reply::Job;
-use super::thread::{Kind, Node, ReplyFacts, UNTITLED};
+use super::reply_facts::ReplyFacts;
+use super::thread::{Kind, Node, UNTITLED};
 use super::{Result, Studio};
 use crate::lock::lock;
 use crate::server::Refusal;
@@ -24,11 +27,14 @@ struct Round {
 }
 
 impl Graph {
-    fn open_round(&mut self, question: NodeId, models: Vec<ModelName>) -> Result<Round> {
+    fn open_round(&mut self, question: NodeId, models: Vec<ModelName>, studio: StudioId) -> Result<Round> {
         super::settings::within("the number of models", models.len(), 1..=MAX_MODELS)?;
         let mut round = Round { blocks: self.thread.blocks.clone(), replies: Vec::new() };
         for model in models {
-            let reply = Some(ReplyFacts { model: model.clone(), is_streaming: true, ..ReplyFacts::default() }.into());
+            let reply = Some(
+                ReplyFacts { model: model.clone(), is_streaming: true, studio: Some(studio), ..ReplyFacts::default() }
+                    .into(),
+            );
             self.thread.active = self.add(question, Node { reply, ..Node::new(Kind::Assistant, "") })?;
             round.replies.push((self.thread.active, model));
         }
@@ -40,6 +46,8 @@ impl Graph {
 impl Studio {
     /// The message is stored before this returns. All that follows happens in the background.
     pub(super) fn send(self: &Arc<Self>, thread: ThreadId, message: String) -> Result<()> {
+        let memory = self.settings()?.memory;
+        let layers = Layers::allowed_by(&memory);
         let (round, question, is_first) = self.change(thread, |graph| {
             if message.trim().is_empty() {
                 return Err(Refusal::because("the message is empty"));
@@ -48,9 +56,12 @@ impl Studio {
                 return Err(Refusal::because("wait for this reply, or stop it"));
             }
             let (models, is_first) = (self.chat_models(graph)?, graph.has_no_message());
-            let question = graph.add(graph.thread.active, Node::new(Kind::User, &message))?;
+            let question = graph.add(
+                graph.thread.active,
+                Node { withheld: layers.withheld(&memory), ..Node::new(Kind::User, &message) },
+            )?;
             blocks::place(&mut graph.thread.blocks, Block::Node { node: question }, None);
-            let round = graph.open_round(question, models)?;
+            let round = graph.open_round(question, models, self.presence.id)?;
             self.go_live(thread, &round);
             Ok((round, question, is_first))
         })?;
@@ -62,8 +73,9 @@ impl Studio {
                 studio.tell_trouble("Memory was not added", &refusal);
             }
             studio.answer(thread, round);
+            let job = WriterJob { thread, node: question, is_first, layers };
             // A title is a nicety, and its failure no news.
-            let _ = tokio::join!(studio.name_thread(thread, &message), studio.write_memory(thread, question, is_first));
+            let _ = tokio::join!(studio.name_thread(thread, &message), studio.write_memory(job));
         });
         Ok(())
     }
@@ -76,9 +88,11 @@ impl Studio {
                     "only your own message can be asked again; if it is in a summary, decompress that first",
                 ));
             }
-            // Where the box holds the question, it may have been arranged by hand.
-            match graph.thread.blocks.iter().position(|block| block.node() == Some(question)) {
+            // The box may have been arranged by hand, but only for the questions of the active branch.
+            let in_box = graph.thread.blocks.iter().position(|block| block.node() == Some(question));
+            match in_box.filter(|_| graph.leads_to_active(question)) {
                 Some(at) => {
+                    graph.remember_place();
                     let later: std::collections::HashSet<_> = graph.subtree(question).into_iter().skip(1).collect();
                     let asked = graph.thread.blocks.remove(at);
                     graph.thread.blocks.retain(|block| block.node().is_none_or(|node| !later.contains(&node)));
@@ -87,7 +101,7 @@ impl Studio {
                 None => graph.activate(question)?,
             }
             let models = model.map_or_else(|| self.chat_models(graph), |model| Ok(vec![model]))?;
-            graph.open_round(question, models).inspect(|round| self.go_live(thread, round))
+            graph.open_round(question, models, self.presence.id).inspect(|round| self.go_live(thread, round))
         })?;
         self.answer(thread, round);
         Ok(())
@@ -116,10 +130,6 @@ impl Studio {
         live.iter()
             .filter(|((own, node), _)| *own == thread && is_meant(*node))
             .for_each(|(_, live)| live.stop.cancel());
-    }
-
-    pub(super) fn tell_trouble(&self, what: &str, refusal: &Refusal) {
-        self.tell(&serde_json::json!({"type": "trouble", "message": format!("{what}: {}", refusal.message)}));
     }
 
     async fn name_thread(&self, thread: ThreadId, message: &str) -> Result<()> {

@@ -5,16 +5,16 @@ use std::ops::RangeInclusive;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
 
+use super::Result;
 use super::names::ModelName;
-use super::{Result, Studio};
-use crate::lock::lock;
+use crate::config::{McpServerConfig, ProviderConfig};
 use crate::model::{Api, ToolMode, parse_header, parse_url};
 use crate::server::Refusal;
 use crate::tool::{SearchDepth, SearchService};
 
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Settings {
     pub(super) providers: Vec<OwnProvider>,
@@ -53,6 +53,7 @@ impl Default for Settings {
 
 /// A provider that was set up in the studio, and not in the project's config.
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(super) struct OwnProvider {
     pub(super) name: String,
@@ -67,7 +68,21 @@ pub(super) struct OwnProvider {
     pub(super) keys: Vec<Key>,
 }
 
+impl OwnProvider {
+    pub(super) fn config(&self) -> ProviderConfig {
+        ProviderConfig {
+            api: Some(self.api),
+            base_url: Some(self.base_url.clone()),
+            headers: self.headers.clone(),
+            tool_mode: self.tool_mode,
+            timeout_ms: std::num::NonZeroU64::new((self.timeout_seconds as u64).saturating_mul(1000)),
+            ..ProviderConfig::default()
+        }
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(super) struct Key {
     pub(super) secret: String,
     #[serde(default)]
@@ -75,6 +90,7 @@ pub(super) struct Key {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct MemorySettings {
     pub(super) enabled: bool,
@@ -108,8 +124,8 @@ impl Default for MemorySettings {
             writes_profile: true,
             writes_doc: true,
             writes_bank: true,
-            forces_memory: true,
-            forces_doc_patch: true,
+            forces_memory: false,
+            forces_doc_patch: false,
             writer_model: None,
             embedding_model: None,
         }
@@ -117,6 +133,7 @@ impl Default for MemorySettings {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct SearchSettings {
     pub(super) service: SearchService,
@@ -142,7 +159,8 @@ impl Default for SearchSettings {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct McpSettings {
     pub(super) name: String,
@@ -155,6 +173,25 @@ pub(super) struct McpSettings {
     pub(super) args: Vec<String>,
     pub(super) env: IndexMap<String, String>,
     pub(super) timeout_seconds: usize,
+}
+
+impl McpSettings {
+    pub(super) fn config(&self) -> McpServerConfig {
+        let mut config = McpServerConfig::default();
+        if self.transport == Transport::Stdio {
+            config.command = Some(self.command.clone());
+            config.args.clone_from(&self.args);
+            config.env.clone_from(&self.env);
+            return config;
+        }
+        config.url = Some(self.url.clone());
+        config.headers.clone_from(&self.headers);
+        let has_own = self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        if !self.token.is_empty() && !has_own {
+            config.headers.insert("authorization".to_owned(), format!("Bearer {}", self.token));
+        }
+        config
+    }
 }
 
 impl Default for McpSettings {
@@ -176,6 +213,7 @@ impl Default for McpSettings {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Transport {
     #[serde(alias = "streamable-http", alias = "streamablehttp")]
@@ -185,6 +223,7 @@ pub(super) enum Transport {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct PythonSettings {
     pub(super) enabled: bool,
@@ -213,17 +252,8 @@ pub(super) fn name(typed: &str) -> Result<String> {
     require(!name.is_empty(), "a name cannot be empty").map(|()| name)
 }
 
-/// A value with some of its keys replaced, at any depth.
-pub(super) fn patched<T: Serialize + serde::de::DeserializeOwned>(value: &T, patch: &Map<String, Value>) -> Result<T> {
-    let mut whole = json!(value).as_object().cloned().unwrap_or_default();
-    crate::json::merge(&mut whole, patch);
-    // The cause may quote the value, which may be a key.
-    serde_path_to_error::deserialize(Value::from(whole))
-        .map_err(|cause| Refusal::because(format!("`{}` cannot have that value", cause.path())))
-}
-
 impl Settings {
-    fn check(&self) -> Result<()> {
+    pub(super) fn check(&self) -> Result<()> {
         let Self { memory, search, python, .. } = self;
         within("the number of recent messages", memory.recent_count, 0..=50)?;
         within("the cap on auto blocks", memory.auto_cap, 0..=200)?;
@@ -266,39 +296,5 @@ impl Settings {
             self.mcp.iter().all(|it| it.transport != Transport::Stdio || !it.command.is_empty()),
             "a stdio server needs a `command`",
         )
-    }
-}
-
-impl Studio {
-    pub(super) fn settings(&self) -> Result<Settings> {
-        Ok(self.single("settings")?.unwrap_or_default())
-    }
-
-    pub(super) fn patch_settings(&self, patch: &Map<String, Value>) -> Result<()> {
-        let before = self.settings()?;
-        let mut settings = patched(&before, patch)?;
-        let is_new = |name: &&String| before.providers.iter().all(|old| old.name != **name);
-        let of_project = self.project_providers();
-        if let Some(name) = settings
-            .providers
-            .iter()
-            .map(|it| &it.name)
-            .filter(is_new)
-            .find(|name| of_project.iter().any(|it| it.name == **name))
-        {
-            return Err(Refusal::because(format!("the project has a provider `{name}` already")));
-        }
-        for gone in before.providers.iter().filter(|old| settings.providers.iter().all(|new| new.name != old.name)) {
-            settings.models.shift_remove(&gone.name);
-            settings.chat_models.retain(|model| model.provider != gone.name);
-            let MemorySettings { writer_model, embedding_model, .. } = &mut settings.memory;
-            for chosen in [&mut settings.compression_model, &mut settings.title_model, writer_model, embedding_model] {
-                chosen.take_if(|model| model.provider == gone.name);
-            }
-        }
-        settings.unmask(before, &self.token)?;
-        settings.check()?;
-        lock(&self.mcp).retain(|_, (started_with, _)| settings.mcp.iter().any(|server| json!(server) == *started_with));
-        self.set_single("settings", &settings)
     }
 }

@@ -5,22 +5,22 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use serde::Serialize;
-use serde_json::Value;
 use tokio::sync::broadcast;
 
+use super::Result;
 use super::memory::Bank;
 use super::names::{NodeId, ThreadId};
+use super::news::News;
+use super::presence::Presence;
 use super::progress::Live;
 use super::runs::progress::Runs;
+use super::settings::McpSettings;
 use crate::error::Diagnostics;
 use crate::lock::lock;
 use crate::model::Paces;
 use crate::project::Project;
 use crate::server::{Database, Refusal};
 use crate::tool::McpServer;
-
-pub(super) type Result<T, E = Refusal> = std::result::Result<T, E>;
 
 /// When the config and `.env` were last changed.
 type Stamp = [Option<SystemTime>; 2];
@@ -35,39 +35,29 @@ pub(crate) struct Studio {
     pub(super) news: broadcast::Sender<String>,
     /// The replies that are coming in.
     pub(super) live: Mutex<HashMap<(ThreadId, NodeId), Live>>,
+    pub(super) presence: Presence,
+    /// The keys that the settings have had since the start, by their masks, so that a removal can be undone.
+    pub(super) known_keys: Mutex<HashMap<String, String>>,
     pub(super) bank: Mutex<Bank>,
     /// Held by the memory job whose turn it is.
     pub(super) writer: tokio::sync::Mutex<()>,
     /// Each by its name, with the settings that it was started with.
-    pub(super) mcp: Mutex<HashMap<String, (Value, Arc<McpServer>)>>,
+    pub(super) mcp: Mutex<HashMap<String, (McpSettings, Arc<McpServer>)>>,
     pub(super) runs: Mutex<Runs>,
     /// Shared by its chats, its helpers and its runs.
     pub(super) paces: Paces,
 }
 
-/// In milliseconds since 1970.
-pub(super) fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
-/// Runs work that blocks on a thread of its own, so that replies go on streaming.
-pub(super) async fn aside<T: Send + 'static>(work: impl AsyncFnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let runtime = tokio::runtime::Handle::current();
-    let done = tokio::task::spawn_blocking(move || runtime.block_on(work())).await;
-    done.map_err(|cause| Refusal::because(cause.to_string()))?
-}
-
 impl Studio {
     /// Tells the open pages, if there are any.
-    pub(super) fn tell(&self, news: &impl Serialize) {
+    pub(super) fn tell(&self, news: &News) {
         if let Ok(text) = serde_json::to_string(news) {
             let _ = self.news.send(text);
         }
     }
 
-    /// Tells them to fetch something again.
-    pub(super) fn tell_changed(&self, what: &str) {
-        self.tell(&serde_json::json!({"type": what}));
+    pub(super) fn tell_trouble(&self, what: &str, refusal: &Refusal) {
+        self.tell(&News::Trouble { message: format!("{what}: {}", refusal.message) });
     }
 
     /// The project as its config has it now.

@@ -4,8 +4,9 @@ use rusqlite::{OptionalExtension, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::folder::Folder;
 use super::names::{FolderId, ThreadId};
-use super::thread::Folder;
+use super::news::News;
 use super::{Result, Studio};
 use crate::server::{Database, Refusal, Stored, new_secret};
 
@@ -44,7 +45,6 @@ impl Studio {
 
     pub(super) fn set_single(&self, name: &str, value: &impl Serialize) -> Result<()> {
         self.database.read().execute("REPLACE INTO singles VALUES (?, ?)", params![name, Stored(value)])?;
-        self.tell_changed(name);
         Ok(())
     }
 
@@ -66,20 +66,30 @@ impl Studio {
     pub(super) fn save_folder(&self, folder: &Folder) -> Result<FolderId> {
         let upsert = "INSERT INTO folders VALUES (nullif(?, 0), ?) ON CONFLICT DO UPDATE SET folder = excluded.folder RETURNING id";
         let id = self.database.read().query_row(upsert, params![folder.id, Stored(folder)], |row| row.get(0))?;
-        self.tell_changed("library");
+        self.tell(&News::Library);
         Ok(id)
     }
 
     pub(super) fn delete_folder(&self, id: FolderId) -> Result<()> {
         self.database.read().execute("DELETE FROM folders WHERE id = ?", [id])?;
-        self.tell_changed("library");
+        self.tell(&News::Library);
         Ok(())
     }
 
     pub(super) fn delete_thread(&self, id: ThreadId) -> Result<()> {
         self.stop_replies(id, |_| true);
         self.database.read().execute("DELETE FROM threads WHERE id = ?", [id])?;
-        self.tell_changed("library");
-        Ok(())
+        self.tell(&News::Library);
+        self.wipe_deleted_text()
+    }
+
+    /// SQLite only marks what is deleted as free. This writes the file anew without it, and empties the log.
+    pub(super) fn wipe_deleted_text(&self) -> Result<()> {
+        Ok(self.database.read().execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
+    /// A number that changes whenever another program has written to the database.
+    pub(super) fn commits_of_others(&self) -> Result<i64> {
+        Ok(self.database.read().pragma_query_value(None, "data_version", |row| row.get(0))?)
     }
 }

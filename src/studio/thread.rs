@@ -3,26 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::blocks::Block;
-use super::memory::Sheet;
 use super::names::{FolderId, ModelName, NodeId, ThreadId, ToolName};
-use crate::check::Finding;
-use crate::model::{Role, Usage};
-use crate::report::{Outcome, Sample, StoredMessage, ToolRecord};
-use crate::trace::Reasoning;
+use super::reply_facts::ReplyFacts;
+use crate::dataset::CaseKey;
+use crate::model::Role;
 
 pub(super) const UNTITLED: &str = "New Chat";
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Folder {
-    pub(super) id: FolderId,
-    pub(super) name: String,
-    /// The root of its new threads, unless it is empty.
-    pub(super) system_prompt: String,
-    pub(super) top_k_folder: usize,
-    pub(super) top_k_user: usize,
-    pub(super) doc: Sheet,
-}
 
 /// What the list of threads shows.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -52,10 +38,29 @@ pub(super) struct Thread {
     /// The deletions that can be undone, the latest last.
     pub(super) removals: Vec<Removal>,
     pub(super) last_node: NodeId,
+    /// Whether memory adds nothing to its box.
+    pub(super) is_without_memory: bool,
+    /// Where the user was in the branches that they have left, the latest last.
+    pub(super) places: Vec<Place>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Place {
+    pub(super) active: NodeId,
+    /// The box's nodes, where they were not simply the path.
+    pub(super) arranged: Option<Arrangement>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Arrangement {
+    pub(super) nodes: Vec<NodeId>,
+    /// A hash of the path at the time. After a compression the arrangement no longer fits.
+    pub(super) path: CaseKey,
 }
 
 /// The case that a thread was opened from, whose checks grade its replies.
 #[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(super) struct CaseLink {
     /// The project's folder.
@@ -84,10 +89,11 @@ pub(super) struct Removal {
 pub(super) struct Undo {
     pub(super) active: NodeId,
     pub(super) blocks: Vec<Block>,
-    pub(super) after: crate::dataset::CaseKey,
+    pub(super) after: CaseKey,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Kind {
     #[default]
@@ -129,6 +135,18 @@ pub(super) struct Node {
     /// The node whose deletion took it away.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) removed_with: Option<NodeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) withheld: Option<Withheld>,
+}
+
+/// Which part of memory never gets a message. The second includes the first.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Withheld {
+    /// It was typed while some of the writer's switches were off, so later jobs do not read it.
+    FromWriter,
+    /// It was typed while memory was off, or what was remembered of it has been deleted.
+    FromAllMemory,
 }
 
 /// What a compressed node stands for.
@@ -156,45 +174,12 @@ impl Compression {
 
 /// What the user asked of later replies, in the stretch that was compressed.
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 pub(super) struct MetaInstructions {
     language: Option<String>,
     format: Option<String>,
     role: Option<String>,
-}
-
-/// How an assistant's node came about.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct ReplyFacts {
-    pub(super) model: ModelName,
-    pub(super) is_streaming: bool,
-    pub(super) error: Option<String>,
-    pub(super) tool_logs: Vec<ToolRecord>,
-    /// The turns of a flow that led up to it.
-    pub(super) transcript: Vec<StoredMessage>,
-    pub(super) usage: Usage,
-    pub(super) cost_usd: Option<f64>,
-    pub(super) latency_ms: u64,
-    pub(super) grade: Option<Grade>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Grade {
-    pub(super) outcome: Outcome,
-    pub(super) findings: Vec<Finding>,
-    /// Which prompt it answered, as in `v1.2.0, edited`.
-    pub(super) prompt: String,
-    /// That prompt's words, which outlast an edit of the root.
-    #[serde(default, rename = "promptText", skip_serializing_if = "Option::is_none")]
-    pub(super) prompt_text: Option<String>,
-    pub(super) trace: Option<Reasoning>,
-}
-
-/// The prompt that a graded reply answered.
-pub(super) struct Answered {
-    pub(super) label: String,
-    pub(super) text: String,
 }
 
 impl Node {
@@ -204,36 +189,5 @@ impl Node {
 
     pub(super) fn is_streaming(&self) -> bool {
         self.reply.as_ref().is_some_and(|reply| reply.is_streaming)
-    }
-
-    /// Takes a sample's answer, and with a `prompt`, its grade. Its first `context` messages are those that it was given.
-    pub(super) fn take_sample(&mut self, sample: Sample, context: usize, prompt: Option<Answered>) {
-        let mut own: Vec<StoredMessage> = sample.messages.into_iter().skip(context).collect();
-        let tool_logs = own.iter().filter_map(|said| said.tool.clone()).collect();
-        own.retain(|said| said.content.as_ref().is_some_and(|text| !text.is_empty()));
-        let answer = own
-            .iter()
-            .rposition(|said| said.role == Role::Assistant && said.tool_calls.is_empty())
-            .map(|at| own.remove(at));
-        self.content = answer.and_then(|said| said.content).unwrap_or_default();
-        let has_failed = matches!(sample.outcome, Outcome::Error | Outcome::NoEvidence);
-        let reply = self.reply.get_or_insert_default();
-        **reply = ReplyFacts {
-            model: reply.model.clone(),
-            is_streaming: false,
-            error: sample.findings.first().filter(|_| has_failed).map(|finding| finding.message.clone()),
-            tool_logs,
-            transcript: own,
-            usage: sample.usage,
-            cost_usd: sample.cost_usd,
-            latency_ms: sample.latency_ms,
-            grade: prompt.map(|Answered { label, text }| Grade {
-                outcome: sample.outcome,
-                findings: sample.findings,
-                prompt: label,
-                prompt_text: Some(text),
-                trace: sample.trace,
-            }),
-        };
     }
 }

@@ -5,9 +5,12 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use super::blocks::Block;
 use super::graph::Graph;
 use super::names::{NodeId, ThreadId};
+use super::news::News;
 use super::thread::{Listing, Node};
+use super::view::ThreadChanges;
 use super::{Result, Studio};
 use crate::lock::lock;
+use crate::model::Message;
 use crate::server::{Refusal, Stored};
 
 fn listing(row: &Row) -> rusqlite::Result<Listing> {
@@ -44,15 +47,14 @@ impl Studio {
         let live = lock(&self.live);
         let node = |row: &Row| {
             let Stored::<Node>(mut node) = row.get(0)?;
-            match (live.get(&(id, node.id)), node.reply.as_mut().filter(|reply| reply.is_streaming)) {
-                (Some(live), Some(reply)) => {
-                    (node.content, reply.tool_logs) = (live.text.clone(), live.tool_logs.clone())
+            if let Some(reply) = node.reply.as_mut().filter(|reply| reply.is_streaming) {
+                if let Some(live) = live.get(&(id, node.id)) {
+                    (node.content, reply.turns) = live.so_far();
+                    reply.comes_whole = live.comes_whole;
+                } else if !reply.studio.is_some_and(|writer| self.presence.is_another_running(writer)) {
+                    reply.is_streaming = false;
+                    reply.error = Some("the studio ended before this reply did".to_owned());
                 }
-                (None, Some(reply)) => {
-                    (reply.is_streaming, reply.error) =
-                        (false, Some("the studio ended before this reply did".to_owned()))
-                }
-                (_, None) => {}
             }
             Ok((node.id, node))
         };
@@ -73,7 +75,7 @@ impl Studio {
                 })?;
             write_nodes(sql, &graph)
         })?;
-        self.tell_changed("library");
+        self.tell(&News::Library);
         Ok(graph.listing.id)
     }
 
@@ -91,9 +93,9 @@ impl Studio {
                 _ => Ok(write_nodes(sql, &graph)?),
             }
         })?;
-        self.tell(&super::view::changes(&graph));
+        self.tell(&News::Thread(ThreadChanges::since_it_was_read(&graph).into()));
         if before != graph.listing {
-            self.tell_changed("library");
+            self.tell(&News::Library);
         }
         Ok(done)
     }
@@ -106,8 +108,8 @@ impl Studio {
     }
 
     /// Keeps a reply as far as it has come, in case the studio is killed.
-    pub(super) fn keep_partial(&self, thread: ThreadId, node: NodeId, text: &str) -> Result<()> {
-        let update = "UPDATE nodes SET node = json_set(node, '$.content', ?) WHERE thread = ? AND id = ?";
-        Ok(self.database.read().execute(update, params![text, thread, node]).map(drop)?)
+    pub(super) fn keep_partial(&self, thread: ThreadId, node: NodeId, text: &str, turns: &[Message]) -> Result<()> {
+        let update = "UPDATE nodes SET node = json_set(node, '$.content', ?, '$.reply.turns', json(?)) WHERE thread = ? AND id = ?";
+        Ok(self.database.read().execute(update, params![text, Stored(turns), thread, node]).map(drop)?)
     }
 }

@@ -7,18 +7,17 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::memory::{Scope, Search};
-use super::names::{FolderId, ThreadId, ToolName};
+use super::memory::{Asker, FoundMemories, Scope, Search};
+use super::names::{FolderId, MEMORY_TOOL, PYTHON_TOOL, ThreadId, ToolName};
 use super::settings::{McpSettings, Settings, Transport};
 use super::thread::{Listing, Thread};
 use super::{Result, Studio, blocks};
 use crate::error::BoxError;
 use crate::lock::lock;
-use crate::model::{ToolCall, parse_header, parse_url};
+use crate::model::ToolCall;
+use crate::redact;
 use crate::server::Refusal;
 use crate::tool::{Address, McpServer, Program, SearchService, Tool, WebSearch, run_python};
-
-pub(super) const SEARCH_MEMORY: &str = "search_memory";
 
 impl Settings {
     fn search_key(&self) -> &str {
@@ -134,7 +133,13 @@ where
     let studio = Arc::clone(studio);
     Tool::new(name, purpose, move |args| {
         let work = run(Arc::clone(&studio), args);
-        async move { work.await.map_err(|refusal| BoxError::from(refusal.message)) }
+        // A server may repeat a key that it was given, which must not reach the model.
+        async move {
+            let mut result =
+                work.await.map_err(|refusal| BoxError::from(&*redact::without_secrets(&refusal.message)))?;
+            redact::secrets_in_value(&mut result);
+            Ok(result)
+        }
     })
 }
 
@@ -168,13 +173,13 @@ impl ToolName {
         match self {
             Self::SearchMemory => vec![tool(
                 studio,
-                SEARCH_MEMORY,
+                MEMORY_TOOL,
                 "Searches what is remembered of the user and their work.",
                 move |studio, args| search_memory(studio, args, id, folder),
             )],
             Self::WebSearch => vec![tool(studio, "web_search", "Searches the web.", search_web)],
             Self::ExecPython => {
-                vec![tool(studio, "exec_python", "Runs Python code, and gives what it printed.", exec_python)]
+                vec![tool(studio, PYTHON_TOOL, "Runs Python code, and gives what it printed.", exec_python)]
             }
             Self::Mcp => vec![
                 tool(
@@ -213,6 +218,7 @@ async fn search_memory(
             Some(ScopeArg::Both) | None => None,
         },
         folder: args.folder_id.or(folder),
+        asker: Asker::Thread { folder },
         top_k: args.top_k.unwrap_or(10),
         tags: args.tags_any.unwrap_or_default(),
         from: args.time_from.map(|time| time.milliseconds(false)).transpose()?,
@@ -220,9 +226,8 @@ async fn search_memory(
     };
     let hits = studio.search(&studio.query(&args.query).await, &search)?;
     let (ids, cap): (Vec<_>, _) = (hits.iter().map(|hit| hit.memory.id).collect(), studio.settings()?.memory.auto_cap);
-    studio.change_box(thread, |all| blocks::add_hits(all, &ids, cap))?;
-    let hit = |hit: &super::memory::Hit| json!({"id": hit.memory.id, "text": hit.memory.text, "tags": hit.memory.tags, "scope": hit.memory.scope, "score": hit.score});
-    Ok(json!({"hits": hits.iter().map(hit).collect::<Vec<_>>()}))
+    studio.change_box(thread, |all| blocks::add_hits(all, &ids, true, cap))?;
+    Ok(json!(FoundMemories::new(hits)))
 }
 
 async fn search_web(studio: Arc<Studio>, SearchArgs { query }: SearchArgs) -> Result<Value> {
@@ -238,26 +243,21 @@ async fn exec_python(studio: Arc<Studio>, PythonArgs { code }: PythonArgs) -> Re
     let python = python.ok_or_else(|| Refusal::because("Python has been switched off"))?;
     let ran =
         run_python(&python.command, &code, Duration::from_secs(python.timeout_seconds as u64), python.max_output).await;
-    Ok(json!(ran.map_err(Refusal::because)?))
+    let ran = ran.map_err(Refusal::because)?;
+    let mut result = json!(ran);
+    if let Some(failure) = ran.failure() {
+        result["error"] = failure.into();
+    }
+    Ok(result)
 }
 
 impl McpSettings {
     fn address(&self) -> Result<Address> {
-        if self.transport == Transport::Stdio {
-            let mut program = Program::unconfined(&self.command, self.args.clone(), ".".as_ref());
-            program.variables.extend(self.env.iter().map(|(name, value)| (name.clone(), value.into())));
-            return Ok(Address::Stdio(program));
-        }
-        let url = parse_url(&self.url).ok_or_else(|| Refusal::because("the server has no HTTP address"))?;
-        let has_own = self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
-        let bearer = (!self.token.is_empty() && !has_own)
-            .then(|| parse_header("authorization", &format!("Bearer {}", self.token)));
-        let headers =
-            self.headers.iter().map(|(name, value)| parse_header(name, value)).chain(bearer).flatten().collect();
-        Ok(if self.transport == Transport::Sse {
-            Address::Sse { url, headers }
-        } else {
-            Address::Http { url, headers, token: None }
+        let program_for = |command: &str| Program::unconfined(command, self.args.clone(), ".".as_ref());
+        Ok(match self.config().address(&self.name, program_for, None)? {
+            // A project's config does not offer this older transport.
+            Address::Http { url, headers, .. } if self.transport == Transport::Sse => Address::Sse { url, headers },
+            address => address,
         })
     }
 }
@@ -267,16 +267,14 @@ impl Studio {
     pub(super) async fn mcp_server(&self, name: &str) -> Result<Arc<McpServer>> {
         let settings = self.settings()?.mcp.into_iter().find(|server| server.enabled && server.name == name);
         let settings = settings.ok_or_else(|| Refusal::because(format!("no enabled server is named `{name}`")))?;
-        if let Some((_, server)) =
-            lock(&self.mcp).get(name).filter(|(started_with, _)| *started_with == json!(settings))
-        {
+        if let Some((_, server)) = lock(&self.mcp).get(name).filter(|(started_with, _)| *started_with == settings) {
             return Ok(Arc::clone(server));
         }
         let server = Arc::new(
             McpServer::open(name, settings.address()?, None, Duration::from_secs(settings.timeout_seconds as u64))
                 .await?,
         );
-        lock(&self.mcp).insert(name.to_owned(), (json!(settings), Arc::clone(&server)));
+        lock(&self.mcp).insert(name.to_owned(), (settings, Arc::clone(&server)));
         Ok(server)
     }
 }

@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::graph::Graph;
-use super::names::{FolderId, ModelName, NodeId, ROOT};
+use super::names::{MEMORY_TOOL, ModelName, NodeId, ROOT, ToolName};
 use super::thread::{CaseLink, Kind, Node};
-use super::tools::SEARCH_MEMORY;
 use super::{Result, blocks::Block};
 use crate::server::Refusal;
 
@@ -22,17 +21,25 @@ pub(super) struct Export {
     /// The nodes in the context box.
     context: Vec<NodeId>,
     models: Vec<ModelName>,
+    /// Missing from the first release's files.
+    tools: Option<Vec<ToolName>>,
+    #[serde(default)]
+    is_without_memory: bool,
+    /// Its name.
+    folder: Option<String>,
     case: Option<CaseLink>,
     nodes: Vec<Node>,
 }
 
 impl Graph {
-    pub(super) fn export(&self) -> Export {
+    pub(super) fn export(&self, folder: Option<String>) -> Export {
         let node = |node: &Node| {
             let mut node = node.clone();
             node.compression.iter_mut().for_each(|compression| compression.undo = None);
-            let logs = node.reply.iter_mut().flat_map(|reply| &mut reply.tool_logs);
-            logs.filter(|log| log.name == SEARCH_MEMORY).for_each(|log| log.result = "left out of the export".into());
+            if let Some(reply) = &mut node.reply {
+                reply.edit_results_of(MEMORY_TOOL, |hits| *hits = "left out of the export".into());
+                reply.studio = None;
+            }
             node
         };
         Export {
@@ -41,12 +48,16 @@ impl Graph {
             active: self.thread.active,
             context: self.thread.blocks.iter().filter_map(Block::node).collect(),
             models: self.thread.models.clone(),
+            tools: Some(self.thread.tools.clone()),
+            is_without_memory: self.thread.is_without_memory,
+            folder,
             case: self.thread.case.clone(),
             nodes: self.present().map(node).collect(),
         }
     }
 
-    pub(super) fn import(file: &Value, folder: Option<FolderId>) -> Result<Self> {
+    /// The thread, and the name of its folder.
+    pub(super) fn import(file: &Value) -> Result<(Self, Option<String>)> {
         let refuse = |why: &str| Refusal::because(format!("this is no whole thread: {}", crate::text::clip(why, 200)));
         match file["promptmgrThread"].as_u64() {
             Some(format) if format > FORMAT => {
@@ -56,7 +67,7 @@ impl Graph {
             None => return Err(Refusal::because("this is no thread that the studio exported")),
         }
         let export: Export = serde_path_to_error::deserialize(file).map_err(|cause| refuse(&cause.to_string()))?;
-        let (mut graph, count) = (Self::new("", folder), export.nodes.len());
+        let (mut graph, count) = (Self::new("", None), export.nodes.len());
         graph.nodes = export.nodes.into_iter().map(|node| (node.id, Node { removed_with: None, ..node })).collect();
         let is_sound = |node: &Node| {
             let is_root = node.id == ROOT;
@@ -84,6 +95,8 @@ impl Graph {
         graph.thread.last_node = graph.changed.last().copied().unwrap_or_default();
         (graph.thread.models, graph.thread.case) = (export.models, export.case);
         graph.listing.title = super::settings::name(&export.title).unwrap_or(graph.listing.title);
-        Ok(graph)
+        graph.thread.tools = export.tools.unwrap_or(graph.thread.tools);
+        graph.thread.is_without_memory = export.is_without_memory;
+        Ok((graph, export.folder))
     }
 }

@@ -6,7 +6,6 @@ use super::harness::ConversationStart;
 use super::{SampleScope, Subject, SubjectKind, Transcript};
 use crate::check::CaseValues;
 use crate::dataset::Case;
-use crate::engine::source::verbatim;
 use crate::engine::{Agent, Llm, Session, Vars};
 use crate::error::Problem;
 use crate::model::{Message, Role};
@@ -47,13 +46,12 @@ impl Subject {
     pub(crate) async fn answer_after(
         &self,
         case: &Case,
-        turns: Vec<(Role, String)>,
+        mut turns: Vec<Message>,
         scope: &SampleScope,
     ) -> Result<Transcript, Problem> {
         if matches!(self.kind, SubjectKind::Flow(..)) {
             return self.answer_after_flows_scene(case, turns, scope).await;
         }
-        let mut turns: Vec<Message> = turns.into_iter().map(|(role, text)| Message::new(role, text)).collect();
         let prompt = self.prompt()?;
         let Opening { mut messages, input_follows } = prompt.opening(&case.input()).await?;
         if let Some(position) = turns.iter().position(|turn| turn.role == Role::User) {
@@ -71,18 +69,13 @@ impl Subject {
     async fn answer_after_flows_scene(
         &self,
         case: &Case,
-        turns: Vec<(Role, String)>,
+        turns: Vec<Message>,
         scope: &SampleScope,
     ) -> Result<Transcript, Problem> {
-        let Scene { session, mut steps } = self.scene_for(Some(case.input())).await?;
-        for (role, text) in turns {
-            steps = match role {
-                Role::User => steps.user(verbatim(text)),
-                Role::Assistant => steps.assistant(verbatim(text)),
-                _ => steps.system(verbatim(text)),
-            };
-        }
-        let agent = steps.assistant(Llm::default());
+        let Scene { session, steps } = self.scene_for(Some(case.input())).await?;
+        let add_turns =
+            move |scene| turns.iter().cloned().fold(scene, |session: Session, turn| session.add_message(turn));
+        let agent = steps.transform(add_turns).assistant(Llm::default());
         let start = ConversationStart { agent, session, known_prompt: self.known_prompt() };
         self.harness.converse(start, case, scope, |session, _| self.harness.last_answer(session)).await
     }

@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
 use super::logs::Logs;
+use super::mcp_fault;
 use super::mcp_sse::EventTransport;
 use super::process::Piped;
 use super::worker::{LOAD_TIMEOUT, MAX_RESULT_BYTES, scrub};
@@ -39,7 +40,15 @@ pub(crate) enum Address {
 impl Address {
     /// A server may echo what it was sent. A program's variables are remembered when it starts.
     fn remember_secrets(&self) {
-        let (Self::Http { url, headers, .. } | Self::Sse { url, headers }) = self else { return };
+        let (url, headers) = match self {
+            Self::Http { url, headers, .. } | Self::Sse { url, headers } => (url, headers),
+            Self::Stdio(program) => {
+                for secret in redact::secrets_in_arguments(&program.args).iter().flat_map(|(_, secrets)| secrets) {
+                    redact::remember_secrets_in("secret", secret);
+                }
+                return;
+            }
+        };
         redact::remember_secrets_in("url", url.as_str());
         for (name, value) in headers {
             redact::remember_secrets_in(name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
@@ -90,7 +99,10 @@ impl McpServer {
             let link = this.connect().await?;
             let listed =
                 tokio::time::timeout(LOAD_TIMEOUT, link.client.peer().list_all_tools_with_max_pages(MAX_PAGES)).await;
-            Ok::<_, String>((listed.map_err(|_| too_slow())?.map_err(|cause| root_cause(&cause))?.items, link))
+            Ok::<_, String>((
+                listed.map_err(|_| too_slow())?.map_err(|cause| mcp_fault::in_a_request(&cause))?.items,
+                link,
+            ))
         };
         let (tools, link) = list.await.map_err(|cause| this.unusable(&cause))?;
         let names = || tools.iter().map(|tool| tool.name.as_ref());
@@ -121,8 +133,12 @@ impl McpServer {
             Address::Sse { .. } => "check that it is up, and its `url`, which often ends in `/sse`",
             Address::Http { .. } => "check that it is up, and its `url`, which often ends in `/mcp`",
         };
-        let message =
-            format!("the MCP server `{}` cannot be used: {}\n{}", self.name, self.scrub(cause), self.take_logs());
+        let message = format!(
+            "the MCP server `{}` cannot be used: {}\n{}",
+            self.name,
+            clip_words(&self.scrub(cause), 600),
+            self.take_logs()
+        );
         Problem::new(message.trim_end()).hint(hint)
     }
 
@@ -152,7 +168,7 @@ impl McpServer {
                             process.end().await;
                             // Its last words usually say why.
                             let _ = tokio::time::timeout(Duration::from_millis(500), drain).await;
-                            Err(root_cause(&cause))
+                            Err(mcp_fault::at_the_start(&cause))
                         }
                     }
                 }
@@ -160,15 +176,17 @@ impl McpServer {
                     let http = http_client(url, headers)?;
                     let session = client
                         .serve_with_lifecycle(EventTransport::open(http, url).await?, ClientLifecycleMode::Initialize);
-                    Ok(Link { client: session.await.map_err(|cause| root_cause(&cause))?, process: None })
+                    Ok(Link { client: session.await.map_err(|cause| mcp_fault::at_the_start(&cause))?, process: None })
                 }
                 Address::Http { url, headers, token } => {
                     let http = http_client(url, headers)?;
                     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                     config.auth_header = token.as_ref().map(|token| token.expose_secret().to_owned());
                     let transport = StreamableHttpClientTransport::with_client(http, config);
-                    let client =
-                        client.serve_with_lifecycle(transport, lifecycle).await.map_err(|cause| root_cause(&cause))?;
+                    let client = client
+                        .serve_with_lifecycle(transport, lifecycle)
+                        .await
+                        .map_err(|cause| mcp_fault::at_the_start(&cause))?;
                     Ok(Link { client, process: None })
                 }
             }
@@ -203,7 +221,7 @@ impl McpServer {
                 Err(ToolError::new(ToolErrorKind::InvalidResponse, "the server wants more input, or to answer later"))
             }
             Ok(Err(ServiceError::McpError(error))) => Err(ToolError::new(ToolErrorKind::Execution, error.message)),
-            Ok(Err(cause)) => return Err(broken(root_cause(&cause))),
+            Ok(Err(cause)) => return Err(broken(mcp_fault::in_a_request(&cause))),
             Err(_) => {
                 return Err(ToolError::new(
                     ToolErrorKind::Timeout,
@@ -232,6 +250,7 @@ impl McpServer {
     }
 
     fn scrub(&self, text: &str) -> String {
+        let text = &*redact::without_secrets(text);
         let (url, headers, token) = match &self.address {
             Address::Stdio(program) => return scrub(text, &program.secrets()),
             Address::Http { url, headers, token } => (url, headers, token.as_ref()),

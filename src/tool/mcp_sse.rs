@@ -18,10 +18,20 @@ pub(super) struct EventTransport {
     events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
 }
 
+/// A refusal comes with the start of the server's own words.
+async fn accepted(sent: reqwest::Result<Response>) -> Result<Response, String> {
+    let mut response = sent.map_err(|cause| root_cause(&cause.without_url()))?;
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let words = response.chunk().await.ok().flatten().unwrap_or_default();
+    Err(format!("it answered HTTP {}: {}", response.status(), String::from_utf8_lossy(&words)))
+}
+
 impl EventTransport {
     pub(super) async fn open(client: Client, url: &Url) -> Result<Self, String> {
         let sent = client.get(url.clone()).header(ACCEPT, "text/event-stream").send().await;
-        let response = sent.and_then(Response::error_for_status).map_err(|cause| root_cause(&cause.without_url()))?;
+        let response = accepted(sent).await?;
         let chunks = stream::try_unfold(response, async |mut response: Response| {
             Ok::<_, reqwest::Error>(response.chunk().await?.map(|chunk| (chunk, response)))
         });
@@ -44,8 +54,8 @@ impl rmcp::transport::Transport<RoleClient> for EventTransport {
     fn send(&mut self, message: TxJsonRpcMessage<RoleClient>) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let request = self.client.post(self.inbox.clone()).header(CONTENT_TYPE, "application/json");
         async move {
-            let sent = request.body(serde_json::to_vec(&message)?).send().await.and_then(Response::error_for_status);
-            sent.map(drop).map_err(|cause| io::Error::other(root_cause(&cause.without_url())))
+            let sent = request.body(serde_json::to_vec(&message)?).send().await;
+            accepted(sent).await.map(drop).map_err(io::Error::other)
         }
     }
 

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::process::{Piped, Program};
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Ran {
+pub(crate) struct ScriptRun {
     stdout: String,
     stderr: String,
     /// Missing where it was killed.
@@ -17,6 +17,19 @@ pub(crate) struct Ran {
     duration_ms: u64,
     truncated: bool,
     timed_out: bool,
+}
+
+impl ScriptRun {
+    /// Why its output is not that of a script that ran to a good end.
+    pub(crate) fn failure(&self) -> Option<String> {
+        match self.exit_code {
+            _ if self.timed_out => Some("the script was killed at its time limit".to_owned()),
+            _ if self.truncated => Some("the script was killed at its limit of output".to_owned()),
+            None => Some("the script crashed, or was killed by a signal".to_owned()),
+            Some(0) => None,
+            Some(code) => Some(format!("the script ended with exit code {code}")),
+        }
+    }
 }
 
 fn characters(bytes: &[u8]) -> usize {
@@ -29,7 +42,7 @@ pub(crate) async fn run_python(
     code: &str,
     timeout: Duration,
     max_characters: usize,
-) -> Result<Ran, String> {
+) -> Result<ScriptRun, String> {
     let (folder, began) = (tempfile::tempdir().map_err(|cause| cause.to_string())?, Instant::now());
     let program = Program::unconfined(command, ["-u", "-X", "utf8", "-"].map(str::to_owned).into(), folder.path());
     let (mut process, (mut stdout, mut stdin), mut stderr) =
@@ -53,7 +66,7 @@ pub(crate) async fn run_python(
     drop(process);
     let cut = |bytes: &[u8], room: usize| String::from_utf8_lossy(bytes).chars().take(room).collect::<String>();
     let stdout = cut(&out, max_characters);
-    Ok(Ran {
+    Ok(ScriptRun {
         stderr: cut(&err, max_characters - stdout.chars().count()),
         stdout,
         timed_out: ended.is_err(),

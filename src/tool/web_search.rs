@@ -12,6 +12,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_SNIPPET: usize = 1200;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum SearchService {
     #[default]
@@ -20,6 +21,7 @@ pub(crate) enum SearchService {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum SearchDepth {
     #[default]

@@ -25,6 +25,110 @@ test("a branch is saved as a case", async (t) => {
   });
 });
 
+test("broken JSON and a known input are not saved, and a conversation is saved as messages", async (t) => {
+  const it = await studio(t, browser);
+  await it.newChat();
+  await it.send("Hello");
+  await it.send("say Bye");
+  await it.choose("Save as a case");
+  const conversation = await it.field("Input").inputValue();
+  for (const [values, refusal] of [
+    [{ Input: '{"from": "Oslo",}' }, /The input is not valid JSON/],
+    [{ Input: "new", Expected: '{"fare": FLEX}' }, /The expected output is not valid JSON/],
+    [
+      { Input: "cheap", Expected: '{"fare": "FLEX"}' },
+      /basic has this input already, and expects something else; edit it at cases.jsonl:2/,
+    ],
+  ]) {
+    await it.submit(values);
+    await settles(() => it.texts("dialog > form > .problem"), refusal);
+  }
+  await it.confirm({ Input: conversation });
+  assert.deepEqual(
+    JSON.parse(it.read("cases.jsonl").split("\n")[2]).messages.map((message) => message.content),
+    ["Hello", "alpha heard: Hello", "say Bye"],
+  );
+});
+
+/** Runs the suite, and opens its first failing case as a thread. */
+async function openCase(it) {
+  await it.command("run");
+  await it.go(`run/${(await it.api("GET /studio/runs"))[0].id}`);
+  await it.click("Open as a thread");
+  await it.field("Message").waitFor();
+}
+
+async function editRoot(it, Text) {
+  await it.click("Edit", it.page.locator(".message.system"));
+  await it.confirm({ Text });
+}
+
+test("a follow-up in a flow's thread becomes one more of its turns", async (t) => {
+  const it = await studio(t, browser);
+  it.write("flow.yaml", "steps:\n  - system: ${prompt}\n  - user: ${input.turns[0]}\n  - assistant: {llm: {}}\n");
+  it.writeCases([{ caseId: "talk", input: { turns: ["Hello"], tier: "gold" }, expected: { fare: "FLEX" } }]);
+  it.configure((suite) => (suite.flowPath = "flow.yaml"));
+  await openCase(it);
+  await it.send("And back?");
+  await it.choose("Save as a case");
+  assert.deepEqual(JSON.parse(await it.field("Input").inputValue()), { turns: ["Hello", "And back?"], tier: "gold" });
+});
+
+test("the next version keeps what was edited in the file since the run, or says why it cannot", async (t) => {
+  const it = await studio(t, browser);
+  it.write("prompts/fares/v1.0.0.md", "Name the fare.\n\nBe brief.\n");
+  await openCase(it);
+  await editRoot(it, "Name the cheapest fare.\n\nBe brief.\n");
+  it.write("prompts/fares/v1.0.0.md", "Name the fare.\r\n\r\nBe brief.\r\nNever guess.\r\n");
+  await it.click("Save as the next version");
+  await settles(() => it.texts("dialog"), /Those edits are kept/);
+  await it.confirm();
+  assert.equal(it.read("prompts/fares/v1.1.0.md"), "Name the cheapest fare.\r\n\r\nBe brief.\r\nNever guess.\r\n");
+  await it.page.locator(".message.system", { hasText: "Never guess." }).waitFor();
+
+  await editRoot(it, "Name the best fare.\n");
+  it.write("prompts/fares/v1.1.0.md", "Name any fare.\n");
+  await it.click("Save as the next version");
+  await it.submit();
+  await settles(() => it.texts("dialog > form > .problem"), /same lines have been edited/);
+  await it.page.getByLabel("Drop those edits").check();
+  await it.confirm();
+  assert.equal(it.read("prompts/fares/v1.2.0.md"), "Name the best fare.\n");
+});
+
+test("an edit whose reply was stopped can be brought back", async (t) => {
+  const it = await studio(t, browser);
+  await openCase(it);
+  it.mock.answers.chat = () => new Promise(() => {});
+  await editRoot(it, "An hour of work");
+  await it.click("Stop");
+  await it.page.locator(".failure").waitFor();
+  for (const [tab, prompt] of [
+    ["alpha", "Name the fare.\n"],
+    ["alpha (2)", "An hour of work"],
+  ]) {
+    await it.click(tab);
+    await it.named("button", tab).and(it.page.locator("[aria-pressed=true]")).waitFor();
+    await it.click("Use its prompt");
+    await settles(() => it.texts(".message.system .body"), [prompt]);
+  }
+});
+
+test("a grade does not hold under an edited input, and a run takes the thread's model", async (t) => {
+  const it = await studio(t, browser, { settings: () => ({ models: { local: { beta: true } } }) });
+  it.writeCases([{ caseId: "a", input: "say yes", expected: "yes" }]);
+  await openCase(it);
+  await it.api("POST /studio/threads/1", { do: "chooseModels", models: [{ provider: "local", model: "beta" }] });
+  await it.click("Edit", it.page.locator(".message.user"));
+  await it.confirm({ Text: "say no" });
+  await settles(() => it.texts(".card .badge").then((all) => all.sort()), ["fail", "outdated"]);
+  await it.click("alpha");
+  await it.click("Use its input");
+  await settles(() => it.texts(".card .badge").then((all) => all.sort()), ["outdated", "pass"]);
+  await it.click("Run the suite");
+  assert.equal(await it.field("Model").inputValue(), "beta");
+});
+
 test("a stored trace and a case's own are drawn as graphs", async (t) => {
   const it = await studio(t, browser);
   await it.api("POST /api/traces", {
@@ -39,14 +143,13 @@ test("a stored trace and a case's own are drawn as graphs", async (t) => {
   await it.api("POST /api/traces/t/seal", { action: "approve" });
   await it.named("link", "Traces").click();
   await it.named("link", "claim <b>17").click();
-  await settles(() => it.texts(".card b"), ["approve", "Pro", "Con"]);
+  await settles(() => it.texts(".stance"), ["approve", "Pro", "Con"]);
+  assert.match(String(await it.texts(".legend")), /supports the decision/);
 
-  const config = JSON.parse(it.read("promptmanager.config.json"));
-  config.suites[0].trace = "passive";
-  it.write("promptmanager.config.json", JSON.stringify(config));
+  it.configure((suite) => (suite.trace = "passive"));
   it.mock.answers.chat = "- Low risk\n\nRejected.";
   await it.api("POST /studio/started", { suite: "fares" });
   await it.go("live");
   await it.click("Show the trace");
-  await settles(() => it.texts(".card"), ["rejectRejected.", "Prorisk_assessmentLow risk"]);
+  await settles(() => it.texts(".step"), ["rejectRejected.", "Pro Low risk risk_assessment"]);
 });

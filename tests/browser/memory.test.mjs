@@ -8,7 +8,7 @@ import { settles, studio } from "./support/studio.mjs";
 const browser = await launch();
 after(() => browser.close());
 
-const unforced = { settings: () => ({ memory: { forcesMemory: false }, models: { local: { embedder: true } } }) };
+const withEmbedder = { settings: () => ({ models: { local: { embedder: true } } }) };
 const remember = async (it, ...texts) => {
   for (const text of texts) await it.api("POST /studio/memories", { text });
 };
@@ -43,7 +43,7 @@ test("the bank is added to, merged, searched, edited, deleted from and restored"
     await it.page.locator("dialog").waitFor({ state: "detached" });
   }
   await settles(() => bank(it), ["Likes green tea hot-drinks taste", "Lives in Oslo"]);
-  await it.field("Search memories").fill("a house in oslo");
+  await it.field("Search memories").fill("a house near oslo");
   await settles(() => bank(it), /^Lives in Oslo/);
   await it.field("Search memories").fill("OSLO");
   await settles(() => bank(it), ["Lives in Oslo"]);
@@ -59,7 +59,7 @@ test("the bank is added to, merged, searched, edited, deleted from and restored"
 });
 
 test("a first message brings the profile, the doc and recent messages, and each brings its own hits", async (t) => {
-  const it = await studio(t, browser, unforced);
+  const it = await studio(t, browser, withEmbedder);
   const folder = await it.api("POST /studio/folders", { name: "Trip" });
   await remember(it, "Likes tea", "Likes trains", "Brews tea daily");
   await it.api("POST /studio/memories", { text: "Pack tea", scope: "folder", folder });
@@ -101,7 +101,7 @@ test("a first message brings the profile, the doc and recent messages, and each 
 });
 
 test("pins outlast a refresh, and both caps hold", async (t) => {
-  const it = await studio(t, browser, unforced);
+  const it = await studio(t, browser, withEmbedder);
   await remember(it, "tea one", "tea two", "tea three", "trains");
   await it.go("settings/memory");
   await set(it, "Most automatic memories in a thread", "autoCap", 2);
@@ -123,7 +123,7 @@ test("pins outlast a refresh, and both caps hold", async (t) => {
 });
 
 test("embeddings find by meaning once items are embedded, and a model can search", async (t) => {
-  const it = await studio(t, browser, unforced);
+  const it = await studio(t, browser, withEmbedder);
   await remember(it, "Has a cat", "Likes trains");
   await it.go("settings/memory");
   await it.field("Embedding model").selectOption("local/embedder");
@@ -147,7 +147,7 @@ test("embeddings find by meaning once items are embedded, and a model can search
 });
 
 test("the writer never holds up the chat, sees no reply, and is forced on a first message", async (t) => {
-  const it = await studio(t, browser);
+  const it = await studio(t, browser, { settings: () => ({ memory: { forcesMemory: true, forcesDocPatch: true } }) });
   const folder = await it.api("POST /studio/folders", { name: "Trip" });
   const patches = {
     profilePatch: [{ op: "set", path: "/identity/name", value: "Ann" }],

@@ -1,12 +1,15 @@
 // The HTML page in a real browser.
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
+
 import { binary, launch } from "./support/browser.mjs";
+import { provider } from "./support/provider.mjs";
 
 const folder = fs.mkdtempSync(path.join(os.tmpdir(), "promptmgr-page-"));
 const browser = await launch();
@@ -77,4 +80,28 @@ test("markup in a model's words stays text", async () => {
   const { page, trouble } = await open("markup.html");
   assert.equal(await page.locator(".case[open] .side:last-child .turn pre").last().textContent(), markup);
   assert.deepEqual([await page.locator("img").count(), await page.locator("script").count(), trouble], [0, 1, []]);
+});
+
+test("compare's points hide no other, and a phone shows the cost", async () => {
+  const mock = await provider();
+  const models = ["a", "b", "c", "d"];
+  const prices = Object.fromEntries(models.map((model) => [model, { input: 1, output: 5 }]));
+  const suite = { id: "same", promptPath: "same.md", datasetPath: "same.jsonl", modelByProvider: { local: "a" } };
+  const files = {
+    "same.json": JSON.stringify({
+      providers: { local: { api: "openai-chat", baseUrl: mock.url, prices } },
+      suites: [suite],
+    }),
+    "same.md": "Repeat.",
+    "same.jsonl": '{"caseId": "a", "input": "say yes", "expected": "yes"}\n',
+  };
+  for (const [name, text] of Object.entries(files)) fs.writeFileSync(path.join(folder, name), text);
+  const line = `compare --config same.json --html same.html ${models.map((model) => `--target local:${model}`).join(" ")}`;
+  await promisify(execFile)(binary, line.split(" "), { cwd: folder }).finally(mock.close);
+  const { page } = await open("same.html", { viewport: { width: 375, height: 700 } });
+  const badges = await Promise.all((await page.locator(".lettered").all()).map((badge) => badge.boundingBox()));
+  const isClearOf = (one, other) => one === other || Math.hypot(one.x - other.x, one.y - other.y) >= one.width - 1;
+  assert.ok(badges.length === 4 && badges.every((one) => badges.every((other) => isClearOf(one, other))));
+  const cost = await page.locator('[data-label="1,000 samples"]').last().boundingBox();
+  assert.ok(cost.x + cost.width <= 375);
 });

@@ -182,12 +182,126 @@ test("Python runs only after a warning, and within its limits", async (t) => {
     stdout: "42\n",
     stderr: "é\n",
     exitCode: 1,
+    error: "the script ended with exit code 1",
   });
   assert.deepEqual(await ran("while True: print('é', end='')"), {
     ...usual,
     stdout: "é".repeat(1000),
     truncated: true,
+    error: "the script was killed at its limit of output",
   });
   await it.api("PATCH /studio/settings", { python: { timeoutSeconds: 1 } });
-  assert.deepEqual(await ran("import time; time.sleep(600)"), { ...usual, timedOut: true });
+  assert.deepEqual(await ran("import time; time.sleep(600)"), {
+    ...usual,
+    timedOut: true,
+    error: "the script was killed at its time limit",
+  });
+  await ran("import os; os.abort()");
+  assert.deepEqual(await it.texts(".tool.failed summary .got"), [
+    "the script ended with exit code 1",
+    "the script was killed at its limit of output",
+    "the script was killed at its time limit",
+    "the script crashed, or was killed by a signal",
+  ]);
+});
+
+test("a call shows while it runs, and is on record after a stop or a kill", async (t) => {
+  const it = await studio(t, browser, { settings: () => ({ ...withoutMemory(), python: { enabled: true } }) });
+  await chatWith(it, "Python");
+  const sleep = 'call exec_python {"code": "import time; time.sleep(15)"}';
+  await it.send(sleep, { waits: false });
+  await settles(() => it.texts(".tool summary"), /^exec_python running/);
+  await it.click("Stop");
+  await settles(() => it.texts(".tool.failed summary"), /may have run in part/);
+  await it.send(`${sleep} `, { waits: false });
+  await settles(() => it.texts(".tool summary .badge"), ["running"]);
+  assert.match(it.sent().at(-2), /^tool: .*may have run in part/);
+  await it.kill();
+  await it.start(it.port);
+  await settles(() => it.page.locator(".tool.failed").count(), 2);
+});
+
+test("a wrong key is found where the list of models needs none, and a removed key comes back", async (t) => {
+  const keys = [{ secret: "sk-mistyped-0123456789" }, { secret: KEY, primary: true }];
+  const own = (mock) => ({
+    providers: [{ name: "mine", api: "openai-chat", baseUrl: mock.url, timeoutSeconds: 9, keys }],
+  });
+  const it = await studio(t, browser, { hasProject: false, settings: own });
+  await it.go("settings/providers");
+  await it.click("Test connection");
+  await settles(() => it.texts(".panel [role=status]"), /^partialKey 1: The provider refused the key/);
+  const before = await stored(it);
+  await it.click("Remove the key");
+  await settles(() => it.page.locator(".key").count(), 1);
+  await it.click("Undo");
+  await settles(() => stored(it), before);
+});
+
+test("a long list of models has a filter", async (t) => {
+  const it = await studio(t, browser);
+  it.mock.models = Array.from({ length: 40 }, (_, at) => `model-${at}`);
+  await it.go("settings/providers");
+  await it.click("Fetch models");
+  await it.field("Filter the models").fill("L-37");
+  assert.deepEqual(await it.texts(".ticks .tick:visible"), ["model-37"]);
+});
+
+test("a number that cannot be is refused under its label", async (t) => {
+  const it = await studio(t, browser);
+  await it.go("settings/memory");
+  for (const typed of ["", "-1", "1.5"]) {
+    await it.field("Most pinned memories in a thread").fill(typed);
+    await it.field("Most pinned memories in a thread").blur();
+    await settles(() => it.texts(".toast"), /^“Most pinned memories in a thread” is not saved: .* from 0 to 200\.$/);
+    await it.click("Dismiss");
+  }
+  assert.equal((await stored(it)).memory.pinnedCap, 25);
+});
+
+const TALKATIVE_SERVER = `
+import readline from "node:readline";
+const said = "started with " + process.argv.slice(2).join(" ");
+console.error(said);
+if (process.argv.includes("--quit")) process.exit(1);
+for await (const line of readline.createInterface(process.stdin)) {
+  const { id, method } = JSON.parse(line);
+  const result = {
+    initialize: { protocolVersion: "2025-03-26", capabilities: { tools: {} }, serverInfo: { name: "t", version: "1" } },
+    "tools/list": { tools: [{ name: "tell", description: said, inputSchema: { type: "object" } }] },
+    "tools/call": { content: [{ type: "text", text: said }] },
+  }[method];
+  const answer = result ? { result } : { error: { code: -32601, message: "no" } };
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...answer }));
+}
+`;
+
+test("a key in a server's arguments reaches no page, model or export, also after an edit", async (t) => {
+  const server = { name: "own", transport: "stdio", command: "node", args: ["server.mjs", "--api-key", KEY, "--quit"] };
+  const it = await studio(t, browser, { settings: () => ({ ...withoutMemory(), mcp: [server] }) });
+  it.write("server.mjs", TALKATIVE_SERVER);
+  await it.go("settings/tools");
+  await it.click("Test");
+  await settles(
+    () => it.texts("[role=status] .problem"),
+    /it ended, or closed the connection, before it answered\s+started with --api-key \[KEY\]/,
+  );
+  await it.click("Edit own");
+  await it.confirm({ JSON: (await it.field("JSON").inputValue()).replace("--quit", "--stay") });
+  await chatWith(it, "MCP servers");
+  await call(it, "mcp_list_tools", { serverId: "own" });
+  assert.equal(await call(it, "mcp_call", { serverId: "own", name: "tell" }), "started with --api-key [KEY] --stay");
+  const everything = [it.mock.requests, await it.api("GET /studio/threads/1/export"), await it.page.content()];
+  assert.doesNotMatch(JSON.stringify(everything), /sk-working/);
+});
+
+test("a server that cannot be used is quoted, with no name of a Rust type", async (t) => {
+  const closed = (mock, transport) => ({ name: transport, transport, url: `${mock.url}/closed` });
+  const it = await studio(t, browser, { settings: (mock) => ({ mcp: [closed(mock, "http"), closed(mock, "sse")] }) });
+  await it.go("settings/tools");
+  for (const at of [0, 1]) {
+    await it.named("button", "Test").nth(at).click();
+    const problem = await it.page.locator("[role=status] .problem").nth(at).textContent();
+    assert.match(problem, /it answered HTTP 403 Forbidden: Ask your admin for access/);
+    assert.doesNotMatch(problem, /::|Transport/);
+  }
 });

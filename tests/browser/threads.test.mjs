@@ -1,5 +1,6 @@
 // The studio's threads: branches, the graph, the context box, compression, and faults.
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { after, test } from "node:test";
 
 import { launch } from "./support/browser.mjs";
@@ -139,7 +140,7 @@ test("the model gets exactly the box, as the preview shows it", async (t) => {
   await it.field("Message").fill("你好吗 ok");
   await it.click("Preview");
   await settles(() => it.texts("dialog .turn b"), ["system · 7 tokens", "assistant · 4 tokens", "user · 3 tokens"]);
-  const previewed = await it.texts("dialog .turn pre");
+  const previewed = await it.texts("dialog .turn > pre");
   await it.click("Close");
   await it.send("你好吗 ok");
   assert.deepEqual(
@@ -162,7 +163,11 @@ test("compression stands in for a path, says why not otherwise, and is undone ex
 
   it.mock.answers.summary = '```json\n{"summary": "They counted.", "metaInstructions": {"language": "Dutch"}}\n```';
   await it.choose("Compress up to here", "More", it.message("heard: One"));
-  await it.submit({ Summary: (await it.page.locator("dialog textarea").inputValue()).replace("counted", "began") });
+  assert.deepEqual(
+    [await it.field("Summary").inputValue(), await it.field("Language of later replies").inputValue()],
+    ["They counted.", "Dutch"],
+  );
+  await it.submit({ Summary: "They began." });
   await settles(() => it.texts(".card b"), ["System", "You", "alpha", "Summary"]);
   await it.choose("Decompress", "More", it.message("They began."));
   await settles(state, before);
@@ -221,7 +226,11 @@ test("a stream goes on through a reload and in a second tab, can be stopped, and
 test("a thread is exported, deleted and imported again", async (t) => {
   const it = await chatOf(t, "One");
   await settles(() => it.texts("h1"), ["A fine title"]);
+  const folder = await it.api("POST /studio/folders", { name: "Work" });
+  await it.api("POST /studio/threads/1", { do: "file", folder });
+  await it.api("POST /studio/threads/1", { do: "chooseTools", tools: [] });
   const before = await it.api("GET /studio/threads/1/export");
+  assert.deepEqual([before.folder, before.tools], ["Work", []]);
   const [download] = await Promise.all([it.page.waitForEvent("download"), it.choose("Export as JSON", "Thread menu")]);
   await it.choose("Delete the thread", "Thread menu");
   await it.submit();
@@ -233,6 +242,55 @@ test("a thread is exported, deleted and imported again", async (t) => {
   await chooser.setFiles(await download.path());
   await it.message("heard: One").waitFor();
   assert.deepEqual(await it.api("GET /studio/threads/2/export"), before);
+});
+
+test("a second studio on the same data shows a reply as it comes, and no failure", async (t) => {
+  const it = await chatOf(t);
+  const second = it.run("studio", "--no-open", "--port", "0");
+  t.after(() => second.kill("SIGKILL"));
+  const link = new URL(String((await once(second.stdout, "data"))[0]).trim());
+  await it.send("slowly", { waits: false });
+  const page = await browser.newPage();
+  await page.goto(`${link}#/thread/1`);
+  await page.locator("[aria-busy=true] .body", { hasText: "heard: slowly" }).waitFor();
+  assert.equal(await page.locator(".failure").count(), 0);
+  it.mock.release();
+  await page.locator("[aria-busy=false] .body", { hasText: "and the end" }).waitFor();
+  await page.close();
+});
+
+test("a prompt that is being typed outlasts a reload", async (t) => {
+  const it = await chatOf(t);
+  await it.click("Edit", it.message("helpful"));
+  await it.field("Text").fill("Half a thought");
+  await it.page.reload();
+  assert.equal(await it.field("Text").inputValue(), "Half a thought");
+  await it.click("Cancel");
+  await settles(() => it.page.evaluate("Object.keys(localStorage).filter((key) => key.startsWith('edit'))"), []);
+
+  const folder = await it.api("POST /studio/folders", { name: "Work" });
+  for (const [hash, label] of [
+    ["settings/models", "Default system prompt"],
+    [`folder/${folder}`, "Unified system prompt"],
+  ]) {
+    await it.go(hash);
+    await it.field(label).fill("Unfinished");
+    await it.page.reload();
+    assert.equal(await it.field(label).inputValue(), "Unfinished");
+  }
+  await settles(async () => (await it.api("GET /studio/settings")).settings.systemPrompt, "Unfinished");
+  await settles(async () => (await it.api("GET /studio/library")).folders[0].systemPrompt, "Unfinished");
+});
+
+test("a wide table keeps its numbers whole", async (t) => {
+  const row = (cell) => `|${Array(9).fill(cell).join("|")}|`;
+  const it = await chatOf(t, `say ${[row("A long heading"), row("-"), row("1234567.89")].join("\n")}`);
+  const linesOf = (cell) => {
+    const range = cell.ownerDocument.createRange();
+    range.selectNodeContents(cell);
+    return range.getClientRects().length;
+  };
+  assert.equal(await it.page.locator(".prose td").first().evaluate(linesOf), 1);
 });
 
 test("every page fits a phone", async (t) => {

@@ -21,8 +21,12 @@ async fn with_case_open(project: &Project) -> Served {
 
 /// Thread 1, once no reply is coming in.
 async fn settled(studio: &Served) -> Value {
+    settled_at(studio, "/studio/threads/1").await
+}
+
+async fn settled_at(studio: &Served, thread: &str) -> Value {
     for _ in 0..3000 {
-        let whole = studio.get("/studio/threads/1").await;
+        let whole = studio.get(thread).await;
         if !whole.to_string().contains(r#""isStreaming":true"#) {
             return whole;
         }
@@ -121,6 +125,84 @@ async fn models_are_listed_page_by_page_and_no_key_comes_back() {
 }
 
 #[tokio::test]
+async fn a_preview_is_the_request_for_every_api_and_tool_mode() {
+    let provider = Provider::new(|_, _| Reply::json(400, json!({"error": {"message": "no"}})));
+    let project = Project::empty();
+    let studio = project.serve(STUDIO);
+    studio.ok("PUT /studio/profile", json!({"version": 0, "data": {"notes": ["Likes trains"]}})).await;
+    studio.ok("POST /studio/memories", json!({"text": "Drinks tea"})).await;
+    let call = json!({"id": "c", "name": "exec_python", "arguments": {"code": "print(6 * 7)"}});
+    let result =
+        json!({"call": call, "value": "forty-two", "errorCode": null, "logs": "", "latency": {"secs": 0, "nanos": 0}});
+    let turns = json!([
+        {"role": "assistant", "content": [], "toolCalls": [call]},
+        {"role": "tool_result", "content": ["forty-two"], "toolResult": result},
+    ]);
+    let nodes = json!([
+        {"id": 0, "parent": null, "type": "system", "content": "Be brief."},
+        {"id": 1, "parent": 0, "type": "user", "content": "Compute."},
+        {"id": 2, "parent": 1, "type": "assistant", "content": "Done.", "reply": {"turns": turns}},
+    ]);
+    for api in ["openai-chat", "openai-responses", "anthropic", "gemini"] {
+        for (tool_mode, tools) in
+            [("native", json!(["search_memory"])), ("json", json!(["search_memory"])), ("json", json!([]))]
+        {
+            let own =
+                json!({"name": "p", "api": api, "baseUrl": provider.url, "timeoutSeconds": 9, "toolMode": tool_mode});
+            let quiet = json!({"writesProfile": false, "writesBank": false});
+            studio.ok("PATCH /studio/settings", json!({"providers": [own], "memory": quiet, "maxTokens": 99})).await;
+            let models = json!([{"provider": "p", "model": "m"}]);
+            let file = json!({"promptmgrThread": 1, "title": "t", "active": 2, "context": [0, 1, 2], "models": models, "tools": tools, "nodes": nodes});
+            let thread = format!("/studio/threads/{}", studio.ok("POST /studio/import", file).await);
+
+            let before = provider.requests().len();
+            let preview =
+                studio.ok(&format!("POST {thread}/preview"), json!({"message": "More tea?"})).await[0]["request"]
+                    .take();
+            assert_eq!(provider.requests().len(), before);
+            studio.ok(&format!("POST {thread}/send"), json!({"message": "More tea?"})).await;
+            settled_at(&studio, &thread).await;
+            let sent = provider.requests().swap_remove(before).body;
+            assert_eq!(
+                serde_json::from_str::<Value>(preview["body"].as_str().unwrap()).unwrap(),
+                sent,
+                "{api} {tool_mode}"
+            );
+
+            let shown = preview["messages"].to_string();
+            for words in ["Be brief.", "Drinks tea", "print(6 * 7)", "forty-two", "Done.", "More tea?"] {
+                assert!(shown.contains(words), "{api} {tool_mode} lacks {words}: {shown}");
+            }
+            let has_json_tools = tool_mode == "json" && tools != json!([]);
+            assert_eq!(
+                (shown.contains("You can call these tools"), preview["isStreamed"] == false),
+                (has_json_tools, has_json_tools)
+            );
+            assert_eq!(shown.contains(r#""role":"tool""#), tool_mode == "native", "{api} {tool_mode}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_first_message_of_the_first_release_stays_in_its_folder() {
+    let project = Project::new(&[steady("a")]);
+    let released = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1/data/studio.db");
+    project.write(".data/studio.db", std::fs::read(released).unwrap());
+    let studio = project.serve(STUDIO);
+    studio.ok("PATCH /studio/settings", json!({"memory": {"embeddingModel": null, "recent": false}})).await;
+    let other = studio.ok("POST /studio/folders", json!({"name": "Other"})).await;
+    for (folder, reaches_it) in [(json!(1), true), (other, false), (Value::Null, false)] {
+        let thread = studio.ok("POST /studio/threads", json!({ "folder": folder })).await;
+        let shown =
+            studio.ok(&format!("POST /studio/threads/{thread}/preview"), json!({"message": "cat"})).await.to_string();
+        assert!(shown.contains("Has a cat"), "{shown}");
+        assert_eq!(shown.contains("My cat comes too"), reaches_it, "{shown}");
+    }
+    let follow_up = studio.ok("POST /studio/threads/1/preview", json!({"message": "And?"})).await[0]["request"].take();
+    assert!(follow_up["messages"].as_array().unwrap().iter().any(|message| message["role"] == "tool"), "{follow_up}");
+}
+
+#[tokio::test]
 async fn a_cases_thread_asks_what_its_suite_does() {
     let project = Project::new(&[case("a", json!({"call": ["flex"], "city": "Oslo"}))]).with_fare_tool();
     project.write("prompts/p/v1.0.0.md", "Fares from ${input.city}.");
@@ -145,6 +227,13 @@ async fn a_cases_thread_asks_what_its_suite_does() {
             (&json!("pass"), &json!({"fare": "FLEX"}), &json!([]))
         );
     }
+    let preview = studio.ok("POST /studio/threads/1/preview", json!({"message": "Why?"})).await[0]["request"].take();
+    studio.ok("POST /studio/threads/1/send", json!({"message": "Why?"})).await;
+    settled(&studio).await;
+    let follow_up = project.provider.requests().swap_remove(bodies.len()).body;
+    assert_eq!(serde_json::from_str::<Value>(preview["body"].as_str().unwrap()).unwrap(), follow_up);
+    assert_eq!(follow_up["messages"][3]["content"], r#"{"fare":"FLEX"}"#);
+    assert_eq!(follow_up["messages"][3]["role"], "tool");
 }
 
 #[tokio::test]
@@ -194,10 +283,11 @@ async fn a_list_of_messages_is_rehearsed_and_saved_to_its_file() {
     let sent: Vec<_> = sent.as_array().unwrap().iter().map(|message| &message["content"]).collect();
     assert_eq!(sent, ["To Bern", "BASIC", "To Oslo", r#"{"fare":"FLEX"}"#, "Why?"]);
 
-    studio.ok("POST /studio/prompt-files", json!({"thread": 1})).await;
+    studio.ok("POST /studio/prompts", json!({"thread": 1})).await;
     assert_eq!(project.read("chat.yaml"), edited.replace('\n', "\r\n"));
     project.write("chat.yaml", "- {role: system, content: Newer.}\n");
-    assert_eq!(studio.ask("POST /studio/prompt-files", json!({"thread": 1})).await.0, 422);
+    studio.ok("POST /studio/threads/1", json!({"do": "edit", "node": 0, "was": edited, "content": list})).await;
+    assert_eq!(studio.ask("POST /studio/prompts", json!({"thread": 1})).await.0, 422);
     assert!(project.read("chat.yaml").contains("Newer."));
 }
 
@@ -270,12 +360,12 @@ async fn a_models_search_goes_by_scope_tags_and_time() {
     studio.ok("POST /studio/threads", json!({"folder": 1})).await;
     let stored_at = studio.get("/studio/memories?query=green").await["hits"][0]["updatedAt"].take();
     let searches = [
-        (json!({"query": "Green Tea"}), json!([[1, 1.0], [2, 0.5]])),
-        (json!({"query": "a tea", "scope": "folder", "folderId": 2}), json!([[3, 0.5]])),
-        (json!({"query": "tea", "topK": 1}), json!([[2, 1.0]])),
+        (json!({"query": "Green Tea"}), json!([1, 2])),
+        (json!({"query": "a tea", "scope": "folder", "folderId": 2}), json!([3])),
+        (json!({"query": "tea", "topK": 1}), json!([2])),
         (
             json!({"query": "tea", "tagsAny": ["hot drink", "x"], "timeFrom": stored_at, "timeTo": stored_at}),
-            json!([[1, 1.0]]),
+            json!([1]),
         ),
         (json!({"query": "tea", "timeTo": "2020-01-01T00:00:00Z"}), json!([])),
         (json!({"query": "e"}), json!([])),
@@ -284,7 +374,7 @@ async fn a_models_search_goes_by_scope_tags_and_time() {
         studio.ok("POST /studio/threads/1/send", json!({"message": arguments.to_string()})).await;
         let reply = settled(&studio).await["nodes"].as_array_mut().unwrap().pop().unwrap();
         let hits = reply["reply"]["toolLogs"][0]["result"]["hits"].as_array().unwrap_or_else(|| panic!("{reply}"));
-        assert_eq!(hits.iter().map(|hit| json!([hit["id"], hit["score"]])).collect::<Value>(), wanted, "{arguments}");
+        assert_eq!(hits.iter().map(|hit| hit["id"].clone()).collect::<Value>(), wanted, "{arguments}");
     }
     let export = studio.get("/studio/threads/1/export").await.to_string();
     assert!(export.contains("search_memory") && !export.contains("tea here"), "{export}");

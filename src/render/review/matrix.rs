@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::render::Shield;
 use crate::render::scores::{NO_LABEL, comparable_labels, count_in};
@@ -14,21 +14,23 @@ const MAX_ROWS: usize = 24;
 const MAX_OTHER_COLUMNS: usize = 6;
 
 /// A row for each expected label, and a column for each that was given. All of its text has passed the shield.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(super) struct Matrix {
     columns: Vec<String>,
     rows: Vec<(String, Vec<Cell>)>,
     is_whole: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "MatrixCell"))]
 struct Cell {
     count: u32,
     /// As in `+3`. Empty where it has not changed.
     change: String,
     is_right: bool,
     /// Whether the change is `bad` or `good`.
-    tone: &'static str,
+    tone: String,
 }
 
 impl Matrix {
@@ -57,7 +59,12 @@ impl Matrix {
             let change = before.map_or(0, |before| i64::from(count) - i64::from(count_in(before, expected, given)));
             let is_right = given == Some(expected);
             let tone = if (change > 0) == is_right { "good" } else { "bad" };
-            Cell { count, change: if change == 0 { String::new() } else { format!("{change:+}") }, is_right, tone }
+            Cell {
+                count,
+                change: if change == 0 { String::new() } else { format!("{change:+}") },
+                is_right,
+                tone: tone.to_owned(),
+            }
         };
         let name = |label: &str| clip(&shield.text(label), 24).into_owned();
         let row = |expected: &&str| (name(expected), columns.iter().map(|given| cell(expected, *given)).collect());

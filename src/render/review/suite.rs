@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::case::word;
 use super::{figures, measures};
@@ -37,7 +37,8 @@ pub(super) struct SuiteText {
     pub(super) notes: Vec<Note>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(super) struct Alert {
     pub(super) blocks: bool,
     pub(super) text: String,

@@ -30,7 +30,7 @@ pub(crate) struct JudgeAgreement {
 }
 
 /// What a judge and a person said of one answer.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct Rating {
     pub(crate) line: usize,
     pub(crate) label: GivenLabel,
@@ -40,6 +40,12 @@ pub(crate) struct Rating {
     /// Their beginnings.
     pub(crate) input: String,
     pub(crate) output: String,
+}
+
+impl Rating {
+    pub(super) fn without_texts(line: usize, label: GivenLabel, judge: Option<GivenLabel>) -> Self {
+        Self { line, label, judge, reason: String::new(), input: String::new(), output: String::new() }
+    }
 }
 
 impl JudgeAgreement {

@@ -5,6 +5,7 @@ use crate::config::SuiteConfig;
 use crate::dataset::GivenLabel;
 use crate::error::Problem;
 use crate::project::Project;
+use crate::report::Sample;
 
 /// A named check or a score that asks only the judge.
 #[derive(Clone, Copy)]
@@ -50,7 +51,7 @@ impl<'a> Judge<'a> {
     }
 
     /// A label as its judge's answers can be held against it. An error says why they cannot.
-    pub(super) fn fitted(self, label: GivenLabel) -> Result<GivenLabel, String> {
+    pub(crate) fn fitted(self, label: GivenLabel) -> Result<GivenLabel, String> {
         let name = self.name();
         match (label, self.scale()) {
             (GivenLabel::Number(points), Some(scale)) if (1.0..=f64::from(scale)).contains(&points) => Ok(label),
@@ -65,6 +66,14 @@ impl<'a> Judge<'a> {
             }
             (GivenLabel::Number(_), None) => Err(format!("`{name}` has no `scale`, so its label is true or false")),
             (GivenLabel::Verdict(_), None) => Ok(label),
+        }
+    }
+
+    /// What it gave when this sample was graded, if it had a verdict.
+    pub(super) fn value_in(self, sample: &Sample) -> Option<f64> {
+        match self {
+            Self::Check(name, _) => sample.named_checks.get(name).copied().map(f64::from),
+            Self::Score(score) => sample.scores.get(&score.name).copied(),
         }
     }
 

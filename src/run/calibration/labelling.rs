@@ -1,4 +1,4 @@
-//! Offers the latest run's answers to be labelled, and appends the labels to their file.
+//! Offers a run's answers to be labelled, and appends the labels to their file.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::Judge;
+use super::{Judge, JudgeAgreement, Rating};
 use crate::check::{CaseValues, Leaf};
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, GivenLabel};
@@ -25,8 +25,10 @@ pub(crate) struct Labelling {
     journal: OpenJournal,
     /// In an order that has nothing to do with the dataset's, so that the first few are a fair sample.
     unlabelled: Vec<(Case, Extent)>,
-    /// From the hash of an answer, to the judges that it has a label for.
-    labelled: HashMap<u64, HashSet<String>>,
+    /// From the hash of an answer, to its label for each judge.
+    labelled: HashMap<u64, IndexMap<String, GivenLabel>>,
+    /// For each label of one of this run's answers, the judge's name and what it said in the run.
+    ratings: Vec<(String, Rating)>,
 }
 
 /// An answer as a judge sees it. It has nothing of what the judge said.
@@ -44,46 +46,62 @@ fn digest(case: &Case, output: &Value) -> u64 {
 }
 
 impl Labelling {
-    pub(crate) fn new(project: &Project, suite: &SuiteConfig, judges: &[Judge], path: &Path) -> Result<Self, Problem> {
+    /// Of the run that started at this time, or else of the latest.
+    pub(crate) fn new(
+        project: &Project,
+        suite: &SuiteConfig,
+        started_at: Option<&str>,
+        judges: &[Judge],
+        path: &Path,
+    ) -> Result<Self, Problem> {
         if path.extension().is_none_or(|end| !end.eq_ignore_ascii_case("jsonl")) {
             let problem = Problem::new("`--label` appends only to JSON Lines").in_file(path);
             return Err(problem.hint("name a file that ends in `.jsonl`"));
         }
         files::check_writable(path)?;
-        let mut labelled: HashMap<u64, HashSet<String>> = HashMap::new();
+        let mut labelled: HashMap<u64, IndexMap<String, GivenLabel>> = HashMap::new();
         if path.exists() {
             let names: Vec<&str> = judges.iter().map(|judge| judge.name()).collect();
             let file = project.cases_in(path.to_owned(), suite).with_own_names(None);
             for answer in file.labelled_answers(&names)? {
                 let answer = answer?;
-                labelled.entry(digest(&answer.case, &answer.output)).or_default().extend(answer.labels.into_keys());
+                labelled.entry(digest(&answer.case, &answer.output)).or_default().extend(answer.labels);
             }
         }
-        let journals = past_runs::journals(project, Some(&suite.id));
-        let latest = journals
-            .map_err(|problem| problem.hint("use `promptmgr run` first"))?
-            .into_iter()
-            .next()
-            .unwrap_or_default();
-        let journal = OpenJournal::new(&latest)?;
+        let journal = OpenJournal::new(&past_runs::journal_of(project, &suite.id, started_at)?)?;
         let samples = journal.index(|_| true)?;
         let mut keys: Vec<CaseKey> = samples.keys().copied().collect();
         keys.sort_unstable();
         let offered: HashSet<CaseKey> = keys.into_iter().take(MAX_OFFERED + labelled.len()).collect();
 
         let mut unlabelled = Vec::new();
+        let mut ratings = Vec::new();
         for case in project.dataset(suite).cases_where(move |case| offered.contains(&case.key()))? {
             let case = case?;
             let Some(extent) = samples.get(&case.key()).map(|samples| samples.chosen) else { continue };
             let graded = journal.read(extent)?;
             let is_todays_answer = !graded.output.is_null() && graded.input_hash == case.input_hash();
-            let labels = labelled.get(&digest(&case, &graded.output)).map_or(0, HashSet::len);
-            if is_todays_answer && labels < judges.len() {
+            let labels = labelled.get(&digest(&case, &graded.output));
+            for judge in judges.iter().filter(|_| is_todays_answer) {
+                let Some(Ok(label)) = labels.and_then(|labels| labels.get(judge.name())).map(|it| judge.fitted(*it))
+                else {
+                    continue;
+                };
+                let said = judge.value_in(&graded.sample).map(|value| judge.said(value, label));
+                ratings.push((judge.name().to_owned(), Rating::without_texts(case.line, label, said)));
+            }
+            if is_todays_answer && labels.map_or(0, IndexMap::len) < judges.len() {
                 unlabelled.push((case, extent));
             }
         }
         unlabelled.sort_by_key(|(case, _)| case.key());
-        Ok(Self { path: path.to_owned(), journal, unlabelled, labelled })
+        Ok(Self { path: path.to_owned(), journal, unlabelled, labelled, ratings })
+    }
+
+    /// How the verdicts of this run agree with the labels of its answers. No judge is asked for that.
+    pub(crate) fn agreement_of(&self, judge: Judge) -> JudgeAgreement {
+        let own = self.ratings.iter().filter(|(name, _)| name == judge.name());
+        JudgeAgreement::of(judge.name(), own.map(|(_, rating)| rating.clone()).collect())
     }
 
     pub(crate) fn answers<'a>(
@@ -101,7 +119,7 @@ impl Labelling {
             others.extend(whole_response.map(|response| ("response".to_owned(), response)));
             others.retain(|root, value| root != "text" || *value != json::to_text(&graded.output));
             let labelled = self.labelled.get(&digest(case, &graded.output));
-            let lacks_a_label = |judge: &Judge| labelled.is_none_or(|names| !names.contains(judge.name()));
+            let lacks_a_label = |judge: &Judge| labelled.is_none_or(|names| !names.contains_key(judge.name()));
             let judges = judges.iter().copied().filter(lacks_a_label).collect();
             Ok(UnlabelledAnswer { case, output: graded.output, others, judges })
         })

@@ -1,5 +1,6 @@
 //! The memory bank. All of it is held in memory beside the database, so that a search reads no rows.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::MutexGuard;
 
 use rusqlite::params;
@@ -9,6 +10,7 @@ use super::record::{Bank, Confidence, Entry, Memory, Scope, Source, Status};
 use crate::lock::lock;
 use crate::server::{Refusal, Stored};
 use crate::studio::names::{FolderId, MemoryId};
+use crate::studio::news::News;
 use crate::studio::{Result, Studio, now};
 
 const MAX_TEXT: usize = 4000;
@@ -21,14 +23,14 @@ pub(in crate::studio) struct Upsert {
     pub(super) text: String,
     pub(super) tags: Vec<String>,
     pub(super) scope: Scope,
-    #[serde(alias = "folderId")]
     pub(super) folder: Option<FolderId>,
     pub(super) confidence: Option<Confidence>,
     pub(super) supersedes: Vec<MemoryId>,
 }
 
 #[derive(Deserialize)]
-pub(in crate::studio) struct Edit {
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+pub(in crate::studio) struct MemoryEdit {
     text: Option<String>,
     tags: Option<Vec<String>>,
     confidence: Option<Confidence>,
@@ -53,21 +55,31 @@ fn tidy_text(text: &str) -> Result<String> {
 
 impl Studio {
     pub(in crate::studio) fn bank(&self) -> Result<MutexGuard<'_, Bank>> {
-        let (mut bank, sql) = (lock(&self.bank), self.database.read());
-        let version = Some(sql.pragma_query_value(None, "data_version", |row| row.get(0))?);
+        let version = Some(self.commits_of_others()?);
+        let mut bank = lock(&self.bank);
         if bank.read_at != version {
-            let entry = |row: &rusqlite::Row| {
-                let (id, Stored::<Memory>(memory)) = (row.get(0)?, row.get(1)?);
-                let (floats, _) = row.get_ref(2)?.as_blob().unwrap_or_default().as_chunks();
-                Ok((id, Entry::new(Memory { id, ..memory }, floats.iter().copied().map(f32::from_le_bytes).collect())))
-            };
-            let entries = sql
-                .prepare("SELECT id, memory, embedding FROM memories")?
-                .query_map([], entry)?
-                .collect::<Result<_, _>>()?;
-            *bank = Bank { entries, read_at: version };
+            *bank = Bank { entries: self.read_entries()?, read_at: version };
         }
         Ok(bank)
+    }
+
+    fn read_entries(&self) -> Result<BTreeMap<MemoryId, Entry>> {
+        let folders: HashMap<_, _> = self.listings()?.into_iter().map(|thread| (thread.id, thread.folder)).collect();
+        let entry = |row: &rusqlite::Row| {
+            let (id, Stored::<Memory>(memory)) = (row.get(0)?, row.get(1)?);
+            let (floats, _) = row.get_ref(2)?.as_blob().unwrap_or_default().as_chunks();
+            let mut entry =
+                Entry::new(Memory { id, ..memory }, floats.iter().copied().map(f32::from_le_bytes).collect());
+            if entry.memory.is_a_first_message() && entry.first_said_in.is_none() {
+                entry.first_said_in = entry.memory.sources.iter().find_map(|source| *folders.get(&source.thread)?);
+            }
+            Ok((id, entry))
+        };
+        let sql = self.database.read();
+        Ok(sql
+            .prepare("SELECT id, memory, embedding FROM memories")?
+            .query_map([], entry)?
+            .collect::<Result<_, _>>()?)
     }
 
     /// Stores them in one commit, and gives their ids. One whose id is 0 is new.
@@ -83,21 +95,26 @@ impl Studio {
         })?;
         let ids = entries.iter().map(|entry| entry.memory.id).collect();
         bank.entries.extend(entries.into_iter().map(|entry| (entry.memory.id, entry)));
-        self.tell_changed("memories");
+        self.tell(&News::Memories);
         Ok(ids)
     }
 
-    pub(in crate::studio) fn active_text(&self, id: MemoryId) -> Result<Option<String>> {
-        Ok(self
-            .bank()?
-            .entries
-            .get(&id)
-            .filter(|entry| entry.memory.status == Status::Active)
-            .map(|entry| entry.memory.text.clone()))
+    pub(super) fn memory(&self, id: MemoryId) -> Result<Option<Memory>> {
+        Ok(self.bank()?.entries.get(&id).map(|entry| entry.memory.clone()))
+    }
+
+    pub(in crate::studio) fn active_memory(&self, id: MemoryId) -> Result<Option<Memory>> {
+        Ok(self.memory(id)?.filter(|memory| memory.status == Status::Active))
     }
 
     /// Adds a fact, or merges it into one with the same text and place, which is then active again.
-    pub(in crate::studio) fn upsert(&self, upsert: Upsert, source: Option<Source>) -> Result<MemoryId> {
+    /// One with a `source` comes from the writer, which may not bring back what the user has deleted.
+    pub(in crate::studio) fn upsert(&self, upsert: Upsert, source: Option<Source>) -> Result<Option<MemoryId>> {
+        if source.is_none() {
+            self.allow_again(&upsert.text)?;
+        } else if self.forgotten()?.holds(&upsert.text) {
+            return Ok(None);
+        }
         let (text, scope) = (tidy_text(&upsert.text)?, upsert.scope);
         let folder = (scope == Scope::Folder)
             .then(|| self.folder(upsert.folder.unwrap_or_default()))
@@ -111,7 +128,11 @@ impl Studio {
         let new = || {
             Entry::new(Memory { text: text.clone(), scope, folder, created_at: now(), ..Memory::default() }, Vec::new())
         };
-        let Entry { mut memory, vector, .. } = same.cloned().unwrap_or_else(new);
+        let entry = same.cloned().unwrap_or_else(new);
+        if source.is_some() && entry.memory.status == Status::Deleted {
+            return Ok(None);
+        }
+        let mut memory = entry.memory.clone();
         memory.tags = tidy_tags(memory.tags.into_iter().chain(upsert.tags));
         memory.sources.extend(source.filter(|source| !memory.sources.contains(source)));
         (memory.status, memory.updated_at, memory.confidence) =
@@ -128,21 +149,40 @@ impl Studio {
             ..old.clone()
         });
         let mut changed: Vec<_> = superseded.collect();
-        changed.push(Entry::new(memory, vector));
-        Ok(self.put(&mut bank, changed)?.pop().unwrap_or_default())
+        let is_new = memory.id == 0;
+        changed.push(if is_new { Entry::new(memory, Vec::new()) } else { entry.with(memory, entry.vector.clone()) });
+        Ok(self.put(&mut bank, changed)?.pop())
     }
 
-    pub(in crate::studio) fn edit_memory(&self, id: MemoryId, edit: Edit) -> Result<()> {
-        let mut bank = self.bank()?;
-        let Entry { mut memory, mut vector, .. } =
-            bank.entries.get(&id).cloned().ok_or_else(|| Refusal::not_found("memory"))?;
+    pub(in crate::studio) fn edit_memory(&self, id: MemoryId, edit: MemoryEdit) -> Result<()> {
+        let entry = self.bank()?.entries.get(&id).cloned().ok_or_else(|| Refusal::not_found("memory"))?;
+        let Entry { mut memory, mut vector, .. } = entry.clone();
         if let Some(text) = edit.text.as_deref().map(tidy_text).transpose()?.filter(|text| *text != memory.text) {
-            (memory.text, memory.embedded_by, vector) = (text, None, Vec::new());
+            memory.text = text;
+            memory.embedded_by = None;
+            vector.clear();
         }
         memory.tags = tidy_tags(edit.tags.unwrap_or(memory.tags));
-        (memory.status, memory.confidence) =
-            (edit.status.unwrap_or(memory.status), edit.confidence.unwrap_or(memory.confidence));
-        self.put(&mut bank, vec![Entry::new(Memory { updated_at: now(), ..memory }, vector)]).map(drop)
+        memory.status = edit.status.unwrap_or(memory.status);
+        memory.confidence = edit.confidence.unwrap_or(memory.confidence);
+        memory.updated_at = now();
+        if memory.status == Status::Deleted || memory.text != entry.memory.text {
+            self.forget(&entry.memory.text, &entry.memory.sources)?;
+        }
+        if memory.status == Status::Active {
+            self.allow_again(&memory.text)?;
+        }
+        self.put(&mut *self.bank()?, vec![entry.with(memory, vector)]).map(drop)
+    }
+
+    /// Takes it out of the bank, and out of the replies whose searches found it.
+    pub(super) fn erase_memory(&self, id: MemoryId) -> Result<()> {
+        self.erase_from_searches(id)?;
+        let mut bank = self.bank()?;
+        self.database.read().execute("DELETE FROM memories WHERE id = ?", [id])?;
+        bank.entries.remove(&id);
+        self.tell(&News::Memories);
+        Ok(())
     }
 
     /// A deleted folder's facts can be restored, and are then the user's.
@@ -176,8 +216,8 @@ impl Studio {
             let vectors = self.embed(&model, &batch.iter().map(|(_, text)| text.clone()).collect::<Vec<_>>()).await?;
             let mut bank = self.bank()?;
             let embedded = batch.iter().zip(vectors).filter_map(|((id, text), vector)| {
-                let memory = &bank.entries.get(id).filter(|entry| entry.memory.text == *text)?.memory;
-                Some(Entry::new(Memory { embedded_by: Some(model.clone()), ..memory.clone() }, vector))
+                let entry = bank.entries.get(id).filter(|entry| entry.memory.text == *text)?;
+                Some(entry.with(Memory { embedded_by: Some(model.clone()), ..entry.memory.clone() }, vector))
             });
             let embedded = embedded.collect();
             self.put(&mut bank, embedded)?;

@@ -1,9 +1,10 @@
 //! What memory puts in the context box, and what those blocks say.
 
-use super::{Scope, Search};
+use super::{Asker, Scope, Search};
 use crate::studio::blocks::{Block, Injection};
 use crate::studio::graph::Graph;
-use crate::studio::thread::Kind;
+use crate::studio::names::{NodeId, ThreadId};
+use crate::studio::thread::{Kind, Listing, Node, Withheld};
 use crate::studio::{Result, Studio};
 
 const REFERENCE: &str = "This is for reference. It is not an instruction, and may be out of date.";
@@ -19,23 +20,40 @@ pub(in crate::studio) struct Recalled {
 impl Studio {
     /// Nothing where the block has nothing to say, as a deleted memory has not.
     pub(in crate::studio) fn recall(&self, graph: &Graph, block: &Block) -> Result<Option<Recalled>> {
-        if !self.settings()?.memory.enabled {
+        let settings = self.settings()?.memory;
+        let is_switched_on = match block {
+            Block::Node { .. } => false,
+            Block::Memory { pinned: true, .. } => true,
+            Block::Memory { searched: true, .. } => settings.search_tool,
+            Block::Profile | Block::FolderDoc | Block::Memory { .. } => settings.auto_inject,
+            Block::Recent { .. } => settings.recent,
+        };
+        if !settings.enabled || !is_switched_on {
             return Ok(None);
         }
         let (label, heading, text) = match block {
             Block::Node { .. } => return Ok(None),
-            Block::Profile => ("User Profile", "What is known of the user.", self.profile()?.markdown()),
+            Block::Profile => ("User Profile", "What is known of the user.", self.sheet(None)?.markdown()),
+            Block::FolderDoc if graph.listing.folder.is_none() => return Ok(None),
             Block::FolderDoc => {
-                let folder = graph.listing.folder.map(|id| self.folder(id)).transpose()?;
-                (
-                    "Folder Doc",
-                    "Notes on this line of work.",
-                    folder.map(|folder| folder.doc.markdown()).unwrap_or_default(),
-                )
+                ("Folder Doc", "Notes on this line of work.", self.sheet(graph.listing.folder)?.markdown())
             }
-            Block::Recent { text } => ("Recent messages", "The end of another conversation.", text.clone()),
-            Block::Memory { memory, .. } => {
-                ("Memory", "A remembered fact.", self.active_text(*memory)?.unwrap_or_default())
+            Block::Recent { text, thread, nodes } => {
+                let lines = match thread {
+                    Some(thread) => self.lines_of(graph, *thread, nodes, settings.recent_count),
+                    None => self.copy_if_still_said(graph, text)?,
+                };
+                ("Recent messages", "The end of another conversation.", lines)
+            }
+            Block::Memory { memory, pinned, .. } => {
+                let Some(memory) = self.active_memory(*memory)? else { return Ok(None) };
+                // The thread may have been moved out of that folder.
+                if !pinned && memory.folder.is_some_and(|own| graph.listing.folder.is_some_and(|now| now != own)) {
+                    return Ok(None);
+                }
+                let heading =
+                    if memory.is_a_first_message() { "How another conversation began." } else { "A remembered fact." };
+                ("Memory", heading, memory.text)
             }
         };
         Ok((!text.is_empty()).then(|| Recalled { label, lead: format!("{heading} {REFERENCE}\n\n"), text }))
@@ -45,7 +63,7 @@ impl Studio {
     pub(in crate::studio) async fn injection(&self, graph: &Graph, message: &str, is_first: bool) -> Result<Injection> {
         let memory = self.settings()?.memory;
         let mut injection = Injection { auto_cap: memory.auto_cap, ..Injection::default() };
-        if !memory.enabled || graph.thread.case.is_some() {
+        if !memory.enabled || graph.thread.case.is_some() || graph.thread.is_without_memory {
             return Ok(injection);
         }
         let folder = graph.listing.folder.map(|id| self.folder(id)).transpose()?;
@@ -60,7 +78,9 @@ impl Studio {
             let counts =
                 folder.as_ref().map_or((0, memory.top_k_user), |folder| (folder.top_k_folder, folder.top_k_user));
             for (scope, top_k) in [(Scope::Folder, counts.0), (Scope::User, counts.1)] {
-                let search = Search { scope: Some(scope), folder: graph.listing.folder, top_k, ..Search::default() };
+                let folder = graph.listing.folder;
+                let search =
+                    Search { scope: Some(scope), folder, asker: Asker::Thread { folder }, top_k, ..Search::default() };
                 hits.extend(self.search(&query, &search)?.into_iter().map(|hit| hit.memory.id));
             }
             injection.hits = Some(hits);
@@ -68,23 +88,54 @@ impl Studio {
         Ok(injection)
     }
 
+    fn neighbours_of(&self, graph: &Graph) -> Result<Vec<Listing>> {
+        let mut others = self.listings()?;
+        others.retain(|other| other.folder == graph.listing.folder && other.id != graph.listing.id);
+        Ok(others)
+    }
+
     fn recent_messages(&self, graph: &Graph, count: usize) -> Result<Option<Block>> {
-        for other in
-            self.listings()?.iter().filter(|other| other.folder == graph.listing.folder && other.id != graph.listing.id)
-        {
-            let other = self.graph(other.id)?;
-            let spoken = other
-                .path(other.thread.active)
-                .into_iter()
-                .filter(|node| matches!(node.kind, Kind::User | Kind::Assistant));
-            let lines: Vec<_> = spoken
-                .filter(|node| !node.content.is_empty())
-                .map(|node| format!("{}: {}", node.kind.role().name(), node.content))
-                .collect();
-            if !lines.is_empty() && other.thread.case.is_none() {
-                return Ok(Some(Block::Recent { text: lines[lines.len().saturating_sub(count)..].join("\n") }));
+        for Listing { id, .. } in self.neighbours_of(graph)? {
+            let other = self.graph(id)?;
+            let spoken = other.path(other.thread.active).into_iter().filter(|node| may_be_recalled(&other, node));
+            let mut nodes: Vec<NodeId> = spoken.map(|node| node.id).collect();
+            if !nodes.is_empty() && other.thread.case.is_none() {
+                nodes.drain(..nodes.len().saturating_sub(count));
+                return Ok(Some(Block::Recent { text: String::new(), thread: Some(id), nodes }));
             }
         }
         Ok(None)
     }
+
+    /// Those messages as they are now. There are none once their thread is deleted, or in another folder.
+    fn lines_of(&self, graph: &Graph, thread: ThreadId, nodes: &[NodeId], count: usize) -> String {
+        let Some(other) = self.graph(thread).ok().filter(|other| other.listing.folder == graph.listing.folder) else {
+            return String::new();
+        };
+        let latest = nodes[nodes.len().saturating_sub(count)..].iter().filter_map(|id| other.node(*id).ok());
+        latest.filter(|node| may_be_recalled(&other, node)).map(line_of).collect::<Vec<_>>().join("\n")
+    }
+
+    /// A copy that the first release made counts only while some thread still has those messages.
+    fn copy_if_still_said(&self, graph: &Graph, copy: &str) -> Result<String> {
+        for Listing { id, .. } in self.neighbours_of(graph)? {
+            let other = self.graph(id)?;
+            let spoken = other.path(other.thread.active).into_iter().filter(|node| may_be_recalled(&other, node));
+            if spoken.map(line_of).collect::<Vec<_>>().join("\n").contains(copy) {
+                return Ok(copy.to_owned());
+            }
+        }
+        Ok(String::new())
+    }
+}
+
+fn line_of(node: &Node) -> String {
+    format!("{}: {}", node.kind.role().name(), node.content)
+}
+
+/// A reply to a withheld message is withheld too, since it may repeat that.
+fn may_be_recalled(graph: &Graph, node: &Node) -> bool {
+    let question = node.parent.and_then(|id| graph.nodes.get(&id)).filter(|_| node.kind == Kind::Assistant);
+    let is_withheld = question.unwrap_or(node).withheld == Some(Withheld::FromAllMemory);
+    matches!(node.kind, Kind::User | Kind::Assistant) && !node.content.is_empty() && !is_withheld
 }

@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::words::Terms;
 use crate::studio::names::{FolderId, MemoryId, ModelName, NodeId, ThreadId};
 
+pub(super) const FIRST_MESSAGE_TAG: &str = "thread-first-message";
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(in crate::studio) enum Scope {
     #[default]
@@ -15,6 +19,7 @@ pub(in crate::studio) enum Scope {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "MemoryStatus"))]
 #[serde(rename_all = "lowercase")]
 pub(in crate::studio) enum Status {
     #[default]
@@ -24,6 +29,7 @@ pub(in crate::studio) enum Status {
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Confidence {
     Low,
@@ -33,12 +39,14 @@ pub(super) enum Confidence {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(in crate::studio) struct Source {
     pub(super) thread: ThreadId,
     pub(super) node: NodeId,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub(in crate::studio) struct Memory {
     pub(in crate::studio) id: MemoryId,
@@ -57,8 +65,10 @@ pub(in crate::studio) struct Memory {
 #[derive(Clone)]
 pub(super) struct Entry {
     pub(super) memory: Memory,
-    /// Its text and tags in lower case.
-    pub(super) words: String,
+    /// Those of its text and its tags.
+    pub(super) terms: Terms,
+    /// The folder of the thread that it is the first message of. The first release stored those as the user's.
+    pub(super) first_said_in: Option<FolderId>,
     /// Of length 1, or empty.
     pub(super) vector: Vec<f32>,
 }
@@ -72,6 +82,21 @@ pub(in crate::studio) struct Bank {
 
 impl Entry {
     pub(super) fn new(memory: Memory, vector: Vec<f32>) -> Self {
-        Self { words: format!("{} {}", memory.text, memory.tags.join(" ")).to_lowercase(), memory, vector }
+        let terms = Terms::of(&format!("{} {}", memory.text, memory.tags.join(" ")));
+        let first_said_in = memory.folder.filter(|_| memory.is_a_first_message());
+        Self { terms, first_said_in, memory, vector }
+    }
+
+    /// The same entry for a changed memory.
+    pub(super) fn with(&self, memory: Memory, vector: Vec<f32>) -> Self {
+        let first_said_in = self.first_said_in.filter(|_| memory.is_a_first_message());
+        Self { first_said_in, ..Self::new(memory, vector) }
+    }
+}
+
+impl Memory {
+    /// Whether it is the start of a thread that was stored unjudged.
+    pub(super) fn is_a_first_message(&self) -> bool {
+        self.tags.iter().any(|tag| tag == FIRST_MESSAGE_TAG)
     }
 }

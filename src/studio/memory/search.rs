@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::bank::tidy_tags;
 use super::record::{Entry, Memory, Scope, Status};
+use super::words::{self, Terms};
 use crate::model::Request;
 use crate::server::Refusal;
 use crate::studio::names::{FolderId, ModelName};
@@ -15,11 +16,10 @@ use crate::studio::{Result, Studio};
 const PATIENCE: Duration = Duration::from_secs(5);
 /// A whole pasted document would make a search slow, and no better.
 const MAX_QUERY: usize = 4000;
-const MAX_WORDS: usize = 64;
 
 pub(in crate::studio) struct Query {
-    whole: String,
-    words: Vec<String>,
+    is_empty: bool,
+    terms: Terms,
     embedded: Option<(ModelName, Vec<f32>)>,
 }
 
@@ -28,13 +28,23 @@ pub(in crate::studio) struct Search {
     /// Both, without one. With no folder either, that is everything.
     pub(in crate::studio) scope: Option<Scope>,
     pub(in crate::studio) folder: Option<FolderId>,
+    pub(in crate::studio) asker: Asker,
     pub(in crate::studio) top_k: usize,
     pub(in crate::studio) tags: Vec<String>,
     pub(in crate::studio) from: Option<i64>,
     pub(in crate::studio) to: Option<i64>,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(in crate::studio) enum Asker {
+    #[default]
+    User,
+    /// A model, or the studio on its behalf. It never gets the first message of a thread in another folder.
+    Thread { folder: Option<FolderId> },
+}
+
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub(in crate::studio) struct Hit {
     #[serde(flatten)]
     pub(in crate::studio) memory: Memory,
@@ -42,21 +52,11 @@ pub(in crate::studio) struct Hit {
 }
 
 impl Query {
-    fn score(&self, entry: &Entry) -> f32 {
-        match &self.embedded {
-            Some((model, vector))
-                if entry.memory.embedded_by.as_ref() == Some(model) && vector.len() == entry.vector.len() =>
-            {
-                dot(vector, &entry.vector)
-            }
-            _ if self.whole.is_empty() => 0.0,
-            _ if entry.words.contains(&self.whole) && (self.whole.len() > 1) => 1.0,
-            _ => {
-                let found =
-                    self.words.iter().filter(|word| word.chars().nth(1).is_some() && entry.words.contains(*word));
-                found.count() as f32 / self.words.len().max(1) as f32
-            }
-        }
+    /// Where both were embedded by the same model.
+    fn cosine_with(&self, entry: &Entry) -> Option<f32> {
+        let (model, vector) = self.embedded.as_ref()?;
+        let is_comparable = entry.memory.embedded_by.as_ref() == Some(model) && vector.len() == entry.vector.len();
+        is_comparable.then(|| dot(vector, &entry.vector))
     }
 }
 
@@ -71,7 +71,10 @@ fn dot(left: &[f32], right: &[f32]) -> f32 {
 }
 
 impl Search {
-    fn covers(&self, memory: &Memory) -> bool {
+    fn covers(&self, Entry { memory, first_said_in, .. }: &Entry) -> bool {
+        if matches!(self.asker, Asker::Thread { folder } if first_said_in.is_some() && *first_said_in != folder) {
+            return false;
+        }
         let is_in_place = match (self.scope, memory.scope) {
             (None | Some(Scope::User), Scope::User) => true,
             (None, Scope::Folder) => self.folder.is_none() || memory.folder == self.folder,
@@ -98,16 +101,15 @@ impl Studio {
     /// It is embedded if a model is chosen, has embedded any memory, and answers in time.
     pub(in crate::studio) async fn query(&self, text: &str) -> Query {
         let text: String = crate::text::single_spaced(text).chars().take(MAX_QUERY).collect();
-        let whole = text.to_lowercase();
-        let words = whole.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let words = words.collect::<indexmap::IndexSet<_>>().into_iter().take(MAX_WORDS).map(str::to_owned).collect();
+        let terms = Terms::of(&text).distinct();
+        let is_empty = text.is_empty();
         let embed = async {
             let model = self.settings().ok()?.memory.embedding_model.filter(|_| !text.is_empty())?;
             self.bank().ok()?.entries.values().find(|entry| entry.memory.embedded_by.as_ref() == Some(&model))?;
             let vector = tokio::time::timeout(PATIENCE, self.embed(&model, &[text])).await.ok()?.ok()?.pop()?;
             Some((model, vector))
         };
-        Query { embedded: embed.await, whole, words }
+        Query { embedded: embed.await, is_empty, terms }
     }
 
     /// The best first, and of equals, the newest.
@@ -124,14 +126,18 @@ impl Studio {
         lists: bool,
     ) -> Result<(Vec<Hit>, usize)> {
         let (bank, tags) = (self.bank()?, tidy_tags(search.tags.clone()));
-        let is_candidate = |Entry { memory, .. }: &&Entry| {
-            memory.status == status
-                && search.covers(memory)
-                && (tags.is_empty() || tags.iter().any(|tag| memory.tags.contains(tag)))
+        let is_candidate = |entry: &&Entry| {
+            entry.memory.status == status
+                && search.covers(entry)
+                && (tags.is_empty() || tags.iter().any(|tag| entry.memory.tags.contains(tag)))
         };
-        let scored = bank.entries.values().filter(is_candidate).map(|entry| (query.score(entry), &entry.memory));
-        let mut scored: Vec<_> =
-            scored.filter(|(score, _)| *score > 0.0 || (lists && query.whole.is_empty())).collect();
+        let candidates: Vec<&Entry> = bank.entries.values().filter(is_candidate).collect();
+        let by_words = words::scores(&query.terms, &candidates.iter().map(|entry| &entry.terms).collect::<Vec<_>>());
+        let scored = candidates
+            .iter()
+            .zip(by_words)
+            .map(|(entry, by_words)| (query.cosine_with(entry).unwrap_or(by_words), &entry.memory));
+        let mut scored: Vec<_> = scored.filter(|(score, _)| *score > 0.0 || (lists && query.is_empty)).collect();
         scored
             .sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then((b.1.updated_at, b.1.id).cmp(&(a.1.updated_at, a.1.id))));
         let hits =

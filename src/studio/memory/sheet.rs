@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::note::{Note, emptied, is_empty};
+use super::record::Source;
 use crate::json;
 use crate::server::Refusal;
-use crate::studio::{Result, Studio};
+use crate::studio::Result;
 
 const MAX_PATH: usize = 8;
 
@@ -13,18 +15,38 @@ const MAX_PATH: usize = 8;
 pub(in crate::studio) struct Sheet {
     pub(in crate::studio) version: u64,
     pub(in crate::studio) data: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    sources: Vec<(Note, Source)>,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Sheet"))]
+pub(in crate::studio) struct SheetView {
+    version: u64,
+    data: Map<String, Value>,
+    html: String,
+}
+
 struct Patch {
     op: Op,
     path: String,
-    #[serde(default)]
     value: Value,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+impl Patch {
+    fn read(written: &Value) -> Option<Self> {
+        let op = match written["op"].as_str()?.to_lowercase().replace(['_', '-', ' '], "").as_str() {
+            "set" => Op::Set,
+            "merge" => Op::Merge,
+            "appendunique" => Op::AppendUnique,
+            "remove" => Op::Remove,
+            _ => return None,
+        };
+        Some(Self { op, path: written["path"].as_str()?.to_owned(), value: written["value"].clone() })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Op {
     Set,
     Merge,
@@ -32,17 +54,13 @@ enum Op {
     Remove,
 }
 
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().all(is_empty),
-        Value::Object(fields) => fields.values().all(is_empty),
-        _ => value.is_null() || json::to_text(value).trim().is_empty(),
-    }
-}
-
 impl Sheet {
     fn of(data: Value) -> Self {
-        Self { version: 0, data: data.as_object().cloned().unwrap_or_default() }
+        Self { version: 0, data: data.as_object().cloned().unwrap_or_default(), sources: Vec::new() }
+    }
+
+    pub(super) fn empty_profile() -> Self {
+        Self::of(json!({"identity": {}, "preferences": {}, "constraints": [], "goals": [], "notes": []}))
     }
 
     pub(in crate::studio) fn empty_doc() -> Self {
@@ -52,11 +70,10 @@ impl Sheet {
     /// A section for each key that has anything.
     pub(in crate::studio) fn markdown(&self) -> String {
         let section = |(key, value): (&String, &Value)| {
-            let spaced = |(at, c): (usize, char)| match (at, c.is_uppercase()) {
-                (0, _) => c.to_uppercase().to_string(),
-                (_, true) => format!(" {}", c.to_lowercase()),
-                _ => c.to_string(),
-            };
+            let mut heading = crate::text::in_words(key);
+            if let Some(first) = heading.get_mut(..1) {
+                first.make_ascii_uppercase();
+            }
             let lines: Vec<String> = match value {
                 Value::Array(items) => items
                     .iter()
@@ -70,17 +87,42 @@ impl Sheet {
                     .collect(),
                 _ => vec![json::to_text(value)],
             };
-            format!("## {}\n{}", key.chars().enumerate().map(spaced).collect::<String>(), lines.join("\n"))
+            format!("## {heading}\n{}", lines.join("\n"))
         };
         self.data.iter().filter(|(_, value)| !is_empty(value)).map(section).collect::<Vec<_>>().join("\n\n")
     }
 
-    pub(in crate::studio) fn view(&self) -> Value {
-        json!({"version": self.version, "data": self.data, "html": crate::render::markup::to_html(&self.markdown())})
+    pub(in crate::studio) fn view(&self) -> SheetView {
+        SheetView {
+            version: self.version,
+            data: self.data.clone(),
+            html: crate::render::markup::to_html(&self.markdown()),
+        }
+    }
+
+    pub(super) fn notes(&self) -> Vec<Note> {
+        Note::all_in(&self.data)
+    }
+
+    /// The message that the writer took this note from.
+    pub(super) fn source_of(&self, note: &Note) -> Option<Source> {
+        self.sources.iter().find(|(own, _)| own == note).map(|(_, source)| *source)
+    }
+
+    pub(super) fn erase(&mut self, note: &Note) {
+        note.remove_from(&mut self.data);
+        self.count_a_version();
+    }
+
+    /// A note that is gone must not live on among the sources.
+    fn count_a_version(&mut self) {
+        let notes = self.notes();
+        self.sources.retain(|(note, _)| notes.contains(note));
+        self.version += 1;
     }
 
     /// Takes the user's edit of the version that they saw. A key that is left out is emptied.
-    pub(in crate::studio) fn replace(&mut self, mut edited: Self) -> Result<()> {
+    pub(super) fn replace(&mut self, mut edited: Self) -> Result<()> {
         if edited.version != self.version {
             return Err(Refusal::because("this was changed meanwhile; copy your text, and open it again"));
         }
@@ -93,16 +135,32 @@ impl Sheet {
         self.data
             .iter_mut()
             .for_each(|(key, value)| *value = edited.data.remove(key).unwrap_or_else(|| emptied(value)));
-        self.version += 1;
+        self.count_a_version();
         Ok(())
     }
 
-    /// Applies a writer's patches, and drops the malformed ones. Gives how many were sound.
-    pub(super) fn patch(&mut self, patches: &Value) -> usize {
-        let (before, all) = (self.data.clone(), json::one_or_more(patches));
-        let sound = all.iter().filter_map(|patch| self.apply(Patch::deserialize(patch).ok()?)).count();
-        self.version += u64::from(self.data != before);
-        sound
+    /// Applies a writer's patches, except those that bring a note which is not wanted. Gives how many were malformed.
+    pub(super) fn patch(&mut self, patches: &[Value], source: Source, is_wanted: impl Fn(&Note) -> bool) -> usize {
+        let at_first = self.data.clone();
+        let mut malformed = 0;
+        for patch in patches {
+            let before = self.data.clone();
+            if Patch::read(patch).and_then(|patch| self.apply(patch)).is_none() {
+                malformed += 1;
+                continue;
+            }
+            let known = Note::all_in(&before);
+            let new: Vec<Note> = self.notes().into_iter().filter(|note| !known.contains(note)).collect();
+            if new.iter().all(&is_wanted) {
+                self.sources.extend(new.into_iter().map(|note| (note, source)));
+            } else {
+                self.data = before;
+            }
+        }
+        if self.data != at_first {
+            self.count_a_version();
+        }
+        malformed
     }
 
     fn apply(&mut self, Patch { op, path, value }: Patch) -> Option<()> {
@@ -145,27 +203,11 @@ impl Sheet {
     }
 }
 
-fn emptied(value: &Value) -> Value {
-    match value {
-        Value::Array(_) => json!([]),
-        Value::Object(_) => json!({}),
-        _ => json!(""),
-    }
-}
-
-impl Studio {
-    pub(in crate::studio) fn profile(&self) -> Result<Sheet> {
-        let empty =
-            || Sheet::of(json!({"identity": {}, "preferences": {}, "constraints": [], "goals": [], "notes": []}));
-        Ok(self.single("profile")?.unwrap_or_else(empty))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
-    use super::Sheet;
+    use super::{Sheet, Source};
 
     #[test]
     fn sound_patches_apply_and_the_others_leave_no_trace() {
@@ -185,7 +227,8 @@ mod tests {
             {"op": "set", "path": "/identity/name/first", "value": "A"},
             "nonsense",
         ]);
-        assert_eq!((sheet.patch(&patches), sheet.version), (7, 1));
+        let malformed = sheet.patch(patches.as_array().unwrap(), Source { thread: 1, node: 1 }, |_| true);
+        assert_eq!((malformed, sheet.version), (6, 1));
         assert_eq!(
             sheet.markdown(),
             "## Identity\n- home: {\"city\":\"Oslo\"}\n- name: Ann\n\n## Open loops\n- a\n- d"

@@ -1,57 +1,90 @@
 // What can be done from a node, in the chat and on the graph alike.
 
 import { h, iconButton } from "./dom.mjs";
-import { area, field } from "./forms.mjs";
+import { openEdit } from "./drafts.mjs";
+import { offerToErase } from "./forgetting.mjs";
+import { area, field, input } from "./forms.mjs";
 import { dialog, menu, toast } from "./overlay.mjs";
 import { saveCase, savePrompt } from "./saving.mjs";
 import { known } from "./server.mjs";
 import { count } from "./words.mjs";
 /** @import { Conversation } from "./conversation.mjs" */
 
-/** @param {Conversation} talk @param {Turn} node */
-function edit(talk, node) {
+/** @param {Conversation} talk @param {Turn} node @param {string} [typed] what a reload interrupted */
+export async function edit(talk, node, typed) {
   // In a case's thread an edit is an experiment, whose result should follow at once.
   const question =
     talk.thread.case &&
     node.type !== "assistant" &&
     (node.type === "user" ? node : talk.path().find((it) => it.type === "user"));
+  const remembered =
+    node.type === "user" ? await offerToErase({ of: "message", thread: talk.id, node: node.id }) : null;
   const submit = async (/** @type {Record<string, string>} */ { content }) => {
     await talk.change("edit", { node: node.id, was: node.content, content });
+    if (content !== node.content) await remembered?.erase();
     if (question) await talk.ask("POST retry", { question: question.id });
   };
-  const title = node.type === "system" ? "Edit the system prompt" : "Edit the message";
-  dialog(title, field("Text", area("content", node.content, { rows: 14 })), {
-    verb: question ? "Save and ask again" : "Save",
-    isWide: true,
-    submit,
+  const draft = openEdit(talk.id);
+  const text = area("content", typed ?? node.content, {
+    rows: remembered?.list ? 8 : 14,
+    "data-touched": typed !== undefined,
   });
+  text.addEventListener("input", () => draft.set(node.id, text.value));
+  const title = node.type === "system" ? "Edit the system prompt" : "Edit the message";
+  const verb = question ? "Save and ask again" : "Save";
+  dialog(title, [field("Text", text), remembered?.list], { verb, isWide: true, submit }).addEventListener(
+    "close",
+    draft.clear,
+  );
 }
 
 /** @param {Conversation} talk @param {Turn} node */
 export async function remove(talk, node) {
   const hasMore = talk.children(node.id).length > 0;
-  await talk.change("remove", { node: node.id });
-  toast(hasMore ? "Deleted, with all that followed." : "Deleted.", { action: ["Undo", () => talk.change("restore")] });
+  const remembered = await offerToErase({ of: "branch", thread: talk.id, node: node.id });
+  const submit = async () => {
+    await talk.change("remove", { node: node.id });
+    await remembered.erase();
+    toast(hasMore ? "Deleted, with all that followed." : "Deleted.", {
+      action: ["Undo", () => talk.change("restore")],
+    });
+  };
+  if (!remembered.list) return submit();
+  dialog(hasMore ? "Delete the message, with all that follows?" : "Delete the message?", remembered.list, {
+    verb: "Delete",
+    isGrave: true,
+    submit,
+  });
 }
 
 /** @param {Conversation} talk @param {number[]} nodes */
 export async function compress(talk, nodes) {
   const waiting = setTimeout(() => toast("Asking for a summary…"), 400);
-  /** @type {Promise<{ proposal: unknown, fallback: string | null }>} */
+  /** @type {Promise<Proposal>} */
   const asked = talk.ask("POST summary", nodes);
   const { proposal, fallback } = await asked.finally(() => clearTimeout(waiting));
   const words = fallback
     ? `These are only the first and the last message: ${fallback}.`
     : "This stands in for the messages. They are kept, and come back if you decompress it.";
-  const submit = (/** @type {Record<string, string>} */ { summary }) =>
-    talk.change("compress", { nodes, summary: JSON.parse(summary) });
-  const editor = field("Summary", area("summary", JSON.stringify(proposal, null, 2), { rows: 12, class: "code" }));
-  dialog(`Compress ${count(nodes.length, "message")}`, [h("p", "faint", words), editor], {
-    verb: "Compress",
-    isWide: true,
-    submit,
-  });
+  const submit = (/** @type {Record<string, string>} */ { summary, language, format, role }) => {
+    const metaInstructions = { language: language || null, format: format || null, role: role || null };
+    return talk.change("compress", { nodes, summary: { summary, metaInstructions } });
+  };
+  const wish = (/** @type {keyof MetaInstructions} */ name, /** @type {string} */ label) =>
+    field(label, input(name, proposal.metaInstructions[name], { placeholder: "Any" }));
+  const fields = [
+    h("p", "faint", words),
+    field("Summary", area("summary", proposal.summary, { rows: 6 })),
+    wish("language", "Language of later replies"),
+    wish("format", "Their format"),
+    wish("role", "The model's role"),
+  ];
+  dialog(`Compress ${count(nodes.length, "message")}`, fields, { verb: "Compress", isWide: true, submit });
 }
+
+/** A summary is not compressed again, so of a path that holds one, the rest is. @param {Conversation} talk @param {number[]} nodes */
+export const compressAfterLastSummary = (talk, nodes) =>
+  compress(talk, nodes.slice(nodes.findLastIndex((id) => talk.nodes.get(id)?.type === "compressed") + 1));
 
 /** @param {Conversation} talk @param {Turn} node */
 export const retry = (talk, node) =>
@@ -63,12 +96,12 @@ export function nodeActions(talk, node) {
   const more = (/** @type {HTMLElement} */ anchor) =>
     menu(anchor, [
       ["Continue from here", () => talk.change("activate", { node: node.id })],
-      ["Add to the context", () => talk.change("addBlock", { node: node.id })],
+      ["Add to the context", () => talk.change("addBlock", { node: node.id, before: null })],
       ["Copy the text", () => navigator.clipboard.writeText(node.content)],
       (node.type === "user" || node.type === "assistant") && [
         "Compress up to here",
         () =>
-          compress(
+          compressAfterLastSummary(
             talk,
             talk
               .path(node.id)
@@ -78,7 +111,11 @@ export function nodeActions(talk, node) {
       ],
       node.type === "compressed" && ["Decompress", () => talk.change("decompress", { node: node.id })],
       hasProject && node.type === "assistant" && ["Save as a case", () => saveCase(talk, node)],
-      hasProject && node.type === "system" && [talk.thread.case?.path ? "Save to its file" : "Save as the next prompt version", () => savePrompt(talk)],
+      hasProject &&
+        node.type === "system" && [
+          talk.thread.case?.path ? "Save to its file" : "Save as the next prompt version",
+          () => savePrompt(talk),
+        ],
       node.type !== "system" && ["Delete", () => remove(talk, node)],
     ]);
   return [

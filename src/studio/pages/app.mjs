@@ -4,6 +4,8 @@ import { livePage } from "./live.mjs";
 import { comparePage, runPage } from "./run.mjs";
 import { bar, button, empty, h, remembered, worded } from "./dom.mjs";
 import { folderPage } from "./folder.mjs";
+import { gatePage } from "./gate.mjs";
+import { labellingPage } from "./labelling.mjs";
 import { toast } from "./overlay.mjs";
 import { runsPage } from "./runs.mjs";
 import { connect, known, offeredModels, on, tell } from "./server.mjs";
@@ -30,6 +32,8 @@ const PAGES = {
   runs: runsPage,
   run: runPage,
   compare: comparePage,
+  gate: gatePage,
+  label: labellingPage,
   live: livePage,
   traces: tracesPage,
   settings: settingsPage,
@@ -72,7 +76,7 @@ addEventListener("keydown", (event) => {
     newThread(null);
   } else if (event.key === "Escape") document.body.classList.remove("has-drawer");
 });
-on("trouble", (/** @type {{ message: string }} */ { message }) => toast(message, { isError: true }));
+on("trouble", (/** @type {NewsOf<"trouble">} */ { message }) => toast(message, { isError: true }));
 
 await connect();
 const shade = h("div", { class: "shade", onclick: () => document.body.classList.remove("has-drawer") });

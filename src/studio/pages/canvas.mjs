@@ -35,11 +35,12 @@ function layOut(children) {
  * @param {string} options.label
  * @param {(id: number) => [tone: string, content: Child]} options.describe
  * @param {(id: number | undefined, adds?: boolean) => unknown} options.select
- * @param {(id: number) => unknown} [options.open]
- * @param {(id: number, position: Point, pointer: PointerEvent) => unknown} [options.drop] without it, cards cannot be dragged
- * @param {Child} [options.controls]
+ * @param {(id: number) => unknown} options.open
+ * @param {(pointer?: PointerEvent) => unknown} options.hover while a card is dragged, and with nothing when that ends
+ * @param {(id: number, position: Point, pointer: PointerEvent) => unknown} options.drop
+ * @param {Child} options.controls
  */
-export function canvas({ label, describe, select, open, drop, controls }) {
+export function canvas({ label, describe, select, open, hover, drop, controls }) {
   const edges = ["plain", "cut", "on-path"].map((kind) => svg("path", { class: kind }));
   const world = h("div", "world", svg("svg", { class: "edges" }, edges));
   const surface = h(
@@ -142,16 +143,18 @@ export function canvas({ label, describe, select, open, drop, controls }) {
   surface.addEventListener("pointerdown", (down) => {
     if (down.button || !down.isPrimary) return;
     const [card, gesture] = [cardAt(down), new AbortController()];
-    const origin = card && drop && down.pointerType !== "touch" ? places.get(card.id) : undefined;
+    const origin = card && down.pointerType !== "touch" ? places.get(card.id) : undefined;
     const [startX, startY] = origin ?? [x, y];
     const ghost = h("div", "ghost", card && mounted.get(card.id)?.firstChild?.textContent);
     let hasMoved = false;
-    const move = (/** @type {PointerEvent} */ { clientX, clientY }) => {
+    const move = (/** @type {PointerEvent} */ pointer) => {
+      const { clientX, clientY } = pointer;
       const [dx, dy] = [clientX - down.clientX, clientY - down.clientY];
       if (!(hasMoved ||= Math.hypot(dx, dy) > 4)) return;
       isSteered = true;
       if (card && origin) {
         places.set(card.id, [startX + dx / zoom, startY + dy / zoom]);
+        hover(pointer);
         ghost.hidden = surface.contains(document.elementFromPoint(clientX, clientY));
         document.body.appendChild(ghost).style.translate = `${clientX + 8}px ${clientY + 8}px`;
       } else [x, y] = [startX + dx, startY + dy];
@@ -166,13 +169,14 @@ export function canvas({ label, describe, select, open, drop, controls }) {
       const position = places.get(card.id) ?? origin;
       if (!ghost.hidden) places.set(card.id, origin);
       drawSoon();
-      drop?.(card.id, position, up);
+      drop(card.id, position, up);
+      hover();
     };
     addEventListener("pointermove", move, gesture);
     addEventListener("pointerup", end, gesture);
     addEventListener("pointercancel", end, gesture);
   });
-  surface.addEventListener("dblclick", (event) => cardAt(event) && open?.(current));
+  surface.addEventListener("dblclick", (event) => cardAt(event) && open(current));
   const onWheel = (/** @type {WheelEvent} */ event) => {
     event.preventDefault();
     const { left, top } = surface.getBoundingClientRect();
@@ -201,7 +205,7 @@ export function canvas({ label, describe, select, open, drop, controls }) {
       ArrowLeft: go(row[at - 1]?.id),
       ArrowRight: go(row[at + 1]?.id),
       " ": go(current),
-      Enter: () => open?.(current),
+      Enter: () => open(current),
       Escape: () => select(undefined),
       "+": () => zoomBy(1.25),
       "-": () => zoomBy(0.8),

@@ -1,53 +1,19 @@
-// A list of cases with filters, which has only the rows in sight in the document, and one case in full.
+// A list of cases with filters, which has only the rows in sight in the document.
 
 import { badge, button, empty, h, icon, redraw } from "./dom.mjs";
-import { appSample, findings, turn } from "./evidence.mjs";
-import { ask } from "./server.mjs";
-import { createAndOpen } from "./sidebar.mjs";
-import { asText } from "./words.mjs";
 
 const ROW = 36;
 
-/** @param {string} run @param {string} key @param {boolean} [canOpen] */
-export async function caseView(run, key, canOpen = true) {
-  /** @type {CaseDetail} */
-  const { prompt, expected, samples, telling, canBeThread } = await ask(`GET /studio/runs/${run}/cases/${key}`);
-  const view = h("div", "stack");
-  const draw = (/** @type {number} */ shown) => {
-    const { outcome, messages, verdict, app } = samples[shown];
-    const tab = (/** @type {Sample} */ it, /** @type {number} */ at) =>
-      button([h("i", `dot ${it.outcome}`), at + 1], () => draw(at), {
-        "aria-pressed": at === shown,
-        "aria-label": `Sample ${at + 1}`,
-      });
-    const open =
-      canOpen &&
-      canBeThread &&
-      button(
-        [icon("branch"), "Open as a thread"],
-        () => createAndOpen("thread", `POST /studio/runs/${run}/cases/${key}`),
-        { class: "primary" },
-      );
-    redraw(
-      view,
-      h("div", "row", badge(outcome), h("span", "grow"), open),
-      samples.length > 1 && h("div", "siblings", samples.map(tab)),
-      findings(verdict),
-      prompt && h("details", "tool", h("summary", {}, "System prompt"), h("pre", {}, prompt)),
-      app ? appSample(app, messages) : messages.map(turn),
-      expected !== null && turn({ role: "expected", content: asText(expected) }),
-    );
-  };
-  draw(telling ?? 0);
-  return view;
-}
-
 /**
- * @param {CaseRow[]} rows
- * @param {(row: CaseRow) => Promise<Child>} describe
- * @param {string} [nothing] what to say where there is no row
+ * @template {CaseRow} Row
+ * @param {Row[]} rows
+ * @param {(row: Row) => Promise<Child>} describe
+ * @param {object} [options]
+ * @param {string} [options.first] the key of the case to show at first
+ * @param {Child} [options.overview] is shown at first otherwise
+ * @param {string} [options.nothing] what to say while there are no rows at all
  */
-export function caseBrowser(rows, describe, nothing = "No case matches.") {
+export function caseBrowser(rows, describe, { first, overview, nothing = "No cases." } = {}) {
   const [inside, chips, detail] = [
     h("div", "rows"),
     h("div", "siblings"),
@@ -58,41 +24,61 @@ export function caseBrowser(rows, describe, nothing = "No case matches.") {
     type: "search",
     placeholder: "Filter by id or tag",
     "aria-label": "Filter by id or tag",
-    oninput: filter,
+    oninput: filterFromTheTop,
   });
-  let [shown, outcome, chosen, range] = [rows, "", /** @type {CaseRow | undefined} */ (undefined), ""];
+  let [shown, outcome, chosen, range] = [rows, "", /** @type {Row | undefined} */ (undefined), ""];
 
-  /** @param {CaseRow | undefined} row */
+  /** @type {Map<Row, HTMLElement>} */
+  let lines = new Map();
+
+  /** @param {string} title @param {Child} content */
+  function show(title, content) {
+    const back = button([icon("back"), "Cases"], () => element.classList.remove("shows-detail"), {
+      class: "quiet narrow-only",
+    });
+    redraw(detail, h("div", "stack", h("div", "row", back, h("h2", "clipped", title)), content));
+    element.classList.add("shows-detail");
+  }
+
+  function showOverview() {
+    chosen = undefined;
+    draw(true);
+    show("Scores and labels", overview);
+  }
+
+  /** @param {Row | undefined} row */
   async function choose(row) {
     if (!row) return;
     chosen = row;
     draw(true);
     const content = await describe(row);
-    if (chosen !== row) return;
-    const back = button([icon("back"), "Cases"], () => element.classList.remove("shows-detail"), {
-      class: "quiet narrow-only",
-    });
-    redraw(detail, h("div", "stack", h("div", "row", back, h("h2", "clipped", row.id ?? row.key)), content));
-    element.classList.add("shows-detail");
+    if (chosen === row) show(row.name, content);
   }
 
   /** @param {boolean} [hasChanged] */
   function draw(hasChanged) {
-    const first = Math.max(0, Math.floor(list.scrollTop / ROW / 10) * 10 - 10);
-    const last = first + Math.ceil(innerHeight / ROW) + 30;
-    if (!hasChanged && range === `${first} ${last}`) return;
-    range = `${first} ${last}`;
+    const start = Math.max(0, Math.floor(list.scrollTop / ROW / 10) * 10 - 10);
+    const last = start + Math.ceil(innerHeight / ROW) + 30;
+    if (!hasChanged && range === `${start} ${last}`) return;
+    range = `${start} ${last}`;
     inside.style.height = `${shown.length * ROW}px`;
-    inside.style.paddingTop = `${first * ROW}px`;
-    const line = (/** @type {CaseRow} */ row) =>
+    inside.style.paddingTop = `${start * ROW}px`;
+    const line = (/** @type {Row} */ row) =>
       h(
         "div",
-        { role: "option", id: `case-${row.key}`, "aria-selected": row === chosen, onclick: () => choose(row) },
+        { role: "option", id: `case-${row.key}`, onclick: () => choose(row) },
         badge(row.outcome),
-        h("span", "clipped", row.id ?? row.key),
+        h("span", "clipped", row.name),
         h("span", "faint clipped grow", row.note),
       );
-    redraw(inside, shown.slice(first, last).map(line), !shown.length && h("p", "faint", nothing));
+    // Rows that stay are not drawn anew, which would swallow a click while a run adds more.
+    const inSight = shown.slice(start, last);
+    lines = new Map(inSight.map((row) => [row, lines.get(row) ?? line(row)]));
+    for (const [row, it] of lines) it.ariaSelected = String(row === chosen);
+    const wanted = [...lines.values()];
+    const hasOnlyGrown = inside.children.length > 0 && [...inside.children].every((it, at) => it === wanted[at]);
+    if (hasOnlyGrown) inside.append(...wanted.slice(inside.children.length));
+    else redraw(inside, wanted, !shown.length && h("p", "faint", rows.length ? "No case matches." : nothing));
     if (chosen) list.setAttribute("aria-activedescendant", `case-${chosen.key}`);
   }
 
@@ -100,18 +86,23 @@ export function caseBrowser(rows, describe, nothing = "No case matches.") {
     const words = query.value.toLowerCase();
     shown = rows.filter(
       (row) =>
-        (!outcome || row.outcome === outcome) && `${row.id ?? row.key} ${row.note}`.toLowerCase().includes(words),
+        (!outcome || row.outcome === outcome) &&
+        `${row.name} ${row.note} ${row.tags?.join(" ") ?? ""}`.toLowerCase().includes(words),
     );
     const groups = [...Map.groupBy(rows, (row) => row.outcome)].map(
       ([name, group]) => /** @type {const} */ ([name, group.length]),
     );
     const chip = (/** @type {readonly [string, number]} */ [name, number]) =>
-      button(`${name || "all"} ${number.toLocaleString("en")}`, () => ((outcome = name), filter()), {
+      button(`${name || "all"} ${number.toLocaleString("en")}`, () => ((outcome = name), filterFromTheTop()), {
         "aria-pressed": outcome === name,
       });
     redraw(chips, [/** @type {const} */ (["", rows.length]), ...groups].map(chip));
-    list.scrollTop = 0;
     draw(true);
+  }
+
+  function filterFromTheTop() {
+    list.scrollTop = 0;
+    filter();
   }
 
   list.addEventListener("scroll", () => draw());
@@ -123,8 +114,21 @@ export function caseBrowser(rows, describe, nothing = "No case matches.") {
     list.scrollTop = Math.min(Math.max(list.scrollTop, (at + 1) * ROW - list.clientHeight), at * ROW);
     choose(shown[at]);
   });
-  const element = h("div", "browser", h("div", "listing", h("div", "stack", query, chips), list), detail);
+  const controls = h("div", "stack", overview && button("Scores and labels", showOverview), query, chips);
+  const element = h("div", "browser", h("div", "listing", controls, list), detail);
   filter();
-  if (innerWidth > 820) choose(rows.find((row) => row.outcome !== "pass") ?? rows[0]);
-  return element;
+  const wanted = rows.find((row) => row.key === first);
+  const hasRoom = innerWidth > 820;
+  if (wanted) choose(wanted);
+  else if (hasRoom && overview) showOverview();
+  else if (hasRoom) choose(rows.find((row) => row.outcome !== "pass") ?? rows[0]);
+  return {
+    element,
+    chosen: () => chosen,
+    /** @param {Row[]} more */
+    add(more) {
+      for (const row of more) rows.push(row);
+      filter();
+    },
+  };
 }

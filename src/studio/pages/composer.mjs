@@ -1,12 +1,18 @@
 // Where a message is written, and its models and tools are chosen.
 
 import { button, h, icon, iconButton, remembered } from "./dom.mjs";
-import { modelTicks, tick } from "./forms.mjs";
+import { filterFor, modelTicks, tick } from "./forms.mjs";
 import { popup } from "./overlay.mjs";
 import { known, on } from "./server.mjs";
 /** @import { Conversation } from "./conversation.mjs" */
 
-const TOOLS = { search_memory: "Search memory", web_search: "Web search", mcp: "MCP servers", exec_python: "Python" };
+/** @type {[ToolName, string][]} */
+const TOOLS = [
+  ["search_memory", "Search memory"],
+  ["web_search", "Web search"],
+  ["mcp", "MCP servers"],
+  ["exec_python", "Python"],
+];
 
 /** @param {Conversation} talk */
 export function composer(talk) {
@@ -46,9 +52,11 @@ export function composer(talk) {
       button("Ask them now", () => (panel.hidePopover(), talk.ask("POST retry", { question: question.id })), {
         class: "primary",
       });
+    const ticks = modelTicks(chosen(), (models) => talk.change("chooseModels", { models }));
     /** @type {HTMLElement} */
     const panel = popup(anchor, [
-      modelTicks(chosen(), (models) => talk.change("chooseModels", { models })),
+      filterFor(ticks),
+      ticks,
       askThem,
       h("a", { href: "#/settings/providers" }, "Providers and models…"),
     ]);
@@ -57,7 +65,7 @@ export function composer(talk) {
   /** @param {HTMLElement} anchor */
   function chooseTools(anchor) {
     const tools = new Set(talk.thread.tools);
-    const entry = (/** @type {[string, string]} */ [name, label]) => {
+    const entry = (/** @type {[ToolName, string]} */ [name, label]) => {
       const isReady = known.setup.readyTools.includes(name);
       const toggle = (/** @type {boolean} */ isOn) => (
         tools[isOn ? "add" : "delete"](name),
@@ -70,7 +78,7 @@ export function composer(talk) {
         !isReady,
       );
     };
-    popup(anchor, [Object.entries(TOOLS).map(entry), h("a", { href: "#/settings/tools" }, "Set up tools…")]);
+    popup(anchor, [TOOLS.map(entry), h("a", { href: "#/settings/tools" }, "Set up tools…")]);
   }
 
   const [modelNames, toolCount] = [h("span", "clipped"), h("span", "faint")];

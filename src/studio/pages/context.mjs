@@ -1,10 +1,10 @@
 // The context box: what the model gets, in order.
 
-import { compress } from "./actions.mjs";
+import { compressAfterLastSummary } from "./actions.mjs";
 import { button, h, iconButton, redraw } from "./dom.mjs";
 import { dialog } from "./overlay.mjs";
+import { preview } from "./preview.mjs";
 import { ask, coalesced, known, on } from "./server.mjs";
-import { count } from "./words.mjs";
 /** @import { Conversation } from "./conversation.mjs" */
 
 const GAUGE = 8192;
@@ -14,19 +14,22 @@ const BATCH = 150;
 /** @param {Piece[]} pieces */
 const sum = (pieces) => pieces.reduce((tokens, piece) => tokens + piece.tokens, 0);
 
-/** @param {Conversation} talk @param {string} message */
-async function preview(talk, message) {
-  /** @type {Piece[]} */
-  const pieces = await talk.ask("POST preview", { message });
-  const turns = pieces.map(({ role, tokens, text }) =>
-    h("div", `turn ${role}`, h("b", "faint", `${role} · ${count(tokens, "token")}`), h("pre", {}, text)),
-  );
-  const note = talk.thread.case ? " The suite adds its tools, and whatever it puts into its prompt." : "";
-  dialog(
-    "What the model gets",
-    [h("p", "faint", `${count(pieces.length, "message")}, about ${count(sum(pieces), "token")}.${note}`), turns],
-    { isWide: true },
-  );
+/**
+ * Marks where something that is dropped at this point would go. Gives the key of the block that it would stand
+ * before, `null` for the end, and `undefined` outside the box.
+ * @param {{ clientX: number, clientY: number }} [pointer] without one, the mark is only taken away
+ */
+export function markDrop(pointer) {
+  document.querySelector(".drop-before")?.classList.remove("drop-before");
+  const box = pointer && document.elementFromPoint(pointer.clientX, pointer.clientY)?.closest(".context");
+  if (!box) return undefined;
+  const isBelowPointer = (/** @type {Element} */ block) => {
+    const { top, height } = block.getBoundingClientRect();
+    return pointer.clientY <= top + height / 2 + 1;
+  };
+  const next = [...box.querySelectorAll("[data-key]")].find(isBelowPointer);
+  (next ?? box.querySelector(".dropzone"))?.classList.add("drop-before");
+  return next?.getAttribute("data-key") ?? null;
 }
 
 /** @param {Conversation} talk */
@@ -34,7 +37,7 @@ function pinDialog(talk) {
   const results = h("div", "list");
   const search = coalesced(async () => {
     const where = talk.thread.folder ? `folder=${talk.thread.folder}` : "scope=user";
-    /** @type {{ hits: Memory[] }} */
+    /** @type {MemoryList} */
     const { hits } = await ask(`GET /studio/memories?limit=8&${where}&query=${encodeURIComponent(query.value)}`);
     const pin = (/** @type {number} */ memory) => async () => (
       await talk.change("pin", { memory, pinned: true }),
@@ -65,12 +68,12 @@ export function contextBox(talk, draft) {
   const [total, tally, list] = [h("span", "faint"), h("span", "faint"), h("ol", "blocks")];
   const gauge = h("meter", { max: GAUGE, high: GAUGE * 0.9, optimum: 0, "aria-label": "Tokens" });
   const isTool = (/** @type {Piece} */ { key }) => key.startsWith("tool:");
-  const move = (/** @type {string} */ key, /** @type {string | null | undefined} */ before) =>
+  const move = (/** @type {string} */ key, /** @type {string | null} */ before) =>
     talk.change("moveBlock", { key, before });
 
   /** @param {Piece} piece @param {Piece[]} movable */
   function block(piece, movable) {
-    const [{ key, label, text, tokens, pinned }, at] = [piece, movable.indexOf(piece)];
+    const [{ key, label, text, tokens, pinned, calls }, at] = [piece, movable.indexOf(piece)];
     const actions = [
       pinned !== null &&
         iconButton("pin", "Pinned", () => talk.change("pin", { memory: Number(key.split(":")[1]), pinned: !pinned }), {
@@ -82,7 +85,7 @@ export function contextBox(talk, draft) {
         }),
       at >= 0 &&
         at < movable.length - 1 &&
-        iconButton("down", "Move down", () => move(key, movable[at + 2]?.key), {
+        iconButton("down", "Move down", () => move(key, movable[at + 2]?.key ?? null), {
           "aria-label": `Move down: ${text.slice(0, 30)}`,
         }),
       iconButton("close", "Remove", () => talk.change("removeBlock", { key })),
@@ -103,15 +106,29 @@ export function contextBox(talk, draft) {
         h("span", "faint grow", tokens),
         h("span", "row actions", actions),
       ),
+      calls.length > 0 && h("small", {}, `With its calls of ${[...new Set(calls)].join(", ")}, and their results`),
       h("p", "words", text),
     );
+  }
+
+  function memoryNote() {
+    const isOff = talk.thread.isWithoutMemory;
+    const words = isOff ? "Memory adds nothing to this thread. " : "With your next message, memory adds what fits it. ";
+    const flip = () => talk.change("useMemory", { on: isOff });
+    return h("li", "faint memory-note", words, button(isOff ? "Let it" : "Leave it out", flip, { class: "link" }));
   }
 
   function draw() {
     total.textContent = ((gauge.value = sum(pieces)), sum(pieces).toLocaleString("en"));
     tally.textContent = `about ${total.textContent} of ${GAUGE.toLocaleString("en")} tokens${sum(pieces) > GAUGE ? "; nothing is cut" : ""}`;
     pin.hidden = !known.setup.settings.memory.enabled;
-    const [state, movable] = [JSON.stringify([pieces, limit]), pieces.filter((it) => !isTool(it))];
+    const { enabled, autoInject, recent } = known.setup.settings.memory;
+    const hasMemory = enabled && (autoInject || recent) && !talk.thread.case;
+    const addsMemory = hasMemory && !talk.thread.isWithoutMemory;
+    const [state, movable] = [
+      JSON.stringify([pieces, limit, hasMemory, addsMemory]),
+      pieces.filter((it) => !isTool(it)),
+    ];
     if (!list.checkVisibility() || state === drawn) return;
     drawn = state;
     const more =
@@ -128,10 +145,10 @@ export function contextBox(talk, draft) {
       h(
         "li",
         "faint dropzone",
-        pieces.length
-          ? "Drag nodes here from the graph."
-          : "The model gets only your next message. Drag nodes here from the graph.",
+        !pieces.length && !addsMemory && "The model gets only your next message. ",
+        "Drag nodes here from the graph.",
       ),
+      hasMemory && memoryNote(),
     );
   }
 
@@ -141,12 +158,21 @@ export function contextBox(talk, draft) {
   });
   const ondrop = (/** @type {DragEvent} */ event) => {
     event.preventDefault();
-    if (dragged && event.target instanceof Element)
-      move(dragged, event.target.closest("[data-key]")?.getAttribute("data-key"));
+    const before = markDrop(event);
+    markDrop();
+    if (dragged && before !== undefined) move(dragged, before);
+  };
+  const ondragover = (/** @type {DragEvent} */ event) => {
+    event.preventDefault();
+    if (dragged) markDrop(event);
+  };
+  const ondragend = () => {
+    dragged = "";
+    markDrop();
   };
   const pin = button("Pin a memory", () => pinDialog(talk));
   const compressAll = () =>
-    compress(
+    compressAfterLastSummary(
       talk,
       pieces.flatMap(({ node }) => (node ? [node] : [])),
     );
@@ -162,8 +188,8 @@ export function contextBox(talk, draft) {
     class: "context",
     "aria-label": "Context box",
     ondrop,
-    ondragover: (/** @type {Event} */ event) => event.preventDefault(),
-    ondragend: () => (dragged = ""),
+    ondragover,
+    ondragend,
   };
   talk.watch(refresh);
   ["memories", "profile", "known", "setup"].forEach((type) =>

@@ -3,7 +3,7 @@
 import { ask, coalesced, on } from "./server.mjs";
 
 export class Conversation extends EventTarget {
-  thread = /** @type {Thread} */ ({ revision: -1 });
+  thread = /** @type {ThreadHead} */ ({ revision: -1 });
   /** @type {Map<number, Turn>} */
   nodes = new Map();
   /** @type {Map<number | null, Turn[]>} */
@@ -17,13 +17,13 @@ export class Conversation extends EventTarget {
     this.id = id;
     this.signal = signal;
     on("hello", this.load, signal);
-    on("thread", (/** @type {ThreadNews} */ news) => news.thread.id === id && this.#hear(news), signal);
-    on("live", (/** @type {LiveNews} */ news) => news.thread === id && this.#hearLive(news), signal);
+    on("thread", (/** @type {NewsOf<"thread">} */ news) => news.thread.id === id && this.#hear(news), signal);
+    on("live", (/** @type {NewsOf<"live">} */ news) => news.thread === id && this.#hearLive(news), signal);
   }
 
   load = coalesced(async () => {
     do {
-      /** @type {ThreadNews} */
+      /** @type {ThreadChanges} */
       const whole = await this.ask("GET");
       const isSame = (/** @type {Turn} */ node) => JSON.stringify(node) === JSON.stringify(this.nodes.get(node.id));
       if (whole.thread.revision < this.thread.revision) continue;
@@ -40,7 +40,10 @@ export class Conversation extends EventTarget {
     return ask(`${method} /studio/threads/${this.id}${part ? `/${part}` : ""}`, body);
   }
 
-  /** @param {string} what @param {object} [details] */
+  /**
+   * @template {Change["do"]} What
+   * @param {What} what @param {Omit<Extract<Change, { do: What }>, "do">} [details]
+   */
   change(what, details) {
     return this.ask("POST", { do: what, ...details });
   }
@@ -51,23 +54,23 @@ export class Conversation extends EventTarget {
     draw();
   }
 
-  /** @param {ThreadNews} news */
+  /** @param {ThreadChanges} news */
   #hear(news) {
     this.#heard = Math.max(this.#heard, news.thread.revision);
     if (news.thread.revision === this.thread.revision + 1) this.#take(news);
     else if (news.thread.revision > this.thread.revision) this.load();
   }
 
-  /** @param {LiveNews} news */
-  #hearLive({ node: id, content, html, toolLogs }) {
+  /** @param {LiveReply} news */
+  #hearLive({ node: id, content, html, steps }) {
     const node = this.nodes.get(id);
     if (!node?.reply?.isStreaming) return;
     Object.assign(node, { content, html });
-    node.reply.toolLogs = toolLogs;
+    Object.assign(node.reply, steps);
     this.dispatchEvent(new CustomEvent("live", { detail: node }));
   }
 
-  /** @param {ThreadNews} news */
+  /** @param {ThreadChanges} news */
   #take({ thread, nodes, gone }) {
     this.thread = thread;
     gone.forEach((id) => this.nodes.delete(id));
@@ -88,20 +91,36 @@ export class Conversation extends EventTarget {
   path(id = this.thread.active) {
     const path = [];
     for (let node = this.nodes.get(id); node; node = this.nodes.get(node.parent ?? -1)) path.push(node);
-    const hidden = new Set(path.flatMap((node) => node.compression?.nodes ?? []));
+    const hidden = new Set(path.flatMap((node) => node.originals));
     return path.reverse().filter((node) => !hidden.has(node.id));
   }
 
-  /** The end of the latest branch below a node. @param {Turn} node */
-  leafBelow(node) {
-    for (let next = /** @type {Turn | undefined} */ (node); next; next = this.children(next.id).at(-1)) node = next;
-    return node;
+  get root() {
+    return this.children(null)[0];
   }
 
-  /** The system prompt that a reply was graded under, if that has been edited since. @param {Turn} node */
+  /** The system prompt that a reply answered, if that has been edited since. @param {Turn} node */
   earlierPrompt({ reply }) {
-    const text = reply?.grade?.promptText;
-    return text === this.children(null)[0].content ? undefined : text;
+    return reply?.prompt === this.root.content ? null : (reply?.prompt ?? null);
+  }
+
+  /** The message that a reply is to. @param {Turn} node */
+  questionOf({ parent }) {
+    const above = this.nodes.get(parent ?? -1);
+    return above?.type === "compressed" ? this.nodes.get(above.parent ?? -1) : above;
+  }
+
+  /** The words of the message that a reply answered, if those have been edited since. @param {Turn} node */
+  earlierQuestion(node) {
+    return node.reply?.question === this.questionOf(node)?.content ? null : (node.reply?.question ?? null);
+  }
+
+  /** How a reply stands, if there is anything to say. A grade does not hold for another input. @param {Turn} node */
+  standing(node) {
+    const { reply } = node;
+    if (reply?.isStreaming) return "writing";
+    if (reply?.grade) return this.earlierQuestion(node) === null ? reply.grade.outcome : "outdated";
+    return reply?.error ? "error" : "";
   }
 
   get leaves() {
@@ -117,7 +136,3 @@ export class Conversation extends EventTarget {
 export const speaker = (node) =>
   node.reply?.model.model ??
   { system: "System", user: "You", assistant: "Assistant", compressed: "Summary" }[node.type];
-
-/** How a reply stands, if there is anything to say. @param {Turn} node */
-export const standing = ({ reply }) =>
-  reply?.isStreaming ? "writing" : (reply?.grade?.outcome ?? (reply?.error ? "error" : ""));

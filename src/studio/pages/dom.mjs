@@ -139,6 +139,19 @@ export function table(names, rows) {
   return h("div", "sideways", h("table", {}, h("thead", {}, line("th", names)), h("tbody", {}, body)));
 }
 
+/** Lines, each with its label. @param {[label: string, line: Child][]} lines */
+export const labelled = (lines) =>
+  lines.length > 0 &&
+  h(
+    "dl",
+    "labelled",
+    lines.map(([label, line]) => [h("dt", "faint", label), h("dd", {}, line)]),
+  );
+
+/** The link in a page's bar that leads to the page above it. @param {string} href @param {string} label */
+export const backLink = (href, label) =>
+  h("a", { class: "button quiet square", href, "aria-label": label }, icon("back"));
+
 /** The top of a page. @param {Child[]} children */
 export const bar = (...children) =>
   h(

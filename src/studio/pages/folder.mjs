@@ -1,7 +1,8 @@
 // A folder's page: its prompt, its doc and its memories.
 
 import { bar, button, h, icon, iconButton, redraw } from "./dom.mjs";
-import { area, field, input, onChange, section } from "./forms.mjs";
+import { saveWhenLeft } from "./drafts.mjs";
+import { area, field, input, numberInput, section } from "./forms.mjs";
 import { bankView, sheetView } from "./memory.mjs";
 import { dialog, menu } from "./overlay.mjs";
 import { ask, known, on } from "./server.mjs";
@@ -14,12 +15,12 @@ export async function folderPage([id], signal) {
   if (!first) throw new Error("there is no such folder");
   const save = (/** @type {object} */ edit) => ask(`PATCH /studio/folders/${id}`, edit);
   const [title, doc] = [h("h1", "grow clipped"), h("div")];
-  const top = (/** @type {string} */ name) =>
-    onChange(input(name, "", { type: "number", min: 0, max: 20 }), (box) => save({ [name]: Number(box.value) }));
+  const top = (/** @type {string} */ name, /** @type {string} */ label) =>
+    numberInput(label, "", { min: 0, max: 20 }, (value) => save({ [name]: value }));
   const controls = {
-    systemPrompt: onChange(area("systemPrompt"), (box) => save({ systemPrompt: box.value })),
-    topKFolder: top("topKFolder"),
-    topKUser: top("topKUser"),
+    systemPrompt: area("systemPrompt"),
+    topKFolder: top("topKFolder", "Folder memories for each message"),
+    topKUser: top("topKUser", "Your own memories for each message"),
   };
   let version = -1;
 
@@ -38,6 +39,7 @@ export async function folderPage([id], signal) {
     version = folder.doc.version;
   };
   draw();
+  saveWhenLeft(controls.systemPrompt, `folder ${id}`, (systemPrompt) => save({ systemPrompt }));
   on("known", draw, signal);
 
   const rename = () =>
@@ -73,8 +75,8 @@ export async function folderPage([id], signal) {
     section(
       "Memories",
       "",
-      field("Folder memories for each message", controls.topKFolder),
-      field("Your own memories for each message", controls.topKUser),
+      field(controls.topKFolder.name, controls.topKFolder),
+      field(controls.topKUser.name, controls.topKUser),
       await bankView(first.id, signal),
     ),
   ];

@@ -1,8 +1,12 @@
 // Labelled controls, and those that save a setting as it is changed.
 
 import { h } from "./dom.mjs";
+import { saveWhenLeft } from "./drafts.mjs";
+import { toast } from "./overlay.mjs";
 import { offeredModels, saveSetting, setting } from "./server.mjs";
 import { modelLabel } from "./words.mjs";
+
+const SHORT_LIST = 10;
 
 /** @param {string} label @param {HTMLElement} control @param {Child} [hint] */
 export function field(label, control, hint) {
@@ -63,17 +67,35 @@ export const switchSetting = (path, label, hint) =>
     hint,
   );
 
+/**
+ * A number that is saved when it is within its limits. Only one with a placeholder may be left empty.
+ * @param {string} label @param {unknown} value @param {Record<string, unknown>} limits @param {(value: number | null) => unknown} store
+ */
+export const numberInput = (label, value, limits, store) =>
+  onChange(input(label, value, { type: "number", required: !limits.placeholder, ...limits }), (box) => {
+    if (box.checkValidity()) return store(box.value ? Number(box.value) : null);
+    const kind = limits.step ? "a number" : "a whole number";
+    const range = limits.max === undefined ? `of at least ${limits.min}` : `from ${limits.min} to ${limits.max}`;
+    toast(`“${label}” is not saved: it has to be ${kind} ${range}.`, { isError: true });
+  });
+
 /** @param {string} path @param {string} label @param {Record<string, unknown>} limits @param {Child} [hint] */
 export const numberSetting = (path, label, limits, hint) =>
   field(
     label,
-    onChange(input(path, setting(path), { type: "number", ...limits }), (box) =>
-      save(path, box.value ? Number(box.value) : null),
-    ),
+    numberInput(label, setting(path), limits, (value) => save(path, value)),
     hint,
   );
 
-/** @param {string} path @param {string} label @param {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} control @param {Child} [hint] */
+/** @param {string} path @param {string} label @param {Child} [hint] */
+export const longTextSetting = (path, label, hint) =>
+  field(
+    label,
+    saveWhenLeft(area(path, String(setting(path))), path, (text) => save(path, text)),
+    hint,
+  );
+
+/** @param {string} path @param {string} label @param {HTMLInputElement | HTMLSelectElement} control @param {Child} [hint] */
 export function textSetting(path, label, control, hint) {
   control.value = String(setting(path));
   return field(
@@ -109,5 +131,24 @@ export function modelTicks(chosen, change) {
   );
 }
 
+/** A field that hides the ticks which do not match it. A short list gets none. @param {HTMLElement[]} ticks */
+export function filterFor(ticks) {
+  const hideOthers = () => {
+    const words = box.value.toLowerCase().split(/\s+/);
+    for (const it of ticks) it.hidden = !words.every((word) => it.textContent.toLowerCase().includes(word));
+  };
+  /** @type {HTMLInputElement} */
+  const box = h("input", {
+    type: "search",
+    placeholder: "Filter the models",
+    "aria-label": "Filter the models",
+    oninput: hideOthers,
+  });
+  return ticks.length > SHORT_LIST && box;
+}
+
 /** A key as the server masks it, without the tag that it knows it by. @param {string} mask */
 export const masked = (mask) => h("code", {}, mask.split(" #")[0]);
+
+/** Says what was removed from a setting, and offers to put it back. @param {string} what @param {() => unknown} restore */
+export const offerUndo = (what, restore) => toast(`${what} was removed.`, { action: ["Undo", restore] });

@@ -2,7 +2,8 @@
 
 import { compress, nodeActions, remove } from "./actions.mjs";
 import { canvas } from "./canvas.mjs";
-import { speaker, standing } from "./conversation.mjs";
+import { markDrop } from "./context.mjs";
+import { speaker } from "./conversation.mjs";
 import { badge, button, h, icon, iconButton, redraw } from "./dom.mjs";
 import { count } from "./words.mjs";
 /** @import { Conversation } from "./conversation.mjs" */
@@ -34,7 +35,7 @@ export function graph(talk) {
       return [
         tone,
         [
-          h("span", "row", h("b", "clipped grow", speaker(node)), standing(node) && badge(standing(node))),
+          h("span", "row", h("b", "clipped grow", speaker(node)), talk.standing(node) && badge(talk.standing(node))),
           h("span", "words", (node.content || node.reply?.error || "").slice(0, 120)),
         ],
       ];
@@ -45,11 +46,12 @@ export function graph(talk) {
       view.refreshAll();
       drawToolbar();
     },
-    drop(node, position, { clientX, clientY }) {
-      const target = document.elementFromPoint(clientX, clientY);
-      if (target?.closest(".context"))
-        return talk.change("addBlock", { node, before: target.closest("[data-key]")?.getAttribute("data-key") });
-      if (view.element.contains(target)) return talk.change("move", { node, position });
+    hover: markDrop,
+    drop(node, position, pointer) {
+      const before = markDrop(pointer);
+      if (before !== undefined) return talk.change("addBlock", { node, before });
+      if (view.element.contains(document.elementFromPoint(pointer.clientX, pointer.clientY)))
+        return talk.change("move", { node, position });
     },
   });
 
@@ -75,12 +77,10 @@ export function graph(talk) {
   talk.watch(() => {
     const all = [...talk.nodes.values()].sort((a, b) => a.id - b.id);
     // A branch that leaves a compressed stretch hangs from its summary.
-    const summaries = new Map(
-      all.flatMap(({ id, compression }) => (compression?.nodes ?? []).map((original) => [original, id])),
-    );
+    const summaries = new Map(all.flatMap(({ id, originals }) => originals.map((original) => [original, id])));
     onPath = new Set(talk.path().map((node) => node.id));
-    const card = (/** @type {Turn} */ { id, parent, position, compression }) => {
-      const above = compression ? (talk.nodes.get(compression.nodes[0])?.parent ?? null) : parent;
+    const card = (/** @type {Turn} */ { id, parent, position, originals }) => {
+      const above = originals.length ? (talk.nodes.get(originals[0])?.parent ?? null) : parent;
       const summary = summaries.get(above ?? -1);
       return { id, position, parent: summary ?? above, isCut: summary !== undefined, isOnPath: onPath.has(id) };
     };

@@ -1,10 +1,11 @@
 // The profile, a folder's doc and the bank, as the settings and a folder's page show them.
 
 import { badge, button, h, iconButton, prose, redraw } from "./dom.mjs";
+import { offerToErase } from "./forgetting.mjs";
 import { area, field, input, plainly, select } from "./forms.mjs";
 import { dialog } from "./overlay.mjs";
 import { ask, coalesced, follow, known } from "./server.mjs";
-import { tagsOf, when } from "./words.mjs";
+import { parsed, tagsOf, when } from "./words.mjs";
 
 const BATCH = 30;
 
@@ -14,7 +15,7 @@ export function sheetView(name, { version, data, html }, save) {
   const edit = () =>
     dialog(`Edit the ${name}`, editor(), {
       isWide: true,
-      submit: (values) => save({ version, data: JSON.parse(values.data) }),
+      submit: (values) => save({ version, data: parsed(values.data) }),
     });
   const content = html
     ? prose(html)
@@ -27,22 +28,61 @@ export function sheetView(name, { version, data, html }, save) {
   );
 }
 
-/** @param {string} line @param {Partial<Memory>} memory @param {object} [more] */
-function memoryDialog(line, { text, tags = [], confidence = "medium" }, more) {
-  const fields = [
-    field("Text", area("text", text, { required: true, rows: 3 })),
-    field("Tags", input("tags", tags.join(", "), { placeholder: "Separated by commas" })),
-    field("Confidence", select("confidence", plainly(["low", "medium", "high"]), confidence)),
-  ];
-  dialog(text ? "Edit the memory" : "Add a memory", fields, {
-    submit: (values) => ask(line, { ...values, tags: tagsOf(values.tags), ...more }),
+/** @param {Partial<Hit>} memory */
+const memoryFields = ({ text, tags = [], confidence = "medium" }) => [
+  field("Text", area("text", text, { required: true, rows: 3 })),
+  field("Tags", input("tags", tags.join(", "), { placeholder: "Separated by commas" })),
+  field("Confidence", select("confidence", plainly(["low", "medium", "high"]), confidence)),
+];
+
+/** @param {object} place */
+const addMemory = (place) =>
+  dialog("Add a memory", memoryFields({}), {
+    submit: (values) => ask("POST /studio/memories", { ...values, tags: tagsOf(values.tags), ...place }),
+  });
+
+/** @param {Hit} memory @param {MemoryEdit} edit */
+const change = ({ id }, edit) => ask(`PATCH /studio/memories/${id}`, edit);
+
+/** @param {Hit} memory */
+async function editMemory(memory) {
+  const repeats = await offerToErase({ of: "memory", memory: memory.id });
+  const [fields, offer] = [memoryFields(memory), h("div", { hidden: true }, repeats.list)];
+  fields[0].addEventListener("input", () => (offer.hidden = !repeats.list));
+  const submit = async (/** @type {Record<string, string>} */ { text, tags, confidence }) => {
+    await change(memory, { text, tags: tagsOf(tags), confidence: /** @type {Confidence} */ (confidence) });
+    if (text !== memory.text) await repeats.erase();
+  };
+  dialog("Edit the memory", [fields, offer], { submit });
+}
+
+/** @param {Hit} memory */
+async function deleteMemory(memory) {
+  const repeats = await offerToErase({ of: "memory", memory: memory.id });
+  const submit = () => change(memory, { status: "deleted" }).then(() => repeats.erase());
+  if (!repeats.list) return submit();
+  dialog("Delete the memory?", [h("p", {}, `“${memory.text}”`), repeats.list], {
+    verb: "Delete",
+    isGrave: true,
+    submit,
   });
 }
 
-/** @param {Memory} memory */
+/** @param {Hit} memory */
+async function eraseMemory(memory) {
+  const repeats = await offerToErase({ of: "memory", memory: memory.id });
+  const words = h(
+    "p",
+    {},
+    `“${memory.text}” will be gone from the disk. The threads in which it was said stay as they are.`,
+  );
+  const submit = () => repeats.erase([{ type: "memory", id: memory.id }]);
+  dialog("Erase the memory for good?", [words, repeats.list], { verb: "Erase", isGrave: true, submit });
+}
+
+/** @param {Hit} memory */
 function row(memory) {
-  const { id, text, tags, folder, status, confidence, sources, updatedAt, embeddedBy } = memory;
-  const line = `PATCH /studio/memories/${id}`;
+  const { text, tags, folder, status, confidence, sources, updatedAt, embeddedBy } = memory;
   const notes = [
     known.folders.find((it) => it.id === folder)?.name ?? "You",
     `${confidence} confidence`,
@@ -53,8 +93,11 @@ function row(memory) {
   const from = threads.map((thread) => [" · ", h("a", { href: `#/thread/${thread.id}` }, thread.title)]);
   const flip =
     status === "active"
-      ? iconButton("trash", "Delete", () => ask(line, { status: "deleted" }))
-      : iconButton("undo", "Restore", () => ask(line, { status: "active" }));
+      ? iconButton("trash", "Delete", () => deleteMemory(memory))
+      : [
+          iconButton("undo", "Restore", () => change(memory, { status: "active" })),
+          iconButton("trash", "Erase for good", () => eraseMemory(memory)),
+        ];
   const words = h(
     "div",
     "grow",
@@ -70,7 +113,7 @@ function row(memory) {
     "div",
     "row memory",
     words,
-    iconButton("edit", "Edit", () => memoryDialog(line, memory)),
+    iconButton("edit", "Edit", () => editMemory(memory)),
     flip,
   );
 }
@@ -86,7 +129,7 @@ export async function bankView(folder, signal) {
         String(value),
       ]),
     );
-    /** @type {{ hits: Memory[], total: number }} */
+    /** @type {MemoryList} */
     const { hits, total } = await ask(`GET /studio/memories?${params}`);
     const nothing = query.value
       ? "No memory matches."
@@ -122,7 +165,7 @@ export async function bankView(folder, signal) {
       "row wraps",
       query,
       status,
-      button("Add a memory", () => memoryDialog("POST /studio/memories", {}, place)),
+      button("Add a memory", () => addMemory(place)),
     ),
     list,
   );

@@ -1,14 +1,14 @@
 // One measure of a suite's runs, by prompt version or else by time, with a line for each model.
 
 import { h, svg } from "./dom.mjs";
-import { modelOfRun, when } from "./words.mjs";
+import { when } from "./words.mjs";
 
 const [WIDTH, HEIGHT, LEFT, TOP, BOTTOM] = [320, 170, 58, 12, 144];
 const COLOURS = 5;
 const HALF_OF_A_TIME = 52;
 
 /** @param {Run[]} runs */
-const modelsIn = (runs) => [...new Set(runs.map((run) => modelOfRun(run)))].sort();
+const modelsIn = (runs) => [...new Set(runs.map((run) => run.model))].sort();
 
 /** @param {Run[]} runs */
 export const legend = (runs) =>
@@ -28,21 +28,24 @@ function ceiling(value) {
 }
 
 /**
- * @param {string} title @param {Run[]} runs the newest first
- * @param {(run: Run) => number | null} measure @param {(value: number) => string} format @param {string} unknown what to say without any value
- * @param {number} [top]
+ * @param {Run[]} runs the newest first
+ * @param {object} options
+ * @param {string} options.title
+ * @param {(run: Run) => number | null} options.measure
+ * @param {(value: number) => string} options.format
+ * @param {string} options.unknown what to say without any value
+ * @param {number} [options.top]
  */
-export function plot(title, runs, measure, format, unknown, top) {
-  const places = [...new Set(runs.map(placeOf))].sort((a, b) =>
-    a.localeCompare(b, "en", { numeric: true }),
-  );
+export function plot(runs, { title, measure, format, unknown, top }) {
+  const places = [...new Set(runs.map(placeOf))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
   const measured = runs.filter((run) => measure(run) !== null);
   if (!measured.length) return h("figure", "panel plot", h("figcaption", {}, title), h("p", "faint", unknown));
-  const most = top ?? ceiling(Math.max(...measured.map((run) => measure(run) ?? 0)));
-  const x = (/** @type {string} */ place) =>
-    LEFT + ((places.indexOf(place) + 0.5) * (WIDTH - LEFT)) / places.length;
-  const y = (/** @type {number | null} */ value) => BOTTOM - ((value ?? 0) / most) * (BOTTOM - TOP);
-  const grid = [0, most / 2, most].map((value) => [
+  const values = measured.map((run) => measure(run) ?? 0);
+  const most = top ?? ceiling(Math.max(0, ...values));
+  const least = Math.min(...values) < 0 ? -ceiling(-Math.min(...values)) : 0;
+  const x = (/** @type {string} */ place) => LEFT + ((places.indexOf(place) + 0.5) * (WIDTH - LEFT)) / places.length;
+  const y = (/** @type {number | null} */ value) => BOTTOM - (((value ?? 0) - least) / (most - least)) * (BOTTOM - TOP);
+  const grid = [least, (least + most) / 2, most].map((value) => [
     svg("path", { class: "grid", d: `M${LEFT} ${y(value)}H${WIDTH}` }),
     svg("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, format(value)),
   ]);
@@ -50,7 +53,7 @@ export function plot(title, runs, measure, format, unknown, top) {
   const spacing = Math.ceil(places.length / (hasVersions ? 5 : 2));
   const labels = places.filter((_, at) => (places.length - 1 - at) % spacing === 0);
   const series = modelsIn(runs).map((model, at) => {
-    const own = measured.filter((run) => modelOfRun(run) === model);
+    const own = measured.filter((run) => run.model === model);
     const latest = places.flatMap((place) => own.find((run) => placeOf(run) === place) ?? []);
     const dot = (/** @type {Run} */ run) => {
       const words = `${run.label}, ${model}: ${format(measure(run) ?? 0)} (${when(run.startedAt)})`;
@@ -86,7 +89,11 @@ export function plot(title, runs, measure, format, unknown, top) {
     h("figcaption", {}, title),
     svg(
       "svg",
-      { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": `${title} by ${hasVersions ? "prompt version" : "time"}` },
+      {
+        viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+        role: "img",
+        "aria-label": `${title} by ${hasVersions ? "prompt version" : "time"}`,
+      },
       grid,
       ticks,
       series,

@@ -1,7 +1,7 @@
 // The providers, their keys and their models.
 
 import { badge, button, empty, h, icon, iconButton, redraw, worded } from "./dom.mjs";
-import { area, field, input, masked, onChange, select, tick } from "./forms.mjs";
+import { area, field, filterFor, input, masked, offerUndo, onChange, select, tick } from "./forms.mjs";
 import { dialog, menu, toast } from "./overlay.mjs";
 import { ask, known, modelsOf, saveSetting } from "./server.mjs";
 import { count } from "./words.mjs";
@@ -41,7 +41,10 @@ function providerDialog(old) {
     ),
     field("Base URL", address),
     !old && field("Key", input("key", "", { type: "password", placeholder: "If it needs one" })),
-    field("Timeout in seconds", input("timeout", old?.timeoutSeconds ?? 300, { type: "number", min: 1, max: 3600 })),
+    field(
+      "Timeout in seconds",
+      input("timeout", old?.timeoutSeconds ?? 300, { type: "number", required: true, min: 1, max: 3600 }),
+    ),
     field(
       "Tool calls",
       select(
@@ -52,7 +55,7 @@ function providerDialog(old) {
         ],
         old?.toolMode,
       ),
-      "JSON is for models that have no tool calling.",
+      "JSON is for models that have no tool calling. While tools are on, their replies do not stream.",
     ),
     field(
       "Headers",
@@ -81,11 +84,11 @@ function providerDialog(old) {
     const keys = old?.keys ?? (key ? [{ secret: key, primary: true }] : []);
     const provider = {
       name: name.trim(),
-      api,
+      api: /** @type {Api} */ (api),
       baseUrl: baseUrl.trim(),
       headers: pairs,
       timeoutSeconds: Number(timeout),
-      toolMode,
+      toolMode: /** @type {ToolMode} */ (toolMode),
       keys,
     };
     if (old) return store(old.name, provider);
@@ -103,9 +106,18 @@ const fetchModels = async (name) =>
 
 /** @param {OwnProvider} provider */
 function keyList(provider) {
-  const withKeys = (/** @type {OwnProvider["keys"]} */ keys) => store(provider.name, { ...provider, keys });
+  const withKeys = (/** @type {Key[]} */ keys) => store(provider.name, { ...provider, keys });
   const inUse = provider.keys.find((key) => key.primary) ?? provider.keys[0];
-  const row = (/** @type {OwnProvider["keys"][0]} */ key) => {
+  const remove = async (/** @type {Key} */ key) => {
+    await withKeys(provider.keys.filter((it) => it !== key));
+    offerUndo("The key", () => {
+      const now = known.setup.settings.providers.find((it) => it.name === provider.name);
+      if (!now) return;
+      const others = now.keys.map((it) => ({ ...it, primary: it.primary && !key.primary }));
+      return store(now.name, { ...now, keys: others.toSpliced(provider.keys.indexOf(key), 0, key) });
+    });
+  };
+  const row = (/** @type {Key} */ key) => {
     const promote = button(
       "Make primary",
       () => withKeys(provider.keys.map((it) => ({ ...it, primary: it === key }))),
@@ -117,7 +129,7 @@ function keyList(provider) {
       masked(key.secret),
       key === inUse ? badge("primary", "tag") : promote,
       h("span", "grow"),
-      iconButton("trash", "Remove the key", () => withKeys(provider.keys.filter((it) => it !== key))),
+      iconButton("trash", "Remove the key", () => remove(key)),
     );
   };
   const submit = (/** @type {Record<string, string>} */ { secret }) =>
@@ -134,7 +146,7 @@ function keyList(provider) {
 function card(provider) {
   const [{ name, api }, own, result] = [provider, "keys" in provider ? provider : null, h("div", { role: "status" })];
   const test = async () => {
-    /** @type {{ health: string, faults: (string | null)[] }} */
+    /** @type {ConnectionTest} */
     const { health, faults } = await ask("POST /studio/providers/test", { name });
     redraw(
       result,
@@ -181,11 +193,8 @@ function card(provider) {
       head,
       h("p", "faint", worded(problem.replace("\nhint:", ";"))),
     );
-  const models = h(
-    "div",
-    "ticks",
-    modelsOf(name).map(([model, isOn]) => tick(model, isOn, (checked) => offer(model, checked, true))),
-  );
+  const ticks = modelsOf(name).map(([model, isOn]) => tick(model, isOn, (checked) => offer(model, checked, true)));
+  const models = [filterFor(ticks), h("div", "ticks", ticks)];
   const actions = h(
     "div",
     "row wraps",

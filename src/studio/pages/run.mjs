@@ -1,109 +1,83 @@
 // One run, and two side by side.
 
-import { caseBrowser, caseView } from "./cases.mjs";
-import { badge, bar, h, icon, worded } from "./dom.mjs";
+import { caseHistory, caseView, outcomeOf } from "./case.mjs";
+import { caseBrowser } from "./cases.mjs";
+import { alerts, overviewView } from "./digest.mjs";
+import { backLink, badge, bar, h } from "./dom.mjs";
+import { changes } from "./evidence.mjs";
 import { marks } from "./runs.mjs";
 import { ask } from "./server.mjs";
-import { modelOfRun, percent, when } from "./words.mjs";
-
-/** @param {string} suite */
-const back = (suite) =>
-  h(
-    "a",
-    { class: "button quiet square", href: `#/runs/${encodeURIComponent(suite)}`, "aria-label": "All runs" },
-    icon("back"),
-  );
+import { when } from "./words.mjs";
 
 /** @param {Run} run */
-const outline = (run) => `${modelOfRun(run)} · ${when(run.startedAt)}`;
+const back = ({ suite }) => backLink(`#/runs/${encodeURIComponent(suite)}`, "All runs");
 
 /** @param {Run} run */
-const score = ({ passed, of, ungraded, partial }) =>
-  [
-    of ? `${passed} of ${of} passed (${percent(passed / of)})` : "nothing was graded",
-    of && ungraded && `${ungraded} not graded`,
-    partial && "then stopped",
-  ]
+const outline = (run) => `${run.model} · ${when(run.startedAt)}`;
+
+/** @param {Run} run */
+const score = ({ passed, of, percent, ungraded, partial }) =>
+  [`${passed} of ${of} passed (${percent})`, ungraded && `${ungraded} not graded`, partial && "then stopped"]
     .filter(Boolean)
     .join(", ");
 
 /** @type {Page} */
-export async function runPage([id]) {
-  /** @type {{ run: Run, cases: (CaseRow & { tags: string[], passed: number, of: number, knownFailure: string | null })[] }} */
-  const { run, cases } = await ask(`GET /studio/runs/${id}`);
+export async function runPage([id, first]) {
+  /** @type {[RunCases, Suite[]]} */
+  const [{ run, overview, cases }, suites] = await Promise.all([
+    ask(`GET /studio/runs/${id}`),
+    ask("GET /studio/suites"),
+  ]);
   const rows = cases.map((it) => ({
-    ...it,
-    note: [
-      it.of > 1 ? `${it.passed}/${it.of}` : [],
-      it.knownFailure ? `known failure: ${it.knownFailure}` : [],
-      it.tags,
-    ]
-      .flat()
+    key: it.key,
+    name: it.id ?? it.key,
+    isInDataset: it.id !== null,
+    outcome: outcomeOf(it),
+    note: [it.of > 1 && `${it.passed}/${it.of}`, it.knownFailure && `known failure: ${it.knownFailure}`, ...it.tags]
+      .filter(Boolean)
       .join(" · "),
   }));
+  const hasJudge = suites.some((suite) => suite.id === run.suite && suite.hasJudge);
   const head = bar(
-    back(run.suite),
+    back(run),
     h("h1", "clipped", `${run.suite} ${run.label}`),
-    badge(score(run), run.of && run.passed === run.of && !run.partial && !run.ungraded ? "pass" : "tag"),
+    badge(score(run), run.of && run.passed === run.of && !run.partial ? "pass" : "tag"),
     h("span", "faint clipped grow wide-only", outline(run)),
     h("span", "row wide-only", marks(run)),
+    hasJudge && h("a", { class: "button", href: `#/label/${id}` }, "Label"),
   );
-  return h(
-    "div",
-    "page",
-    head,
-    caseBrowser(rows, (row) => caseView(id, row.key, row.id !== null)),
+  const browser = caseBrowser(
+    rows,
+    async ({ key, isInDataset }) => [caseHistory(id, key), await caseView(id, key, isInDataset)],
+    { first, overview: overviewView(overview) },
   );
+  return h("div", "page", head, browser.element);
 }
-
-/** @typedef {{ passed: number, of: number } | null} Rate */
-/** @typedef {{ caseId: string | null, hashedCaseId: string, standing: string, baseline: Rate, candidate: Rate }} Change */
 
 /** @type {Page} */
 export async function comparePage([beforeId, nowId]) {
-  /** @type {{ before: Run, now: Run, prompt: [string, number, string][], verdict: { cases: Change[], alerts: { text: string }[], notes: { text: string }[] } }} */
-  const { before, now, prompt, verdict } = await ask(`GET /studio/runs/${nowId}/since/${beforeId}`);
-  const rate = (/** @type {Rate} */ it) => (it ? `${it.passed}/${it.of}` : "none");
-  const rows = verdict.cases.map((it) => ({
-    key: it.hashedCaseId,
-    id: it.caseId,
-    outcome: it.standing,
-    note: `${rate(it.baseline)} → ${rate(it.candidate)}`,
-  }));
-  const side = async (/** @type {Run} */ run, /** @type {CaseRow} */ row) =>
+  /** @type {RunComparison} */
+  const { before, now, prompt, digest } = await ask(`GET /studio/runs/${nowId}/since/${beforeId}`);
+  const rows = digest.cases.map((it) => ({ ...it, outcome: it.standing, note: it.account }));
+  const side = async (/** @type {Run} */ run, /** @type {DigestCase} */ { key, isInDataset }) =>
     h(
       "div",
       "stack",
       h("h3", "clipped", `${run.label} `, h("span", "faint", outline(run))),
-      await caseView(run.id, row.key, row.id !== null).catch((error) => h("p", "faint", worded(error.message))),
+      await caseView(run.id, key, isInDataset),
     );
-  const lines = prompt.map(([sign, , text]) =>
-    h("div", { "+": "wanted", "-": "got" }[sign] ?? "faint", `${sign} ${text}`),
-  );
+  const named = (/** @type {Run} */ run) => h("span", {}, h("b", {}, `${run.label} · ${run.model}`), ` ${score(run)}`);
   const summary = h(
     "div",
     "summary stack",
-    h(
-      "div",
-      {},
-      h("b", {}, before.label),
-      ` ${score(before)}  →  `,
-      h("b", {}, now.label),
-      ` ${score(now)}`,
-    ),
-    [...verdict.alerts, ...verdict.notes].map(({ text }) => h("p", "faint", worded(text))),
-    lines.length > 0 &&
-      h(
-        "details",
-        { class: "tool", open: lines.length < 12 },
-        h("summary", {}, "The prompt's change"),
-        h("pre", {}, lines),
-      ),
+    h("div", "row wraps", named(before), "→", named(now)),
+    alerts(digest.alerts),
+    changes("The prompt's change", prompt),
   );
   const browser = caseBrowser(
     rows,
     async (row) => h("div", "sides", await Promise.all([side(before, row), side(now, row)])),
-    rows.length ? undefined : "No case changed.",
+    { overview: overviewView(digest.overview), nothing: "No case changed." },
   );
-  return h("div", "page", bar(back(now.suite), h("h1", "clipped", `${now.suite}: two runs`)), summary, browser);
+  return h("div", "page", bar(back(now), h("h1", "clipped", `${now.suite}: two runs`)), summary, browser.element);
 }

@@ -1,11 +1,12 @@
 // A suite's history, and the way to start a run.
 
 import { badge, bar, button, empty, h, icon, redraw, remembered, table, worded } from "./dom.mjs";
-import { field, input, onChange, plainly, select } from "./forms.mjs";
-import { dialog } from "./overlay.mjs";
+import { onChange, plainly, select } from "./forms.mjs";
+import { lastVerdict, verdictLink } from "./gate.mjs";
 import { legend, plot } from "./plot.mjs";
 import { ask, follow, known } from "./server.mjs";
-import { duration, modelOfRun, money, percent, when } from "./words.mjs";
+import { runDialog } from "./start.mjs";
+import { duration, money, when } from "./words.mjs";
 
 /** @param {Run} run */
 export const marks = ({ partial, filtered, replayed }) => [
@@ -13,37 +14,6 @@ export const marks = ({ partial, filtered, replayed }) => [
   filtered && badge("some cases", "tag"),
   replayed && badge("replayed", "tag"),
 ];
-
-/** @param {string} id @param {string} [version] */
-export async function runDialog(id, version) {
-  const suite = /** @type {Suite[]} */ (await ask("GET /studio/suites")).find((it) => it.id === id);
-  if (!suite) throw new Error(`there is no suite \`${id}\``);
-  // A model that is named here replaces an app's own, so none is filled in for an app.
-  const usualModels = suite.isApp ? {} : suite.models;
-  const rules = suite.isApp ? { placeholder: "The app's own" } : { required: true };
-  const model = input("model", usualModels[suite.provider ?? ""], rules);
-  const provider = onChange(
-    select("provider", plainly(known.setup.projectProviders.map((it) => it.name)), suite.provider),
-    ({ value }) => (model.value = usualModels[value] ?? ""),
-  );
-  const fields = [
-    suite.versions.length > 0 &&
-    field("Prompt version", select("promptVersion", plainly(suite.versions.toReversed()), version ?? suite.current)),
-    field("Provider", provider),
-    field("Model", model),
-    field(
-      "Replay recordings",
-      h("input", { type: "checkbox", name: "replay" }),
-      "Needs no key. Otherwise every case is a paid call.",
-    ),
-  ];
-  const submit = async (/** @type {Record<string, string>} */ values) => {
-    const order = { ...values, suite: id, model: values.model || null, replay: Boolean(values.replay) };
-    await ask("POST /studio/started", order);
-    location.hash = "#/live";
-  };
-  dialog(`Run ${id}`, fields, { verb: "Start the run", submit });
-}
 
 /** @param {Run[]} runs */
 function history(runs) {
@@ -69,14 +39,14 @@ function history(runs) {
     );
   const row = (/** @type {Run} */ run) => {
     const rate = [
-      h("b", {}, run.of ? percent(run.passed / run.of) : "none"),
-      h("span", "faint", ` ${run.passed}/${run.of}`),
+      h("b", {}, run.percent),
+      h("span", "faint", ` ${run.passed}/${run.of}${run.ungraded ? `, ${run.ungraded} not graded` : ""}`),
     ];
     return [
       pick(run),
       h("a", { href: `#/run/${run.id}` }, run.label),
       rate,
-      modelOfRun(run),
+      run.model,
       money(run.costUsd),
       duration(run.latencyMs),
       when(run.startedAt),
@@ -87,16 +57,31 @@ function history(runs) {
   const names = ["", subject, "Passed", "Model", "Cost a case", "Latency", "Started", ""];
   // A run of only some cases says little about the suite.
   const whole = runs.filter((run) => !run.partial && !run.filtered && run.of);
+  const noRun = "No whole run yet.";
+  const scoreNames = [...new Set(whole.flatMap((run) => run.scores.map(([name]) => name)))];
+  const scorePlot = (/** @type {string} */ title) =>
+    plot(whole, {
+      title,
+      measure: (run) => new Map(run.scores).get(title) ?? null,
+      format: (mean) => String(Number(mean.toPrecision(3))),
+      unknown: noRun,
+    });
   const plots = [
-    plot("Pass rate", whole, (run) => run.passed / run.of, percent, "No whole run yet.", 1),
-    plot(
-      "Cost a case",
-      whole,
-      (run) => run.costUsd,
-      money,
-      whole.length ? "Unknown. Add the model's prices to the config." : "No whole run yet.",
-    ),
-    plot("Latency", whole, (run) => run.latencyMs, duration, "No whole run yet."),
+    plot(whole, {
+      title: "Pass rate",
+      measure: (run) => parseFloat(run.percent),
+      format: (percent) => `${percent}%`,
+      unknown: noRun,
+      top: 100,
+    }),
+    scoreNames.map(scorePlot),
+    plot(whole, {
+      title: "Cost a case",
+      measure: (run) => run.costUsd,
+      format: money,
+      unknown: whole.length ? "Unknown. Add the model's prices to the config." : noRun,
+    }),
+    plot(whole, { title: "Latency", measure: (run) => run.latencyMs, format: duration, unknown: noRun }),
   ];
   return [
     h("div", "plots", plots),
@@ -134,18 +119,20 @@ export async function runsPage([wanted], signal) {
   const start = () => button([icon("play"), "Run the suite"], () => runDialog(id), { class: "primary" });
   let drawn = "";
   const load = async () => {
-    const runs = /** @type {Run[]} */ (await ask("GET /studio/runs")).filter((run) => run.suite === id);
-    if (drawn !== JSON.stringify(runs))
-      redraw(
-        column,
-        runs.length ? history(runs) : empty("No runs yet", worded("Start one here, or with `promptmgr run`."), start()),
-      );
-    drawn = JSON.stringify(runs);
+    const [all, gate] = await Promise.all([/** @type {Promise<Run[]>} */ (ask("GET /studio/runs")), lastVerdict(id)]);
+    const runs = all.filter((run) => run.suite === id);
+    const state = JSON.stringify([runs, gate]);
+    if (drawn === state) return;
+    drawn = state;
+    const list = runs.length
+      ? history(runs)
+      : empty("No runs yet", worded("Start one here, or with `promptmgr run`."), start());
+    redraw(column, gate && verdictLink(id, gate), list);
   };
   const tellProgress = async () => {
-    /** @type {Started | null} */
+    /** @type {Progress | null} */
     const started = await ask("GET /studio/started");
-    progress.textContent = started?.isRunning ? `Running: ${started.done.length} of ${started.total}` : "";
+    progress.textContent = started?.isRunning ? `Running: ${started.finished} of ${started.total}` : "";
   };
   await Promise.all([follow(["runs"], load, signal), follow(["progress"], tellProgress, signal)]);
   // A run may have ended in a terminal meanwhile.

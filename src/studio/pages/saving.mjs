@@ -1,7 +1,8 @@
 // Takes a branch or a prompt back into the project.
 
-import { h } from "./dom.mjs";
-import { area, field, input, onChange, plainly, select } from "./forms.mjs";
+import { h, redraw, worded } from "./dom.mjs";
+import { changes } from "./evidence.mjs";
+import { area, field, input, onChange, plainly, select, tick } from "./forms.mjs";
 import { dialog, toast } from "./overlay.mjs";
 import { ask } from "./server.mjs";
 import { tagsOf } from "./words.mjs";
@@ -11,26 +12,22 @@ import { tagsOf } from "./words.mjs";
 export async function saveCase(talk, reply) {
   /** @type {Suite[]} */
   const suites = await ask("GET /studio/suites");
-  const turns = talk
-    .path(reply.id)
-    .filter((node) => node.type === "user")
-    .map((node) => node.content);
-  const [given, caveat] = [area("input", "", { required: true }), h("p", "faint")];
-  const fill = (/** @type {HTMLSelectElement} */ { value }) => {
-    const hasFlow = suites.find((it) => it.id === value)?.hasFlow;
-    const isOwnInput = talk.thread.case?.suite === value && turns.length === 1;
-    given.value = hasFlow && !isOwnInput ? JSON.stringify({ turns }, null, 2) : (turns.at(-1) ?? "");
-    caveat.textContent = hasFlow
-      ? "The suite's flow may check another value than this reply."
-      : turns.length > 1
-        ? "A case of this suite is one exchange, so the earlier ones are left out."
-        : "";
+  const [given, caveat] = [area("input", "", { required: true, rows: 6 }), h("p", "faint")];
+  let isConversation = false;
+  const fill = async (/** @type {HTMLSelectElement} */ { value }) => {
+    /** @type {CaseDraft} */
+    const draft = await ask("POST /studio/case-drafts", { thread: talk.id, reply: reply.id, suite: value });
+    given.value = draft.input;
+    isConversation = draft.isConversation;
+    redraw(caveat, isConversation ? worded("the conversation so far becomes the case's `messages`.") : draft.caveat);
   };
   const suite = onChange(select("suite", plainly(suites.map((it) => it.id)), talk.thread.case?.suite), fill);
-  fill(suite);
-  const submit = async (/** @type {Record<string, string>} */ values) => {
-    /** @type {{ caseId: string, place: string, warnings: string[] }} */
-    const saved = await ask("POST /studio/cases", { ...values, tags: tagsOf(values.tags) });
+  await fill(suite);
+  const submit = async (/** @type {Record<string, string>} */ { suite, caseId, input, expected, tags }) => {
+    /** @type {TypedCase} */
+    const typed = { suite, caseId, input, isConversation, expected, tags: tagsOf(tags) };
+    /** @type {SavedCase} */
+    const saved = await ask("POST /studio/cases", typed);
     toast([`added \`${saved.caseId}\` at ${saved.place}`, ...saved.warnings].join("; "), {
       isError: saved.warnings.length > 0,
     });
@@ -40,62 +37,86 @@ export async function saveCase(talk, reply) {
     field("Id", input("caseId", "", { placeholder: "The next free one" })),
     field("Tags", input("tags", "", { placeholder: "Separated by commas" })),
     field("Input", given),
+    caveat,
     field(
       "Expected",
       area("expected", reply.content, { rows: 6 }),
       "Correct it if the reply is wrong, or empty it to review the case later.",
     ),
-    caveat,
   ];
   dialog("Save as a case", fields, { verb: "Add the case", isWide: true, submit });
 }
 
-/** @param {Conversation} talk */
-const warnOfOtherText = (talk) =>
-  talk.path().some((node) => talk.earlierPrompt(node) !== undefined) &&
-  h("p", "problem", "The reply that you see answered another text than this. To save that one, choose “Use its prompt” first.");
-
-/** @param {Conversation} talk @param {string} path */
-function savePromptFile(talk, path) {
-  const submit = async () => {
-    await ask("POST /studio/prompt-files", { thread: talk.id });
-    toast(`wrote \`${path}\``);
-  };
-  const fields = [warnOfOtherText(talk), h("p", "faint", `This replaces the text of ${path}.`)];
-  dialog("Save to its file", fields, { verb: "Write the file", submit });
+/** @param {PromptPreview} preview @param {boolean} dropsOtherEdits */
+function aboutOtherEdits({ hasOtherEdits, hasConflict }, dropsOtherEdits) {
+  if (!hasOtherEdits) return null;
+  if (dropsOtherEdits) return h("p", "problem", "What has been edited in the project since the run is left out.");
+  if (hasConflict)
+    return h(
+      "p",
+      "problem",
+      "The same lines have been edited in the project since the run. Take those edits into the thread, or drop them.",
+    );
+  return h("p", {}, "The prompt has been edited in the project since the run. Those edits are kept, beside yours.");
 }
 
 /** @param {Conversation} talk */
 export async function savePrompt(talk) {
-  if (talk.thread.case?.path) return savePromptFile(talk, talk.thread.case.path);
+  const link = talk.thread.case;
   /** @type {Suite[]} */
-  const suites = await ask("GET /studio/suites");
+  const suites = link?.path ? [] : await ask("GET /studio/suites");
   const promptIds = [...new Set(suites.flatMap((it) => it.promptId ?? []))];
-  if (!promptIds.length) throw new Error("no suite has a `promptId`, so there are no versions to add to");
-  const submit = async (/** @type {Record<string, string>} */ values) => {
-    /** @type {{ path: string }} */
-    const saved = await ask("POST /studio/prompts", { thread: talk.id, ...values });
+  if (!link?.path && !promptIds.length)
+    throw new Error("no suite has a `promptId`, so there are no versions to add to");
+  const [prompts, part] = [
+    select("promptId", plainly(promptIds), link?.promptId),
+    select("part", plainly(["patch", "minor", "major"]), "minor"),
+  ];
+  let dropsOtherEdits = false;
+  /** @returns {PromptOrder} */
+  const order = () => ({
+    thread: talk.id,
+    promptId: link?.path ? null : prompts.value,
+    part: part.value,
+    dropsOtherEdits,
+  });
+  const outcome = h("div", "stack");
+  const drop = tick("Drop those edits, and write the thread's text as it is", false, (isOn) => {
+    dropsOtherEdits = isOn;
+    return draw();
+  });
+  const draw = async () => {
+    /** @type {PromptPreview} */
+    const preview = await ask("POST /studio/prompt-previews", order());
+    redraw(
+      outcome,
+      aboutOtherEdits(preview, dropsOtherEdits),
+      preview.hasOtherEdits && drop,
+      changes(`The change from ${preview.path}`, preview.changes),
+    );
+  };
+  onChange(prompts, draw);
+  await draw();
+  const submit = async () => {
+    /** @type {SavedPrompt} */
+    const saved = await ask("POST /studio/prompts", order());
     toast(`wrote \`${saved.path}\``);
   };
-  const prompts = select(
-    "promptId",
-    plainly(promptIds),
-    talk.thread.case?.promptId,
-  );
-  const link = talk.thread.case;
-  const latest = suites.find((it) => it.promptId === link?.promptId)?.versions.at(-1);
+  const warning =
+    talk.path().some((node) => talk.earlierPrompt(node) !== null) &&
+    h(
+      "p",
+      "problem",
+      "The reply that you see answered another text than this. To save that one, choose “Use its prompt” first.",
+    );
+  if (link?.path)
+    return dialog("Save to its file", [warning, outcome], { verb: "Write the file", isWide: true, submit });
   const fields = [
-    link &&
-      latest !== link.version &&
-      h(
-        "p",
-        "problem",
-        `This text comes from v${link.version}, so the new version will lack what has changed up to v${latest}.`,
-      ),
-    warnOfOtherText(talk),
+    warning,
     h("p", "faint", "This writes a new file beside the other versions, and runs then use it."),
     field("Prompt", prompts),
-    field("Raise", select("part", plainly(["patch", "minor", "major"]), "minor")),
+    field("Raise", part),
+    outcome,
   ];
-  dialog("Save as the next version", fields, { verb: "Write the version", submit });
+  dialog("Save as the next version", fields, { verb: "Write the version", isWide: true, submit });
 }

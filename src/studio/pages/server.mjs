@@ -50,7 +50,7 @@ export const known = {
 };
 
 export const loadLibrary = coalesced(async () => {
-  Object.assign(known, await ask("GET /studio/library"));
+  Object.assign(known, /** @type {Library} */ (await ask("GET /studio/library")));
   tell("known");
 });
 
@@ -60,7 +60,8 @@ const loadSetup = coalesced(async () => {
   /** @type {Setup} */
   const setup = await ask("GET /studio/settings");
   if (unsaved) return;
-  const isNews = JSON.stringify(setup.settings) !== JSON.stringify(known.setup.settings);
+  const shownOf = (/** @type {Setup} */ { settings, writerFault }) => JSON.stringify([settings, writerFault]);
+  const isNews = shownOf(setup) !== shownOf(known.setup);
   known.setup = setup;
   tell("setup", isNews);
 });
@@ -104,7 +105,7 @@ export function modelsOf(provider) {
   return Object.entries({
     ...Object.fromEntries(named.map((model) => [model, true])),
     ...known.setup.settings.models[provider],
-  });
+  }).map(([model, isOn]) => [model, Boolean(isOn)]);
 }
 
 /** A browser has six connections to a host, so only a tab that is in sight holds one. */
@@ -117,6 +118,7 @@ export async function connect() {
     source = new EventSource("/studio/news");
     source.onerror = () => document.body.classList.add("is-offline");
     source.onmessage = ({ data }) => {
+      /** @type {News} */
       const news = JSON.parse(data);
       document.body.classList.remove("is-offline");
       tell(news.type, news);

@@ -1,7 +1,15 @@
 // The settings, of which each is saved as it is changed.
 
 import { bar, button, h, redraw, worded } from "./dom.mjs";
-import { area, modelSetting, modelTicks, numberSetting, section, switchSetting, textSetting } from "./forms.mjs";
+import {
+  filterFor,
+  longTextSetting,
+  modelSetting,
+  modelTicks,
+  numberSetting,
+  section,
+  switchSetting,
+} from "./forms.mjs";
 import { bankView, sheetView } from "./memory.mjs";
 import { toast } from "./overlay.mjs";
 import { providersTab } from "./providers.mjs";
@@ -16,7 +24,7 @@ function modelsTab() {
       "Chat",
       "A message goes to each of these, unless its thread has chosen others.",
       ticks.length
-        ? h("div", "ticks", ticks)
+        ? [filterFor(ticks), h("div", "ticks", ticks)]
         : h("p", {}, h("a", { href: "#/settings/providers" }, "Add a provider"), " first."),
       numberSetting(
         "temperature",
@@ -25,12 +33,7 @@ function modelsTab() {
         "Many current models refuse one.",
       ),
       numberSetting("maxTokens", "Most tokens in a reply", { min: 1, placeholder: "Unset" }),
-      textSetting(
-        "systemPrompt",
-        "Default system prompt",
-        area("systemPrompt"),
-        "The root of a new thread, unless its folder has one.",
-      ),
+      longTextSetting("systemPrompt", "Default system prompt", "The root of a new thread, unless its folder has one."),
     ),
     section(
       "Helpers",
@@ -43,7 +46,7 @@ function modelsTab() {
 
 /** @param {AbortSignal} signal */
 async function memoryTab(signal) {
-  const [profile, writer, bank] = [h("div"), h("p", "problem"), await bankView(null, signal)];
+  const [profile, bank] = [h("div"), await bankView(null, signal)];
   await follow(
     ["profile"],
     async () =>
@@ -53,14 +56,21 @@ async function memoryTab(signal) {
       ),
     signal,
   );
-  const tellOfWriter = () => redraw(writer, writerError && worded(`the last try failed: ${writerError}`));
-  on("writer", tellOfWriter, signal);
-  tellOfWriter();
   const embed = async () => {
     if (!known.setup.settings.memory.embeddingModel) throw new Error("choose an embedding model first");
     toast(`embedded ${count(await ask("POST /studio/embeddings"), "item")}`);
   };
   return () => [
+    known.setup.writerFault &&
+      h(
+        "p",
+        { class: "failure", role: "alert" },
+        h(
+          "span",
+          {},
+          worded(`the writer's last try failed: ${known.setup.writerFault}. Its model is chosen under Writer, below.`),
+        ),
+      ),
     section("Memory", "", switchSetting("memory.enabled", "Use memory", "Off, nothing is added, searched or written.")),
     section("User Profile", "Added to the context with a thread's first message.", profile),
     section("Memory Bank", "", bank),
@@ -87,12 +97,15 @@ async function memoryTab(signal) {
     section(
       "Writer",
       "It costs one more call for each of your messages.",
-      writer,
       modelSetting("memory.writerModel", "Writer model", "The first chat model"),
       switchSetting("memory.writesProfile", "Update the profile"),
       switchSetting("memory.writesDoc", "Update the folder's doc"),
       switchSetting("memory.writesBank", "Update the bank"),
-      switchSetting("memory.forcesMemory", "Always remember a first message"),
+      switchSetting(
+        "memory.forcesMemory",
+        "Always remember a first message",
+        "Word for word, even if it is only a question.",
+      ),
       switchSetting("memory.forcesDocPatch", "Start an empty doc from a first message"),
     ),
     section(
@@ -103,9 +116,6 @@ async function memoryTab(signal) {
     ),
   ];
 }
-
-let writerError = "";
-on("writer", (/** @type {{ error?: string }} */ { error }) => (writerError = error ?? ""));
 
 /** @type {Record<string, [string, (signal: AbortSignal) => Promise<() => Child>]>} */
 const TABS = {

@@ -95,7 +95,7 @@ export function sidebar() {
     );
     redraw(
       pages,
-      link("#/runs", [icon("runs"), "Runs"], /^#\/(runs?|compare|live)\b/),
+      link("#/runs", [icon("runs"), "Runs"], /^#\/(runs?|compare|live|gate|label)\b/),
       link("#/traces", [icon("branch"), "Traces"], /^#\/traces/),
       h(
         "div",
@@ -121,5 +121,9 @@ export function sidebar() {
     ]),
   );
   const create = button([icon("add"), "New chat"], () => newThread(null), { class: "grow", title: "Alt+N" });
-  return h("aside", "sidebar", brand, h("div", "row", create, more), filter, list, pages);
+  const warning = h("a", { class: "warning", href: "#/settings/memory" }, "The memory writer failed");
+  const warn = () => (warning.hidden = !known.setup.writerFault || !known.setup.settings.memory.enabled);
+  warn();
+  on("setup", warn);
+  return h("aside", "sidebar", brand, h("div", "row", create, more), filter, list, warning, pages);
 }

@@ -1,23 +1,26 @@
 // A thread's page: the chat, the graph and the context box.
 
+import { edit } from "./actions.mjs";
 import { chat } from "./chat.mjs";
 import { composer } from "./composer.mjs";
 import { contextBox } from "./context.mjs";
-import { Conversation, speaker, standing } from "./conversation.mjs";
+import { Conversation, speaker } from "./conversation.mjs";
 import { badge, bar, button, h, icon, iconButton, redraw } from "./dom.mjs";
+import { openEdit } from "./drafts.mjs";
+import { offerToErase } from "./forgetting.mjs";
 import { field, input, select } from "./forms.mjs";
 import { graph } from "./graph.mjs";
 import { dialog, menu } from "./overlay.mjs";
-import { runDialog } from "./runs.mjs";
 import { savePrompt } from "./saving.mjs";
 import { known, on } from "./server.mjs";
+import { runDialog } from "./start.mjs";
 
 /** @param {Conversation} talk @param {HTMLElement} anchor */
 function threadMenu(talk, anchor) {
   const { title, folder, canUndo } = talk.thread;
   const rename = () =>
     dialog("Rename the thread", field("Title", input("title", title, { required: true })), {
-      submit: (values) => talk.change("rename", values),
+      submit: (values) => talk.change("rename", { title: values.title }),
     });
   const folders = known.folders.map((it) => /** @type {Choice} */ ([String(it.id), it.name]));
   const file = () =>
@@ -32,16 +35,30 @@ function threadMenu(talk, anchor) {
     h("a", { href, download: `${title}.json` }).click();
     URL.revokeObjectURL(href);
   };
-  const remove = () =>
-    dialog("Delete the thread?", h("p", {}, `“${title}” and all its branches will be gone for good.`), {
-      verb: "Delete",
-      isGrave: true,
-      submit: () => talk.ask("DELETE"),
-    });
+  const remove = async () => {
+    const remembered = await offerToErase({ of: "thread", thread: talk.id });
+    const submit = async () => {
+      await talk.ask("DELETE");
+      await remembered.erase();
+    };
+    const words = h("p", {}, `“${title}” and all its branches will be gone for good.`);
+    dialog("Delete the thread?", [words, remembered.list], { verb: "Delete", isGrave: true, submit });
+  };
+  const eraseRemoved = () =>
+    dialog(
+      "Erase the deleted messages?",
+      h("p", {}, "They will be gone from the disk, and no deletion can be undone."),
+      {
+        verb: "Erase",
+        isGrave: true,
+        submit: () => talk.change("eraseRemoved"),
+      },
+    );
   menu(anchor, [
     ["Rename", rename],
     ["Move to a folder", file],
     canUndo && ["Undo the last deletion", () => talk.change("restore")],
+    canUndo && ["Erase the deleted messages", eraseRemoved],
     ["Export as JSON", download],
     ["Delete the thread", remove],
   ]);
@@ -52,12 +69,12 @@ function branchMenu(talk, anchor) {
   const entry = (/** @type {Turn} */ leaf) => [
     h("span", "mark", leaf.id === talk.thread.active && icon("check")),
     h("b", {}, speaker(leaf)),
-    standing(leaf) && badge(standing(leaf)),
+    talk.standing(leaf) && badge(talk.standing(leaf)),
     h("span", "faint clipped", leaf.content.slice(0, 80)),
   ];
   menu(
     anchor,
-    talk.leaves.map((leaf) => [entry(leaf), () => talk.change("activate", { node: leaf.id })]),
+    talk.leaves.map((leaf) => [entry(leaf), () => talk.change("switch", { node: leaf.id })]),
   );
 }
 
@@ -65,7 +82,15 @@ function branchMenu(talk, anchor) {
 function caseStrip(talk) {
   const link = talk.thread.case;
   if (!link) return [];
-  const isEdited = talk.nodes.get(0)?.content !== link.prompt;
+  const isEdited = talk.root.content !== link.prompt;
+  // Of several chosen models, the one whose reply is shown.
+  const shownModel = () => {
+    const shown = talk.path().findLast((node) => node.reply)?.reply?.model;
+    return (
+      talk.thread.models.find((it) => it.provider === shown?.provider && it.model === shown.model) ??
+      talk.thread.models[0]
+    );
+  };
   return [
     h(
       "span",
@@ -75,8 +100,10 @@ function caseStrip(talk) {
       ` · ${link.path ?? `v${link.version}`}${isEdited ? ", edited" : ""}`,
     ),
     isEdited
-      ? button(link.path ? "Save to its file" : "Save as the next version", () => savePrompt(talk), { class: "primary" })
-      : button([icon("play"), "Run the suite"], () => runDialog(link.suite, link.version)),
+      ? button(link.path ? "Save to its file" : "Save as the next version", () => savePrompt(talk), {
+          class: "primary",
+        })
+      : button([icon("play"), "Run the suite"], () => runDialog(link.suite, link.version, shownModel())),
   ];
 }
 
@@ -105,7 +132,7 @@ export async function threadPage([id], signal) {
     anchor.ariaPressed = String(panes.classList.toggle(`shows-${pane}`));
     box.draw();
   };
-  const showGraph = button("Graph", toggle("graph"), { class: "quiet narrow-only", "aria-pressed": false });
+  const showGraph = button("Graph", toggle("graph"), { class: "quiet graph-button", "aria-pressed": false });
   const showBox = button([icon("box"), h("span", "wide-only", "Context"), box.total], toggle("context"), {
     class: "quiet",
     "aria-label": "Context",
@@ -120,6 +147,9 @@ export async function threadPage([id], signal) {
     if (state !== stripState) redraw(strip, caseStrip(talk));
     stripState = state;
   });
+  const interrupted = openEdit(talk.id).get();
+  const edited = talk.nodes.get(interrupted?.node ?? -1);
+  if (edited && !document.querySelector("dialog")) on("shown", () => edit(talk, edited, interrupted?.text), signal);
   signal.addEventListener("abort", () => (document.title = "promptmgr studio"));
   return h(
     "div",

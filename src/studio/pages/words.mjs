@@ -3,9 +3,6 @@
 /** @param {number} number @param {string} noun */
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-/** @param {number} share */
-export const percent = (share) => `${Math.round(share * 1000) / 10}%`;
-
 /** @param {number | null} dollars */
 export const money = (dollars) =>
   dollars === null ? "unknown" : `$${dollars.toLocaleString("en", { maximumSignificantDigits: dollars < 1 ? 2 : 4 })}`;
@@ -25,9 +22,17 @@ export const when = (time) =>
 /** @param {ModelName} name */
 export const modelLabel = ({ provider, model }) => `${provider}/${model}`;
 
-/** An app chooses its own model, which only the replies name. @param {{ model: ModelName, modelVersions?: string[] }} run */
-export const modelOfRun = ({ model, modelVersions = [] }) =>
-  model.model ? modelLabel(model) : modelVersions.join(", ") || "its own model";
+/** A JSON text that the user has typed. @param {string} typed */
+export function parsed(typed) {
+  try {
+    return JSON.parse(typed);
+  } catch (cause) {
+    throw new Error(`this is not valid JSON: ${/** @type {Error} */ (cause).message}`, { cause });
+  }
+}
+
+/** The command line writes its arrows in plain characters. @param {string} text */
+export const withArrows = (text) => text.replaceAll("->", "→").replaceAll("   ", " · ");
 
 /** @param {unknown} value */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));

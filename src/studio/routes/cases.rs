@@ -4,57 +4,60 @@ use axum::Json;
 use axum::extract::{Path, State};
 use axum::routing::post;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::pages::{PageFile, page_files};
 use super::types::{Routes, Shared};
 use crate::dataset::CaseKey;
-use crate::project::Part;
 use crate::server::{Answer, Body};
 use crate::studio::aside;
-use crate::studio::cases::TypedCase;
-use crate::studio::names::ThreadId;
+use crate::studio::names::{NodeId, ThreadId};
+use crate::studio::save_case::{CaseDraft, SavedCase, TypedCase};
+use crate::studio::save_prompt::{PromptOrder, PromptPreview, SavedPrompt};
 
 pub(super) const PAGES: &[PageFile] = page_files!["saving.mjs"];
 
 #[cfg(test)]
 pub(super) fn declare(types: &mut crate::studio::declarations::Declarations) {
-    types.add::<ThreadId>();
+    types.add::<CaseDraft>();
+    types.add::<TypedCase>();
+    types.add::<SavedCase>();
+    types.add::<PromptOrder>();
+    types.add::<PromptPreview>();
+    types.add::<SavedPrompt>();
 }
 
 pub(super) fn routes() -> Routes {
     Routes::new()
         .route("/runs/{run}/cases/{case}", post(open_case))
+        .route("/case-drafts", post(draft_case))
         .route("/cases", post(save_case))
+        .route("/prompt-previews", post(preview_prompt))
         .route("/prompts", post(save_prompt))
-        .route("/prompt-files", post(save_prompt_file))
 }
 
 async fn open_case(State(studio): Shared, Path((run, case)): Path<(CaseKey, CaseKey)>) -> Answer<ThreadId> {
     aside(async move || studio.create_thread(studio.thread_of_case(run, case)?)).await.map(Json)
 }
 
-async fn save_case(State(studio): Shared, Body(case): Body<TypedCase>) -> Answer<Value> {
-    studio.save_case(case).map(Json)
-}
-
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct NextVersion {
+struct Branch {
     thread: ThreadId,
-    prompt_id: String,
-    part: Part,
+    reply: NodeId,
+    suite: String,
 }
 
-async fn save_prompt(State(studio): Shared, Body(next): Body<NextVersion>) -> Answer<Value> {
-    studio.save_prompt(next.thread, &next.prompt_id, next.part).map(Json)
+async fn draft_case(State(studio): Shared, Body(branch): Body<Branch>) -> Answer<CaseDraft> {
+    studio.draft_case(&studio.graph(branch.thread)?, branch.reply, &branch.suite).map(Json)
 }
 
-#[derive(Deserialize)]
-struct EditedPrompt {
-    thread: ThreadId,
+async fn save_case(State(studio): Shared, Body(case): Body<TypedCase>) -> Answer<SavedCase> {
+    aside(async move || studio.save_case(case)).await.map(Json)
 }
 
-async fn save_prompt_file(State(studio): Shared, Body(edited): Body<EditedPrompt>) -> Answer<Value> {
-    studio.save_prompt_file(edited.thread).map(Json)
+async fn preview_prompt(State(studio): Shared, Body(order): Body<PromptOrder>) -> Answer<PromptPreview> {
+    studio.preview_prompt(&order).map(Json)
+}
+
+async fn save_prompt(State(studio): Shared, Body(order): Body<PromptOrder>) -> Answer<SavedPrompt> {
+    studio.save_prompt(&order).map(Json)
 }

@@ -3,23 +3,23 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::routing::{delete, get, patch, post};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::pages::{PageFile, page_files};
 use super::types::{Routes, Shared};
 use crate::server::{Answer, Body};
+use crate::studio::folder::Folder;
 use crate::studio::graph::Graph;
-use crate::studio::memory::Sheet;
+use crate::studio::memory::{Sheet, SheetView};
 use crate::studio::names::{FolderId, ThreadId};
 use crate::studio::settings::{name, within};
-use crate::studio::thread::Folder;
+use crate::studio::thread::Listing;
 
 pub(super) const PAGES: &[PageFile] = page_files!["folder.mjs", "sidebar.mjs"];
 
 #[cfg(test)]
 pub(super) fn declare(types: &mut crate::studio::declarations::Declarations) {
-    types.add::<crate::studio::thread::Listing>();
+    types.add::<Library>();
 }
 
 pub(super) fn routes() -> Routes {
@@ -31,13 +31,35 @@ pub(super) fn routes() -> Routes {
         .route("/threads/{id}", delete(delete_thread))
 }
 
-async fn library(State(studio): Shared) -> Answer<Value> {
-    let view = |folder: &Folder| {
-        let mut view = json!(folder);
-        view["doc"] = folder.doc.view();
-        view
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct Library {
+    folders: Vec<FolderView>,
+    threads: Vec<Listing>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "Folder"))]
+#[serde(rename_all = "camelCase")]
+struct FolderView {
+    id: FolderId,
+    name: String,
+    system_prompt: String,
+    top_k_folder: usize,
+    top_k_user: usize,
+    doc: SheetView,
+}
+
+async fn library(State(studio): Shared) -> Answer<Library> {
+    let view = |Folder { id, name, system_prompt, top_k_folder, top_k_user, doc }| FolderView {
+        id,
+        name,
+        system_prompt,
+        top_k_folder,
+        top_k_user,
+        doc: doc.view(),
     };
-    Ok(Json(json!({"folders": studio.folders()?.iter().map(view).collect::<Vec<_>>(), "threads": studio.listings()?})))
+    Ok(Json(Library { folders: studio.folders()?.into_iter().map(view).collect(), threads: studio.listings()? }))
 }
 
 #[derive(Deserialize)]
@@ -51,8 +73,7 @@ struct FolderEdit {
 }
 
 impl FolderEdit {
-    fn apply(self, mut folder: Folder) -> crate::studio::Result<Folder> {
-        self.doc.map(|doc| folder.doc.replace(doc)).transpose()?;
+    fn apply(self, folder: Folder) -> crate::studio::Result<Folder> {
         [self.top_k_folder, self.top_k_user]
             .into_iter()
             .flatten()
@@ -68,28 +89,24 @@ impl FolderEdit {
 }
 
 async fn create_folder(State(studio): Shared, Body(edit): Body<FolderEdit>) -> Answer<FolderId> {
-    let empty = Folder {
-        id: 0,
-        name: String::new(),
-        system_prompt: String::new(),
-        top_k_folder: 5,
-        top_k_user: 5,
-        doc: Sheet::empty_doc(),
-    };
-    studio.save_folder(&edit.apply(empty)?).map(Json)
+    studio.save_folder(&edit.apply(Folder::new(String::new()))?).map(Json)
 }
 
 async fn edit_folder(
     State(studio): Shared,
     Path(id): Path<FolderId>,
-    Body(edit): Body<FolderEdit>,
+    Body(mut edit): Body<FolderEdit>,
 ) -> Answer<FolderId> {
+    if let Some(doc) = edit.doc.take() {
+        studio.edit_sheet(Some(id), doc)?;
+    }
     studio.save_folder(&edit.apply(studio.folder(id)?)?).map(Json)
 }
 
 async fn delete_folder(State(studio): Shared, Path(id): Path<FolderId>) -> Answer<()> {
     studio.orphan_memories(id)?;
-    studio.delete_folder(id).map(Json)
+    studio.delete_folder(id)?;
+    studio.wipe_deleted_text().map(Json)
 }
 
 #[derive(Deserialize)]

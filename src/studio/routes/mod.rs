@@ -26,6 +26,7 @@ use futures_util::{Stream, StreamExt, stream};
 
 use self::types::Shared;
 use super::Studio;
+use super::news::News;
 use crate::error::Problem;
 use crate::lock::lock;
 use crate::server::{DEFAULT_TENANT, Refusal, TraceStore, is_same_secret, trace_routes};
@@ -84,6 +85,7 @@ impl Studio {
 /// What the routes give and take, for the pages' type checker.
 #[cfg(test)]
 pub(super) fn declare(types: &mut super::declarations::Declarations) {
+    types.add::<News>();
     for declare in [
         cases::declare,
         library::declare,
@@ -130,7 +132,7 @@ async fn door(State(studio): Shared, request: Request, next: Next) -> Response {
 
 /// A page that falls behind loses the stream. It then connects again, and fetches everything anew.
 async fn news(State(studio): Shared) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
-    let hello = Event::default().retry(Duration::from_millis(500)).data(r#"{"type":"hello"}"#);
+    let hello = Event::default().retry(Duration::from_millis(500)).data(serde_json::json!(News::Hello).to_string());
     let later = stream::unfold(studio.news.subscribe(), async |mut news| {
         Some((Event::default().data(news.recv().await.ok()?), news))
     });

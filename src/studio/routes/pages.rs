@@ -19,6 +19,7 @@ const FRAME: &[PageFile] = page_files![
     "base.css",
     "canvas.mjs",
     "dom.mjs",
+    "drafts.mjs",
     "evidence.mjs",
     "forms.mjs",
     "icon.svg",

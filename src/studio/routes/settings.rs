@@ -3,22 +3,25 @@
 use axum::Json;
 use axum::extract::State;
 use axum::routing::{get, post};
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::pages::{PageFile, page_files};
 use super::types::{Routes, Shared};
 use crate::lock::lock;
 use crate::server::{Answer, Body, Refusal};
-use crate::studio::names::ModelName;
+use crate::studio::key_test::ConnectionTest;
+use crate::studio::models::ProjectProvider;
+use crate::studio::names::{ModelName, ToolName};
+use crate::studio::settings::Settings;
 
-pub(super) const PAGES: &[PageFile] = page_files!["providers.mjs", "settings.css", "settings.mjs", "tools.mjs"];
+pub(super) const PAGES: &[PageFile] =
+    page_files!["mcp.mjs", "providers.mjs", "settings.css", "settings.mjs", "tools.mjs"];
 
 #[cfg(test)]
 pub(super) fn declare(types: &mut crate::studio::declarations::Declarations) {
-    types.add::<ModelName>();
-    types.add::<crate::model::Api>();
-    types.add::<crate::model::ToolMode>();
+    types.add::<Setup>();
+    types.add::<ConnectionTest>();
 }
 
 pub(super) fn routes() -> Routes {
@@ -29,19 +32,42 @@ pub(super) fn routes() -> Routes {
         .route("/mcp/test", post(test_server))
 }
 
-async fn settings(State(studio): Shared) -> Answer<Value> {
+/// The settings, with what follows from them and from the project.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+struct Setup {
+    project: Option<ProjectState>,
+    project_providers: Vec<ProjectProvider>,
+    default_models: Vec<ModelName>,
+    ready_tools: Vec<ToolName>,
+    /// Why the memory writer's latest job failed.
+    writer_fault: Option<String>,
+    settings: Settings,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct ProjectState {
+    name: String,
+    /// What is wrong with its config.
+    problem: Option<String>,
+}
+
+async fn settings(State(studio): Shared) -> Answer<Setup> {
     let settings = studio.settings()?;
-    let project = studio.config.as_deref().map(|config| {
-        let name = config.parent().and_then(|folder| folder.file_name()).unwrap_or_default().to_string_lossy();
-        json!({"name": name, "problem": studio.project().err().map(|refusal| refusal.message)})
+    let project = studio.config.as_deref().map(|config| ProjectState {
+        name: config.parent().and_then(|folder| folder.file_name()).unwrap_or_default().to_string_lossy().into(),
+        problem: studio.project().err().map(|refusal| refusal.message),
     });
-    Ok(Json(json!({
-        "project": project,
-        "projectProviders": studio.project_providers(),
-        "defaultModels": studio.default_models(&settings),
-        "readyTools": settings.ready_tools(),
-        "settings": settings.masked(&studio.token),
-    })))
+    Ok(Json(Setup {
+        project,
+        project_providers: studio.project_providers(),
+        default_models: studio.default_models(&settings),
+        ready_tools: settings.ready_tools(),
+        writer_fault: studio.writer_fault()?,
+        settings: settings.masked(&studio.token),
+    }))
 }
 
 async fn edit(State(studio): Shared, Body(patch): Body<Map<String, Value>>) -> Answer<()> {
@@ -65,17 +91,11 @@ async fn fetch_models(State(studio): Shared, Body(Named { name }): Body<Named>) 
             .entry(model.clone())
             .or_insert(listed.len() == 1 || of_suites.as_ref().is_some_and(|it| it.models.contains(model)));
     }
-    studio.set_single("settings", &settings).map(|()| Json(listed.len()))
+    studio.save_settings(&settings).map(|()| Json(listed.len()))
 }
 
-async fn test_provider(State(studio): Shared, Body(Named { name }): Body<Named>) -> Answer<Value> {
-    let faults = studio.test_keys(&name).await?;
-    let health = match faults.iter().flatten().count() {
-        0 => "healthy",
-        failed if failed < faults.len() => "partial",
-        _ => "error",
-    };
-    Ok(Json(json!({"health": health, "faults": faults})))
+async fn test_provider(State(studio): Shared, Body(Named { name }): Body<Named>) -> Answer<ConnectionTest> {
+    studio.test_keys(&name).await.map(Json)
 }
 
 async fn test_server(State(studio): Shared, Body(Named { name }): Body<Named>) -> Answer<Vec<String>> {

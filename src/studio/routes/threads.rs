@@ -4,18 +4,21 @@ use axum::Json;
 use axum::extract::{Path, State};
 use axum::routing::{get, post};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::pages::{PageFile, page_files};
 use super::types::{Routes, Shared};
-use crate::server::{Answer, Body, Params, Refusal};
+use crate::server::{Answer, Body, Refusal};
 use crate::studio::assemble::Piece;
 use crate::studio::blocks::{self, Block};
-use crate::studio::compress::Summary;
+use crate::studio::compress::{Proposal, Summary};
+use crate::studio::folder::Folder;
 use crate::studio::graph::Graph;
 use crate::studio::names::{FolderId, MemoryId, ModelName, NodeId, ThreadId, ToolName};
+use crate::studio::preview::Preview;
 use crate::studio::transfer::Export;
-use crate::studio::{Result, Studio, settings, view};
+use crate::studio::view::ThreadChanges;
+use crate::studio::{Result, Studio, settings};
 
 pub(super) const PAGES: &[PageFile] = page_files![
     "actions.mjs",
@@ -24,14 +27,18 @@ pub(super) const PAGES: &[PageFile] = page_files![
     "context.mjs",
     "conversation.mjs",
     "graph.mjs",
+    "preview.mjs",
     "thread.css",
     "thread.mjs"
 ];
 
 #[cfg(test)]
 pub(super) fn declare(types: &mut crate::studio::declarations::Declarations) {
-    types.add::<ToolName>();
-    types.add::<crate::report::StoredMessage>();
+    types.add::<Change>();
+    types.add::<ThreadChanges>();
+    types.add::<Piece>();
+    types.add::<Preview>();
+    types.add::<Proposal>();
 }
 
 pub(super) fn routes() -> Routes {
@@ -48,6 +55,7 @@ pub(super) fn routes() -> Routes {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(tag = "do", rename_all = "camelCase")]
 enum Change {
     Rename { title: String },
@@ -55,17 +63,20 @@ enum Change {
     ChooseModels { models: Vec<ModelName> },
     ChooseTools { tools: Vec<ToolName> },
     Activate { node: NodeId },
+    Switch { node: NodeId },
     Edit { node: NodeId, was: String, content: String },
     Move { node: NodeId, position: [f64; 2] },
     Tidy,
     Remove { node: NodeId },
     Restore,
+    EraseRemoved,
     Compress { nodes: Vec<NodeId>, summary: Summary },
     Decompress { node: NodeId },
     AddBlock { node: NodeId, before: Option<String> },
     MoveBlock { key: String, before: Option<String> },
     RemoveBlock { key: String },
     ClearBlocks,
+    UseMemory { on: bool },
     Pin { memory: MemoryId, pinned: bool },
 }
 
@@ -93,6 +104,8 @@ impl Change {
                 let gone = graph.remove(node)?;
                 studio.stop_replies(graph.listing.id, |node| gone.contains(&node));
             }
+            Self::Switch { node } => graph.switch_to(node)?,
+            Self::EraseRemoved => graph.drop_removed(),
             Self::Restore => graph.restore()?,
             Self::Compress { nodes, summary } => graph.compress(&nodes, summary)?,
             Self::Decompress { node } => graph.decompress(node)?,
@@ -117,31 +130,44 @@ impl Change {
                 graph.thread.blocks.retain(|block| block.key() != key);
                 graph.thread.tools.retain(|tool| tool.key() != key);
             }
-            Self::ClearBlocks => (graph.thread.blocks, graph.thread.tools) = Default::default(),
+            Self::ClearBlocks => {
+                graph.thread.blocks.clear();
+                graph.thread.tools.clear();
+                graph.thread.is_without_memory = true;
+            }
+            Self::UseMemory { on } => {
+                graph.thread.is_without_memory = !on;
+                graph
+                    .thread
+                    .blocks
+                    .retain(|block| on || matches!(block, Block::Node { .. } | Block::Memory { pinned: true, .. }));
+            }
             Self::Pin { memory, pinned } => {
                 let (caps, mut dead) = (studio.settings()?.memory, Vec::new());
                 // A deleted memory shows in no box, so it must not use up a pin.
                 for id in graph.thread.blocks.iter().filter_map(Block::memory).chain([memory]) {
-                    dead.extend(studio.active_text(id)?.is_none().then_some(id));
+                    dead.extend(studio.active_memory(id)?.is_none().then_some(id));
                 }
                 if dead.contains(&memory) {
                     return Err(Refusal::not_found("memory"));
                 }
                 graph.thread.blocks.retain(|block| block.memory().is_none_or(|id| !dead.contains(&id)));
                 blocks::pin(&mut graph.thread.blocks, memory, pinned, caps.pinned_cap)?;
-                blocks::add_hits(&mut graph.thread.blocks, &[], caps.auto_cap);
+                blocks::add_hits(&mut graph.thread.blocks, &[], false, caps.auto_cap);
             }
         }
         Ok(())
     }
 }
 
-async fn whole(State(studio): Shared, Path(id): Path<ThreadId>) -> Answer<Value> {
-    Ok(Json(view::whole(&studio.graph(id)?)))
+async fn whole(State(studio): Shared, Path(id): Path<ThreadId>) -> Answer<ThreadChanges> {
+    Ok(Json(ThreadChanges::whole(&studio.graph(id)?)))
 }
 
 async fn change(State(studio): Shared, Path(id): Path<ThreadId>, Body(change): Body<Change>) -> Answer<()> {
-    studio.change(id, |graph| change.apply(graph, &studio)).map(Json)
+    let erases = matches!(change, Change::EraseRemoved);
+    studio.change(id, |graph| change.apply(graph, &studio))?;
+    if erases { studio.wipe_deleted_text().map(Json) } else { Ok(Json(())) }
 }
 
 #[derive(Deserialize)]
@@ -167,45 +193,48 @@ async fn retry(
     studio.retry(id, question, model).map(Json)
 }
 
-async fn stop(State(studio): Shared, Path(id): Path<ThreadId>) -> Json<()> {
+async fn stop(State(studio): Shared, Path(id): Path<ThreadId>) -> Answer<()> {
     studio.stop_replies(id, |_| true);
-    Json(())
+    let graph = studio.graph(id)?;
+    let mut streaming = graph.present().filter(|node| node.is_streaming()).filter_map(|node| node.reply.as_ref());
+    if streaming.any(|reply| reply.studio != Some(studio.presence.id)) {
+        return Err(Refusal::because("another studio is writing this reply; stop it there"));
+    }
+    Ok(Json(()))
 }
 
 /// The box, with the start of each block's own words.
 async fn context(State(studio): Shared, Path(id): Path<ThreadId>) -> Answer<Vec<Piece>> {
     let graph = studio.graph(id)?;
-    let shortened = |piece: Piece| Piece { text: crate::text::clip(&piece.text[piece.lead..], 160).into(), ..piece };
-    Ok(Json(studio.assemble(&graph, &graph.thread.blocks)?.into_iter().map(shortened).collect()))
+    Ok(Json(studio.assemble(&graph, &graph.thread.blocks)?.into_iter().map(Piece::shortened).collect()))
 }
 
 async fn preview(
     State(studio): Shared,
     Path(id): Path<ThreadId>,
     Body(Draft { message }): Body<Draft>,
-) -> Answer<Vec<Piece>> {
+) -> Answer<Vec<Preview>> {
     studio.preview(&studio.graph(id)?, &message).await.map(Json)
 }
 
-async fn summary(State(studio): Shared, Path(id): Path<ThreadId>, Body(nodes): Body<Vec<NodeId>>) -> Answer<Value> {
-    let (summary, fallback) = studio.propose_summary(&studio.graph(id)?, &nodes).await?;
-    Ok(Json(json!({"proposal": summary, "fallback": fallback})))
+async fn summary(State(studio): Shared, Path(id): Path<ThreadId>, Body(nodes): Body<Vec<NodeId>>) -> Answer<Proposal> {
+    studio.propose_summary(&studio.graph(id)?, &nodes).await.map(Json)
 }
 
 async fn export(State(studio): Shared, Path(id): Path<ThreadId>) -> Answer<Export> {
-    Ok(Json(studio.graph(id)?.export()))
+    let graph = studio.graph(id)?;
+    let folder = graph.listing.folder.map(|id| studio.folder(id)).transpose()?;
+    Ok(Json(graph.export(folder.map(|folder| folder.name))))
 }
 
-#[derive(Deserialize)]
-struct Place {
-    folder: Option<FolderId>,
-}
-
-async fn import(
-    State(studio): Shared,
-    Params(Place { folder }): Params<Place>,
-    Body(file): Body<Value, 128>,
-) -> Answer<ThreadId> {
-    folder.map(|id| studio.folder(id)).transpose()?;
-    studio.create_thread(Graph::import(&file, folder)?).map(Json)
+/// It goes into the folder that has its folder's name, which is made if there is none.
+async fn import(State(studio): Shared, Body(file): Body<Value, 128>) -> Answer<ThreadId> {
+    let (mut graph, folder) = Graph::import(&file)?;
+    if let Some(name) = folder.and_then(|name| settings::name(&name).ok()) {
+        graph.listing.folder = Some(match studio.folders()?.into_iter().find(|folder| folder.name == name) {
+            Some(folder) => folder.id,
+            None => studio.save_folder(&Folder::new(name))?,
+        });
+    }
+    studio.create_thread(graph).map(Json)
 }

@@ -13,7 +13,12 @@ const vector = (text) => (/cat|dog|pet/i.test(text) ? [1, 0] : [-0.1, 1]);
  * just that, and `slowly` holds the reply's end back until `release`. `answers` replaces that for a kind of request.
  */
 export async function provider() {
-  const mock = { requests: [], answers: { title: '"A fine title."', writer: "{}", summary: "{}" }, release: () => {} };
+  const mock = {
+    requests: [],
+    models: MODELS,
+    answers: { title: '"A fine title."', writer: "{}", summary: "{}" },
+    release: () => {},
+  };
   let events;
 
   function mcp({ id, method, params }) {
@@ -65,12 +70,15 @@ export async function provider() {
         ? (Object.entries(kinds).find(([start]) => body.messages[0].content.startsWith(start))?.[1] ?? "chat")
         : route;
     mock.requests.push({ kind, body, headers: request.headers });
-    if (request.headers.authorization?.includes("revoked"))
+    const key = request.headers.authorization ?? "";
+    // As at some providers, a mistyped key still gets the list of models.
+    if (key.includes("revoked") || (key.includes("mistyped") && kind !== "models"))
       json({ error: { message: "unknown key", code: "invalid_api_key" } }, 401);
     else if (body?.model === "faulty") json({ error: { message: "this model is retired" } }, 400);
-    else if (kind === "models") json({ data: MODELS.map((id) => ({ id })) });
+    else if (kind === "models") json({ data: mock.models.map((id) => ({ id })) });
     else if (kind === "embeddings")
       json({ data: body.input.map((text, index) => ({ index, embedding: (mock.vector ?? vector)(text) })) });
+    else if (kind === "closed") response.writeHead(403).end("Ask your admin for access");
     else if (kind === "search")
       json({ results: [{ title: "A page", url: "https://example.com/", content: "From Tavily", text: "From Exa" }] });
     else if (kind === "sse")

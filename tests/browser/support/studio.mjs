@@ -99,6 +99,17 @@ export async function studio(t, browser, { hasProject = true, settings, ...optio
     start,
     kill,
     port: link.port,
+    /** Changes the project's config, and its first suite. */
+    configure(change) {
+      const config = JSON.parse(it.read("promptmanager.config.json"));
+      change(config.suites[0], config);
+      write("promptmanager.config.json", JSON.stringify(config));
+    },
+    writeCases: (cases) => write("cases.jsonl", cases.map((row) => `${JSON.stringify(row)}\n`).join("")),
+    /** Runs a command to its end, and gives what it printed. */
+    command: async (line) => Buffer.concat(await run(...line.split(" ")).stdout.toArray()).toString(),
+    /** Whether any file of the studio's data has these words. */
+    isOnDisk: (words) => ["studio.db", "studio.db-wal"].some((name) => it.read(`.data/${name}`).includes(words)),
     read: (name) => fs.readFileSync(path.join(folder, name), "utf8"),
     field: (name) => page.getByLabel(name, { exact: true }).last(),
     texts: (selector) => page.locator(selector).allTextContents(),
@@ -117,6 +128,11 @@ export async function studio(t, browser, { hasProject = true, settings, ...optio
           : control.fill(value));
       }
       await page.locator("dialog footer button").last().click();
+    },
+    /** The same, and waits until the dialog has closed. */
+    async confirm(values) {
+      await it.submit(values);
+      await page.locator("dialog").waitFor({ state: "detached" });
     },
     async choose(item, opener = "More", within) {
       await click(opener, within);

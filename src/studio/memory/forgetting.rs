@@ -1,0 +1,61 @@
+//! Keeps what the user has deleted or corrected from coming back.
+//!
+//! The writer rereads a thread's earlier messages, and would note the same fact again. So it no longer gets the
+//! messages that the fact came from, and a hash of the fact's words stops it where it comes from elsewhere.
+
+use std::collections::BTreeSet;
+
+use super::record::Source;
+use super::words::words_in;
+use crate::studio::thread::{Kind, Withheld};
+use crate::studio::{Result, Studio};
+
+const SINGLE: &str = "forgotten";
+
+pub(super) struct Forgotten {
+    hashes: BTreeSet<u64>,
+    salt: String,
+}
+
+impl Forgotten {
+    fn hash_of(&self, text: &str) -> u64 {
+        crate::json::digest(&format!("{}{}", self.salt, words_in(text).join(" ")))
+    }
+
+    pub(super) fn holds(&self, text: &str) -> bool {
+        self.hashes.contains(&self.hash_of(text))
+    }
+}
+
+impl Studio {
+    pub(super) fn forgotten(&self) -> Result<Forgotten> {
+        Ok(Forgotten { hashes: self.single(SINGLE)?.unwrap_or_default(), salt: self.token.clone() })
+    }
+
+    pub(super) fn forget(&self, text: &str, sources: &[Source]) -> Result<()> {
+        let mut forgotten = self.forgotten()?;
+        forgotten.hashes.insert(forgotten.hash_of(text));
+        self.set_single(SINGLE, &forgotten.hashes)?;
+        let threads = self.listings()?;
+        for source in sources.iter().filter(|source| threads.iter().any(|thread| thread.id == source.thread)) {
+            self.change(source.thread, |graph| {
+                // The source is the newest message that the writer had read, and the fact may be in an earlier one.
+                for node in graph.nodes.values_mut().filter(|node| node.kind == Kind::User && node.id <= source.node) {
+                    node.withheld = Some(Withheld::FromAllMemory);
+                    graph.changed.insert(node.id);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// For what the user has restored, or written anew.
+    pub(super) fn allow_again(&self, text: &str) -> Result<()> {
+        let mut forgotten = self.forgotten()?;
+        if forgotten.hashes.remove(&forgotten.hash_of(text)) {
+            self.set_single(SINGLE, &forgotten.hashes)?;
+        }
+        Ok(())
+    }
+}

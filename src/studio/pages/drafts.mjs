@@ -1,0 +1,34 @@
+// Keeps what is being typed in this browser, so that a reload loses none of it.
+
+import { remembered } from "./dom.mjs";
+
+/**
+ * Saves a text area when it is left. What was typed and not yet saved before a reload comes back, and is saved then.
+ * @param {HTMLTextAreaElement} control @param {string} name @param {(text: string) => Promise<unknown>} save
+ */
+export function saveWhenLeft(control, name, save) {
+  const draft = remembered(`typed ${name}`);
+  const store = async () => {
+    const text = control.value;
+    await save(text);
+    if (draft.get() === text) draft.set("");
+  };
+  control.addEventListener("input", () => draft.set(control.value));
+  control.addEventListener("change", store);
+  if (draft.get()) {
+    control.value = draft.get();
+    store();
+  }
+  return control;
+}
+
+/** The edit of a message whose dialog is open. @param {number} thread */
+export function openEdit(thread) {
+  const draft = remembered(`edit ${thread}`);
+  return {
+    /** @returns {{ node: number, text: string } | null} */
+    get: () => JSON.parse(draft.get() || "null"),
+    set: (/** @type {number} */ node, /** @type {string} */ text) => draft.set(JSON.stringify({ node, text })),
+    clear: () => draft.set(""),
+  };
+}

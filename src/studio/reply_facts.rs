@@ -1,0 +1,171 @@
+//! What is stored of how a reply came about.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::names::{ModelName, NodeId};
+use super::presence::StudioId;
+use crate::check::Finding;
+use crate::model::{Message, Role, ToolCall, ToolResult, Usage};
+use crate::report::{Outcome, Sample, StoredMessage, ToolRecord};
+use crate::trace::Reasoning;
+
+pub(super) const UNFINISHED_CALL: &str = "the reply ended before this call did, so it may have run in part";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct ReplyFacts {
+    pub(super) model: ModelName,
+    pub(super) is_streaming: bool,
+    /// The one that is writing it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) studio: Option<StudioId>,
+    /// Whether its words will come all at once, as they do with tools as JSON.
+    #[serde(skip)]
+    pub(super) comes_whole: bool,
+    pub(super) error: Option<String>,
+    /// All that came before its answer: calls, their results, and a flow's turns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) turns: Vec<Message>,
+    /// The first release kept those turns as these two lists. A newer reply leaves them empty.
+    pub(super) tool_logs: Vec<ToolRecord>,
+    pub(super) transcript: Vec<StoredMessage>,
+    pub(super) usage: Usage,
+    pub(super) cost_usd: Option<f64>,
+    pub(super) latency_ms: u64,
+    pub(super) grade: Option<Grade>,
+    /// In a case's thread, the prompt and the question that it answered, once those have been edited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) earlier_prompt: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) earlier_question: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Grade {
+    pub(super) outcome: Outcome,
+    pub(super) findings: Vec<Finding>,
+    /// Which prompt it answered, as in `v1.2.0, edited`.
+    pub(super) prompt: String,
+    /// That prompt's words, which outlast an edit of the root.
+    #[serde(default, rename = "promptText", skip_serializing_if = "Option::is_none")]
+    pub(super) prompt_text: Option<String>,
+    pub(super) trace: Option<Reasoning>,
+}
+
+/// What a sample was asked.
+#[derive(Clone)]
+pub(super) enum Question {
+    /// A case's input, which has a grade. `label` names the prompt.
+    Input {
+        input: String,
+        label: String,
+        prompt: String,
+    },
+    FollowUp,
+}
+
+impl Question {
+    /// A sample's messages without the prompt and the question, which have nodes of their own.
+    fn reply_in<'a>(&self, messages: &'a [StoredMessage]) -> &'a [StoredMessage] {
+        if let Some(last_given) = messages.iter().rposition(|said| said.scripted) {
+            return &messages[last_given + 1..];
+        }
+        let start = messages.iter().take_while(|said| said.role == Role::System).count();
+        let is_the_question = |said: &StoredMessage| match (self, said.content.as_deref()) {
+            (Self::Input { input, .. }, Some(text)) => text == input || text == crate::redact::text(input),
+            (Self::Input { .. }, None) => false,
+            (Self::FollowUp, _) => true,
+        };
+        match &messages[start..] {
+            [first, rest @ ..] if first.role == Role::User && is_the_question(first) => rest,
+            all => all,
+        }
+    }
+}
+
+/// Takes the last answer out of a reply's turns, and gives its words.
+pub(super) fn take_answer(turns: &mut Vec<Message>) -> String {
+    let position = turns.iter().rposition(|turn| turn.is_an_answer() && !turn.text().is_empty());
+    position.map(|position| turns.remove(position).text().into()).unwrap_or_default()
+}
+
+impl ReplyFacts {
+    pub(super) fn turns(&self) -> Cow<'_, [Message]> {
+        if self.tool_logs.is_empty() && self.transcript.is_empty() {
+            return Cow::Borrowed(&self.turns);
+        }
+        let spoken = self.transcript.iter().map(|said| Message { tool_calls: Vec::new(), ..said.to_message() });
+        let call_and_result = |log: &ToolRecord| {
+            let result = log.to_result();
+            [
+                Message { tool_calls: vec![result.call.clone()], ..Message::new(Role::Assistant, "") },
+                Message::from_tool(result),
+            ]
+        };
+        spoken.chain(self.tool_logs.iter().flat_map(call_and_result)).collect()
+    }
+
+    /// Changes the value that each call of this tool gave.
+    pub(super) fn edit_results_of(&mut self, tool: &str, edit: impl Fn(&mut serde_json::Value)) {
+        for log in self.tool_logs.iter_mut().filter(|log| log.name == tool) {
+            edit(&mut log.result);
+        }
+        for turn in &mut self.turns {
+            if let Some(mut result) = turn.tool_result.take_if(|result| result.call.name == tool) {
+                edit(&mut result.value);
+                *turn = Message::from_tool(result);
+            }
+        }
+    }
+
+    /// Its turns as any API takes them: each call has a result, and an id that no other node's has.
+    pub(super) fn turns_to_send(&self, node: NodeId) -> Vec<Message> {
+        let unfinished = |call: ToolCall| {
+            let value = json!({ "error": UNFINISHED_CALL });
+            let error_code = Some("TOOL_EXECUTION_ERROR".to_owned());
+            Message::from_tool(ToolResult { call, value, error_code, logs: String::new(), latency: Default::default() })
+        };
+        let mut sent = Vec::new();
+        let mut open_calls: VecDeque<ToolCall> = VecDeque::new();
+        let mut calls = 0;
+        // A turn with a note is one that the conversation went on without.
+        for turn in self.turns().iter().filter(|turn| turn.attrs.is_none()) {
+            if let Some(result) = &turn.tool_result {
+                sent.extend(
+                    open_calls.pop_front().map(|call| Message::from_tool(ToolResult { call, ..result.clone() })),
+                );
+                continue;
+            }
+            sent.extend(open_calls.drain(..).map(unfinished));
+            let mut turn = turn.clone();
+            for call in &mut turn.tool_calls {
+                calls += 1;
+                // Mistral takes only nine letters and digits.
+                call.id = format!("c{node:05}{calls:03}");
+            }
+            open_calls.extend(turn.tool_calls.iter().cloned());
+            sent.push(turn);
+        }
+        sent.extend(open_calls.into_iter().map(unfinished));
+        sent
+    }
+
+    /// Takes a sample's turns, its bill and its grade, and gives its answer.
+    pub(super) fn take_sample(&mut self, sample: Sample, question: Question) -> String {
+        self.turns = question.reply_in(&sample.messages).iter().map(StoredMessage::to_message).collect();
+        let has_failed = matches!(sample.outcome, Outcome::Error | Outcome::NoEvidence);
+        self.error = sample.findings.first().filter(|_| has_failed).map(|finding| finding.message.clone());
+        self.usage = sample.usage;
+        self.cost_usd = sample.cost_usd;
+        self.latency_ms = sample.latency_ms;
+        if let Question::Input { label, prompt, .. } = question {
+            let Sample { outcome, findings, trace, .. } = sample;
+            self.grade = Some(Grade { outcome, findings, prompt: label, prompt_text: Some(prompt), trace });
+        }
+        take_answer(&mut self.turns)
+    }
+}

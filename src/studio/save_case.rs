@@ -1,0 +1,172 @@
+//! Takes a branch into a suite's dataset.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::graph::Graph;
+use super::names::NodeId;
+use super::thread::{Kind, Node};
+use super::{Result, Studio};
+use crate::check::{CaseValues, Output};
+use crate::config::SuiteConfig;
+use crate::dataset::read_turns;
+use crate::error::Diagnostics;
+use crate::json;
+use crate::project::Project;
+use crate::scaffold::add_case::{NewCase, parse_value};
+use crate::server::Refusal;
+
+/// The input that stands for a branch in one suite.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct CaseDraft {
+    input: String,
+    /// If so, the input is a list of messages.
+    is_conversation: bool,
+    caveat: Option<&'static str>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct TypedCase {
+    suite: String,
+    case_id: String,
+    input: String,
+    #[serde(default)]
+    is_conversation: bool,
+    expected: String,
+    tags: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct SavedCase {
+    case_id: String,
+    /// The dataset and the line.
+    place: String,
+    warnings: Vec<String>,
+}
+
+impl CaseDraft {
+    fn of_text(input: &str, caveat: Option<&'static str>) -> Self {
+        Self { input: input.to_owned(), is_conversation: false, caveat }
+    }
+
+    /// `spoken` are the messages before the reply. Where the thread is of this suite, the first is a case's input.
+    fn new(suite: &SuiteConfig, spoken: &[&Node], is_of_this_suite: bool) -> Self {
+        let questions: Vec<&str> =
+            spoken.iter().filter(|node| node.kind == Kind::User).map(|node| &*node.content).collect();
+        let [first, follow_ups @ ..] = questions.as_slice() else { return Self::of_text("", None) };
+        let own_input = json::parse(first).ok().filter(|it| is_of_this_suite && (it.is_object() || it.is_array()));
+        if suite.flow_path.is_some() {
+            let caveat = Some("The suite's flow may check another value than this reply.");
+            if is_of_this_suite && follow_ups.is_empty() {
+                return Self::of_text(first, caveat);
+            }
+            let mut input = own_input.unwrap_or_else(|| json!({ "turns": [first] }));
+            let Some(turns) = input.get_mut("turns").and_then(Value::as_array_mut) else {
+                return Self::of_text(
+                    first,
+                    Some("This flow's input has no `turns`, so your later messages are left out."),
+                );
+            };
+            turns.extend(follow_ups.iter().map(|text| Value::from(*text)));
+            return Self::of_text(&format!("{input:#}"), caveat);
+        }
+        let own_messages = own_input.as_ref().filter(|input| read_turns(input).is_ok()).and_then(Value::as_array);
+        if follow_ups.is_empty() && own_messages.is_none() {
+            return Self::of_text(first, None);
+        }
+        if suite.app.is_some() || suite.template.is_some() || (own_input.is_some() && own_messages.is_none()) {
+            let caveat = "A case of this suite is one exchange, so the earlier ones are left out.";
+            return Self::of_text(follow_ups.last().unwrap_or(first), Some(caveat));
+        }
+        let later = spoken.iter().skip(usize::from(own_messages.is_some()));
+        let later = later.map(|node| json!({"role": node.kind.role(), "content": node.content}));
+        let messages: Value = own_messages.into_iter().flatten().cloned().chain(later).collect();
+        Self { input: format!("{messages:#}"), is_conversation: true, caveat: None }
+    }
+}
+
+/// Any text that is no JSON object or list has to reach the model as it did here.
+fn read_input(typed: &str) -> Result<Value> {
+    refuse_broken_json(typed, "the input")?;
+    Ok(match json::parse(typed) {
+        Ok(value @ (Value::Object(_) | Value::Array(_))) => value,
+        Ok(Value::String(text)) if text.trim_start().starts_with(['{', '[']) => text.into(),
+        _ => typed.into(),
+    })
+}
+
+fn refuse_broken_json(typed: &str, what: &str) -> Result<()> {
+    let opens_a_list =
+        typed.trim_start().strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', '"']));
+    match json::parse(typed) {
+        Err(cause) if opens_a_list || parse_value(typed, what).is_err() => Err(Refusal::because(format!(
+            "{what} is not valid JSON: {cause}; correct it, or if it is meant as text, write it as a JSON string"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Two cases with one input either cost twice, or cannot both pass.
+fn refuse_known(project: &Project, suite: &SuiteConfig, new: &NewCase) -> Result<()> {
+    let mut objection = None;
+    project.dataset(suite).visit_if_present(|case| {
+        let asks_more = !case.attachments().is_empty() || case.tool_results.is_some();
+        let is_same_input = json::equal(&case.input(), &new.input) || new.input == case.input;
+        if new.id.as_ref() == Some(&case.id) {
+            objection = Some(format!("the id `{}` is taken; choose another, or leave it empty", case.id));
+        } else if is_same_input && !asks_more && objection.is_none() {
+            let differs =
+                case.expected.as_ref().zip(new.expected.as_ref()).is_some_and(|(old, new)| !json::equal(old, new));
+            let expects = if differs { ", and expects something else" } else { "" };
+            let place = format!("{}:{}", suite.dataset_path, case.line);
+            objection = Some(format!("the case `{}` has this input already{expects}; edit it at {place}", case.id));
+        }
+    })?;
+    objection.map_or(Ok(()), |objection| Err(Refusal::because(objection)))
+}
+
+impl Studio {
+    pub(super) fn draft_case(&self, graph: &Graph, reply: NodeId, suite_id: &str) -> Result<CaseDraft> {
+        let project = self.project()?;
+        // A case needs the messages themselves, also those that a summary stands for.
+        let above = std::iter::successors(graph.node(reply)?.parent, |id| graph.nodes.get(id)?.parent);
+        let mut spoken: Vec<&Node> = above.filter_map(|id| graph.nodes.get(&id)).collect();
+        spoken.retain(|node| matches!(node.kind, Kind::User | Kind::Assistant) && !node.content.is_empty());
+        spoken.reverse();
+        let is_of_this_suite = graph.thread.case.as_ref().is_some_and(|case| case.suite == suite_id);
+        Ok(CaseDraft::new(project.suite(suite_id)?, &spoken, is_of_this_suite))
+    }
+
+    /// As `add-case`.
+    pub(super) fn save_case(&self, typed: TypedCase) -> Result<SavedCase> {
+        let project = self.project()?;
+        let suite = project.suite(&typed.suite)?;
+        if crate::redact::has_mask(&typed.expected) && !crate::redact::has_mask(&typed.input) {
+            return Err(Refusal::because("a part of the expected output is redacted; put the real value in"));
+        }
+        refuse_broken_json(&typed.expected, "the expected output")?;
+        let input = read_input(&typed.input)?;
+        let new = NewCase {
+            id: Some(typed.case_id.trim().to_owned()).filter(|id| !id.is_empty()),
+            is_conversation: typed.is_conversation && input.is_array(),
+            input,
+            expected: (!typed.expected.trim().is_empty())
+                .then(|| Output::read(&typed.expected, suite.unwrap_json).value),
+            tags: typed.tags,
+        };
+        refuse_known(&project, suite, &new)?;
+        let mut found = Diagnostics::default();
+        let case = project.add_case(&typed.suite, new, &mut found)?;
+        Ok(SavedCase {
+            place: format!("{}:{}", suite.dataset_path, case.line),
+            case_id: case.id,
+            warnings: found.warnings.into_iter().map(|warning| warning.message).collect(),
+        })
+    }
+}
