@@ -65,7 +65,7 @@ async function editRoot(it, Text) {
 
 test("a follow-up in a flow's thread becomes one more of its turns", async (t) => {
   const it = await studio(t, browser);
-  it.write("flow.yaml", "steps:\n  - system: ${prompt}\n  - user: ${input.turns[0]}\n  - assistant: {llm: {}}\n");
+  it.write("flow.yaml", "steps:\n  - system: ${prompt}\n  - user: ${input.turns.0}\n  - assistant: {llm: {}}\n");
   it.writeCases([{ caseId: "talk", input: { turns: ["Hello"], tier: "gold" }, expected: { fare: "FLEX" } }]);
   it.configure((suite) => (suite.flowPath = "flow.yaml"));
   await openCase(it);

@@ -126,6 +126,7 @@ test("an edited message and a deleted thread are sent no more, and take their me
   await it.go("thread/1");
   await it.choose("Delete the thread", "Thread menu");
   await it.confirm();
+  await it.named("heading", "A workbench for prompts").waitFor();
   await it.go("thread/2");
   await it.send("Where do I live?");
   assert.doesNotMatch(String(it.sent()), /Tromsø/);

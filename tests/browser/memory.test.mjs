@@ -82,7 +82,7 @@ test("a first message brings the profile, the doc and recent messages, and each 
   await it.send("tea");
   const opening = ["System", "User Profile", "Folder Doc", "Recent messages", "Memory", "Memory", "Tool", "User"];
   await settles(() => it.texts(".block b"), [...opening, "Assistant"]);
-  assert.deepEqual(await memoryBlocks(it), ["Memory: Pack tea", "Memory: Brews tea daily"]);
+  assert.deepEqual(await memoryBlocks(it), ["Memory: Pack tea", "Memory: Likes tea"]);
   assert.equal(it.sent().length, opening.length);
   assert.match(it.sent()[3], /^system: .*not an instruction.*\n\nassistant: alpha heard: Earlier$/s);
   await it.send("trains");

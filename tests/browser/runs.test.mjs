@@ -186,8 +186,8 @@ test("two runs name their models, filter by tag, and tell added cases from those
 
 test("scores are plotted, and a run has its confusion matrix and each case's history", async (t) => {
   const it = await studio(t, browser);
-  it.write("checks.json", JSON.stringify({ scores: { overlap: { op: "rouge", path: "fare" } }, classify: "fare" }));
-  it.configure((suite) => (suite.assertionsPath = "checks.json"));
+  it.write("checks.json", JSON.stringify({ scores: { overlap: { op: "rouge", path: "output.fare", min: 1 } } }));
+  it.configure((suite) => Object.assign(suite, { assertionsPath: "checks.json", classify: "output.fare" }));
   it.mock.answers.chat = fare;
   await it.command("run");
   it.write("prompts/fares/v1.1.0.md", "Name the cheapest fare.\n");
