@@ -101,10 +101,10 @@ impl Figure {
     ) -> (Option<Self>, Vec<Self>) {
         let mut of_all = Rate::default();
         let mut by_tag = BTreeMap::<&str, Rate>::new();
-        // As in a run's totals, a case that got no grade has not passed.
         for (labels, observed) in cases.filter(|(_, observed)| observed.tally.total() > 0) {
-            let passed = observed.first.passed() == Some(true);
-            of_all.count(passed);
+            // As in a run's totals, a case that got no grade has not passed. It says nothing about its tags.
+            of_all.count(observed.first.passed() == Some(true));
+            let Some(passed) = observed.first.passed() else { continue };
             for tag in labels.distinct_tags() {
                 by_tag.entry(tag).or_default().count(passed);
             }

@@ -14,6 +14,7 @@ use crate::text::estimated_tokens;
 /// A block with its words.
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Piece {
     pub(super) key: String,
     pub(super) label: &'static str,
@@ -25,6 +26,8 @@ pub(super) struct Piece {
     pub(super) pinned: Option<bool>,
     /// The tools that a reply called. The calls and their results go with it.
     pub(super) calls: Vec<String>,
+    /// Those of the turns below, which `tokens` does not count.
+    turn_tokens: u64,
     /// The turns of a reply that go before its text.
     #[serde(skip)]
     turns: Vec<Message>,
@@ -36,7 +39,19 @@ pub(super) struct Piece {
 impl Piece {
     pub(super) fn new(key: String, label: &'static str, role: Role, text: String) -> Self {
         let tokens = estimated_tokens(&text);
-        Self { key, label, role, text, tokens, node: None, pinned: None, calls: Vec::new(), turns: Vec::new(), lead: 0 }
+        Self {
+            key,
+            label,
+            role,
+            text,
+            tokens,
+            node: None,
+            pinned: None,
+            calls: Vec::new(),
+            turn_tokens: 0,
+            turns: Vec::new(),
+            lead: 0,
+        }
     }
 
     /// With only the start of its own words.
@@ -96,9 +111,9 @@ impl Studio {
         piece.turns = node.reply.as_ref().map(|reply| reply.turns_to_send(node.id)).unwrap_or_default();
         for turn in &mut piece.turns {
             self.bring_found_memories_up_to_date(graph, turn)?;
-            piece.tokens += estimated_tokens(&turn.text());
+            piece.turn_tokens += estimated_tokens(&turn.text());
             for call in &turn.tool_calls {
-                piece.tokens += estimated_tokens(&call.arguments.to_string());
+                piece.turn_tokens += estimated_tokens(&call.arguments.to_string());
                 piece.calls.push(call.name.clone());
             }
         }

@@ -71,19 +71,18 @@ pub(super) enum Question {
 impl Question {
     /// A sample's messages without the prompt and the question, which have nodes of their own.
     fn reply_in<'a>(&self, messages: &'a [StoredMessage]) -> &'a [StoredMessage] {
-        if let Some(last_given) = messages.iter().rposition(|said| said.scripted) {
-            return &messages[last_given + 1..];
-        }
-        let start = messages.iter().take_while(|said| said.role == Role::System).count();
-        let is_the_question = |said: &StoredMessage| match (self, said.content.as_deref()) {
-            (Self::Input { input, .. }, Some(text)) => text == input || text == crate::redact::text(input),
-            (Self::Input { .. }, None) => false,
-            (Self::FollowUp, _) => true,
+        let after_last =
+            |is_given: fn(&StoredMessage) -> bool| Some(&messages[messages.iter().rposition(is_given)? + 1..]);
+        let Self::Input { input, .. } = self else {
+            return after_last(|said| said.scripted || said.role == Role::User).unwrap_or(messages);
         };
-        match &messages[start..] {
-            [first, rest @ ..] if first.role == Role::User && is_the_question(first) => rest,
+        // Only a flow goes on from a first message that is not the input, and that is a part of its reply.
+        let is_the_input = |text: &str| text == input || text == crate::redact::text(input);
+        let prompts = messages.iter().take_while(|said| said.role == Role::System).count();
+        after_last(|said| said.scripted).unwrap_or(match &messages[prompts..] {
+            [first, rest @ ..] if first.content.as_deref().is_some_and(is_the_input) => rest,
             all => all,
-        }
+        })
     }
 }
 

@@ -26,7 +26,7 @@ fn the_cheapest_is_called_worse_only_with_evidence() {
     let shown = project.call(&format!("{BOTH} --target local:llama3:8b --html c.html")).exits(0).to_string();
     insta::assert_snapshot!(shown.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "));
     let page = project.read("c.html");
-    assert!(page.contains("&lt;c0&gt;") && page.matches("<circle").count() == 2, "{page}");
+    assert!(page.contains("&lt;c0&gt;") && page.matches("<circle class=\"lettered\"").count() == 2, "{page}");
 
     let project = with_models(1);
     project

@@ -1,6 +1,6 @@
 // A list of cases with filters, which has only the rows in sight in the document.
 
-import { badge, button, empty, h, icon, redraw } from "./dom.mjs";
+import { badge, button, empty, h, icon, redraw, withCode } from "./dom.mjs";
 
 const ROW = 36;
 
@@ -69,7 +69,7 @@ export function caseBrowser(rows, describe, { first, overview, nothing = "No cas
         { role: "option", id: `case-${row.key}`, onclick: () => choose(row) },
         badge(row.outcome),
         h("span", "clipped", row.name),
-        h("span", "faint clipped grow", row.note),
+        h("span", "faint clipped grow", withCode(row.note)),
       );
     // Rows that stay are not drawn anew, which would swallow a click while a run adds more.
     const inSight = shown.slice(start, last);

@@ -12,7 +12,7 @@ const GAUGE = 8192;
 const BATCH = 150;
 
 /** @param {Piece[]} pieces */
-const sum = (pieces) => pieces.reduce((tokens, piece) => tokens + piece.tokens, 0);
+const sum = (pieces) => pieces.reduce((tokens, piece) => tokens + piece.tokens + piece.turnTokens, 0);
 
 /**
  * Marks where something that is dropped at this point would go. Gives the key of the block that it would stand
@@ -73,7 +73,7 @@ export function contextBox(talk, draft) {
 
   /** @param {Piece} piece @param {Piece[]} movable */
   function block(piece, movable) {
-    const [{ key, label, text, tokens, pinned, calls }, at] = [piece, movable.indexOf(piece)];
+    const [{ key, label, text, pinned, calls }, at] = [piece, movable.indexOf(piece)];
     const actions = [
       pinned !== null &&
         iconButton("pin", "Pinned", () => talk.change("pin", { memory: Number(key.split(":")[1]), pinned: !pinned }), {
@@ -103,7 +103,7 @@ export function contextBox(talk, draft) {
         "div",
         "row",
         h("b", {}, pinned ? "Pinned" : label),
-        h("span", "faint grow", tokens),
+        h("span", "faint grow", sum([piece])),
         h("span", "row actions", actions),
       ),
       calls.length > 0 && h("small", {}, `With its calls of ${[...new Set(calls)].join(", ")}, and their results`),

@@ -1,6 +1,6 @@
 // The parts of a verdict or a comparison: alerts, scores, labels, and the pairs that a judge compared.
 
-import { badge, h, labelled, table, worded } from "./dom.mjs";
+import { badge, h, labelled, table, withCode, worded } from "./dom.mjs";
 import { namedText } from "./evidence.mjs";
 import { withArrows } from "./words.mjs";
 
@@ -20,7 +20,8 @@ export const alerts = (all) =>
   all.map(({ blocks, text }) => h("p", blocks ? "problem" : "faint", worded(withArrows(text))));
 
 /** @param {[string, string][]} lines */
-export const figures = (lines) => labelled(lines.map(([label, line]) => [label, withArrows(line)]));
+export const figures = (lines) =>
+  labelled(lines.map(([label, line]) => [label.replace(/^ +/, "\u2003"), withCode(withArrows(line))]));
 
 /** @param {Matrix} matrix */
 function matrixView({ columns, rows, is_whole }) {

@@ -114,12 +114,11 @@ export const prose = (html) => Object.assign(h("div", "prose"), { innerHTML: htm
 export const empty = (title, words, ...actions) =>
   h("div", "empty", h("h2", {}, title), h("p", {}, words), h("div", "row", actions));
 
-/** A message whose backticks mark code. A path at its start keeps its spelling. @param {string} text */
-export const worded = (text) =>
-  text
-    .replace(/^.(?!\S*[./\\]\w)/, (first) => first.toUpperCase())
-    .split("`")
-    .map((part, at) => (at % 2 ? h("code", {}, part) : part));
+/** A text whose backticks mark code. @param {string} text */
+export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
+/** The same as a sentence. A path at its start keeps its spelling. @param {string} text */
+export const worded = (text) => withCode(text.replace(/^.(?!\S*[./\\]\w)/, (first) => first.toUpperCase()));
 
 /** JSON without spaces, with a chance to break its line after each field. @param {string} text */
 export const breakable = (text) => text.split(/(?<=,)(?=")/).map((part, at) => [at > 0 && at < 2000 && h("wbr"), part]);

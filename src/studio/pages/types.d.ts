@@ -336,7 +336,11 @@ pinned: boolean | null,
 /**
  * The tools that a reply called. The calls and their results go with it.
  */
-calls: Array<string>, };
+calls: Array<string>,
+/**
+ * Those of the turns below, which `tokens` does not count.
+ */
+turnTokens: number, };
 
 type Preference = "old" | "new" | "newbydefault" | "tie" | "equal" | "contradiction" | "lost";
 

@@ -32,7 +32,11 @@ export function parsed(typed) {
 }
 
 /** The command line writes its arrows in plain characters. @param {string} text */
-export const withArrows = (text) => text.replaceAll("->", "→").replaceAll("   ", " · ");
+export const withArrows = (text) =>
+  text
+    .trim()
+    .replaceAll("->", "→")
+    .replace(/ {3,}(?!\()/g, " · ");
 
 /** @param {unknown} value */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
