@@ -3,16 +3,18 @@
 //! A mask ends in a short hash of what it hides, so that two values that differ still differ in a
 //! report, and one value looks the same in every report. Dates and plain numbers are left alone.
 
+mod arguments;
 mod secrets;
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+pub(crate) use arguments::secrets_in_arguments;
 use regex::{Captures, Regex};
 pub(crate) use secrets::{
-    MIN_SECRET_LENGTH, holds_a_secret, is_secret_name, knows_secrets, remember_secrets_in, secrets_in_arguments,
-    secrets_in_value, without_secrets,
+    MIN_SECRET_LENGTH, holds_a_secret, is_secret_name, knows_secrets, remember_secrets_in, secrets_in_value,
+    without_secrets,
 };
 use serde_json::Value;
 

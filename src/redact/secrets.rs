@@ -44,34 +44,6 @@ pub(crate) fn remember_secrets_in(name: &str, value: &str) {
     }
 }
 
-/// The positions of the arguments of a command that hold a secret, each with what is secret in it.
-pub(crate) fn secrets_in_arguments(arguments: &[String]) -> Vec<(usize, Vec<String>)> {
-    let is_a_bare_token = |argument: &str| {
-        let is_one_word = argument.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-        let digits = argument.chars().filter(char::is_ascii_digit).count();
-        is_one_word && !argument.starts_with('-') && argument.len() >= TOKEN_LENGTH && digits >= 3
-    };
-    let mut found = Vec::new();
-    let mut flag = "";
-    for (position, argument) in arguments.iter().enumerate() {
-        let mut secrets = if argument.starts_with('-') { Vec::new() } else { secrets_in(flag, argument) };
-        // As in `--token=…`, `--header=Authorization: …` and `TOKEN=…`.
-        let mut rest = argument.as_str();
-        while let Some((name, value)) = rest.split_once(['=', ':']).filter(|(_, value)| !value.starts_with("//")) {
-            secrets.extend(secrets_in(name, value.trim()));
-            rest = value;
-        }
-        if is_a_bare_token(rest) {
-            secrets.push(rest.to_owned());
-        }
-        if !secrets.is_empty() {
-            found.push((position, secrets));
-        }
-        flag = if argument.starts_with('-') && rest == argument { argument } else { "" };
-    }
-    found
-}
-
 /// Whether a variable or a header holds a secret, by its name and its value together.
 pub(crate) fn holds_a_secret(name: &str, value: &str) -> bool {
     !secrets_in(name, value.trim()).is_empty()
@@ -124,7 +96,7 @@ pub(super) fn mask_secrets<'a>(text: &'a str, found: &mut impl FnMut(&str)) -> C
 
 /// Answers are full of ordinary values, such as a shop's address or the `disabled` of `AUTH_MODE`. Masking those
 /// would make reports unreadable, so a name that only hints at a secret is not enough.
-fn secrets_in(name: &str, value: &str) -> Vec<String> {
+pub(super) fn secrets_in(name: &str, value: &str) -> Vec<String> {
     if let Some(address) = Url::parse(value).ok().filter(Url::has_host) {
         return secrets_in_address(value, &address);
     }
@@ -220,29 +192,6 @@ mod tests {
         for (name, value, wanted) in secret {
             assert!(secrets_in(name, value).contains(&wanted.to_owned()), "{name}");
         }
-    }
-
-    #[test]
-    fn a_secret_is_found_in_every_form_of_argument() {
-        let found = |line: &str| {
-            let arguments: Vec<String> = line.split('|').map(str::to_owned).collect();
-            secrets_in_arguments(&arguments).into_iter().flat_map(|(_, secrets)| secrets).collect::<Vec<_>>()
-        };
-        let secret = "sk-live-0123456789";
-        for line in [
-            "--api-key|#",
-            "--token=#",
-            "-H|Authorization: Bearer #",
-            "-e|TOKEN=#",
-            "#",
-            "--url=https://a.example/?key=#",
-        ] {
-            assert!(found(&line.replace('#', secret)).contains(&secret.to_owned()), "{line}");
-        }
-        assert_eq!(
-            found("-y|@scope/server-files@2026.1.14|--no-auth|--port|8080|/home/ann/docs|mcp-server-sqlite"),
-            [""; 0]
-        );
     }
 
     proptest! {

@@ -88,6 +88,14 @@ pub(crate) fn latest_case(project: &Project, suite_id: Option<&str>, name: &str)
     found.ok_or_else(|| not_run(project, suite_id, name))
 }
 
+/// A case, unmasked, from the first run that started at this time or later. That run may still be under way.
+pub(crate) fn case_since(project: &Project, suite_id: &str, time: &str, name: &str) -> Result<PastCase, Problem> {
+    let has_started_since =
+        |path: &PathBuf| open(path).is_some_and(|(opening, _)| opening.head.started_at.as_str() >= time);
+    let journal = journals(project, Some(suite_id))?.into_iter().rfind(has_started_since);
+    journal.and_then(|path| in_journal(&path, name, None)).ok_or_else(|| not_run(project, Some(suite_id), name))
+}
+
 /// A case of this run, unmasked, while its journal is kept.
 pub(crate) fn unmasked(project: &Project, head: &Head, name: &str) -> Option<PastCase> {
     journals(project, Some(&head.suite_id)).ok()?.iter().find_map(|path| in_journal(path, name, Some(&head.started_at)))

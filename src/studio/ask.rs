@@ -81,9 +81,15 @@ impl Asking<'_> {
     async fn rehearse(self, case: &CaseLink, hear: impl Fn(Event) + Send + Sync + 'static) -> Result<Rehearsed> {
         let project = self.studio.project_of(case)?;
         let (root, said): (Vec<&Piece>, Vec<&Piece>) = self.pieces.iter().partition(|piece| piece.node == Some(ROOT));
+        if !self.graph.thread.blocks.iter().any(|block| block.node() == Some(ROOT)) {
+            return Err(Refusal::because("a case's thread needs its system prompt in the context; add it back"));
+        }
         let prompt = root.first().map(|root| root.text.clone()).unwrap_or_default();
         let input = said.iter().find(|piece| piece.role == Role::User).map_or(&case.input, |piece| &piece.text).clone();
-        let is_the_case = matches!(said.as_slice(), [only] if only.role == Role::User);
+        // A preview's new message has no node yet, and would go under the active one.
+        let parent_of =
+            |piece: &Piece| piece.node.map_or(Some(self.graph.thread.active), |id| self.graph.nodes.get(&id)?.parent);
+        let is_the_case = matches!(said.as_slice(), [only] if only.role == Role::User && parent_of(only) == Some(ROOT));
         let question = match is_the_case {
             true => {
                 Question::Input { label: case.label_for(&prompt, &input), input: input.clone(), prompt: prompt.clone() }

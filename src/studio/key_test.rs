@@ -29,7 +29,11 @@ enum Health {
     Healthy,
     Partial,
     Error,
+    /// No key was refused, and not every one was seen to work.
+    Untested,
 }
+
+const UNTESTED: &str = "the key is not tested";
 
 impl Studio {
     pub(super) async fn test_keys(&self, provider: &str) -> Result<ConnectionTest> {
@@ -52,6 +56,7 @@ impl Studio {
             futures_util::future::join_all(if keys.is_empty() { vec![None] } else { keys }.into_iter().map(test)).await;
         let health = match faults.iter().flatten().count() {
             0 => Health::Healthy,
+            _ if faults.iter().flatten().all(|fault| fault.starts_with(UNTESTED)) => Health::Untested,
             failed if failed < faults.len() => Health::Partial,
             _ => Health::Error,
         };
@@ -70,8 +75,7 @@ async fn test_key(
     if anonymous.list_models().await.is_err() {
         return Ok(());
     }
-    let untested =
-        |why: &str| format!("the key is not tested, since the provider lists its models for anyone, and {why}");
+    let untested = |why: &str| format!("{UNTESTED}, since the provider lists its models for anyone, and {why}");
     let name = on_offer.or(listed.first().map(String::as_str)).ok_or_else(|| untested("there is none to ask"))?;
     let (target, endpoint) = reach(name)?;
     let mut request = Request::new([Message::new(Role::User, "Hi")]);

@@ -102,8 +102,11 @@ fn read_input(typed: &str) -> Result<Value> {
 }
 
 fn refuse_broken_json(typed: &str, what: &str) -> Result<()> {
-    let opens_a_list =
-        typed.trim_start().strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', '"']));
+    let fence = json::Fence::first_in(typed).filter(json::Fence::is_whole_text);
+    let typed = fence.map_or(typed, |fence| fence.inside);
+    // A text may well begin with `[1]`, or with a link.
+    let is_no_text = |rest: &str| rest.trim_start().starts_with(['{', '[', '"']) || !rest.contains(']');
+    let opens_a_list = typed.trim_start().strip_prefix('[').is_some_and(is_no_text);
     match json::parse(typed) {
         Err(cause) if opens_a_list || parse_value(typed, what).is_err() => Err(Refusal::because(format!(
             "{what} is not valid JSON: {cause}; correct it, or if it is meant as text, write it as a JSON string"
@@ -117,7 +120,8 @@ fn refuse_known(project: &Project, suite: &SuiteConfig, new: &NewCase) -> Result
     let mut objection = None;
     project.dataset(suite).visit_if_present(|case| {
         let asks_more = !case.attachments().is_empty() || case.tool_results.is_some();
-        let is_same_input = json::equal(&case.input(), &new.input) || new.input == case.input;
+        let is_same_input =
+            json::equal(&case.input(), &new.input) || new.input.as_str().map(str::trim) == Some(case.input.trim());
         if new.id.as_ref() == Some(&case.id) {
             objection = Some(format!("the id `{}` is taken; choose another, or leave it empty", case.id));
         } else if is_same_input && !asks_more && objection.is_none() {

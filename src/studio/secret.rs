@@ -35,13 +35,10 @@ fn may_hold_a_key(address: &str) -> bool {
 
 /// Those that follow a flag such as `--api-key`, that hold a key themselves, or that are masks.
 fn secret_arguments(arguments: &mut [String]) -> impl Iterator<Item = &mut String> {
-    let secret: Vec<usize> = crate::redact::secrets_in_arguments(arguments).into_iter().map(|(at, _)| at).collect();
-    let is_secret = move |at: usize, argument: &str| secret.contains(&at) || may_hold_a_key(argument);
-    arguments
-        .iter_mut()
-        .enumerate()
-        .filter(move |(at, argument)| is_secret(*at, argument))
-        .map(|(_, argument)| argument)
+    let secrets = crate::redact::secrets_in_arguments(arguments);
+    let secret =
+        arguments.iter_mut().zip(secrets).filter(|(argument, secrets)| !secrets.is_empty() || may_hold_a_key(argument));
+    secret.map(|(argument, _)| argument)
 }
 
 impl Settings {

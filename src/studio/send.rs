@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::blocks::{self, Block};
 use super::graph::Graph;
-use super::memory::{Layers, WriterJob};
+use super::memory::WriterJob;
 use super::names::{ModelName, NodeId, ThreadId};
 use super::presence::StudioId;
 use super::progress::Live;
 use super::reply::Job;
 use super::reply_facts::ReplyFacts;
-use super::thread::{Kind, Node, UNTITLED};
+use super::thread::{Kind, Layers, Node, UNTITLED};
 use super::{Result, Studio};
 use crate::lock::lock;
 use crate::server::Refusal;
@@ -37,8 +37,11 @@ impl Graph {
             );
             self.thread.active = self.add(question, Node { reply, ..Node::new(Kind::Assistant, "") })?;
             round.replies.push((self.thread.active, model));
+            // Each reply's tab brings back the box that it was asked with.
+            self.thread.blocks.clone_from(&round.blocks);
+            self.thread.blocks.push(Block::Node { node: self.thread.active });
+            self.remember_place();
         }
-        self.thread.blocks.push(Block::Node { node: self.thread.active });
         Ok(round)
     }
 }

@@ -139,12 +139,20 @@ pub(super) struct Node {
     pub(super) withheld: Option<Withheld>,
 }
 
-/// Which part of memory never gets a message. The second includes the first.
+/// The parts of memory that the writer may change.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Layers {
+    pub(super) profile: bool,
+    pub(super) doc: bool,
+    pub(super) bank: bool,
+}
+
+/// Which part of memory never gets a message.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Withheld {
-    /// It was typed while some of the writer's switches were off, so later jobs do not read it.
-    FromWriter,
+    /// It was typed while the writer could change only these, so no job that may change more reads it.
+    FromAllBut(Layers),
     /// It was typed while memory was off, or what was remembered of it has been deleted.
     FromAllMemory,
 }

@@ -43,7 +43,7 @@ impl Address {
         let (url, headers) = match self {
             Self::Http { url, headers, .. } | Self::Sse { url, headers } => (url, headers),
             Self::Stdio(program) => {
-                for secret in redact::secrets_in_arguments(&program.args).iter().flat_map(|(_, secrets)| secrets) {
+                for secret in redact::secrets_in_arguments(&program.args).iter().flatten() {
                     redact::remember_secrets_in("secret", secret);
                 }
                 return;

@@ -34,9 +34,10 @@ test("broken JSON and a known input are not saved, and a conversation is saved a
   const conversation = await it.field("Input").inputValue();
   for (const [values, refusal] of [
     [{ Input: '{"from": "Oslo",}' }, /The input is not valid JSON/],
+    [{ Input: "[1, 2," }, /The input is not valid JSON/],
     [{ Input: "new", Expected: '{"fare": FLEX}' }, /The expected output is not valid JSON/],
     [
-      { Input: "cheap", Expected: '{"fare": "FLEX"}' },
+      { Input: "cheap\n", Expected: '{"fare": "FLEX"}' },
       /basic has this input already, and expects something else; edit it at cases.jsonl:2/,
     ],
   ]) {
@@ -112,6 +113,20 @@ test("an edit whose reply was stopped can be brought back", async (t) => {
     await it.click("Use its prompt");
     await settles(() => it.texts(".message.system .body"), [prompt]);
   }
+});
+
+test("a follow-up is never graded as the case, whatever the box holds", async (t) => {
+  const it = await studio(t, browser);
+  it.writeCases([{ caseId: "a", input: "say no", expected: "yes" }]);
+  await openCase(it);
+  await it.api("POST /studio/threads/1", { do: "clearBlocks" });
+  await it.send("say yes");
+  await settles(() => it.texts(".failure"), /needs its system prompt/);
+  await it.api("POST /studio/threads/1", { do: "addBlock", node: 0, before: "node:3" });
+  await it.click("Try again");
+  await settles(() => it.texts(".message.assistant .body"), ["no", "yes"]);
+  await it.named("button", "Stop").waitFor({ state: "hidden" });
+  assert.equal(await it.page.locator(".badge.pass").count(), 0);
 });
 
 test("a grade does not hold under an edited input, and a run takes the thread's model", async (t) => {

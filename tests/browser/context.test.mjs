@@ -135,6 +135,18 @@ test("a tab comes back as it was left, and stays where it is on screen", async (
   assert.equal(await it.page.locator(".message").count(), 5);
 });
 
+test("each model's tab has the box that it was asked with", async (t) => {
+  const it = await chatOf(t, "One");
+  await removeBlock(it, "One");
+  await it.api("POST /studio/threads/1", {
+    do: "chooseModels",
+    models: ["alpha", "beta"].map((model) => ({ provider: "local", model })),
+  });
+  await it.send("Two");
+  await it.click("alpha");
+  await settles(() => blocks(it).then((all) => all.slice(1)), ["alpha heard: One", "Two", "alpha heard: Two"]);
+});
+
 test("a follow-up has the earlier calls and their results", async (t) => {
   const it = await studio(t, browser, { settings: () => ({ ...withoutMemory(), python: { enabled: true } }) });
   await it.newChat();

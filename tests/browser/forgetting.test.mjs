@@ -134,7 +134,7 @@ test("an edited message and a deleted thread are sent no more, and take their me
 
   await it.choose("Delete", "More", it.message("What is my salary?"));
   await it.confirm();
-  await it.choose("Erase the deleted messages", "Thread menu");
+  await it.choose("Erase what was deleted or edited", "Thread menu");
   await it.confirm();
   assert.deepEqual([await bank(it), it.isOnDisk("What is my salary")], [[], false]);
 });
@@ -143,7 +143,7 @@ test("a folder's first message stays in that folder, and out of a doc that was w
   const it = await studio(t, browser, forced);
   const work = await it.api("POST /studio/folders", { name: "Work" });
   await it.api("POST /studio/folders", { name: "Home" });
-  await it.api(`PATCH /studio/folders/${work}`, { doc: { version: 0, data: { notes: ["By hand"] } } });
+  await it.api(`PUT /studio/folders/${work}/doc`, { version: 0, data: { notes: ["By hand"] } });
   await it.newChat("New chat in Work");
   await say(it, "The merger is with Acme");
   await settles(() => bank(it), ["The merger is with Acme"]);
@@ -201,4 +201,94 @@ test("a failing writer is shown on every page, and a loose answer is understood"
   await it.named("link", "The memory writer failed").waitFor({ state: "hidden" });
   await it.go("settings/memory");
   await settles(() => it.texts(".memory"), /Likes tea taste.*high confidence/);
+});
+
+const offered = (it) =>
+  it.page
+    .locator(".offspring .tick")
+    .evaluateAll((all) => all.map((it) => [it.textContent.split(" · ")[0], it.querySelector("input").checked]));
+const noted = (...texts) =>
+  JSON.stringify({ memoryUpserts: texts.map((text) => ({ text, tags: ["a"], scope: "folder" })) });
+
+test("what is written by hand, or has other origins too, is not erased unasked", async (t) => {
+  const it = await studio(t, browser);
+  const data = { identity: { name: "Ann" }, notes: ["The user is allergic to peanuts", "The user is vegetarian"] };
+  await it.api("PUT /studio/profile", { version: 0, data });
+  await it.api("POST /studio/memories", { text: "The user is allergic to cats" });
+  await it.go("settings/memory");
+  await it.click("Delete");
+  await settles(() => offered(it), [["The user is allergic to peanuts", false]]);
+  await it.confirm();
+  assert.deepEqual((await it.api("GET /studio/profile")).data.notes, data.notes);
+
+  await it.api("POST /studio/memories", { text: "Lives in Oslo" });
+  it.mock.answers.writer = noted("Lives in Oslo", "Has a boat").replaceAll("folder", "user");
+  await it.newChat();
+  await say(it, "I have a boat in Oslo");
+  await settles(() => bank(it).then((all) => all.length), 2);
+  await it.choose("Delete the thread", "Thread menu");
+  await settles(
+    () => offered(it),
+    [
+      ["Lives in Oslo", false],
+      ["Has a boat", true],
+    ],
+  );
+});
+
+test("a deletion holds against a writer that is still at work", async (t) => {
+  const it = await studio(t, browser);
+  const waiting = [];
+  it.mock.answers.writer = () => new Promise((resolve) => waiting.push(resolve));
+  await it.api("POST /studio/folders", { name: "Home" });
+  await it.newChat("New chat in Home");
+  await say(it, "My dog is Biscuit");
+  waiting[0](noted("The dog is Biscuit"));
+  await say(it, "My salary is 4711");
+  await it.api("PATCH /studio/memories/1", { status: "deleted" });
+  waiting[1](noted("Has a dog called Biscuit"));
+  await settles(() => readByWriter(it.mock.last("writer").body), ["My salary is 4711"]);
+
+  await it.choose("Delete the thread", "Thread menu");
+  await it.page.locator("dialog").waitFor();
+  waiting[2](noted("Earns 4711"));
+  await settles(() => bank(it), ["Earns 4711"]);
+  await it.submit();
+  await settles(() => it.texts("dialog .problem"), /has just taken more/);
+  await it.confirm();
+  assert.deepEqual([await bank(it), it.isOnDisk("4711")], [[], false]);
+});
+
+test("forgetting a fact blocks no other, and a note takes its twin in the bank along", async (t) => {
+  const it = await studio(t, browser);
+  const [a] = [
+    await it.api("POST /studio/folders", { name: "A" }),
+    await it.api("POST /studio/folders", { name: "B" }),
+  ];
+  for (const memory of [{ text: "Uses Postgres", scope: "folder", folder: a }, { text: "Prefers C++" }])
+    await it.api(`PATCH /studio/memories/${await it.api("POST /studio/memories", memory)}`, { status: "deleted" });
+  it.mock.answers.writer = "{}";
+  await it.newChat("New chat in B");
+  await say(it, "We are on Postgres");
+  const profilePatch = [{ op: "append_unique", path: "/notes", value: ["Prefers C++", "Uses Postgres"] }];
+  it.mock.answers.writer = JSON.stringify({ ...JSON.parse(noted("Uses Postgres", "Prefers C#")), profilePatch });
+  await say(it, "And C#");
+  await settles(() => bank(it), ["Prefers C#", "Uses Postgres"]);
+  await it.click("Edit", it.message("We are on"));
+  await settles(
+    () => offered(it),
+    [
+      ["Uses Postgres", true],
+      ["Uses Postgres", true],
+    ],
+  );
+  await it.click("Cancel");
+
+  await it.go("settings/memory");
+  await it.click("Edit the profile");
+  assert.deepEqual(JSON.parse(await it.field("JSON").inputValue()).notes, ["Uses Postgres"]);
+  await it.submit({ JSON: "{}" });
+  await settles(() => offered(it), [["Uses Postgres", true]]);
+  await it.confirm();
+  assert.deepEqual(await bank(it), ["Prefers C#"]);
 });

@@ -91,6 +91,7 @@ test("a run under way shows why a case failed, and says so once it is stopped", 
   await it.go("live");
   await settles(() => it.texts("[role=option]"), /^failbasic.*not the expected value/);
   await settles(() => it.texts(".tally"), /1 of 2 cases · \$0\.0002/);
+  await it.command("run --case basic --model faulty");
   await it.page.locator("[role=option]").click();
   await settles(() => it.texts(".findings"), /expected "BASIC"/);
   const fetched = [];

@@ -110,16 +110,16 @@ impl Studio {
     /// Adds a fact, or merges it into one with the same text and place, which is then active again.
     /// One with a `source` comes from the writer, which may not bring back what the user has deleted.
     pub(in crate::studio) fn upsert(&self, upsert: Upsert, source: Option<Source>) -> Result<Option<MemoryId>> {
-        if source.is_none() {
-            self.allow_again(&upsert.text)?;
-        } else if self.forgotten()?.holds(&upsert.text) {
-            return Ok(None);
-        }
         let (text, scope) = (tidy_text(&upsert.text)?, upsert.scope);
         let folder = (scope == Scope::Folder)
             .then(|| self.folder(upsert.folder.unwrap_or_default()))
             .transpose()?
             .map(|folder| folder.id);
+        if source.is_none() {
+            self.allow_again(&text, folder)?;
+        } else if self.forgotten()?.holds(&text, upsert.folder) {
+            return Ok(None);
+        }
         let mut bank = self.bank()?;
         let same = bank
             .entries
@@ -133,6 +133,7 @@ impl Studio {
             return Ok(None);
         }
         let mut memory = entry.memory.clone();
+        memory.is_by_hand |= source.is_none();
         memory.tags = tidy_tags(memory.tags.into_iter().chain(upsert.tags));
         memory.sources.extend(source.filter(|source| !memory.sources.contains(source)));
         (memory.status, memory.updated_at, memory.confidence) =
@@ -159,6 +160,7 @@ impl Studio {
         let Entry { mut memory, mut vector, .. } = entry.clone();
         if let Some(text) = edit.text.as_deref().map(tidy_text).transpose()?.filter(|text| *text != memory.text) {
             memory.text = text;
+            memory.is_by_hand = true;
             memory.embedded_by = None;
             vector.clear();
         }
@@ -167,10 +169,10 @@ impl Studio {
         memory.confidence = edit.confidence.unwrap_or(memory.confidence);
         memory.updated_at = now();
         if memory.status == Status::Deleted || memory.text != entry.memory.text {
-            self.forget(&entry.memory.text, &entry.memory.sources)?;
+            self.forget(&entry.memory.text, memory.folder, &entry.memory.sources)?;
         }
         if memory.status == Status::Active {
-            self.allow_again(&memory.text)?;
+            self.allow_again(&memory.text, memory.folder)?;
         }
         self.put(&mut *self.bank()?, vec![entry.with(memory, vector)]).map(drop)
     }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::record::Source;
-use super::words::words_in;
+use crate::studio::names::FolderId;
 use crate::studio::thread::{Kind, Withheld};
 use crate::studio::{Result, Studio};
 
@@ -18,12 +18,15 @@ pub(super) struct Forgotten {
 }
 
 impl Forgotten {
-    fn hash_of(&self, text: &str) -> u64 {
-        crate::json::digest(&format!("{}{}", self.salt, words_in(text).join(" ")))
+    /// Without a folder, the fact is the user's own.
+    fn hash_of(&self, text: &str, folder: Option<FolderId>) -> u64 {
+        let words = crate::text::single_spaced(text).to_lowercase();
+        crate::json::digest(&format!("{} {folder:?} {}", self.salt, words.trim_end_matches(['.', '!', '。'])))
     }
 
-    pub(super) fn holds(&self, text: &str) -> bool {
-        self.hashes.contains(&self.hash_of(text))
+    /// For a thread in this folder.
+    pub(super) fn holds(&self, text: &str, folder: Option<FolderId>) -> bool {
+        [None, folder].iter().any(|place| self.hashes.contains(&self.hash_of(text, *place)))
     }
 }
 
@@ -32,9 +35,9 @@ impl Studio {
         Ok(Forgotten { hashes: self.single(SINGLE)?.unwrap_or_default(), salt: self.token.clone() })
     }
 
-    pub(super) fn forget(&self, text: &str, sources: &[Source]) -> Result<()> {
+    pub(super) fn forget(&self, text: &str, folder: Option<FolderId>, sources: &[Source]) -> Result<()> {
         let mut forgotten = self.forgotten()?;
-        forgotten.hashes.insert(forgotten.hash_of(text));
+        forgotten.hashes.insert(forgotten.hash_of(text, folder));
         self.set_single(SINGLE, &forgotten.hashes)?;
         let threads = self.listings()?;
         for source in sources.iter().filter(|source| threads.iter().any(|thread| thread.id == source.thread)) {
@@ -51,9 +54,9 @@ impl Studio {
     }
 
     /// For what the user has restored, or written anew.
-    pub(super) fn allow_again(&self, text: &str) -> Result<()> {
+    pub(super) fn allow_again(&self, text: &str, folder: Option<FolderId>) -> Result<()> {
         let mut forgotten = self.forgotten()?;
-        if forgotten.hashes.remove(&forgotten.hash_of(text)) {
+        if forgotten.hashes.remove(&forgotten.hash_of(text, folder)) {
             self.set_single(SINGLE, &forgotten.hashes)?;
         }
         Ok(())

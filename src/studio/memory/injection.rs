@@ -28,7 +28,7 @@ impl Studio {
             Block::Profile | Block::FolderDoc | Block::Memory { .. } => settings.auto_inject,
             Block::Recent { .. } => settings.recent,
         };
-        if !settings.enabled || !is_switched_on {
+        if !settings.enabled || !is_switched_on || graph.thread.case.is_some() {
             return Ok(None);
         }
         let (label, heading, text) = match block {

@@ -21,4 +21,4 @@ pub(super) use offspring::{Ancestor, Erasure, Offspring};
 pub(super) use record::{Bank, Scope, Status};
 pub(super) use search::{Asker, Hit, Search};
 pub(super) use sheet::{Sheet, SheetView};
-pub(super) use writer::{Layers, WriterJob};
+pub(super) use writer::WriterJob;

@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::note::Note;
-use super::record::{Memory, Source};
+use super::record::{Memory, Source, Status};
+use super::sheet::Sheet;
 use super::words::Terms;
 use crate::server::Refusal;
 use crate::studio::names::{FolderId, MemoryId, NodeId, ROOT, ThreadId};
-use crate::studio::thread::Kind;
+use crate::studio::thread::{Kind, Node};
 use crate::studio::{Result, Studio};
 
 /// A shorter note may stand in any message by chance.
@@ -37,10 +38,13 @@ pub(in crate::studio) enum Ancestor {
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
 pub(in crate::studio) struct Offspring {
     /// Where it is kept, in words.
     place: String,
     text: String,
+    /// Whether it is known to come from there alone. Otherwise it only has similar words, or other origins too.
+    is_certain: bool,
     item: MemoryItem,
 }
 
@@ -67,18 +71,27 @@ pub(in crate::studio) struct Erasure {
     stays_forgotten: bool,
 }
 
-/// Whether a note says what a memory does, as far as their words show.
-fn repeats(note: &Note, source: Option<Source>, memory: &Memory) -> bool {
-    let [of_note, of_memory] = [&note.words(), &memory.text].map(|text| Terms::of(text).distinct());
+/// Whether a note and a memory say the same: `true` where that is certain, and `false` where it only looks so.
+fn repeats(note: &Note, source: Option<Source>, memory: &Memory) -> Option<bool> {
+    let [of_note, of_memory] = [&note.text(), &memory.text].map(|text| Terms::telling(text));
     let shared = of_note.shared_with(&of_memory).count();
-    let shorter = of_note.len().min(of_memory.len());
+    let [shorter, longer] = [of_note.len().min(of_memory.len()), of_note.len().max(of_memory.len())];
     let has_the_same_source = source.is_some_and(|source| memory.sources.contains(&source));
-    shared > 0 && (shared * 3 >= shorter * 2 || (has_the_same_source && shared * 3 >= shorter))
+    let is_certain = shared == longer || (has_the_same_source && shared * 2 >= shorter);
+    (shared > 0 && (is_certain || has_the_same_source || shared * 2 >= shorter)).then_some(is_certain)
+}
+
+/// The message that a fact was taken from. Its source is only the newest that the writer had read.
+fn message_behind(fact: &str, source: Source, messages: &[&Node]) -> NodeId {
+    let terms = Terms::telling(fact);
+    let read = messages.iter().filter(|message| message.id <= source.node);
+    let shared = read.map(|message| (Terms::telling(&message.content).shared_with(&terms).count(), message.id));
+    shared.filter(|(shared, _)| *shared > 0).max().map_or(source.node, |(_, id)| id)
 }
 
 impl Studio {
-    pub(in crate::studio) fn offspring_of(&self, origin: Ancestor) -> Result<Vec<Offspring>> {
-        let (thread, top) = match origin {
+    pub(in crate::studio) fn offspring_of(&self, ancestor: Ancestor) -> Result<Vec<Offspring>> {
+        let (thread, top) = match ancestor {
             Ancestor::Memory { memory } => {
                 let memory = self.memory(memory)?.ok_or_else(|| Refusal::not_found("memory"))?;
                 return self.notes_where(|note, source| repeats(note, source, &memory));
@@ -87,45 +100,60 @@ impl Studio {
             Ancestor::Branch { thread, node } | Ancestor::Message { thread, node } => (thread, node),
         };
         let graph = self.graph(thread)?;
-        let nodes = if matches!(origin, Ancestor::Message { .. }) { vec![top] } else { graph.subtree(top) };
+        let nodes = if matches!(ancestor, Ancestor::Message { .. }) { vec![top] } else { graph.subtree(top) };
+        let messages: Vec<&Node> = graph.nodes.values().filter(|node| node.kind == Kind::User).collect();
         // A whole thread also answers for the messages that were deleted earlier.
-        let is_meant = |source: &Source| {
-            source.thread == thread && (matches!(origin, Ancestor::Thread { .. }) || nodes.contains(&source.node))
+        let is_whole_thread = matches!(ancestor, Ancestor::Thread { .. });
+        let is_meant = |fact: &str, source: Source| {
+            source.thread == thread && (is_whole_thread || nodes.contains(&message_behind(fact, source, &messages)))
         };
-        let of_memory = |memory: &Memory| Offspring {
-            place: "Memory Bank".to_owned(),
-            text: memory.text.clone(),
-            item: MemoryItem::Memory { id: memory.id },
-        };
-        let memories: Vec<Memory> = self
-            .bank()?
-            .entries
-            .values()
-            .map(|entry| &entry.memory)
-            .filter(|it| it.sources.iter().any(is_meant))
-            .cloned()
-            .collect();
-        let messages: Vec<_> =
-            nodes.iter().filter_map(|id| graph.nodes.get(id)).filter(|node| node.kind == Kind::User).collect();
+        let mut found = self.memories_where(|memory| {
+            let meant = memory.sources.iter().filter(|source| is_meant(&memory.text, **source)).count();
+            (meant > 0).then_some(meant == memory.sources.len() && !memory.is_by_hand)
+        })?;
         // The first release noted no sources, so its notes are known only by their words.
-        let is_quoted = |note: &Note| {
-            let words = note.words();
-            words.len() >= MIN_QUOTATION && messages.iter().any(|message| message.content.contains(&words))
+        let quotes = |note: &Note| {
+            let words = Some(note.words()).filter(|words| words.len() >= MIN_QUOTATION)?;
+            let quoted =
+                messages.iter().find(|message| nodes.contains(&message.id) && message.content.contains(&words))?;
+            Some(quoted.content.trim_start().starts_with(&words))
         };
-        let notes =
-            self.notes_where(|note, source| source.map_or_else(|| is_quoted(note), |source| is_meant(&source)))?;
-        Ok(memories.iter().map(of_memory).chain(notes).collect())
+        found.extend(self.notes_where(|note, source| match source {
+            Some(source) => is_meant(&note.text(), source).then_some(true),
+            None => quotes(note),
+        })?);
+        Ok(found)
     }
 
-    fn notes_where(&self, is_meant: impl Fn(&Note, Option<Source>) -> bool) -> Result<Vec<Offspring>> {
+    /// Takes the user's edit of the profile or of a doc, and gives the memories that repeat what they took out.
+    pub(in crate::studio) fn edit_sheet(&self, folder: Option<FolderId>, edited: Sheet) -> Result<Vec<Offspring>> {
+        let removed = self.replace_sheet(folder, edited)?;
+        self.memories_where(|memory| {
+            let is_in_use = memory.status == Status::Active;
+            removed.iter().filter_map(|(note, source)| repeats(note, *source, memory)).max().filter(|_| is_in_use)
+        })
+    }
+
+    /// `certainty` is nothing for one that is not meant.
+    fn memories_where(&self, certainty: impl Fn(&Memory) -> Option<bool>) -> Result<Vec<Offspring>> {
+        let offspring = |memory: &Memory| {
+            let (is_certain, item) = (certainty(memory)?, MemoryItem::Memory { id: memory.id });
+            Some(Offspring { place: "Memory Bank".to_owned(), text: memory.text.clone(), is_certain, item })
+        };
+        Ok(self.bank()?.entries.values().filter_map(|entry| offspring(&entry.memory)).collect())
+    }
+
+    fn notes_where(&self, certainty: impl Fn(&Note, Option<Source>) -> Option<bool>) -> Result<Vec<Offspring>> {
         let docs =
             self.folders()?.into_iter().map(|folder| (Some(folder.id), format!("Doc of {}", folder.name), folder.doc));
         let mut found = Vec::new();
         for (folder, place, sheet) in [(None, "User Profile".to_owned(), self.sheet(None)?)].into_iter().chain(docs) {
-            for note in sheet.notes().into_iter().filter(|note| is_meant(note, sheet.source_of(note))) {
+            for note in sheet.notes() {
+                let Some(is_certain) = certainty(&note, sheet.source_of(&note)) else { continue };
                 found.push(Offspring {
                     place: place.clone(),
                     text: note.text(),
+                    is_certain,
                     item: MemoryItem::Note { folder, note },
                 });
             }
@@ -135,20 +163,20 @@ impl Studio {
 
     pub(in crate::studio) fn erase(&self, Erasure { items, stays_forgotten }: Erasure) -> Result<()> {
         for item in items {
-            let (text, sources) = match item {
+            let (text, folder, sources) = match item {
                 MemoryItem::Memory { id } => {
                     let Some(memory) = self.memory(id)? else { continue };
                     self.erase_memory(id)?;
-                    (memory.text, memory.sources)
+                    (memory.text, memory.folder, memory.sources)
                 }
                 MemoryItem::Note { folder, note } => self.change_sheet(folder, |sheet| {
                     let source = sheet.source_of(&note);
                     sheet.erase(&note);
-                    Ok((note.text(), source.into_iter().collect()))
+                    Ok((note.text(), folder, source.into_iter().collect()))
                 })?,
             };
             if stays_forgotten {
-                self.forget(&text, &sources)?;
+                self.forget(&text, folder, &sources)?;
             }
         }
         self.wipe_deleted_text()

@@ -57,6 +57,9 @@ pub(in crate::studio) struct Memory {
     pub(super) status: Status,
     pub(super) confidence: Confidence,
     pub(super) sources: Vec<Source>,
+    /// Whether the user wrote or corrected it.
+    #[serde(default)]
+    pub(super) is_by_hand: bool,
     pub(super) created_at: i64,
     pub(super) updated_at: i64,
     pub(super) embedded_by: Option<ModelName>,

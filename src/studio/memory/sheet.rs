@@ -139,7 +139,7 @@ impl Sheet {
         Ok(())
     }
 
-    /// Applies a writer's patches, except those that bring a note which is not wanted. Gives how many were malformed.
+    /// Applies a writer's patches, without the notes that are not wanted. Gives how many were malformed.
     pub(super) fn patch(&mut self, patches: &[Value], source: Source, is_wanted: impl Fn(&Note) -> bool) -> usize {
         let at_first = self.data.clone();
         let mut malformed = 0;
@@ -150,11 +150,16 @@ impl Sheet {
                 continue;
             }
             let known = Note::all_in(&before);
-            let new: Vec<Note> = self.notes().into_iter().filter(|note| !known.contains(note)).collect();
-            if new.iter().all(&is_wanted) {
-                self.sources.extend(new.into_iter().map(|note| (note, source)));
-            } else {
+            let new = self.notes().into_iter().filter(|note| !known.contains(note));
+            let (wanted, unwanted): (Vec<Note>, Vec<Note>) = new.partition(&is_wanted);
+            for note in &unwanted {
+                note.remove_from(&mut self.data);
+            }
+            // An unwanted note may have taken the place of the user's correction.
+            if !unwanted.is_empty() && self.notes().len() < known.len() + wanted.len() {
                 self.data = before;
+            } else {
+                self.sources.extend(wanted.into_iter().map(|note| (note, source)));
             }
         }
         if self.data != at_first {

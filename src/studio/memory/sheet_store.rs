@@ -1,5 +1,7 @@
 //! Reads and writes the profile, and the doc of a folder.
 
+use super::note::Note;
+use super::record::Source;
 use super::sheet::Sheet;
 use crate::studio::names::FolderId;
 use crate::studio::news::News;
@@ -37,13 +39,19 @@ impl Studio {
         Ok(done)
     }
 
-    /// Takes the user's edit. What they have taken out, the writer does not put back.
-    pub(in crate::studio) fn edit_sheet(&self, folder: Option<FolderId>, edited: Sheet) -> Result<()> {
+    /// Takes the user's edit, and gives the notes that they took out. The writer does not put those back.
+    pub(super) fn replace_sheet(&self, folder: Option<FolderId>, edited: Sheet) -> Result<Vec<(Note, Option<Source>)>> {
         let before = self.sheet(folder)?;
         let kept = self.change_sheet(folder, |sheet| sheet.replace(edited).map(|()| sheet.notes()))?;
-        for note in before.notes().iter().filter(|note| !kept.contains(note)) {
-            self.forget(&note.text(), before.source_of(note).as_slice())?;
+        let mut removed = Vec::new();
+        for note in before.notes().into_iter().filter(|note| !kept.contains(note)) {
+            let source = before.source_of(&note);
+            self.forget(&note.text(), folder, source.as_slice())?;
+            removed.push((note, source));
         }
-        kept.iter().try_for_each(|note| self.allow_again(&note.text()))
+        for note in &kept {
+            self.allow_again(&note.text(), folder)?;
+        }
+        Ok(removed)
     }
 }

@@ -1,6 +1,7 @@
 //! Splits text into terms, and ranks texts by the terms that they share with a query, as BM25 does.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::LazyLock;
 
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -24,7 +25,7 @@ fn is_written_without_spaces(character: char) -> bool {
 }
 
 /// In lower case, and without punctuation or the `'s` of English.
-pub(super) fn words_in(text: &str) -> Vec<String> {
+fn words_in(text: &str) -> Vec<String> {
     let plain = text.nfkc().collect::<String>().to_lowercase().replace('’', "'");
     let words = plain.split(|c: char| !(c.is_alphanumeric() || is_combining_mark(c) || c == '\''));
     let words = words.flat_map(|word| word.strip_suffix("'s").unwrap_or(word).split('\''));
@@ -53,6 +54,18 @@ impl Terms {
         }
         terms.sort_unstable();
         Self(terms)
+    }
+
+    /// Each term once, without the words that nearly every English fact has.
+    pub(super) fn telling(text: &str) -> Self {
+        static COMMON: LazyLock<Terms> = LazyLock::new(|| {
+            Terms::of(
+                "a am an and are as at be for has have i in is it me my of on that the their they this to user was with",
+            )
+        });
+        let mut terms = Self::of(text).distinct();
+        terms.0.retain(|term| COMMON.0.binary_search(term).is_err());
+        terms
     }
 
     pub(super) fn distinct(mut self) -> Self {

@@ -20,22 +20,29 @@ export async function edit(talk, node, typed) {
   const remembered =
     node.type === "user" ? await offerToErase({ of: "message", thread: talk.id, node: node.id }) : null;
   const submit = async (/** @type {Record<string, string>} */ { content }) => {
-    await talk.change("edit", { node: node.id, was: node.content, content });
-    if (content !== node.content) await remembered?.erase();
+    const save = () => talk.change("edit", { node: node.id, was: node.content, content });
+    await (remembered && content !== node.content ? remembered.along(save) : save());
     if (question) await talk.ask("POST retry", { question: question.id });
   };
+  const isInASummary = [...talk.nodes.values()].some(({ originals }) => originals.includes(node.id));
   const draft = openEdit(talk.id);
   const text = area("content", typed ?? node.content, {
-    rows: remembered?.list ? 8 : 14,
+    rows: remembered?.hasAny ? 8 : 14,
     "data-touched": typed !== undefined,
   });
   text.addEventListener("input", () => draft.set(node.id, text.value));
   const title = node.type === "system" ? "Edit the system prompt" : "Edit the message";
   const verb = question ? "Save and ask again" : "Save";
-  dialog(title, [field("Text", text), remembered?.list], { verb, isWide: true, submit }).addEventListener(
-    "close",
-    draft.clear,
-  );
+  dialog(
+    title,
+    [
+      field("Text", text),
+      isInASummary &&
+        h("p", "problem", "A summary stands for this message in another branch, and keeps its own words."),
+      remembered?.list,
+    ],
+    { verb, isWide: true, submit },
+  ).addEventListener("close", draft.clear);
 }
 
 /** @param {Conversation} talk @param {Turn} node */
@@ -43,13 +50,12 @@ export async function remove(talk, node) {
   const hasMore = talk.children(node.id).length > 0;
   const remembered = await offerToErase({ of: "branch", thread: talk.id, node: node.id });
   const submit = async () => {
-    await talk.change("remove", { node: node.id });
-    await remembered.erase();
+    await remembered.along(() => talk.change("remove", { node: node.id }));
     toast(hasMore ? "Deleted, with all that followed." : "Deleted.", {
       action: ["Undo", () => talk.change("restore")],
     });
   };
-  if (!remembered.list) return submit();
+  if (!remembered.hasAny) return submit();
   dialog(hasMore ? "Delete the message, with all that follows?" : "Delete the message?", remembered.list, {
     verb: "Delete",
     isGrave: true,

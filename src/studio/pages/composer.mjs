@@ -1,6 +1,7 @@
 // Where a message is written, and its models and tools are chosen.
 
-import { button, h, icon, iconButton, remembered } from "./dom.mjs";
+import { button, h, icon, iconButton } from "./dom.mjs";
+import { messageDraft } from "./drafts.mjs";
 import { filterFor, modelTicks, tick } from "./forms.mjs";
 import { popup } from "./overlay.mjs";
 import { known, on } from "./server.mjs";
@@ -16,7 +17,7 @@ const TOOLS = [
 
 /** @param {Conversation} talk */
 export function composer(talk) {
-  const kept = remembered(`draft ${talk.id}`);
+  const kept = messageDraft(talk.id);
   const chosen = () => (talk.thread.models.length ? talk.thread.models : known.setup.defaultModels);
 
   async function send() {

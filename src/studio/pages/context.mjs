@@ -113,7 +113,9 @@ export function contextBox(talk, draft) {
 
   function memoryNote() {
     const isOff = talk.thread.isWithoutMemory;
-    const words = isOff ? "Memory adds nothing to this thread. " : "With your next message, memory adds what fits it. ";
+    const words = isOff
+      ? "Memory adds nothing to this thread by itself. "
+      : "With your next message, memory adds what fits it. ";
     const flip = () => talk.change("useMemory", { on: isOff });
     return h("li", "faint memory-note", words, button(isOff ? "Let it" : "Leave it out", flip, { class: "link" }));
   }
@@ -121,7 +123,7 @@ export function contextBox(talk, draft) {
   function draw() {
     total.textContent = ((gauge.value = sum(pieces)), sum(pieces).toLocaleString("en"));
     tally.textContent = `about ${total.textContent} of ${GAUGE.toLocaleString("en")} tokens${sum(pieces) > GAUGE ? "; nothing is cut" : ""}`;
-    pin.hidden = !known.setup.settings.memory.enabled;
+    pin.hidden = !known.setup.settings.memory.enabled || Boolean(talk.thread.case);
     const { enabled, autoInject, recent } = known.setup.settings.memory;
     const hasMemory = enabled && (autoInject || recent) && !talk.thread.case;
     const addsMemory = hasMemory && !talk.thread.isWithoutMemory;

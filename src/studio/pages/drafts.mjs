@@ -8,19 +8,28 @@ import { remembered } from "./dom.mjs";
  */
 export function saveWhenLeft(control, name, save) {
   const draft = remembered(`typed ${name}`);
+  let isUnsaved = false;
   const store = async () => {
+    isUnsaved = false;
     const text = control.value;
     await save(text);
     if (draft.get() === text) draft.set("");
   };
-  control.addEventListener("input", () => draft.set(control.value));
-  control.addEventListener("change", store);
+  control.addEventListener("input", () => {
+    isUnsaved = true;
+    draft.set(control.value);
+  });
+  // Also where the text is as it was before, which makes no `change` event.
+  control.addEventListener("blur", () => isUnsaved && store());
   if (draft.get()) {
     control.value = draft.get();
     store();
   }
   return control;
 }
+
+/** The next message. @param {number} thread */
+export const messageDraft = (thread) => remembered(`draft ${thread}`);
 
 /** The edit of a message whose dialog is open. @param {number} thread */
 export function openEdit(thread) {

@@ -34,7 +34,7 @@ export async function folderPage([id], signal) {
     if (version !== folder.doc.version)
       redraw(
         doc,
-        sheetView("doc", folder.doc, (edited) => save({ doc: edited })),
+        sheetView("doc", folder.doc, (edited) => ask(`PUT /studio/folders/${id}/doc`, edited)),
       );
     version = folder.doc.version;
   };

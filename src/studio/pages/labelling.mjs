@@ -52,10 +52,12 @@ export async function labellingPage([run], signal) {
     // An answer that still lacks a label stays in the server's list.
     const from = skipped + Number(all.includes(null));
     isSaving = true;
+    work.ariaBusy = "true";
     try {
       sheet = await ask(`POST ${route}?from=${from}`, labels);
     } finally {
       isSaving = false;
+      work.ariaBusy = null;
     }
     skipped = from;
     given = [];

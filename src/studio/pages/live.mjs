@@ -33,7 +33,7 @@ export async function livePage(_, signal) {
   const stop = button([icon("stop"), "Stop"], () => ask("DELETE /studio/started"));
   const describe = async (/** @type {CaseRow} */ { key }) => samplesView(await ask(`GET /studio/started/cases/${key}`));
   const browser = caseBrowser([], describe, { nothing: "No case has finished yet." });
-  let [known, startedAt] = [0, 0];
+  let [known, startedAt] = [0, ""];
   const draw = async () => {
     /** @type {Progress | null} */
     const progress = await ask(`GET /studio/started?from=${known}`);

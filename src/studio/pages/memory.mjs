@@ -1,7 +1,7 @@
 // The profile, a folder's doc and the bank, as the settings and a folder's page show them.
 
 import { badge, button, h, iconButton, prose, redraw } from "./dom.mjs";
-import { offerToErase } from "./forgetting.mjs";
+import { offerToErase, offerToEraseTwins } from "./forgetting.mjs";
 import { area, field, input, plainly, select } from "./forms.mjs";
 import { dialog } from "./overlay.mjs";
 import { ask, coalesced, follow, known } from "./server.mjs";
@@ -9,13 +9,13 @@ import { parsed, tagsOf, when } from "./words.mjs";
 
 const BATCH = 30;
 
-/** @param {string} name @param {Sheet} sheet @param {(edited: object) => unknown} save */
+/** @param {string} name @param {Sheet} sheet @param {(edited: object) => Promise<Offspring[]>} save */
 export function sheetView(name, { version, data, html }, save) {
   const editor = () => field("JSON", area("data", JSON.stringify(data, null, 2), { rows: 16, class: "code" }));
   const edit = () =>
     dialog(`Edit the ${name}`, editor(), {
       isWide: true,
-      submit: (values) => save({ version, data: parsed(values.data) }),
+      submit: (values) => save({ version, data: parsed(values.data) }).then(offerToEraseTwins),
     });
   const content = html
     ? prose(html)
@@ -48,10 +48,10 @@ const change = ({ id }, edit) => ask(`PATCH /studio/memories/${id}`, edit);
 async function editMemory(memory) {
   const repeats = await offerToErase({ of: "memory", memory: memory.id });
   const [fields, offer] = [memoryFields(memory), h("div", { hidden: true }, repeats.list)];
-  fields[0].addEventListener("input", () => (offer.hidden = !repeats.list));
+  fields[0].addEventListener("input", () => (offer.hidden = false));
   const submit = async (/** @type {Record<string, string>} */ { text, tags, confidence }) => {
-    await change(memory, { text, tags: tagsOf(tags), confidence: /** @type {Confidence} */ (confidence) });
-    if (text !== memory.text) await repeats.erase();
+    const save = () => change(memory, { text, tags: tagsOf(tags), confidence: /** @type {Confidence} */ (confidence) });
+    await (text === memory.text ? save() : repeats.along(save));
   };
   dialog("Edit the memory", [fields, offer], { submit });
 }
@@ -59,8 +59,8 @@ async function editMemory(memory) {
 /** @param {Hit} memory */
 async function deleteMemory(memory) {
   const repeats = await offerToErase({ of: "memory", memory: memory.id });
-  const submit = () => change(memory, { status: "deleted" }).then(() => repeats.erase());
-  if (!repeats.list) return submit();
+  const submit = () => repeats.along(() => change(memory, { status: "deleted" }));
+  if (!repeats.hasAny) return submit();
   dialog("Delete the memory?", [h("p", {}, `“${memory.text}”`), repeats.list], {
     verb: "Delete",
     isGrave: true,
@@ -76,7 +76,7 @@ async function eraseMemory(memory) {
     {},
     `“${memory.text}” will be gone from the disk. The threads in which it was said stay as they are.`,
   );
-  const submit = () => repeats.erase([{ type: "memory", id: memory.id }]);
+  const submit = () => repeats.along(() => {}, [{ type: "memory", id: memory.id }]);
   dialog("Erase the memory for good?", [words, repeats.list], { verb: "Erase", isGrave: true, submit });
 }
 

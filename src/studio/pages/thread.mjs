@@ -6,7 +6,7 @@ import { composer } from "./composer.mjs";
 import { contextBox } from "./context.mjs";
 import { Conversation, speaker } from "./conversation.mjs";
 import { badge, bar, button, h, icon, iconButton, redraw } from "./dom.mjs";
-import { openEdit } from "./drafts.mjs";
+import { messageDraft, openEdit } from "./drafts.mjs";
 import { offerToErase } from "./forgetting.mjs";
 import { field, input, select } from "./forms.mjs";
 import { graph } from "./graph.mjs";
@@ -38,16 +38,16 @@ function threadMenu(talk, anchor) {
   const remove = async () => {
     const remembered = await offerToErase({ of: "thread", thread: talk.id });
     const submit = async () => {
-      await talk.ask("DELETE");
-      await remembered.erase();
+      await remembered.along(() => talk.ask("DELETE"));
+      messageDraft(talk.id).set("");
     };
     const words = h("p", {}, `“${title}” and all its branches will be gone for good.`);
     dialog("Delete the thread?", [words, remembered.list], { verb: "Delete", isGrave: true, submit });
   };
   const eraseRemoved = () =>
     dialog(
-      "Erase the deleted messages?",
-      h("p", {}, "They will be gone from the disk, and no deletion can be undone."),
+      "Erase what was deleted or edited?",
+      h("p", {}, "The old words will be gone from the disk, and none of this thread's deletions can be undone."),
       {
         verb: "Erase",
         isGrave: true,
@@ -58,7 +58,7 @@ function threadMenu(talk, anchor) {
     ["Rename", rename],
     ["Move to a folder", file],
     canUndo && ["Undo the last deletion", () => talk.change("restore")],
-    canUndo && ["Erase the deleted messages", eraseRemoved],
+    ["Erase what was deleted or edited", eraseRemoved],
     ["Export as JSON", download],
     ["Delete the thread", remove],
   ]);

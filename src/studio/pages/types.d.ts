@@ -194,9 +194,13 @@ type Grade = { outcome: Outcome,
  */
 prompt: string, evidence: Evidence, };
 
-type Health = "healthy" | "partial" | "error";
+type Health = "healthy" | "partial" | "error" | "untested";
 
-type Hit = { score: number, id: number, text: string, tags: Array<string>, scope: Scope, folder: number | null, status: MemoryStatus, confidence: Confidence, sources: Array<Source>, createdAt: number, updatedAt: number, embeddedBy: ModelName | null, };
+type Hit = { score: number, id: number, text: string, tags: Array<string>, scope: Scope, folder: number | null, status: MemoryStatus, confidence: Confidence, sources: Array<Source>,
+/**
+ * Whether the user wrote or corrected it.
+ */
+isByHand: boolean, createdAt: number, updatedAt: number, embeddedBy: ModelName | null, };
 
 type JsonValue = number | string | boolean | Array<JsonValue> | { [key in string]: JsonValue } | null;
 
@@ -303,7 +307,11 @@ type Offspring = {
 /**
  * Where it is kept, in words.
  */
-place: string, text: string, item: MemoryItem, };
+place: string, text: string,
+/**
+ * Whether it is known to come from there alone. Otherwise it only has similar words, or other origins too.
+ */
+isCertain: boolean, item: MemoryItem, };
 
 type Outcome = "pass" | "fail" | "error" | "no-evidence" | "unreviewed";
 
@@ -358,7 +366,7 @@ cases: Array<FinishedCase>,
 /**
  * Tells this run from the next.
  */
-startedAt: number, suite: string, total: number, finished: number,
+startedAt: string, suite: string, total: number, finished: number,
 /**
  * These two are known once the suite is checked.
  */

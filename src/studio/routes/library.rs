@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::routing::{delete, get, patch, post};
+use axum::routing::{delete, get, patch, post, put};
 use serde::{Deserialize, Serialize};
 
 use super::pages::{PageFile, page_files};
@@ -10,7 +10,7 @@ use super::types::{Routes, Shared};
 use crate::server::{Answer, Body};
 use crate::studio::folder::Folder;
 use crate::studio::graph::Graph;
-use crate::studio::memory::{Sheet, SheetView};
+use crate::studio::memory::{Offspring, Sheet, SheetView};
 use crate::studio::names::{FolderId, ThreadId};
 use crate::studio::settings::{name, within};
 use crate::studio::thread::Listing;
@@ -27,6 +27,7 @@ pub(super) fn routes() -> Routes {
         .route("/library", get(library))
         .route("/folders", post(create_folder))
         .route("/folders/{id}", patch(edit_folder).delete(delete_folder))
+        .route("/folders/{id}/doc", put(edit_doc))
         .route("/threads", post(create_thread))
         .route("/threads/{id}", delete(delete_thread))
 }
@@ -69,7 +70,6 @@ struct FolderEdit {
     system_prompt: Option<String>,
     top_k_folder: Option<usize>,
     top_k_user: Option<usize>,
-    doc: Option<Sheet>,
 }
 
 impl FolderEdit {
@@ -95,12 +95,13 @@ async fn create_folder(State(studio): Shared, Body(edit): Body<FolderEdit>) -> A
 async fn edit_folder(
     State(studio): Shared,
     Path(id): Path<FolderId>,
-    Body(mut edit): Body<FolderEdit>,
+    Body(edit): Body<FolderEdit>,
 ) -> Answer<FolderId> {
-    if let Some(doc) = edit.doc.take() {
-        studio.edit_sheet(Some(id), doc)?;
-    }
     studio.save_folder(&edit.apply(studio.folder(id)?)?).map(Json)
+}
+
+async fn edit_doc(State(studio): Shared, Path(id): Path<FolderId>, Body(doc): Body<Sheet>) -> Answer<Vec<Offspring>> {
+    studio.edit_sheet(Some(id), doc).map(Json)
 }
 
 async fn delete_folder(State(studio): Shared, Path(id): Path<FolderId>) -> Answer<()> {

@@ -42,7 +42,7 @@ async fn profile(State(studio): Shared) -> Answer<SheetView> {
     Ok(Json(studio.sheet(None)?.view()))
 }
 
-async fn edit_profile(State(studio): Shared, Body(edited): Body<Sheet>) -> Answer<()> {
+async fn edit_profile(State(studio): Shared, Body(edited): Body<Sheet>) -> Answer<Vec<Offspring>> {
     studio.edit_sheet(None, edited).map(Json)
 }
 

@@ -10,7 +10,7 @@ use super::pages::{PageFile, page_files};
 use super::types::{Routes, Shared};
 use crate::server::{Answer, Body, Refusal};
 use crate::studio::assemble::Piece;
-use crate::studio::blocks::{self, Block};
+use crate::studio::blocks::{self, Block, Injection};
 use crate::studio::compress::{Proposal, Summary};
 use crate::studio::folder::Folder;
 use crate::studio::graph::Graph;
@@ -135,12 +135,18 @@ impl Change {
                 graph.thread.tools.clear();
                 graph.thread.is_without_memory = true;
             }
-            Self::UseMemory { on } => {
-                graph.thread.is_without_memory = !on;
+            Self::UseMemory { on: true } => {
+                graph.thread.is_without_memory = false;
+                let opening = vec![Block::Profile, Block::FolderDoc];
+                Injection { opening, ..Injection::default() }.apply(&mut graph.thread.blocks);
+            }
+            Self::UseMemory { on: false } => {
+                graph.thread.is_without_memory = true;
+                graph.thread.tools.retain(|tool| *tool != ToolName::SearchMemory);
                 graph
                     .thread
                     .blocks
-                    .retain(|block| on || matches!(block, Block::Node { .. } | Block::Memory { pinned: true, .. }));
+                    .retain(|block| matches!(block, Block::Node { .. } | Block::Memory { pinned: true, .. }));
             }
             Self::Pin { memory, pinned } => {
                 let (caps, mut dead) = (studio.settings()?.memory, Vec::new());

@@ -35,7 +35,7 @@ pub(super) struct Started {
 #[serde(rename_all = "camelCase")]
 pub(super) struct RunState {
     /// Tells this run from the next.
-    pub(super) started_at: i64,
+    pub(super) started_at: String,
     pub(super) suite: String,
     pub(super) total: usize,
     pub(super) finished: usize,

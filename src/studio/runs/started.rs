@@ -17,8 +17,8 @@ use crate::render::units;
 use crate::run::{self, Control, ReplySource, RunEvent, RunOptions, past_runs};
 use crate::server::Refusal;
 use crate::studio::news::News;
-use crate::studio::{Result, Studio, aside, now};
-use crate::text::clip;
+use crate::studio::{Result, Studio, aside};
+use crate::text::{clip, timestamp};
 
 const TELL_EVERY: Duration = Duration::from_millis(250);
 
@@ -46,8 +46,8 @@ impl Studio {
     /// A case that the run has finished, from its journal.
     pub(in crate::studio) fn finished_case(&self, key: CaseKey) -> Result<CaseDetail> {
         let project = self.project()?;
-        let suite = self.progress(None).ok_or_else(|| Refusal::not_found("run"))?.state.suite;
-        Ok(CaseDetail::new(&project, past_runs::latest_case(&project, Some(&suite), &String::from(key))?))
+        let RunState { suite, started_at, .. } = self.progress(None).ok_or_else(|| Refusal::not_found("run"))?.state;
+        Ok(CaseDetail::new(&project, past_runs::case_since(&project, &suite, &started_at, &String::from(key))?))
     }
 
     pub(in crate::studio) fn is_running(&self) -> bool {
@@ -73,7 +73,8 @@ impl Studio {
             return Err(Refusal::because("a run is under way; wait for it, or stop it"));
         }
         let stop = CancellationToken::new();
-        let state = RunState { started_at: now(), suite: order.suite.clone(), is_running: true, ..RunState::default() };
+        let state =
+            RunState { started_at: timestamp(), suite: order.suite.clone(), is_running: true, ..RunState::default() };
         lock(&self.runs).latest = Some(Started { state, stop: stop.clone(), has_news: true, done: Vec::new() });
         let studio = Arc::clone(self);
         tokio::spawn(async move {
