@@ -124,7 +124,7 @@ test("a follow-up is never graded as the case, whatever the box holds", async (t
   await settles(() => it.texts(".failure"), /needs its system prompt/);
   await it.api("POST /studio/threads/1", { do: "addBlock", node: 0, before: "node:3" });
   await it.click("Try again");
-  await settles(() => it.texts(".message.assistant .body"), ["no", "yes"]);
+  await settles(() => it.page.locator(".message.assistant .body").allInnerTexts(), ["no", "yes"]);
   await it.named("button", "Stop").waitFor({ state: "hidden" });
   assert.equal(await it.page.locator(".badge.pass").count(), 0);
 });

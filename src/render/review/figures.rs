@@ -101,7 +101,7 @@ pub(super) fn reach(suite: &SuiteReview) -> Option<String> {
     }
     let mut parts = vec![match broad.visible_drop {
         Some(drop) => format!("a broad drop of {:.0} points or more", (drop * 100.0 - 1e-9).ceil()),
-        None => "no broad drop, with so few cases".to_owned(),
+        None => "only single cases, with too few for a broad drop".to_owned(),
     }];
     for result in &suite.results().measures {
         // Where the two sides never differed, there is no noise to hide a fall.
