@@ -243,7 +243,30 @@ pub(crate) fn kind(value: &Value) -> &'static str {
 
 /// The first 64 bits of a text's SHA-256.
 pub(crate) fn digest(text: &str) -> u64 {
-    let hash = Sha256::digest(text.as_bytes());
+    first_64_bits(&Sha256::digest(text.as_bytes()))
+}
+
+/// The digest of a value's JSON text, which is never held in memory.
+pub(crate) fn digest_of_written(value: &impl serde::Serialize) -> serde_json::Result<u64> {
+    struct Hashing(Sha256);
+
+    impl std::io::Write for Hashing {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0.update(bytes);
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut hashing = Hashing(Sha256::new());
+    serde_json::to_writer(&mut hashing, value)?;
+    Ok(first_64_bits(&hashing.0.finalize()))
+}
+
+fn first_64_bits(hash: &[u8]) -> u64 {
     hash.iter().take(8).fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 

@@ -27,12 +27,21 @@ pub(crate) struct History {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct RunRecord {
+pub(super) struct RunRecord<Cases = Vec<CaseRecord>> {
     format: u32,
     pub(super) setup: SetupKey,
     /// When its command was first started. All runs of one command have the same time.
     pub(super) began_at: Timestamp,
-    pub(super) cases: Vec<CaseRecord>,
+    pub(super) cases: Cases,
+}
+
+/// A list that is written as it is made, since a large suite's would take much memory.
+struct Streamed<Items>(Items);
+
+impl<Items: Iterator<Item = CaseRecord> + Clone> Serialize for Streamed<Items> {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.0.clone())
+    }
 }
 
 /// How one run's samples of one case ended. Those that an outage took are left out.
@@ -95,12 +104,14 @@ impl History {
         began_at: Timestamp,
         lane: &str,
         setup: SetupKey,
-        cases: Vec<CaseRecord>,
+        cases: impl Iterator<Item = CaseRecord> + Clone,
     ) -> Result<(), Problem> {
         let name = format!("{:015}-{}.json", began_at.as_millisecond(), String::from(CaseKey::of(lane)));
         files::write_with(&self.folder.join(name), |out| {
-            let run = serde_json::to_string(&RunRecord { format: FORMAT, setup, began_at, cases })?;
-            writeln!(out, "{}\n{run}", String::from(CaseKey::of(&run)))
+            let run = RunRecord { format: FORMAT, setup, began_at, cases: Streamed(cases) };
+            writeln!(out, "{}", String::from(CaseKey(crate::json::digest_of_written(&run)?)))?;
+            serde_json::to_writer(&mut *out, &run)?;
+            writeln!(out)
         })?;
         self.forget_the_oldest();
         Ok(())

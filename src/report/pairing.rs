@@ -254,13 +254,15 @@ impl PairedCase {
 
 /// Pairs cases by their ids: the candidate's in its order, then those that only the baseline has.
 pub(crate) fn pair(baseline: &[Brief], candidate: &[Brief], edited_input: EditedInput) -> Vec<PairedCase> {
-    let mut unpaired: HashMap<CaseKey, &Brief> = baseline.iter().map(|brief| (brief.key, brief)).collect();
+    // Both sides mostly have their cases in the same order, and those need no index, which saves memory.
+    let in_step = baseline.iter().zip(candidate).take_while(|(before, now)| before.key == now.key).count();
+    let mut unpaired: HashMap<CaseKey, &Brief> = baseline[in_step..].iter().map(|brief| (brief.key, brief)).collect();
     let mut cases = Vec::with_capacity(candidate.len());
     // The old forms of cases that were edited too much to be compared with their new ones.
     let mut old_forms = HashMap::new();
-    for now in candidate {
+    for (position, now) in candidate.iter().enumerate() {
         let mut case = PairedCase::new(now, None, Some(now.observed.clone()));
-        let Some(before) = unpaired.remove(&now.key) else {
+        let Some(before) = baseline[..in_step].get(position).or_else(|| unpaired.remove(&now.key)) else {
             cases.push(case);
             continue;
         };

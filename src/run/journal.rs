@@ -177,7 +177,7 @@ impl Journal {
     }
 
     /// The samples of each case, in the order in which [`Self::briefs`] last left them. No group is empty.
-    pub(super) fn cases(&self) -> impl Iterator<Item = &[JournalledSample]> {
+    pub(super) fn cases(&self) -> impl Iterator<Item = &[JournalledSample]> + Clone {
         self.places.chunk_by(|one, next| one.position == next.position)
     }
 

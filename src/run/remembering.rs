@@ -57,8 +57,8 @@ impl Remembering {
             let extra_samples = samples.iter().filter(is_extra).count() as u32;
             (tally.evidence() > 0).then(|| CaseRecord::new(samples[0].key, samples[0].content, tally, extra_samples))
         };
-        let cases: Vec<CaseRecord> = finished.journal.cases().filter_map(record).collect();
-        if cases.is_empty() {
+        let cases = finished.journal.cases().filter_map(record);
+        if cases.clone().next().is_none() {
             return Ok(());
         }
         self.history.remember(self.began_at, &plan.lane, self.setup, cases)
