@@ -73,9 +73,8 @@ impl Graph {
         self.adopt(tail, id);
         let is_original = |block: &Block| block.node().is_some_and(|node| nodes.contains(&node));
         let in_box = self.thread.blocks.iter().filter(|block| is_original(block)).filter_map(Block::node).collect();
-        let mut above =
-            std::iter::successors(self.nodes.get(&self.thread.active), |node| self.nodes.get(&node.parent?));
-        let leaves_midway = above
+        let leaves_midway = self
+            .upwards_from(self.thread.active)
             .find(|node| nodes.contains(&node.id))
             .is_some_and(|node| ![tail, self.thread.active].contains(&node.id));
         let undo = self.refocus(|thread| {

@@ -56,11 +56,15 @@ impl Graph {
         Ok(id)
     }
 
+    /// The node, its parent, and so on up to the root, with the originals of compressed nodes too.
+    pub(super) fn upwards_from(&self, id: NodeId) -> impl Iterator<Item = &Node> {
+        std::iter::successors(self.nodes.get(&id), |node| self.nodes.get(&node.parent?))
+    }
+
     /// From the root to this node, with each compressed node in place of those that it stands for. A branch that
     /// leaves them earlier keeps the originals.
     pub(super) fn path(&self, id: NodeId) -> Vec<&Node> {
-        let mut path: Vec<&Node> =
-            std::iter::successors(self.nodes.get(&id), |node| self.nodes.get(&node.parent?)).collect();
+        let mut path: Vec<&Node> = self.upwards_from(id).collect();
         let hidden: HashSet<_> =
             path.iter().flat_map(|node| &node.compression).flat_map(|it| &it.nodes).copied().collect();
         path.retain(|node| !hidden.contains(&node.id));
@@ -84,7 +88,7 @@ impl Graph {
 
     /// Whether the node is the active one, or above it.
     pub(super) fn leads_to_active(&self, id: NodeId) -> bool {
-        std::iter::successors(Some(self.thread.active), |id| self.nodes.get(id)?.parent).any(|above| above == id)
+        self.upwards_from(self.thread.active).any(|above| above.id == id)
     }
 
     pub(super) fn has_no_message(&self) -> bool {

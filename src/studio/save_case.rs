@@ -139,8 +139,8 @@ impl Studio {
     pub(super) fn draft_case(&self, graph: &Graph, reply: NodeId, suite_id: &str) -> Result<CaseDraft> {
         let project = self.project()?;
         // A case needs the messages themselves, also those that a summary stands for.
-        let above = std::iter::successors(graph.node(reply)?.parent, |id| graph.nodes.get(id)?.parent);
-        let mut spoken: Vec<&Node> = above.filter_map(|id| graph.nodes.get(&id)).collect();
+        let reply = graph.node(reply)?;
+        let mut spoken: Vec<&Node> = graph.upwards_from(reply.id).skip(1).collect();
         spoken.retain(|node| matches!(node.kind, Kind::User | Kind::Assistant) && !node.content.is_empty());
         spoken.reverse();
         let is_of_this_suite = graph.thread.case.as_ref().is_some_and(|case| case.suite == suite_id);
