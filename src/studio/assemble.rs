@@ -78,12 +78,13 @@ pub(super) fn messages_of<'a>(pieces: impl IntoIterator<Item = &'a Piece>) -> Ve
 impl Studio {
     /// Blocks that have nothing to say, such as a deleted memory, are left out.
     pub(super) fn assemble(&self, graph: &Graph, blocks: &[Block]) -> Result<Vec<Piece>> {
+        let settings = self.settings()?;
         let mut pieces = Vec::new();
         for block in blocks {
             if let Some(node) = block.node().and_then(|id| graph.node(id).ok()) {
                 let piece = self.piece_of_node(graph, node, block.key())?;
                 pieces.extend((!piece.text.trim().is_empty() || !piece.turns.is_empty()).then_some(piece));
-            } else if let Some(Recalled { label, lead, text }) = self.recall(graph, block)? {
+            } else if let Some(Recalled { label, lead, text }) = self.recall(graph, block, &settings.memory)? {
                 let pinned = if let Block::Memory { pinned, .. } = block { Some(*pinned) } else { None };
                 pieces.push(Piece {
                     pinned,
@@ -92,7 +93,6 @@ impl Studio {
                 });
             }
         }
-        let settings = self.settings()?;
         let at = pieces.iter().take_while(|piece| piece.role == Role::System).count();
         let tools = settings.usable_tools(&graph.thread).into_iter();
         pieces.splice(at..at, tools.map(|tool| Piece::new(tool.key(), "Tool", Role::System, tool.notice(&settings))));

@@ -4,6 +4,7 @@ use super::{Asker, Scope, Search};
 use crate::studio::blocks::{Block, Injection};
 use crate::studio::graph::Graph;
 use crate::studio::names::{NodeId, ThreadId};
+use crate::studio::settings::MemorySettings;
 use crate::studio::thread::{Kind, Listing, Node, Withheld};
 use crate::studio::{Result, Studio};
 
@@ -19,8 +20,12 @@ pub(in crate::studio) struct Recalled {
 
 impl Studio {
     /// Nothing where the block has nothing to say, as a deleted memory has not.
-    pub(in crate::studio) fn recall(&self, graph: &Graph, block: &Block) -> Result<Option<Recalled>> {
-        let settings = self.settings()?.memory;
+    pub(in crate::studio) fn recall(
+        &self,
+        graph: &Graph,
+        block: &Block,
+        settings: &MemorySettings,
+    ) -> Result<Option<Recalled>> {
         let is_switched_on = match block {
             Block::Node { .. } => false,
             Block::Memory { pinned: true, .. } => true,
@@ -97,8 +102,7 @@ impl Studio {
     fn recent_messages(&self, graph: &Graph, count: usize) -> Result<Option<Block>> {
         for Listing { id, .. } in self.neighbours_of(graph)? {
             let other = self.graph(id)?;
-            let spoken = other.path(other.thread.active).into_iter().filter(|node| may_be_recalled(&other, node));
-            let mut nodes: Vec<NodeId> = spoken.map(|node| node.id).collect();
+            let mut nodes: Vec<NodeId> = recallable_on_active_path(&other).map(|node| node.id).collect();
             if !nodes.is_empty() && other.thread.case.is_none() {
                 nodes.drain(..nodes.len().saturating_sub(count));
                 return Ok(Some(Block::Recent { text: String::new(), thread: Some(id), nodes }));
@@ -120,8 +124,7 @@ impl Studio {
     fn copy_if_still_said(&self, graph: &Graph, copy: &str) -> Result<String> {
         for Listing { id, .. } in self.neighbours_of(graph)? {
             let other = self.graph(id)?;
-            let spoken = other.path(other.thread.active).into_iter().filter(|node| may_be_recalled(&other, node));
-            if spoken.map(line_of).collect::<Vec<_>>().join("\n").contains(copy) {
+            if recallable_on_active_path(&other).map(line_of).collect::<Vec<_>>().join("\n").contains(copy) {
                 return Ok(copy.to_owned());
             }
         }
@@ -131,6 +134,10 @@ impl Studio {
 
 fn line_of(node: &Node) -> String {
     format!("{}: {}", node.kind.role().name(), node.content)
+}
+
+fn recallable_on_active_path(graph: &Graph) -> impl Iterator<Item = &Node> {
+    graph.path(graph.thread.active).into_iter().filter(|node| may_be_recalled(graph, node))
 }
 
 /// A reply to a withheld message is withheld too, since it may repeat that.
