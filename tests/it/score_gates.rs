@@ -28,7 +28,7 @@ fn a_fall_blocks_and_every_view_shows_it() {
     let project = Project::answering(&cases, score).with_scores(quality()).edited();
     assert_snapshot!(project.call(&format!("{CI} --out out.json --html page.html --junit junit.xml")).exits(1));
     assert_eq!(project.provider.calls(), 60);
-    for words in ["Change in <code>quality</code>", "Where scores fell most", "quality: 0.9", "quality: 0.5"] {
+    for words in ["Change in <code>quality</code>", "Where scores worsened most", "quality: 0.9", "quality: 0.5"] {
         assert!(project.read("page.html").contains(words), "{words}");
     }
     assert!(project.read("junit.xml").contains("<failure message=\"`quality` fell"));
@@ -53,6 +53,13 @@ fn a_rise_or_a_tolerated_fall_passes_at_no_further_cost() {
         .says("the tolerance is 0.1");
     let lower_is_better = json!({"quality": {"path": "output", "lowerIsBetter": true}});
     falling_to(0.6).with_scores(lower_is_better).edited().call(CI).exits(0);
+}
+
+#[test]
+fn a_score_that_should_be_low_is_said_to_rise() {
+    let project = Project::answering(&bare_cases(30), |asked| saying(if asked.is_new { 0.9 } else { 0.1 }));
+    let project = project.with_scores(json!({"risk": {"path": "output", "lowerIsBetter": true}})).edited();
+    project.call(CI).exits(1).says("`risk` rose").says("where risk rose most");
 }
 
 #[test]

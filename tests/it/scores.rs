@@ -196,6 +196,8 @@ fn shards_merge_to_the_same_means_and_a_diff_pairs_them() {
     project.edit_prompt();
     project.run("");
     assert_snapshot!(project.call("diff --baseline old.json --candidate out.json").exits(0));
+    let markdown = project.call("diff --baseline old.json --candidate out.json --format markdown").exits(0);
+    assert!(!markdown.says("`quality` got worse").to_string().contains("Blocks"));
 }
 
 #[test]

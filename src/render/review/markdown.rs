@@ -49,7 +49,9 @@ fn suite_blocks(suite: &SuiteReview, allowance: usize, shield: Shield, blocks: &
     let text = SuiteText::new(suite, shield);
     let decision = text.decision.map(|word| format!("{word} ")).unwrap_or_default();
     blocks.push(format!("### {decision}{}\n\n{}: {}", code(&text.id), code(&text.versions), prose(&text.totals)));
-    blocks.extend(text.alerts.iter().map(alert));
+    // A diff decides nothing, so nothing in it blocks.
+    let is_decided = text.decision.is_some();
+    blocks.extend(text.alerts.iter().map(|each| if is_decided { alert(each) } else { prose(&each.text) }));
     blocks.extend(text.notes.iter().map(|each| note("Note", each)));
 
     let lines: Vec<_> = suite::prompt_change(suite, 1, shield).into_iter().flatten().collect();
@@ -87,13 +89,14 @@ fn suite_blocks(suite: &SuiteReview, allowance: usize, shield: Shield, blocks: &
         blocks.push(format!("<details><summary>\n\nThe trace of {name}\n\n</summary>\n\n{graph}\n\n</details>"));
     }
 
-    let falls =
-        measures::falls(suite, allowance.min(3), shield).into_iter().map(|(FallText { score, case, change }, _)| {
+    let falls = measures::falls(suite, allowance.min(3), shield).into_iter().map(
+        |(FallText { score, case, change, .. }, _)| {
             let place = case.place.as_ref().map(|place| format!(" at {}", code(place))).unwrap_or_default();
             format!("- {} in {}{place}: {}", code(&score), code(&case.name), prose(&change))
-        });
+        },
+    );
     let falls: Vec<String> = falls.take(allowance).collect();
-    blocks.extend((!falls.is_empty()).then(|| format!("Where scores fell most:\n\n{}", falls.join("\n"))));
+    blocks.extend((!falls.is_empty()).then(|| format!("Where scores worsened most:\n\n{}", falls.join("\n"))));
 
     let rows = text.pass_rates.iter().take(1 + allowance.min(20)).map(|figure| {
         let name = figure.tag.as_deref().map_or("All".to_owned(), code_in_a_table);
@@ -150,7 +153,7 @@ fn note(label: &str, Note { text, hint }: &Note) -> String {
     format!("> {label}: {}{hint}", prose(text))
 }
 
-/// More backticks than the text has in a paired.
+/// More backticks than the text has in a row.
 fn ticks_around(text: &str, at_least: usize) -> String {
     "`".repeat(at_least.max(1 + text.split(|c| c != '`').map(str::len).max().unwrap_or(0)))
 }

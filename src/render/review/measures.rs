@@ -14,6 +14,8 @@ use crate::text::count;
 #[derive(Serialize)]
 pub(super) struct FallText {
     pub(super) score: String,
+    /// `fell`, or `rose` where lower is better.
+    pub(super) verb: &'static str,
     pub(super) case: CaseText,
     /// As in `0.90 -> 0.25`.
     pub(super) change: String,
@@ -35,6 +37,7 @@ pub(super) fn falls(suite: &SuiteReview, most: usize, shield: Shield) -> Vec<(Fa
     // The cases that miss a check are listed anyway.
     for score in suite.results().scores.iter().filter(|score| !score.is_check) {
         let digits = Digits::of_score(score);
+        let verb = verb_for_worsening(score.record.as_ref().is_some_and(|record| record.lower_is_better));
         for Fall { position, before, now, reason } in score.falls.iter().take(most) {
             let Some(listed) = suite.listed_at(*position) else { continue };
             let change = match score.is_preference() {
@@ -42,7 +45,7 @@ pub(super) fn falls(suite: &SuiteReview, most: usize, shield: Shield) -> Vec<(Fa
                 false => format!("{} -> {}", digits.plain(*before), digits.plain(*now)),
             };
             let case = CaseText::new(suite, listed, shield);
-            falls.push((FallText { score: shield.short(&score.name), case, change }, listed));
+            falls.push((FallText { score: shield.short(&score.name), verb, case, change }, listed));
         }
     }
     falls
@@ -67,7 +70,11 @@ pub(super) fn worsening(measure: &Measure) -> String {
         Measure::Precision(_) | Measure::Recall(_) => false,
         Measure::Cost | Measure::Tokens | Measure::Latency => true,
     };
-    format!("{} {}", noun(measure), if is_a_rise { "rose" } else { "fell" })
+    format!("{} {}", noun(measure), verb_for_worsening(is_a_rise))
+}
+
+fn verb_for_worsening(is_a_rise: bool) -> &'static str {
+    if is_a_rise { "rose" } else { "fell" }
 }
 
 pub(super) fn sentence(result: &MeasureResult, results: &SuiteResults) -> String {

@@ -90,7 +90,8 @@ fn print_cases(screen: &mut Screen, suite: &SuiteReview) {
 fn print_falls(screen: &mut Screen, suite: &SuiteReview) {
     let falls = measures::falls(suite, MAX_FALLS, screen.shield());
     for of_score in falls.chunk_by(|(one, _), (other, _)| one.score == other.score) {
-        screen.line(format!("\n  {}", paint(FAINT, format!("where {} fell most", of_score[0].0.score))));
+        let (FallText { score, verb, .. }, _) = &of_score[0];
+        screen.line(format!("\n  {}", paint(FAINT, format!("where {score} {verb} most"))));
         for (FallText { case, change, .. }, listed) in of_score {
             let place = case.place.as_ref().map(|place| format!("{}   ", paint(FAINT, place))).unwrap_or_default();
             screen.line(format!("  {}   {place}{change}", paint(STRONG, &case.name)));
