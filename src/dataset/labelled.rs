@@ -34,16 +34,22 @@ impl Dataset {
         &self,
         judges: &[&str],
     ) -> Result<impl Iterator<Item = Result<LabelledAnswer, Problem>>, Problem> {
+        // A table's row has no key for an empty cell, and an empty answer is one that a judge may well get wrong.
+        let has_output_column = self.is_table && self.rows()?.any(|row| row.is_ok_and(|row| output_in(&row).is_some()));
         Ok(self.rows()?.map(move |row| {
-            let row = row?;
+            let mut row = row?;
+            if has_output_column && output_in(&row).is_none() {
+                row.fields.insert("output".to_owned(), "".into());
+            }
             let line = row.line;
             self.labelled_answer(row, judges).map_err(|problem| problem.at(&self.path, line))
         }))
     }
 
-    fn labelled_answer(&self, Row { line, mut fields }: Row, judges: &[&str]) -> Result<LabelledAnswer, Problem> {
-        let output = fields.iter().find(|(key, _)| plain(key) == "output").map(|(_, output)| output.clone());
-        let output = output.ok_or_else(|| Problem::new("the row has no `output`").hint("give the answer to judge"))?;
+    fn labelled_answer(&self, row: Row, judges: &[&str]) -> Result<LabelledAnswer, Problem> {
+        let no_output = || Problem::new("the row has no `output`").hint("give the answer to judge");
+        let output = output_in(&row).ok_or_else(no_output)?.clone();
+        let Row { line, mut fields } = row;
         let mut labels = IndexMap::new();
         for (name, written) in written_labels(&fields, judges)? {
             let judge = judges.iter().find(|judge| **judge == name);
@@ -61,6 +67,10 @@ impl Dataset {
         fields.entry("caseId").or_insert_with(|| format!("line {line}").into());
         Ok(LabelledAnswer { case: self.unwritten_case(Row { line, fields })?, output, labels, others })
     }
+}
+
+fn output_in(row: &Row) -> Option<&Value> {
+    row.fields.iter().find(|(key, _)| plain(key) == "output").map(|(_, output)| output)
 }
 
 /// The keys under `labels`. A table has them as columns, with or without `labels.` before the name.

@@ -73,6 +73,16 @@ fn a_table_as_people_save_it_gives_the_same_figures() {
 }
 
 #[test]
+fn an_empty_cell_is_an_empty_answer_where_the_table_has_answers() {
+    let project = project();
+    project.write("labels.csv", "input,output,polite\nq,,true\nq,good,true\n");
+    let judge = &project.call("calibrate --labels labels.csv --format json").exits(0).json()["judges"][0];
+    assert_eq!([&judge["of"], &judge["agree"], &judge["falseFailures"]], [2, 1, 1]);
+    project.write("labels.csv", "input,reply,polite\nq,good,true\n");
+    project.call("calibrate --labels labels.csv").exits(2).complains("the row has no `output`");
+}
+
+#[test]
 fn an_answer_with_no_verdict_cannot_help_a_judge_over_the_bar() {
     let project = project();
     write_labels(&project, &[("good *", true, 1), ("down", true, 1)]);
