@@ -149,7 +149,10 @@ impl KeyCommand {
         let mut secrets: Vec<String> = secret_variables.map(|(_, value)| value.to_string_lossy().into()).collect();
         secrets.extend(printed.split_whitespace().map(str::to_owned));
         secrets.extend(self.issued().iter().map(|token| token.expose_secret().to_owned()));
+        secrets.extend(redact::likely_secrets_in_log(complaints));
         secrets.retain(|secret| secret.len() >= MIN_SECRET_LENGTH);
+        // One secret may be a part of another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let masked = secrets.iter().fold(complaints.to_owned(), |text, secret| text.replace(secret, "[KEY]"));
         redact::text(&masked).into_owned()
     }

@@ -113,6 +113,25 @@ pub(super) fn secrets_in(name: &str, value: &str) -> Vec<String> {
     vec![token.unwrap_or(value).to_owned()]
 }
 
+/// What may be a secret in the log of a program that handles them: the value in `TOKEN=…`, and any long word that
+/// mixes letters and digits. That takes some ids too, which is the lesser harm there.
+pub(crate) fn likely_secrets_in_log(log: &str) -> Vec<String> {
+    let mut secrets = Vec::new();
+    for word in log.split(|c: char| c.is_whitespace() || "\"'`,;(){}[]".contains(c)) {
+        if let Some((name, value)) = word.split_once('=') {
+            secrets.extend(secrets_in(name, value));
+        }
+        let is_random = |part: &str| {
+            let has_digits_and_letters = part.contains(char::is_numeric) && part.contains(char::is_alphabetic);
+            part.len() >= TOKEN_LENGTH && has_digits_and_letters
+        };
+        if word.split(['/', '.', ':', '=']).any(is_random) {
+            secrets.push(word.to_owned());
+        }
+    }
+    secrets
+}
+
 /// An address is secret where it has a password, a key in its query, or a token in its path as a webhook does.
 fn secrets_in_address(written: &str, address: &Url) -> Vec<String> {
     let is_token = |part: &str| {

@@ -62,6 +62,8 @@ fn a_command_that_gives_no_token_is_named_before_any_call() {
         ("echo Your token is short-lived-token", "more than a token"),
         ("yes short-lived-token", "ended with"),
         ("echo short-lived-token; echo \"Sold short-lived-token for $MY_SECRET\" >&2; exit 1", "Sold [KEY] for [KEY]"),
+        ("set -x; TOKEN=short-lived-token; exit 1", "TOKEN=[KEY]"),
+        ("echo 'Cannot store \"ya29.a0Af4-lived-Hq7x/Zk2\" in ./cache' >&2; exit 1", "store \"[KEY]\" in ./cache"),
     ];
     for (script, words) in rows {
         let project = with_script(Project::new(&cases(2)), script);
