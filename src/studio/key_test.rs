@@ -33,7 +33,14 @@ enum Health {
     Untested,
 }
 
-const UNTESTED: &str = "the key is not tested";
+/// Why a key was not seen to work.
+#[derive(Debug, thiserror::Error)]
+enum KeyFault {
+    #[error("{0}")]
+    Failed(String),
+    #[error("the key is not tested, since the provider lists its models for anyone, and {0}")]
+    Untested(String),
+}
 
 impl Studio {
     pub(super) async fn test_keys(&self, provider: &str) -> Result<ConnectionTest> {
@@ -56,10 +63,11 @@ impl Studio {
             futures_util::future::join_all(if keys.is_empty() { vec![None] } else { keys }.into_iter().map(test)).await;
         let health = match faults.iter().flatten().count() {
             0 => Health::Healthy,
-            _ if faults.iter().flatten().all(|fault| fault.starts_with(UNTESTED)) => Health::Untested,
+            _ if faults.iter().flatten().all(|fault| matches!(fault, KeyFault::Untested(_))) => Health::Untested,
             failed if failed < faults.len() => Health::Partial,
             _ => Health::Error,
         };
+        let faults = faults.iter().map(|fault| fault.as_ref().map(KeyFault::to_string)).collect();
         Ok(ConnectionTest { health, faults })
     }
 }
@@ -68,23 +76,26 @@ impl Studio {
 async fn test_key(
     reach: impl Fn(&str) -> Result<(Target, Endpoint), String>,
     on_offer: Option<&str>,
-) -> Result<(), String> {
-    let (_, endpoint) = reach("")?;
-    let listed = endpoint.list_models().await?;
+) -> Result<(), KeyFault> {
+    use KeyFault::{Failed, Untested};
+
+    let (_, endpoint) = reach("").map_err(Failed)?;
+    let listed = endpoint.list_models().await.map_err(Failed)?;
     let Some(anonymous) = endpoint.without_credentials() else { return Ok(()) };
     if anonymous.list_models().await.is_err() {
         return Ok(());
     }
-    let untested = |why: &str| format!("{UNTESTED}, since the provider lists its models for anyone, and {why}");
-    let name = on_offer.or(listed.first().map(String::as_str)).ok_or_else(|| untested("there is none to ask"))?;
-    let (target, endpoint) = reach(name)?;
+    let Some(name) = on_offer.or(listed.first().map(String::as_str)) else {
+        return Err(Untested("there is none to ask".to_owned()));
+    };
+    let (target, endpoint) = reach(name).map_err(Failed)?;
     let mut request = Request::new([Message::new(Role::User, "Hi")]);
     request.sampling.max_tokens = Some(TOKENS_FOR_A_TRIAL);
-    let model = endpoint.connect(Paces::default().of(&target.provider, None, target.rates()))?;
+    let model = endpoint.connect(Paces::default().of(&target.provider, None, target.rates())).map_err(Failed)?;
     match tokio::time::timeout(PATIENCE, model.complete(&request)).await {
         Ok(Ok(_)) => Ok(()),
-        Ok(Err(error @ (ModelError::KeyRefused(_) | ModelError::QuotaSpent(_)))) => Err(error.to_string()),
-        Ok(Err(error)) => Err(untested(&format!("a call to `{name}` failed: {error}"))),
-        Err(_) => Err(untested(&format!("`{name}` did not answer in time"))),
+        Ok(Err(error @ (ModelError::KeyRefused(_) | ModelError::QuotaSpent(_)))) => Err(Failed(error.to_string())),
+        Ok(Err(error)) => Err(Untested(format!("a call to `{name}` failed: {error}"))),
+        Err(_) => Err(Untested(format!("`{name}` did not answer in time"))),
     }
 }
