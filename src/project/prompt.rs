@@ -7,10 +7,10 @@ use semver::Version;
 
 use super::{Project, Prompt};
 use crate::config::document::{Document, Shape};
-use crate::config::stays_in_folder;
+use crate::config::{SuiteConfig, stays_in_folder};
 use crate::error::{Diagnostics, Problem, shown};
 use crate::files::{self, TextFile};
-use crate::text::{choose_from, quoted_list};
+use crate::text::{choose_from, nearest, quoted_list};
 
 const META_NAME: &str = "meta.json";
 
@@ -111,14 +111,28 @@ impl Project {
         let mut versions: Vec<Version> = names.iter().filter_map(|name| version_of(name)).collect();
         versions.sort();
         let Some(latest) = versions.last().cloned() else {
-            let others = self.prompt_ids()?;
-            let hint = match crate::text::nearest(id, others.iter().map(String::as_str).filter(|other| *other != id)) {
-                Some(other) => format!("did you mean `{other}`?"),
-                None => format!("write it in `{}`", shown(&path.join("v1.0.0.md")).display()),
-            };
-            return Err(Problem::new(format!("there is no prompt `{id}`")).hint(hint));
+            return Err(Problem::new(format!("there is no prompt `{id}`")).hint(self.remedy_for_no_prompt(id, &path)?));
         };
         Ok(PromptFolder { id: id.to_owned(), path, current: latest, versions, meta: None })
+    }
+
+    /// What was typed is often a suite's id, or the name of a prompt that lives outside `prompts/`.
+    fn remedy_for_no_prompt(&self, id: &str, folder: &Path) -> Result<String, Problem> {
+        let suites = &self.config.suites;
+        let is_needed = suites.iter().any(|suite| suite.prompt_id.as_deref() == Some(id));
+        let names_it = |suite: &&SuiteConfig| suite.id == id || suite.prompt_path.as_deref() == Some(id);
+        if let Some(suite) = suites.iter().find(names_it).filter(|_| !is_needed) {
+            return Ok(match (&suite.prompt_id, &suite.prompt_path) {
+                (Some(prompt), _) => format!("the suite `{}` uses the prompt `{prompt}`", suite.id),
+                (None, Some(file)) => format!("the suite `{}` reads `{file}`, whose versions are in git", suite.id),
+                (None, None) => format!("the suite `{}` has no prompt under `prompts/`", suite.id),
+            });
+        }
+        let others = self.prompt_ids()?;
+        Ok(match nearest(id, others.iter().map(String::as_str).filter(|other| *other != id)) {
+            Some(other) => format!("did you mean `{other}`?"),
+            None => format!("write it in `{}`", shown(&folder.join("v1.0.0.md")).display()),
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The commands that change the user's files.
 
 use insta::assert_snapshot;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Project, case};
 
@@ -111,6 +111,18 @@ fn the_pinned_version_is_the_one_that_is_shown_and_run() {
     assert_eq!(project.call("prompt show p 1.1.0 --format json").json(), wanted);
     project.call("prompt pin p 2.0.0").exits(2).complains("has no version `2.0.0`");
     project.call("prompt show q").exits(2).complains("there is no prompt `q`");
+}
+
+#[test]
+fn a_suite_in_the_place_of_a_prompt_is_told_where_its_prompt_is() {
+    let project = Project::new(&[]);
+    project.call("prompt show s").exits(2).complains("the suite `s` uses the prompt `p`");
+    project.write("app/system.txt", "Be brief.");
+    project.set("/suites/0/promptId", Value::Null);
+    project.set("/suites/0/promptPath", json!("app/system.txt"));
+    for typed in ["s", "app/system.txt"] {
+        project.call(&format!("prompt show {typed}")).exits(2).complains("the suite `s` reads `app/system.txt`");
+    }
 }
 
 #[test]
