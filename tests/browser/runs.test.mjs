@@ -278,3 +278,32 @@ test("answers are labelled by keyboard, blind to the judge, and calibrate agrees
   await it.page.reload();
   await settles(() => it.texts(".bar .faint"), ["1 answer left"]);
 });
+
+test("undo takes back labels and skips in turn, and never someone else's label", async (t) => {
+  const it = await studio(t, browser);
+  it.writeCases(numbered(2, (at) => ({ input: `question ${at}`, expected: {} })));
+  withJudge(it, { scores: { polite: { op: "judge", value: "It is polite." } } }, () => ({ reason: "", pass: true }));
+  await it.command("run");
+  await it.go(`run/${(await runIds(it))[0]}`);
+  await it.named("link", "Label").click();
+  await settles(() => it.texts(".bar .faint"), ["2 answers left"]);
+  const [file] = await it.texts(".labelling aside code");
+  const labels = () => [...it.read(file).matchAll(/"polite":(\w+)/g)].map(([, label]) => label);
+  for (const [key, left, stored] of [
+    ["y", 1, ["true"]],
+    ["u", 2, []],
+    ["s", 1, []],
+    ["y", 0, ["true"]],
+    ["u", 1, []],
+    ["u", 2, []],
+    ["n", 1, ["false"]],
+  ]) {
+    await it.page.keyboard.press(key);
+    await settles(() => it.texts(".bar .faint"), new RegExp(`^${left} answer`));
+    assert.deepEqual(labels(), stored);
+  }
+  it.write(file, `${it.read(file)}{"caseId":"theirs","input":"q","output":"a","labels":{"polite":true}}\n`);
+  await it.page.keyboard.press("u");
+  await it.page.getByText("is of another answer").waitFor();
+  assert.deepEqual(labels(), ["false", "true"]);
+});

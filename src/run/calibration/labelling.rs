@@ -11,7 +11,7 @@ use crate::check::{CaseValues, Leaf};
 use crate::config::SuiteConfig;
 use crate::dataset::{Case, CaseKey, GivenLabel};
 use crate::error::Problem;
-use crate::files::{self, Extent};
+use crate::files::{self, Extent, TextFile};
 use crate::json;
 use crate::project::Project;
 use crate::run::journal_index::OpenJournal;
@@ -134,6 +134,21 @@ impl Labelling {
         row.extend(case.expected.clone().map(|expected| ("expected".to_owned(), expected)));
         row.extend(others);
         row.insert("labels".to_owned(), json!(labels));
+        let _lock = files::lock_for_edit(&self.path)?;
         files::append_lines(&self.path, &format!("{}\n", Value::from(row)))
+    }
+
+    /// Removes the file's last row, which has to be of this case. Any other is someone else's work.
+    pub(crate) fn take_back(path: &Path, key: CaseKey) -> Result<(), Problem> {
+        let _lock = files::lock_for_edit(path)?;
+        let mut file = TextFile::read(path)?;
+        let start = file.text.trim_end().rfind('\n').map_or(0, |newline| newline + 1);
+        let last_row = json::parse(&file.text[start..]).unwrap_or_default();
+        if last_row["caseId"].as_str().map(CaseKey::of) != Some(key) {
+            let problem = Problem::new("the last label in this file is of another answer").in_file(path);
+            return Err(problem.hint("delete your label's line there"));
+        }
+        file.text.truncate(start);
+        file.save()
     }
 }

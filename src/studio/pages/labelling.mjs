@@ -33,8 +33,11 @@ export async function labellingPage([run], signal) {
   /** Of the answer that is shown, for each question so far. `null` is a skip. @type {(GivenLabel | null)[]} */
   let given = [];
   let skipped = 0;
+  /** For each answer that was passed: the skips before it, and its key if it got a label. */
+  const passed = /** @type {{ skipped: number, labelled: string | null }[]} */ ([]);
   let isSaving = false;
   const [left, work, agreement] = [h("span", "faint clipped grow"), h("div", "stack"), h("aside", "panel")];
+  const undoButton = button([h("kbd", {}, "u"), "Undo"], undo, { class: "quiet" });
   const question = () => sheet.next?.questions[given.length];
 
   /** @param {GivenLabel | null} label */
@@ -51,17 +54,40 @@ export async function labellingPage([run], signal) {
     const labels = { key: next.key, labels: Object.fromEntries(pairs) };
     // An answer that still lacks a label stays in the server's list.
     const from = skipped + Number(all.includes(null));
+    const step = { skipped, labelled: pairs.length ? next.key : null };
+    await goTo(from, `POST ${route}`, labels);
+    passed.push(step);
+    draw();
+  }
+
+  /** Goes back by one question, or to the start of the answer before. */
+  async function undo() {
+    const last = passed.at(-1);
+    if (isSaving) return;
+    if (given.length) {
+      given = given.slice(0, -1);
+    } else if (last) {
+      await goTo(last.skipped, last.labelled ? `DELETE ${route}/${last.labelled}` : `GET ${route}`);
+      passed.pop();
+    }
+    draw();
+  }
+
+  /**
+   * No key counts meanwhile, since it would label an answer that is not shown yet.
+   * @param {number} from @param {string} line @param {AnswerLabels} [labels]
+   */
+  async function goTo(from, line, labels) {
     isSaving = true;
     work.ariaBusy = "true";
     try {
-      sheet = await ask(`POST ${route}?from=${from}`, labels);
+      sheet = await ask(`${line}?from=${from}`, labels);
     } finally {
       isSaving = false;
       work.ariaBusy = null;
     }
     skipped = from;
     given = [];
-    draw();
   }
 
   /** @param {LabelQuestion} asked */
@@ -92,6 +118,7 @@ export async function labellingPage([run], signal) {
   function draw() {
     const [{ next, path }, asked] = [sheet, question()];
     left.textContent = `${count(sheet.left, "answer")} left`;
+    undoButton.disabled = !given.length && !passed.length;
     if (next && asked) {
       const rubrics = asked.rubrics.map((rubric) => h("p", "rubric", rubric));
       const parts = next.parts.map(([name, text]) => namedText(name, text, name === "input" ? "user" : ""));
@@ -113,19 +140,21 @@ export async function labellingPage([run], signal) {
         h("h3", {}, judge),
         figures(lines) || h("p", "faint", "No answer of this run has a label yet."),
       ]),
-      h("p", "faint", worded(`each label goes to \`${path}\` at once. To take one back, delete its line there.`)),
+      h("p", "faint", worded(`each label goes to \`${path}\` at once.`)),
     );
   }
 
   const onKey = (/** @type {KeyboardEvent} */ event) => {
     const asked = question();
     const isTyping = event.target instanceof HTMLInputElement && event.target.type !== "number";
-    if (!asked || isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-    const choice = [...choicesOf(asked), { key: "s", label: null }].find(({ key }) => key === event.key.toLowerCase());
+    if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+    const pressed = event.key.toLowerCase();
+    if (pressed === "u") undoButton.click();
+    const choice = asked && [...choicesOf(asked), { key: "s", label: null }].find(({ key }) => key === pressed);
     if (choice) answer(choice.label);
   };
   addEventListener("keydown", onKey, { signal });
   draw();
-  const head = bar(backLink(`#/run/${run}`, "Back to the run"), h("h1", "clipped", `Label ${sheet.suite}`), left);
+  const head = bar(backLink(`#/run/${run}`, "Back to the run"), h("h1", "clipped", `Label ${sheet.suite}`), left, undoButton);
   return h("div", "page", head, h("div", "scroller", h("div", "column wide labelling", work, agreement)));
 }

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::routing::get;
+use axum::routing::{delete, get};
 use serde::Deserialize;
 
 use super::pages::{PageFile, page_files};
@@ -11,8 +11,8 @@ use crate::dataset::CaseKey;
 use crate::server::{Answer, Body, Params};
 use crate::studio::aside;
 use crate::studio::runs::{
-    AnswerLabels, CaseDetail, CaseInRun, GateVerdict, LabellingSheet, Progress, RunCases, RunComparison, RunOrder,
-    RunOutline, SuiteView,
+    AnswerLabels, CaseDetail, CaseInRun, GateVerdict, LabelEdit, LabellingSheet, Progress, RunCases, RunComparison,
+    RunOrder, RunOutline, SuiteView,
 };
 
 pub(super) const PAGES: &[PageFile] = page_files![
@@ -53,6 +53,7 @@ pub(super) fn routes() -> Routes {
         .route("/runs/{run}/cases/{case}", get(case))
         .route("/runs/{run}/cases/{case}/history", get(case_history))
         .route("/runs/{run}/labels", get(next_to_label).post(label))
+        .route("/runs/{run}/labels/{case}", delete(take_back_label))
         .route("/started", get(progress).post(start).delete(stop))
         .route("/started/cases/{case}", get(finished_case))
 }
@@ -105,7 +106,15 @@ async fn label(
     Params(Position { from }): Params<Position>,
     Body(labels): Body<AnswerLabels>,
 ) -> Answer<LabellingSheet> {
-    aside(async move || studio.label(run, Some(&labels), from.unwrap_or_default())).await.map(Json)
+    aside(async move || studio.label(run, Some(LabelEdit::Add(labels)), from.unwrap_or_default())).await.map(Json)
+}
+
+async fn take_back_label(
+    State(studio): Shared,
+    Path((run, case)): Path<(CaseKey, CaseKey)>,
+    Params(Position { from }): Params<Position>,
+) -> Answer<LabellingSheet> {
+    aside(async move || studio.label(run, Some(LabelEdit::TakeBack(case)), from.unwrap_or_default())).await.map(Json)
 }
 
 async fn progress(State(studio): Shared, Params(Position { from }): Params<Position>) -> Json<Option<Progress>> {

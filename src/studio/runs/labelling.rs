@@ -52,6 +52,12 @@ pub(in crate::studio) struct AnswerLabels {
     labels: IndexMap<String, GivenLabel>,
 }
 
+pub(in crate::studio) enum LabelEdit {
+    Add(AnswerLabels),
+    /// The labels that were added last, which are of this case.
+    TakeBack(CaseKey),
+}
+
 impl AnswerToLabel {
     fn new(answer: &UnlabelledAnswer) -> Self {
         let mut parts = vec![("input".to_owned(), answer.case.input.clone())];
@@ -85,11 +91,11 @@ fn append(labelling: &Labelling, judges: &[Judge], given: &AnswerLabels) -> Resu
 }
 
 impl Studio {
-    /// Adds the labels that are given, and then offers the next answer after those that were `skipped`.
+    /// Makes the edit, and then offers the next answer after those that were `skipped`.
     pub(in crate::studio) fn label(
         &self,
         run: CaseKey,
-        given: Option<&AnswerLabels>,
+        edit: Option<LabelEdit>,
         skipped: usize,
     ) -> Result<LabellingSheet> {
         let project = self.project()?;
@@ -101,8 +107,10 @@ impl Studio {
         let judges = judges_of(&project, suite, &grader)?;
         let path = usual_labels_path(&project, suite);
         let open = || Labelling::new(&project, suite, Some(&report.head.started_at), &judges, &path);
-        if let Some(given) = given {
-            append(&open()?, &judges, given)?;
+        match edit {
+            Some(LabelEdit::Add(given)) => append(&open()?, &judges, &given)?,
+            Some(LabelEdit::TakeBack(key)) => Labelling::take_back(&path, key)?,
+            None => {}
         }
         let labelling = open()?;
         let mut unlabelled = labelling.answers(&judges);

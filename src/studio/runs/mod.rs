@@ -11,7 +11,7 @@ mod summary;
 
 pub(super) use case::{CaseDetail, CaseInRun, past_case, why_no_thread};
 pub(super) use comparison::RunComparison;
-pub(super) use labelling::{AnswerLabels, LabellingSheet};
+pub(super) use labelling::{AnswerLabels, LabelEdit, LabellingSheet};
 pub(super) use progress::Progress;
 pub(super) use started::RunOrder;
 pub(super) use suites::{GateVerdict, SuiteView};
