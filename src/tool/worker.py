@@ -109,11 +109,14 @@ def failure(error: BaseException) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Data classes and Pydantic models are what many handlers return."""
+    """Data classes and Pydantic models are what many handlers return, often with dates and ids in them."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if hasattr(value, "__dataclass_fields__"):
         return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    # These are told by their module, which spares every worker the time to import them.
+    if type(value).__module__ in ("datetime", "uuid", "decimal"):
+        return value.isoformat() if hasattr(value, "isoformat") else str(value)
     raise TypeError(f"it holds a `{type(value).__name__}`")
 
 
