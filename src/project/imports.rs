@@ -36,11 +36,26 @@ impl Project {
 
     /// The same for all of a suite's code: its tools, a prompt that is built in code, and its app.
     pub(crate) fn code_files(&self, suite: &SuiteConfig) -> BTreeSet<PathBuf> {
-        let words = suite.app.iter().flat_map(|app| app.command_line()).map(|word| self.resolve(word));
-        let scripts = words.filter(|path| is_script(path) && path.is_file());
+        let words = suite.app.iter().flat_map(|app| app.command_line());
+        let guesses = words.flat_map(|word| scripts_named_by(word)).map(|guess| self.resolve(&guess));
+        let scripts = guesses.filter(|path| is_script(path) && path.is_file());
         let starts = scripts.chain(suite.modules().map(|module| self.resolve(module)));
         starts.flat_map(|start| mentioned_from(&start, &self.root)).chain(self.tool_files(suite)).collect()
     }
+}
+
+/// The scripts that a word of a command line may stand for. Python names modules, as in `python -m support.cli`,
+/// `uvicorn app.main:app` or `python -c "import app"`, and Node needs no ending.
+fn scripts_named_by(word: &str) -> Vec<String> {
+    let (before_colon, _) = word.split_once(':').unwrap_or((word, ""));
+    let module = before_colon.replace('.', "/");
+    let mut of_python = ["", "/__init__", "/__main__"].map(|file| format!("{module}{file}.py")).to_vec();
+    of_python.extend(python_imports(&word.replace(';', "\n")));
+    let under_src = of_python.iter().map(|file| format!("src/{file}"));
+    let mut scripts = vec![word.to_owned(), before_colon.to_owned(), format!("{word}.js"), format!("{word}/index.js")];
+    scripts.extend(under_src);
+    scripts.extend(of_python);
+    scripts
 }
 
 /// The files that a script names by a relative path, and those that they name in turn.
