@@ -8,6 +8,8 @@ export interface PromptManagerConfig {
   suites: SuiteConfig[];
   /** A command, as a list, that installs or builds in the base's copy of this folder before `ci` runs its code. */
   baseSetup?: string[];
+  /** Where the base's copy lies: under `.promptmgr/`, or among the temporary files, for code that skips hidden folders. */
+  baseCopy?: "project" | "temp";
   toolRunner?: {
     mode?: "subprocess";
     /** `node` (the default), `bun` or `deno`, or a path to one of them. */
@@ -181,6 +183,8 @@ export interface AppConfig {
   ready?: string;
   /** For a `url` without `start`: a deployment of the base, which `ci --base` compares it with. */
   baselineUrl?: string;
+  /** Says that its code only calls a server that is already running. `ci --base`, which could see no change there, then refuses it. */
+  deployed?: boolean;
   /** The part of the output to grade. Checks reach the whole at `response`. */
   outputPath?: string;
   /** How long a sample may take, not counting its calls to models. The default is 60,000. */

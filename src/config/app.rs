@@ -31,6 +31,8 @@ pub(crate) struct AppConfig {
     pub(crate) ready: Option<String>,
     /// For a `url` without `start`: a deployment of the base, which `ci --base` compares it with.
     pub(crate) baseline_url: Option<String>,
+    /// Says that its code only calls a server that is already running. `ci --base`, which could see no change there, then refuses it.
+    pub(crate) deployed: bool,
     /// The part of the output to grade. Checks reach the whole at `response`.
     pub(crate) output_path: Option<String>,
     /// How long a sample may take, not counting its calls to models. The default is 60,000.

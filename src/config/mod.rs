@@ -21,8 +21,8 @@ pub(crate) use app::{AppConfig, AppForm};
 pub(crate) use document::is_json;
 pub(crate) use gate::Rule;
 pub(crate) use settings::{
-    ColumnNames, Config, HelperModel, McpServerConfig, OneOrSeveralNames, PromptRole, ProviderConfig, SuiteConfig,
-    TemplateLanguage,
+    BaseCopy, ColumnNames, Config, HelperModel, McpServerConfig, OneOrSeveralNames, PromptRole, ProviderConfig,
+    SuiteConfig, TemplateLanguage,
 };
 pub(crate) use validate::{URL_HINT, stays_in_folder};
 

@@ -32,12 +32,25 @@ pub(crate) struct Config {
     pub(crate) tool_runner: ToolRunner,
     /// A command, as a list, that installs or builds in the base's copy of this folder before `ci` runs its code.
     pub(crate) base_setup: Option<Vec<String>>,
+    /// Where the base's copy lies.
+    #[serde(default)]
+    pub(crate) base_copy: BaseCopy,
     /// What may be written down.
     #[serde(default)]
     pub(crate) privacy: Privacy,
     /// Where reports go, and what they hold.
     #[serde(default)]
     pub(crate) reporting: Reporting,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum BaseCopy {
+    /// Under `.promptmgr/`, where it is kept for the next gate.
+    #[default]
+    Project,
+    /// Among the system's temporary files, for one gate. This is for code that skips whatever lies in a hidden folder.
+    Temp,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -99,6 +99,7 @@ impl Mistakes {
             ("headers", !app.headers.is_empty(), has_url, "`url`"),
             ("ready", app.ready.is_some(), app.start.is_some(), "`start`"),
             ("baselineUrl", app.baseline_url.is_some(), app.is_deployment(), "a `url` that has no `start`"),
+            ("deployed", app.deployed, !has_url, "`module` or `command`"),
             ("env", !app.env.is_empty(), !app.is_deployment(), "an app that promptmgr starts"),
         ];
         for (key, _, _, partner) in keys.into_iter().filter(|(_, is_set, fits, _)| *is_set && !fits) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::base_cache::BaseCache;
 use super::runs::{GateRuns, Lane};
 use super::suite_gate::{Baseline, GitBaseline};
-use super::{SuiteGate, borrowed, procedure};
+use super::{SuiteGate, borrowed, incomplete_base, procedure};
 use crate::dataset::CaseKey;
 use crate::error::{Error, ErrorKind, Problem, Result};
 use crate::project::Project;
@@ -36,7 +36,7 @@ pub(super) async fn of_baseline(
     match &gate.baseline {
         Baseline::Missing => Ok(None),
         Baseline::Unusable { cause, changed_lockfile } => {
-            Err(unusable_base(&gate.baseline_name, cause, changed_lockfile.as_deref()))
+            Err(unusable_base(&gate.candidate, &gate.baseline_name, cause, changed_lockfile.as_deref()))
         }
         Baseline::Git(base) => of_git_base(gate, base, project, runs).await.map(Some),
         Baseline::Stored(stored) => {
@@ -83,7 +83,7 @@ async fn of_git_base(
         // A refused key or a missing recording would stop the candidate too, and is no fault of the base.
         let would_stop_the_candidate = base.shares_model || base.plan.sampler.model().is_replayed();
         if error.kind() == ErrorKind::CouldNotRun && !would_stop_the_candidate {
-            return Err(unusable_base(name, &error.first_problem().headline(), None));
+            return Err(unusable_base(&base.plan, name, &error.first_problem().headline(), None));
         }
         return Err(error);
     }
@@ -94,12 +94,12 @@ async fn of_git_base(
     }
     let lockfile = base.changed_lockfile.as_deref();
     if run.has_dead_tools() {
-        return Err(unusable_base(name, DEAD_TOOLS, lockfile));
+        return Err(unusable_base(&base.plan, name, DEAD_TOOLS, lockfile));
     }
     // An answer that fails a check still has scores that could fall.
     let summary = &pass.report.head.summary;
     if summary.pass == 0 && (summary.fail == 0 || gate.measure_tests().is_empty()) {
-        return Err(unusable_base(name, PASSES_NOTHING, lockfile));
+        return Err(unusable_base(&base.plan, name, PASSES_NOTHING, lockfile));
     }
     if let Some(cache) = &base.cache {
         cache.write(&pass, project)?;
@@ -107,13 +107,17 @@ async fn of_git_base(
     Ok(at_its_commit(pass.report, Provenance::Fresh))
 }
 
-fn unusable_base(name: &str, cause: &str, changed_lockfile: Option<&Path>) -> Error {
+/// `plan` is of either side.
+fn unusable_base(plan: &Plan, name: &str, cause: &str, changed_lockfile: Option<&Path>) -> Error {
     let hint = match changed_lockfile {
         Some(lockfile) => format!(
             "it borrows today's dependencies, and `{}` has changed; {}",
             lockfile.display(),
             borrowed::SET_THE_BASE_UP
         ),
+        None if plan.suite.config.app.is_some() => {
+            format!("{}; or compare with a file through `--baseline`", incomplete_base::MEND_THE_COPY)
+        }
         None => "judge this change with `promptmgr run`, or compare with a file through `--baseline`".to_owned(),
     };
     Error::new(ErrorKind::Inconclusive, Problem::new(format!("`{name}` cannot serve as the base: {cause}")).hint(hint))
@@ -174,7 +178,7 @@ pub(super) async fn check_can_excuse(
         // So far it has been asked about few cases, whose tools may well fail for reasons of their own.
         procedure::complete_the_base(cases, runs).await?;
         if has_dead_tools(runs) {
-            return Err(unusable_base(name, DEAD_TOOLS, lockfile));
+            return Err(unusable_base(&base.plan, name, DEAD_TOOLS, lockfile));
         }
     }
     if !procedure::excuses_without_proof(cases) {
@@ -185,13 +189,13 @@ pub(super) async fn check_can_excuse(
     }
     match runs.fault_of(Lane::Baseline) {
         Some(fault) if fault.kind() == ErrorKind::Inconclusive => Err(fault.clone()),
-        Some(fault) => Err(unusable_base(name, &fault.first_problem().headline(), None)),
+        Some(fault) => Err(unusable_base(&base.plan, name, &fault.first_problem().headline(), None)),
         None => {
             runs.run_in(Lane::Baseline).map_or(Ok(()), SuiteRun::check_answered)?;
             let answers_nothing = cases.iter().filter_map(|case| case.baseline.as_ref()).all(|it| it.tally.fail == 0);
             let cause = runs.first_error_of_the_baseline().filter(|_| answers_nothing);
             let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
-            Err(unusable_base(name, &format!("{PASSES_NOTHING}{cause}"), lockfile))
+            Err(unusable_base(&base.plan, name, &format!("{PASSES_NOTHING}{cause}"), lockfile))
         }
     }
 }

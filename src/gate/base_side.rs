@@ -81,6 +81,9 @@ impl<'a> BaseSides<'a> {
         };
         let (before, now) = (plan.target(), candidate.target());
         let shares_model = before.provider == now.provider && before.identity == now.identity;
+        let may_lack_files = config.app.is_some() && self.today.config.base_setup.is_none();
+        let ignored_files =
+            if may_lack_files { checkout.ignored_files_it_lacks(self.base, self.today) } else { Vec::new() };
         Baseline::Git(Box::new(GitBaseline {
             plan,
             cache,
@@ -88,6 +91,7 @@ impl<'a> BaseSides<'a> {
             commit: self.base.commit.to_string(),
             shares_model,
             changed_lockfile: self.changed_lockfile(candidate),
+            ignored_files,
             checkout: Arc::clone(&checkout),
         }))
     }

@@ -16,6 +16,7 @@ mod base_side;
 mod borrowed;
 mod edited_cases;
 mod first_pass;
+mod incomplete_base;
 mod last;
 mod library;
 mod lost_tags;

@@ -2,6 +2,7 @@
 
 use super::SuiteGate;
 use super::base_pass::BaselinePass;
+use super::incomplete_base::MEND_THE_COPY;
 use super::procedure::MeasureTerms;
 use super::runs::{GateRuns, Lane};
 use super::suite_gate::Baseline;
@@ -118,6 +119,10 @@ fn on_errors_of_the_base(gate: &SuiteGate, cases: &[PairedCase], runs: &GateRuns
     let hidden = with_errors.iter().filter(hides_a_failure).count();
     let name = &gate.baseline_name;
     let cause = runs.first_error_of_the_baseline().map(|cause| format!(": {cause}")).unwrap_or_default();
+    if gate.candidate.suite.config.app.is_some() {
+        let message = format!("{} ended in an error on `{name}`{cause}", count(with_errors.len(), "case"));
+        return Some(Problem::new(message).hint(MEND_THE_COPY));
+    }
     if hidden == 0 {
         return Some(Problem::new(format!(
             "{} ended in an error on `{name}`{cause}",

@@ -7,7 +7,7 @@ use super::procedure::{MeasureTerms, Procedure, Settlement, Terms};
 use super::runs::{FinishedRuns, GateRuns, Lane};
 use super::suite_gate::Baseline;
 use super::waves::{self, Wave};
-use super::{GateOptions, SuiteGate, borrowed, first_pass, notes, silent_app, unread_scores};
+use super::{GateOptions, SuiteGate, borrowed, first_pass, incomplete_base, notes, silent_app, unread_scores};
 use crate::config::Rule;
 use crate::error::{Problem, Result};
 use crate::project::Project;
@@ -39,6 +39,7 @@ impl SuiteGate {
             }
             Err(error) => (None, Err(error)),
         };
+        let first_error_of_the_baseline = runs.first_error_of_the_baseline();
         let finished = runs.finish(settled.as_ref().err().cloned()).await;
         let Settled { cases, left_out, settlement, notes } = settled.unwrap_or_default();
         let Settlement { broad, measures, is_baseline_remeasured, net } = settlement;
@@ -63,9 +64,14 @@ impl SuiteGate {
                 Err(doubt) => circumstances.stopped = Some(doubt),
             }
         }
-        if let (Baseline::Git(_), Some(base), None) = (&self.baseline, results.baseline(), &circumstances.stopped) {
-            let suite = &self.candidate.suite.config;
-            circumstances.stopped = silent_app::doubt(suite, &self.baseline_name, base, &results.candidate);
+        if let (Baseline::Git(base), Some(head), None) = (&self.baseline, results.baseline(), &circumstances.stopped) {
+            let (suite, name) = (&self.candidate.suite.config, &self.baseline_name);
+            circumstances.stopped = silent_app::doubt(suite, name, head, &results.candidate);
+            // With only its cases changed, the app is the same on both sides.
+            if circumstances.stopped.is_none() && self.unedited_cases.is_none() {
+                let first_error = first_error_of_the_baseline.as_deref();
+                circumstances.stopped = incomplete_base::doubt(base, name, &results.cases, first_error);
+            }
         }
         if circumstances.stopped.is_none() {
             circumstances.stopped = unread_scores::doubt(&results, &self.baseline_name, |name| self.was_edited(name));

@@ -225,6 +225,11 @@ impl<'a> Preparation<'a> {
 }
 
 fn check_each_side_has_its_own_app(project: &Project, suite: &SuiteConfig) -> Result<(), Problem> {
+    if suite.app.as_ref().is_some_and(|app| app.deployed) {
+        let message = "both sides would call one deployed server, so no change to it could be seen".to_owned();
+        let hint = "compare with a file through `--baseline`; or if all that you test is sent to that server, remove `deployed`";
+        return Err(project.problem_in_app(suite, "deployed", message).hint(hint));
+    }
     if !suite.app.as_ref().is_some_and(|app| app.is_deployment() && app.baseline_url.is_none()) {
         return Ok(());
     }

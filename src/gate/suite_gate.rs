@@ -59,6 +59,8 @@ pub(super) struct GitBaseline {
     /// Whether it asks the same model as the candidate does.
     pub(super) shares_model: bool,
     pub(super) changed_lockfile: Option<PathBuf>,
+    /// For an app without `baseSetup`, some files that git ignores, and that the copy therefore lacks.
+    pub(super) ignored_files: Vec<PathBuf>,
     /// Keeps the files that the plan reads on disk.
     pub(super) checkout: Arc<Checkout>,
 }

@@ -25,6 +25,7 @@ mod setup;
 mod slot;
 mod stale_build;
 mod trial_tree;
+mod unlent;
 mod watch;
 mod whole;
 mod work_tree_files;

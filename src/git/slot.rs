@@ -9,6 +9,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tempfile::TempDir;
+
+use crate::config::BaseCopy;
 use crate::error::Problem;
 use crate::files::{self, real};
 use crate::project::Project;
@@ -26,6 +29,8 @@ pub(super) struct Slot {
     /// Missing where the file system has no locks. Such a slot has a name of its own, and is used once.
     lock: Option<File>,
     is_kept: bool,
+    /// The folder around it, where that is to be removed with it.
+    _temporary_folder: Option<TempDir>,
 }
 
 /// The folders that hold the slots which are in use, and the locks and parked copies.
@@ -36,7 +41,8 @@ struct Slots {
 
 impl Slots {
     fn named(&self, name: &str, lock: Option<File>) -> Slot {
-        Slot { folder: self.in_use.join(name), parked: self.kept.join(PARKING).join(name), lock, is_kept: false }
+        let (folder, parked) = (self.in_use.join(name), self.kept.join(PARKING).join(name));
+        Slot { folder, parked, lock, is_kept: false, _temporary_folder: None }
     }
 
     fn lock_path(&self, number: usize) -> PathBuf {
@@ -77,12 +83,30 @@ impl Slots {
 }
 
 impl Slot {
-    /// An empty folder inside the project, from where imports find the `node_modules` above it.
+    /// An empty folder. It is inside the project, from where imports find the `node_modules` above it, unless the
+    /// config says otherwise.
     pub(super) fn claim(project: &Project) -> Result<Self, Problem> {
+        if project.config.base_copy == BaseCopy::Temp {
+            return Self::temporary();
+        }
         let in_use = real(&project.create_state_folder("checkouts")?);
         let slots = Slots { in_use, kept: real(&project.create_state_folder("trees")?) };
         slots.tidy();
         let slot = slots.first_free();
+        slot.empty()?;
+        Ok(slot)
+    }
+
+    fn temporary() -> Result<Self, Problem> {
+        let mut builder = tempfile::Builder::new();
+        // Other users share that folder.
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let owner = builder.prefix("promptmgr-base-").tempdir();
+        let owner = owner.map_err(|cause| Problem::io("write", &std::env::temp_dir(), &cause))?;
+        let top = real(owner.path());
+        let mut slot = Slots { in_use: top.clone(), kept: top }.named("0", None);
+        slot._temporary_folder = Some(owner);
         slot.empty()?;
         Ok(slot)
     }

@@ -81,8 +81,7 @@ impl AppSource<'_> {
             if let Some(app) = self.as_plain_url(&http) {
                 return Ok(app);
             }
-            let problem =
-                provider.place.problem("this server is called from code, so `ci --base` asks it for both sides");
+            let problem = provider.place.problem("this server is called from code, so `ci --base` cannot test it");
             remarks.note(problem.hint("gate it against a saved baseline, or write the suite's `app` with a `url`"));
             self.http_call(http, code)?
         } else {
@@ -94,7 +93,11 @@ impl AppSource<'_> {
         call["config"] = call.get("config").cloned().unwrap_or(json!({}));
         code.allow_for_prompt(self.prompt);
         let function = code.add(Maker::App, "app", &[call, self.prompt_argument.clone()], &provider.place);
-        Ok(App { config: in_generated_code(&function, folders), response_path: vec!["output".to_owned()] })
+        let mut config = in_generated_code(&function, folders);
+        if is_http(&provider.id) {
+            config["deployed"] = true.into();
+        }
+        Ok(App { config, response_path: vec!["output".to_owned()] })
     }
 
     fn program_call(&self, code: &mut Code) -> Result<Value, Problem> {

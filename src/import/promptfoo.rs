@@ -1,5 +1,6 @@
 //! The import from start to end: it reads everything, and then writes all of its files or none.
 
+use std::collections::VecDeque;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -163,7 +164,10 @@ fn suites_of(config: &Item, writer: &mut SuiteWriter) -> Result<(Vec<SuiteEntry>
 fn note_copied_secrets(provider: &Provider, remarks: &mut Remarks) {
     let headers = provider.config.get("headers").map(Item::fields).unwrap_or_default();
     let of_an_app = provider.config.iter().filter(|_| is_an_app(&provider.id));
-    for (name, item) in headers.iter().map(|(name, item)| (name, item)).chain(of_an_app) {
+    let of_an_app = of_an_app.filter(|(name, _)| *name != "headers");
+    let mut waiting: VecDeque<_> = headers.iter().map(|(name, item)| (name, item)).chain(of_an_app).collect();
+    while let Some((name, item)) = waiting.pop_front() {
+        waiting.extend(item.fields().iter().map(|(name, inner)| (name, inner)));
         if item.text().is_some_and(|text| !has_tags(text) && holds_a_secret(name, text)) {
             let problem = item.problem(format!("`{}` looks like a secret, and is copied as it is", clip(name, 40)));
             remarks.note(problem.hint("take it from a variable before you commit the new files"));

@@ -42,6 +42,8 @@ pub(crate) enum PairReading {
     },
     /// A judge or a function failed, perhaps on a bad answer. This is the harm if such answers get the worst score.
     Unscored(Harm),
+    /// The case's `expected` was edited. This is the harm with each side held against its own.
+    OtherExpected(Harm),
     /// An outage took a sample, or what it took is not known.
     Lost,
 }
@@ -70,6 +72,10 @@ pub(crate) enum MeasureShift {
     NoBaseline,
     /// The judge contradicted itself on most pairs.
     BlindJudge,
+    /// It is worse where both sides answered, and the baseline's errors make up for that.
+    HiddenByErrors,
+    /// It is worse only if the cases count whose `expected` was edited, and those are most.
+    HiddenByEdits,
 }
 
 #[derive(Clone, Debug)]
@@ -152,13 +158,15 @@ impl MeasureTest {
     /// Reads one pair of each case, for any measure but a preference.
     pub(crate) fn read(&self, pairs: &[SamplePair]) -> Vec<PairReading> {
         let each = |read: &dyn Fn(&Observation, &Observation) -> PairReading, reads_expected: bool| {
-            // Against another `expected`, the two halves would differ although the answers do not.
-            let reading =
-                |(case, before, now): &SamplePair| match reads_expected && case.has_edited_expected && !case.is_removed
-                {
-                    true => PairReading::Irrelevant,
-                    false => read(before, now),
-                };
+            let reading = |(case, before, now): &SamplePair| {
+                // Against another `expected`, the two halves may differ although the answers do not.
+                let is_comparable = !reads_expected || !case.has_edited_expected || case.is_removed;
+                match read(before, now) {
+                    reading if is_comparable => reading,
+                    PairReading::Seen { harm, .. } => PairReading::OtherExpected(harm),
+                    _ => PairReading::Irrelevant,
+                }
+            };
             pairs.iter().map(reading).collect()
         };
         let taken = |amount: fn(&Observation) -> Option<f64>, step: f64| {

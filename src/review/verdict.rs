@@ -225,7 +225,11 @@ fn events_of_measures(results: &SuiteResults, policy: &Policy) -> Vec<(SuiteEven
             MeasureShift::Drift | MeasureShift::Unconfirmed | MeasureShift::NoPairs | MeasureShift::Replayed => {
                 Effect::Informs
             }
-            MeasureShift::Lost | MeasureShift::NoBaseline | MeasureShift::BlindJudge => Effect::LeavesOpen,
+            MeasureShift::Lost
+            | MeasureShift::NoBaseline
+            | MeasureShift::BlindJudge
+            | MeasureShift::HiddenByErrors
+            | MeasureShift::HiddenByEdits => Effect::LeavesOpen,
         };
         events.push((SuiteEvent::Tested(position), effect));
     }

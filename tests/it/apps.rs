@@ -49,6 +49,44 @@ fn any_file_affects_an_app_unless_depends_on_says_which() {
 }
 
 #[test]
+fn a_module_on_the_command_line_counts_whatever_depends_on_says() {
+    let project = Project::of_app("command", &[steady("a"), breaking("b")]);
+    project.set("/suites/0/dependsOn", json!(["server.py"]));
+    project.write("support/cli.py", "import json, sys, app\nprint(app.answer(json.load(sys.stdin)))\n");
+    project.write("launch", "exec python3 -m support.cli\n");
+    let commands = [
+        json!({"command": "python3", "args": ["-c", "import json, sys, app; print(app.answer(json.load(sys.stdin)))"]}),
+        json!({"command": "python3", "args": ["-m", "support.cli"]}),
+        json!({"command": "sh", "args": ["launch", "support.cli:app"]}),
+    ];
+    for command in commands {
+        project.set("/suites/0/app", command);
+        project.write("rules.py", "RULES = 'Name the fare.'\n");
+        project.commit();
+        project.edit_rules();
+        project.call("ci --base main").exits(1);
+    }
+}
+
+#[test]
+fn dates_and_ids_in_a_python_result_become_text() {
+    let expected = json!(["2027-03-02T10:30:00", "2027-03-02", "1.50", "00000000-0000-0000-0000-000000000001"]);
+    let project = Project::of_app("function", &[case_expecting("a", json!({}), expected)]);
+    let values = "datetime(2027, 3, 2, 10, 30), date(2027, 3, 2), decimal.Decimal('1.50'), uuid.UUID(int=1)";
+    project.set_app("import decimal, uuid\nfrom datetime import date, datetime", &format!("return [{values}]"));
+    assert_eq!(statuses(&project.run("")), ["pass"]);
+}
+
+#[test]
+fn a_base_that_was_not_asked_shows_no_change_of_model() {
+    let project = Project::of_app("function", &[steady("a")]);
+    project.commit();
+    project.set_cases(&[steady("a"), steady("b")]);
+    let output = project.call("ci --base main").exits(0).says("1 added").to_string();
+    assert!(!output.contains("its own model"), "{output}");
+}
+
+#[test]
 fn an_app_that_keeps_its_answers_cannot_repeat_one_unlucky_draw() {
     let flaky = case("a", json!({"say": [wrong(), {"fare": "FLEX"}]}));
     let project = Project::of_app("function", &[flaky]);

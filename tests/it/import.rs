@@ -251,6 +251,11 @@ tests: [{vars: {word: 'yes'}}, {vars: {word: '\"no\"; $(false)'}}]
         "choices.0.message.content"
     );
 
+    project.commit();
+    for suite in ["plain", "coded"] {
+        project.call(&format!("ci --base main --all --suite {suite}")).exits(2).complains("both sides would");
+    }
+
     project.write("app.py", "def call_api(prompt, options, context):\n    return {'error': 'out of order'}\n");
     project.call("run --suite app-py").exits(0).says("out of order");
 }
@@ -419,7 +424,7 @@ fn a_secret_that_is_copied_is_named_and_a_provider_that_reads_its_test_is_left_o
     let project = project_with(
         r#"
 prompts: ["{{q}}"]
-providers: [{id: "file://app.py", config: {apiKey: sk-live-0123456789abcdef}}]
+providers: [{id: "file://app.py", config: {apiKey: sk-live-0123456789abcdef, body: {db: {password: swordfish}}}}]
 tests: [{vars: {q: hello}, assert: [{type: contains, value: hello}]}]
 "#,
     );
@@ -427,5 +432,6 @@ tests: [{vars: {q: hello}, assert: [{type: contains, value: hello}]}]
         "app.py",
         "def call_api(prompt, options, context):\n    return {'output': context['test'].get('metadata', prompt)}\n",
     );
-    import(&project).says("`apiKey` looks like a secret").says("reads more of a test than its `vars`");
+    let output = import(&project).says("`apiKey` looks like a secret").says("`password` looks like a secret");
+    output.says("reads more of a test than its `vars`");
 }

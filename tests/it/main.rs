@@ -42,6 +42,7 @@ mod guides;
 mod handler_values;
 mod history;
 mod import;
+mod incomplete_base;
 mod init;
 mod labels;
 mod library;

@@ -100,6 +100,21 @@ fn the_base_is_measured_as_today_and_a_new_score_hides_no_regression() {
 }
 
 #[test]
+fn editing_every_expected_is_no_way_round() {
+    let expecting = |words: &str| -> Vec<Value> {
+        (0..20).map(|at| json!({"caseId": format!("c{at}"), "input": format!("q{at}"), "expected": words})).collect()
+    };
+    let answer = |asked: Asked| saying(if asked.is_new { "it is free" } else { "the fee applies" });
+    let project = Project::answering(&expecting("the fee applies"), answer)
+        .with_scores(json!({"correct": {"op": "f1"}}))
+        .edited();
+    project.set_cases(&expecting("the fee applies."));
+    project.call(CI).exits(3).says("most cases have an edited `expected`");
+    project.set_cases(&expecting("it is free"));
+    project.call(CI).exits(0);
+}
+
+#[test]
 fn deleting_the_cases_or_the_score_is_no_way_round() {
     let project = falling_to(0.6).edited();
     project.set_cases(&bare_cases(1));

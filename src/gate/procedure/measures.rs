@@ -62,7 +62,7 @@ impl MeasureTests {
             } else if let Some(preference) = running.test.preference() {
                 let requests = SampleRequest::for_each(cases, &this.positions, Side::Candidate);
                 let rulings = source.compare(&preference.name, &requests).await?;
-                running.add_rulings(&this.positions, rulings);
+                running.add_rulings(&this.positions, &first_samples(cases, &this.positions), rulings);
             } else if !running.test.is_of_latency() {
                 add_first_samples(running, cases, &this.positions);
             }
@@ -232,7 +232,7 @@ fn first_samples<'a>(cases: &'a [PairedCase], positions: &[usize]) -> Vec<Sample
 }
 
 fn add_first_samples(running: &mut RunningTest, cases: &[PairedCase], positions: &[usize]) {
-    running.add_pass(positions, &running.test.read(&first_samples(cases, positions)));
+    running.add_pass(positions, &first_samples(cases, positions));
 }
 
 /// The pairs are the latest samples of the cases at these positions.
@@ -244,10 +244,10 @@ async fn add_fresh_pairs(
     source: &mut impl SampleSource,
 ) -> Result<()> {
     let with_positions = || positions.iter().copied().zip(pairs);
+    let samples: Vec<SamplePair> =
+        with_positions().map(|(at, pair)| (&cases[at], &pair.baseline, &pair.candidate)).collect();
     let Some(preference) = running.test.preference() else {
-        let pairs: Vec<SamplePair> =
-            with_positions().map(|(at, pair)| (&cases[at], &pair.baseline, &pair.candidate)).collect();
-        running.add_pass(positions, &running.test.read(&pairs));
+        running.add_pass(positions, &samples);
         return Ok(());
     };
     // Where a sample was lost, the latest answer is an older one, which has been judged before.
@@ -255,6 +255,6 @@ async fn add_fresh_pairs(
     let requests: Vec<_> = whole.map(|(position, _)| SampleRequest::new(cases, position, Side::Candidate)).collect();
     let mut judged = source.compare(&preference.name, &requests).await?.into_iter();
     let ruling = |pair: &FreshPair| pair.passed().and_then(|_| judged.next()).unwrap_or(Ruling::from(Preference::Lost));
-    running.add_rulings(positions, pairs.iter().map(ruling).collect());
+    running.add_rulings(positions, &samples, pairs.iter().map(ruling).collect());
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The evidence that one measure got worse, as pairs of samples come in.
 
-use crate::report::{Preference, PreferenceCounts, Ruling};
-use crate::review::{MeasureResult, MeasureShift, MeasureTest, PairReading};
+use crate::report::{Outcome, Preference, PreferenceCounts, Ruling};
+use crate::review::{MeasureResult, MeasureShift, MeasureTest, PairReading, SamplePair};
 use crate::stats::{Bet, Harm, Moments};
 
 /// A test goes on while its evidence is at least this. Several tests each need more, or chance would keep one going.
@@ -41,7 +41,8 @@ pub(super) struct RunningTest {
     pub(super) test: MeasureTest,
     bars: Bars,
     bet: Bet,
-    /// The same bet, with the worst score for each answer that its judge or function failed on.
+    /// The same bet, for what could hide a fall from the first. An answer that its judge or function failed on has the
+    /// worst score, a pair with an error is left out, and edited cases count where they are most.
     wary_bet: Bet,
     before: Moments,
     now: Moments,
@@ -58,6 +59,8 @@ pub(super) struct RunningTest {
     has_a_better_pair: bool,
     old_mean: Option<f64>,
     cases_unscored: u32,
+    has_errors_of_the_baseline: bool,
+    is_mostly_edited: bool,
     preferences: PreferenceCounts,
     first_rulings: Vec<(usize, Ruling)>,
     has_given_up: bool,
@@ -85,6 +88,8 @@ impl RunningTest {
             has_a_better_pair: false,
             old_mean: None,
             cases_unscored: 0,
+            has_errors_of_the_baseline: false,
+            is_mostly_edited: false,
             preferences: PreferenceCounts::default(),
             first_rulings: Vec::new(),
             has_given_up: false,
@@ -103,13 +108,22 @@ impl RunningTest {
     }
 
     /// Counts a pair for each of the cases at these positions.
-    pub(super) fn add_pass(&mut self, positions: &[usize], readings: &[PairReading]) {
+    pub(super) fn add_pass(&mut self, positions: &[usize], pairs: &[SamplePair]) {
+        self.add_readings(positions, pairs, &self.test.read(pairs));
+    }
+
+    fn add_readings(&mut self, positions: &[usize], pairs: &[SamplePair], readings: &[PairReading]) {
         let is_first = self.pairs == 0;
+        if is_first {
+            let edited = readings.iter().filter(|reading| matches!(reading, PairReading::OtherExpected(_))).count();
+            let unedited = readings.iter().filter(|reading| matches!(reading, PairReading::Seen { .. })).count();
+            self.is_mostly_edited = edited > unedited;
+        }
         let mut harms = Vec::new();
         let mut wary_harms = Vec::new();
         let mut seen = Vec::new();
-        for (position, reading) in positions.iter().zip(readings) {
-            match *reading {
+        for ((position, (_, baseline, candidate)), reading) in positions.iter().zip(pairs).zip(readings) {
+            let wary_harm = match *reading {
                 PairReading::Seen { before, now, harm } => {
                     self.before.merge(before.into_iter().collect());
                     self.now.merge(now.into_iter().collect());
@@ -120,15 +134,22 @@ impl RunningTest {
                         self.worse_cases.push(*position);
                     }
                     harms.push(harm);
-                    wary_harms.push(harm);
+                    Some(harm)
                 }
                 PairReading::Unscored(harm) => {
                     self.cases_unscored += u32::from(is_first);
-                    wary_harms.push(harm);
+                    Some(harm)
                 }
-                PairReading::Irrelevant | PairReading::Lost => {}
+                PairReading::OtherExpected(harm) => self.is_mostly_edited.then_some(harm),
+                PairReading::Irrelevant | PairReading::Lost => None,
+            };
+            // A base may fail only because its copy lacks a file, and each such error would count as a gain. The
+            // candidate's errors go too, since leaving out one side's alone would tilt a fair bet.
+            self.has_errors_of_the_baseline |= baseline.outcome == Outcome::Error;
+            if baseline.outcome != Outcome::Error && candidate.outcome != Outcome::Error {
+                wary_harms.extend(wary_harm);
             }
-            if matches!(reading, PairReading::Seen { .. } | PairReading::Irrelevant) {
+            if !matches!(reading, PairReading::Unscored(_) | PairReading::Lost) {
                 seen.push(*position);
             }
         }
@@ -142,7 +163,7 @@ impl RunningTest {
         self.pairs = self.pairs.saturating_add(positions.len() as u32);
     }
 
-    pub(super) fn add_rulings(&mut self, positions: &[usize], rulings: Vec<Ruling>) {
+    pub(super) fn add_rulings(&mut self, positions: &[usize], pairs: &[SamplePair], rulings: Vec<Ruling>) {
         let readings: Vec<PairReading> = rulings.iter().map(|ruling| self.test.read_ruling(ruling)).collect();
         for ruling in &rulings {
             self.preferences.add(ruling.preference);
@@ -150,7 +171,7 @@ impl RunningTest {
         if self.pairs == 0 {
             self.first_rulings = positions.iter().copied().zip(rulings).collect();
         }
-        self.add_pass(positions, &readings);
+        self.add_readings(positions, pairs, &readings);
     }
 
     pub(super) fn is_worse(&self) -> bool {
@@ -224,7 +245,12 @@ impl RunningTest {
         match self.obstacle {
             _ if self.is_worse() => MeasureShift::Worse,
             Some(obstacle) => obstacle,
-            None if self.has_lost_over_a_tenth() || may_hide_a_fall => MeasureShift::Lost,
+            None if self.has_lost_over_a_tenth() => MeasureShift::Lost,
+            None if may_hide_a_fall && self.is_mostly_edited => MeasureShift::HiddenByEdits,
+            None if may_hide_a_fall && self.has_errors_of_the_baseline && self.cases_unscored == 0 => {
+                MeasureShift::HiddenByErrors
+            }
+            None if may_hide_a_fall => MeasureShift::Lost,
             None if self.preferences.is_blind() => MeasureShift::BlindJudge,
             None if self.was_worse_than_old_samples => MeasureShift::Drift,
             None if self.harm.count() == 0 => MeasureShift::NoPairs,

@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use super::source::{FreshPair, draw_pairs, draw_side};
 use super::{Edition, SampleSource, Terms};
 use crate::error::Result;
-use crate::report::{Outcome, PairedCase, Side, Standing};
+use crate::report::{Observed, Outcome, PairedCase, Side, Standing};
 use crate::review::Provenance;
 use crate::stats::{BEST_PAIR, Rate, evidence_of_a_fall};
 
@@ -93,6 +93,8 @@ pub(super) struct Examiner {
     positions: Vec<usize>,
     provenance: Provenance,
     edition: Edition,
+    /// Whether the baseline runs code from a copy, where it may fail only because that lacks a file.
+    doubts_errors_of_the_baseline: bool,
     bar: f64,
 }
 
@@ -105,6 +107,7 @@ impl Examiner {
             positions,
             provenance: terms.provenance,
             edition: terms.edition,
+            doubts_errors_of_the_baseline: terms.runs_code && terms.provenance != Provenance::Stored,
         }
     }
 
@@ -136,7 +139,12 @@ impl Examiner {
         let Some(regressions) = self.positions.len().checked_sub(1) else { return Ok(Vec::new()) };
         // A case that was deleted is no gain to anyone.
         let looks_mended = |case: &PairedCase| case.first_pair() == Some((false, true)) && !case.is_removed;
-        let positions: Vec<usize> = (0..cases.len()).filter(|position| looks_mended(&cases[*position])).collect();
+        let is_doubted = |position: &usize| {
+            let is_an_error = |before: &Observed| before.first.outcome == Outcome::Error;
+            self.doubts_errors_of_the_baseline && cases[*position].baseline.as_ref().is_some_and(is_an_error)
+        };
+        let mended = (0..cases.len()).filter(|position| looks_mended(&cases[*position]));
+        let (doubted, positions): (Vec<usize>, Vec<usize>) = mended.partition(is_doubted);
         let tolerance = Tolerance { regressions, must_hold: &[] };
         let suspects = self.examine(cases, &positions, Direction::Gain, tolerance, source).await?;
         let settled = |suspect: &Suspect| match suspect.state {
@@ -144,7 +152,8 @@ impl Examiner {
             State::Settled(Standing::Undecided) => Some((suspect.position, Standing::Undecided)),
             _ => None,
         };
-        Ok(suspects.iter().filter_map(settled).collect())
+        let undecided = doubted.into_iter().map(|position| (position, Standing::Undecided));
+        Ok(suspects.iter().filter_map(settled).chain(undecided).collect())
     }
 
     async fn examine(

@@ -103,6 +103,12 @@ pub(super) fn sentence(result: &MeasureResult, results: &SuiteResults) -> String
         MeasureShift::BlindJudge => format!(
             "{noun} is undecided, since the judge goes by the order of the answers: {evidence}; try a stronger judge or a sharper rubric"
         ),
+        MeasureShift::HiddenByErrors => format!(
+            "{noun} is undecided: it is worse where both sides answered, and only the baseline's errors make up for that"
+        ),
+        MeasureShift::HiddenByEdits => format!(
+            "{noun} is undecided: it is worse, but most cases have an edited `expected`; gate those edits as a change of their own"
+        ),
         MeasureShift::Lost => {
             let on = if result.cases_lost > 0 {
                 format!(" on {}", count(result.cases_lost as usize, "case"))

@@ -121,7 +121,10 @@ fn models(suite: &SuiteReview) -> String {
         let are_both_known = !before.model_versions.is_empty() && !now.model_versions.is_empty();
         are_both_known && before.model_versions != now.model_versions
     };
-    let change = match suite.results().baseline() {
+    // Only its replies name an app's model, and the base may not have been asked.
+    let names_a_model =
+        |head: &&Head| !head.model.is_empty() || !head.model_versions.is_empty() || head.summary.total > 0;
+    let change = match suite.results().baseline().filter(names_a_model) {
         Some(before) if model(before) != model(now) => format!("{} -> {}", model(before), model(now)),
         Some(before) if answers_as_another_version(before) => {
             let (old_versions, new_versions) = (before.model_versions.join(", "), now.model_versions.join(", "));
@@ -234,7 +237,9 @@ impl Alert {
                     (count(regressions, "confirmed regression"), count(gains, "confirmed improvement"));
                 match effect {
                     Effect::Informs => format!("the rule `net` sets at least {gains} against {regressions}"),
-                    Effect::LeavesOpen => format!("{regressions} against {gains}, and an outage left others open"),
+                    Effect::LeavesOpen => format!(
+                        "{regressions} against {gains}, and an outage or the baseline's errors left others open"
+                    ),
                     Effect::Regresses | Effect::BreaksARule => format!("at least {regressions} against {gains}"),
                 }
             }
