@@ -70,4 +70,23 @@ impl Graph {
         }
         Ok(())
     }
+
+    /// Readies the box for asking a question again. It stays as it was arranged in the question's branch, but loses
+    /// all that followed the question.
+    pub(super) fn end_box_with(&mut self, question: NodeId) -> Result<()> {
+        self.switch_to(question)?;
+        self.remember_place();
+        let from_question_on: HashSet<NodeId> = self.subtree(question).into_iter().collect();
+        let mut blocks = self.thread.blocks.clone();
+        // A summary of the question has to go, but it also stands for messages that came before.
+        for node in self.present() {
+            if let Some(compression) = node.compression.as_ref().filter(|it| it.nodes.contains(&question)) {
+                compression.put_originals_back(&mut blocks, node.id);
+            }
+        }
+        blocks.retain(|block| block.node().is_none_or(|node| !from_question_on.contains(&node)));
+        blocks.push(Block::Node { node: question });
+        self.thread.blocks = blocks;
+        Ok(())
+    }
 }

@@ -91,18 +91,7 @@ impl Studio {
                     "only your own message can be asked again; if it is in a summary, decompress that first",
                 ));
             }
-            // The box may have been arranged by hand, but only for the questions of the active branch.
-            let in_box = graph.thread.blocks.iter().position(|block| block.node() == Some(question));
-            match in_box.filter(|_| graph.leads_to_active(question)) {
-                Some(at) => {
-                    graph.remember_place();
-                    let later: std::collections::HashSet<_> = graph.subtree(question).into_iter().skip(1).collect();
-                    let asked = graph.thread.blocks.remove(at);
-                    graph.thread.blocks.retain(|block| block.node().is_none_or(|node| !later.contains(&node)));
-                    graph.thread.blocks.push(asked);
-                }
-                None => graph.activate(question)?,
-            }
+            graph.end_box_with(question)?;
             let models = model.map_or_else(|| self.chat_models(graph), |model| Ok(vec![model]))?;
             graph.open_round(question, models, self.presence.id).inspect(|round| self.go_live(thread, round))
         })?;

@@ -90,6 +90,37 @@ test("a message of another branch is asked again with its own history", async (t
   assert.deepEqual(it.sent(), [ROOT, "user: One", "assistant: alpha heard: One", "user: Two"]);
 });
 
+/** Does what asks a model, and gives the messages that it got. */
+async function sentAfter(it, act) {
+  const before = it.mock.all("chat").length;
+  await act();
+  await settles(() => it.mock.all("chat").length, before + 1);
+  await it.named("button", "Stop").waitFor({ state: "hidden" });
+  return it.sent();
+}
+
+test("a retry leaves out what was taken out of the box", async (t) => {
+  const it = await chatOf(t, "Secret", "Two");
+  for (const text of ["Secret", "alpha heard: Secret", "Two"]) await removeBlock(it, text);
+  assert.deepEqual(await sentAfter(it, () => it.click("Retry")), [ROOT, "user: Two"]);
+
+  await it.api("POST /studio/threads/1", { do: "activate", node: 0 });
+  const fromAnotherBranch = () => it.api("POST /studio/threads/1/retry", { question: 3 });
+  assert.deepEqual(await sentAfter(it, fromAnotherBranch), [ROOT, "user: Two"]);
+
+  await it.click("Clear");
+  await settles(() => blocks(it), []);
+  assert.deepEqual(await sentAfter(it, () => it.click("Retry")), ["user: Two"]);
+});
+
+test("a question inside a summary is asked again with the messages before it", async (t) => {
+  const it = await chatOf(t, "One", "Two");
+  await it.click("Compress");
+  await it.confirm({ Summary: "They counted." });
+  const sent = await sentAfter(it, () => it.api("POST /studio/threads/1/retry", { question: 3 }));
+  assert.deepEqual(sent, [ROOT, "user: One", "assistant: alpha heard: One", "user: Two"]);
+});
+
 test("a cleared box sends only the next message, until memory is let in again", async (t) => {
   const it = await studio(t, browser);
   await it.api("POST /studio/memories", { text: "Likes tea" });
