@@ -105,6 +105,7 @@ impl Graph {
         if self.thread.case.is_some() {
             self.note_what_was_answered(id)?;
         }
+        self.thread.hits_are_for.take_if(|message| *message == id);
         let node = self.node_mut(id)?;
         node.content = content;
         node.updated_at = now();

@@ -10,6 +10,7 @@ use super::presence::StudioId;
 use super::progress::Live;
 use super::reply::Job;
 use super::reply_facts::ReplyFacts;
+use super::settings::MemorySettings;
 use super::thread::{Kind, Layers, Node, UNTITLED};
 use super::{Result, Studio};
 use crate::lock::lock;
@@ -44,6 +45,12 @@ impl Graph {
         }
         Ok(round)
     }
+
+    /// Notes that memory is about to be searched for this question, where it is searched at all.
+    fn note_lookup(&mut self, question: NodeId, memory: &MemorySettings) {
+        let is_searched = memory.enabled && memory.auto_inject && !self.thread.is_without_memory;
+        self.thread.hits_are_for = is_searched.then_some(question);
+    }
 }
 
 impl Studio {
@@ -64,18 +71,14 @@ impl Studio {
                 Node { withheld: layers.withheld(&memory), ..Node::new(Kind::User, &message) },
             )?;
             blocks::place(&mut graph.thread.blocks, Block::Node { node: question }, None);
+            graph.note_lookup(question, &memory);
             let round = graph.open_round(question, models, self.presence.id)?;
             self.go_live(thread, &round);
             Ok((round, question, is_first))
         })?;
         let studio = Arc::clone(self);
         tokio::spawn(async move {
-            let mut round = round;
-            // Without its memories the question can still be asked.
-            if let Err(refusal) = studio.inject(thread, &message, is_first, &mut round.blocks).await {
-                studio.tell_trouble("Memory was not added", &refusal);
-            }
-            studio.answer(thread, round);
+            studio.answer_with_memory(thread, round, &message, is_first).await;
             let job = WriterJob { thread, node: question, is_first, layers };
             // A title is a nicety, and its failure no news.
             let _ = tokio::join!(studio.name_thread(thread, &message), studio.write_memory(job));
@@ -85,22 +88,42 @@ impl Studio {
 
     /// Asks again, with these models or else the thread's, for siblings of the replies to a node.
     pub(super) fn retry(self: &Arc<Self>, thread: ThreadId, question: NodeId, model: Option<ModelName>) -> Result<()> {
-        let round = self.change(thread, |graph| {
+        let memory = self.settings()?.memory;
+        let (round, message, has_its_hits) = self.change(thread, |graph| {
             if graph.node(question)?.kind != Kind::User {
                 return Err(Refusal::because(
                     "only your own message can be asked again; if it is in a summary, decompress that first",
                 ));
             }
+            let message = graph.node(question)?.content.clone();
             graph.end_box_with(question)?;
+            let has_its_hits = graph.thread.hits_are_for == Some(question);
+            graph.note_lookup(question, &memory);
             let models = model.map_or_else(|| self.chat_models(graph), |model| Ok(vec![model]))?;
-            graph.open_round(question, models, self.presence.id).inspect(|round| self.go_live(thread, round))
+            let round = graph.open_round(question, models, self.presence.id)?;
+            self.go_live(thread, &round);
+            Ok((round, message, has_its_hits))
         })?;
-        self.answer(thread, round);
+        if has_its_hits {
+            // Another search would bring back the hits that the user has taken out.
+            self.answer(thread, round);
+        } else {
+            let studio = Arc::clone(self);
+            tokio::spawn(async move { studio.answer_with_memory(thread, round, &message, false).await });
+        }
         Ok(())
     }
 
     fn go_live(&self, thread: ThreadId, round: &Round) {
         lock(&self.live).extend(round.replies.iter().map(|(node, _)| ((thread, *node), Live::default())));
+    }
+
+    async fn answer_with_memory(self: &Arc<Self>, thread: ThreadId, mut round: Round, message: &str, is_first: bool) {
+        // Without its memories the question can still be asked.
+        if let Err(refusal) = self.inject(thread, message, is_first, &mut round.blocks).await {
+            self.tell_trouble("Memory was not added", &refusal);
+        }
+        self.answer(thread, round);
     }
 
     async fn inject(&self, thread: ThreadId, message: &str, is_first: bool, asked: &mut Vec<Block>) -> Result<()> {

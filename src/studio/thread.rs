@@ -40,6 +40,8 @@ pub(super) struct Thread {
     pub(super) last_node: NodeId,
     /// Whether memory adds nothing to its box.
     pub(super) is_without_memory: bool,
+    /// The message that the box's automatic memories were looked up for, unless it has been edited since.
+    pub(super) hits_are_for: Option<NodeId>,
     /// Where the user was in the branches that they have left, the latest last.
     pub(super) places: Vec<Place>,
 }

@@ -121,6 +121,26 @@ test("a question inside a summary is asked again with the messages before it", a
   assert.deepEqual(sent, [ROOT, "user: One", "assistant: alpha heard: One", "user: Two"]);
 });
 
+test("an earlier question is asked again with its own memories, and a removed one stays out", async (t) => {
+  const it = await studio(t, browser);
+  it.mock.answers.chat = "Noted.";
+  for (const text of ["Dog named Biscuit", "Salary 4711"]) await it.api("POST /studio/memories", { text });
+  await it.newChat();
+  await it.click("Context");
+  await it.send("dog?");
+  await it.send("salary?");
+  const factsAfterRetry = async () => {
+    const sent = await sentAfter(it, () => it.click("Retry", it.message("Noted.")));
+    return String(sent).match(/Biscuit|4711/g);
+  };
+  assert.deepEqual(await factsAfterRetry(), ["Biscuit"]);
+  await removeBlock(it, "Dog named Biscuit");
+  assert.equal(await factsAfterRetry(), null);
+  await it.click("Edit", it.message("dog?"));
+  await it.confirm({ Text: "My salary?" });
+  assert.deepEqual(await factsAfterRetry(), ["4711"]);
+});
+
 test("a cleared box sends only the next message, until memory is let in again", async (t) => {
   const it = await studio(t, browser);
   await it.api("POST /studio/memories", { text: "Likes tea" });
