@@ -157,6 +157,21 @@ test("a cleared box sends only the next message, until memory is let in again", 
   assert.match(String(it.sent()), /Likes tea/);
 });
 
+test("leaving memory out also empties the result of an earlier search", async (t) => {
+  const it = await studio(t, browser);
+  it.mock.answers.chat = "Noted.";
+  await it.api("POST /studio/memories", { text: "Keeps a parrot called Zanzibar" });
+  await it.newChat();
+  await it.click("Context");
+  await it.send('call search_memory {"query": "parrot"}');
+  assert.match(it.sent().at(-1), /Zanzibar/);
+  await it.click("Leave it out");
+  await it.named("button", "Let it").waitFor();
+  await it.send("And?");
+  assert.ok(it.sent().includes('tool: {"hits":[]}'));
+  assert.doesNotMatch(String(it.sent()), /Zanzibar/);
+});
+
 test("a tab comes back as it was left, and stays where it is on screen", async (t) => {
   const long = (word) => `say ${word}${"\n\nline".repeat(40)}`;
   const it = await chatOf(t, "One");

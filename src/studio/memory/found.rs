@@ -43,8 +43,12 @@ impl Studio {
         };
         let Ok(FoundMemories { hits: earlier }) = FoundMemories::deserialize(&result.value) else { return Ok(()) };
         let settings = self.settings()?.memory;
+        // A thread that leaves memory out has only what the user pinned, or let a model search for afterwards.
+        let is_let_in = |hit: &FoundMemory| {
+            !graph.thread.is_without_memory || graph.thread.blocks.iter().any(|block| block.memory() == Some(hit.id))
+        };
         let mut hits = Vec::new();
-        for hit in earlier.into_iter().filter(|_| settings.enabled && settings.search_tool) {
+        for hit in earlier.into_iter().filter(|hit| settings.enabled && settings.search_tool && is_let_in(hit)) {
             hits.extend(self.active_memory(hit.id)?.map(|now| FoundMemory { text: now.text, tags: now.tags, ..hit }));
         }
         result.value = json!(FoundMemories { hits });
