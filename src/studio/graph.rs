@@ -61,6 +61,11 @@ impl Graph {
         std::iter::successors(self.nodes.get(&id), |node| self.nodes.get(&node.parent?))
     }
 
+    /// The message that a reply is to, also where a summary has come between the two.
+    pub(super) fn question_of(&self, reply: NodeId) -> Option<&Node> {
+        self.upwards_from(reply).skip(1).find(|node| node.kind != Kind::Compressed)
+    }
+
     /// From the root to this node, with each compressed node in place of those that it stands for. A branch that
     /// leaves them earlier keeps the originals.
     pub(super) fn path(&self, id: NodeId) -> Vec<&Node> {

@@ -108,6 +108,16 @@ impl ReplyFacts {
         spoken.chain(self.tool_logs.iter().flat_map(call_and_result)).collect()
     }
 
+    /// Whether a flow spoke in its turns. What a flow says may be made of any part of the input.
+    pub(super) fn has_turns_of_a_flow(&self) -> bool {
+        self.turns().iter().any(|turn| turn.attrs.is_none() && matches!(turn.role, Role::User | Role::System))
+    }
+
+    /// Whether it answered other words than these, which are its question's now.
+    pub(super) fn is_outdated_by(&self, question: &str) -> bool {
+        self.earlier_question.as_ref().is_some_and(|earlier| earlier != question)
+    }
+
     /// Changes the value that each call of this tool gave.
     pub(super) fn edit_results_of(&mut self, tool: &str, edit: impl Fn(&mut serde_json::Value)) {
         for log in self.tool_logs.iter_mut().filter(|log| log.name == tool) {

@@ -75,6 +75,45 @@ test("a follow-up in a flow's thread becomes one more of its turns", async (t) =
   assert.deepEqual(JSON.parse(await it.field("Input").inputValue()), { turns: ["Hello", "And back?"], tier: "gold" });
 });
 
+/** Opens the case of a flow that asks twice, each time with a part of the input. */
+async function openFlow(it) {
+  const steps = [
+    "system: ${prompt}",
+    "user: ${input.turns.0}",
+    "assistant: {llm: {}}",
+    "user: Check ${input.turns.0}",
+    "assistant: {llm: {}}",
+  ];
+  it.write("flow.yaml", `steps:\n${steps.map((step) => `  - ${step}\n`).join("")}`);
+  it.writeCases([{ caseId: "talk", input: { turns: ["Oslo"] }, expected: { fare: "FLEX" } }]);
+  it.configure((suite) => (suite.flowPath = "flow.yaml"));
+  it.mock.answers.chat = "Noted.";
+  await openCase(it);
+}
+
+test("a flow's turns are noted in the box, and are not sent once its input is edited or removed", async (t) => {
+  const it = await studio(t, browser);
+  await openFlow(it);
+  await it.click("Context");
+  await settles(() => it.texts(".block small"), ["With the 3 turns that led to it, in place of the input above"]);
+  await it.send("One");
+  const noted = "assistant: Noted.";
+  assert.deepEqual(it.sent().slice(1), ["user: Oslo", noted, "user: Check Oslo", noted, "user: One"]);
+
+  const [first, edited] = ['{"turns":["Oslo"]}', '{"turns":["Bern"]}'];
+  await it.api("POST /studio/threads/1", { do: "edit", node: 1, was: first, content: edited });
+  await settles(() => it.texts(".block small"), []);
+  await it.send("Two");
+  assert.deepEqual(it.sent().slice(1), [`user: ${edited}`, noted, "user: One", noted, "user: Two"]);
+
+  await it.click("Use its input");
+  await settles(() => it.texts(".block small"), /3 turns/);
+  await it.click("Remove", it.page.locator(".block", { hasText: "Oslo" }));
+  await settles(() => it.texts(".block small"), []);
+  await it.send("Three");
+  assert.deepEqual(it.sent().slice(1), [noted, "user: One", noted, "user: Two", noted, "user: Three"]);
+});
+
 test("the next version keeps what was edited in the file since the run, or says why it cannot", async (t) => {
   const it = await studio(t, browser);
   it.write("prompts/fares/v1.0.0.md", "Name the fare.\n\nBe brief.\n");

@@ -5,6 +5,7 @@ import { button, h, iconButton, redraw } from "./dom.mjs";
 import { dialog } from "./overlay.mjs";
 import { preview } from "./preview.mjs";
 import { ask, coalesced, known, on } from "./server.mjs";
+import { count } from "./words.mjs";
 /** @import { Conversation } from "./conversation.mjs" */
 
 const GAUGE = 8192;
@@ -30,6 +31,13 @@ export function markDrop(pointer) {
   const next = [...box.querySelectorAll("[data-key]")].find(isBelowPointer);
   (next ?? box.querySelector(".dropzone"))?.classList.add("drop-before");
   return next?.getAttribute("data-key") ?? null;
+}
+
+/** @param {Piece} piece */
+function middleTurnsNote({ middleTurns, replacesTheInput }) {
+  if (!middleTurns) return null;
+  const place = replacesTheInput ? ", in place of the input above" : "";
+  return h("small", {}, `With the ${count(middleTurns, "turn")} that led to it${place}`);
 }
 
 /** @param {Conversation} talk */
@@ -106,6 +114,7 @@ export function contextBox(talk, draft) {
         h("span", "faint grow", sum([piece])),
         h("span", "row actions", actions),
       ),
+      middleTurnsNote(piece),
       calls.length > 0 && h("small", {}, `With its calls of ${[...new Set(calls)].join(", ")}, and their results`),
       h("p", "words", text),
     );
