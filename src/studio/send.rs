@@ -11,7 +11,7 @@ use super::progress::Live;
 use super::reply::Job;
 use super::reply_facts::ReplyFacts;
 use super::settings::MemorySettings;
-use super::thread::{Kind, Layers, Node, UNTITLED};
+use super::thread::{Kind, Layers, Node, UNTITLED, Withheld};
 use super::{Result, Studio};
 use crate::lock::lock;
 use crate::server::Refusal;
@@ -68,7 +68,7 @@ impl Studio {
             let (models, is_first) = (self.chat_models(graph)?, graph.has_no_message());
             let question = graph.add(
                 graph.thread.active,
-                Node { withheld: layers.withheld(&memory), ..Node::new(Kind::User, &message) },
+                Node { withheld: Withheld::under(&memory), ..Node::new(Kind::User, &message) },
             )?;
             blocks::place(&mut graph.thread.blocks, Block::Node { node: question }, None);
             graph.note_lookup(question, &memory);

@@ -184,6 +184,48 @@ test("a switch holds in existing threads, and for what was typed while it was of
   assert.doesNotMatch(String(it.sent()), /Off the record/);
 });
 
+async function editMessage(it, words, Text) {
+  await it.click("Edit", it.message(words));
+  await it.confirm({ Text });
+}
+
+test("an edit that is typed while memory is off is neither stored nor recalled", async (t) => {
+  const it = await studio(t, browser, { settings: () => ({ memory: { recent: true } }) });
+  const switchMemory = (enabled) => it.api("PATCH /studio/settings", { memory: { enabled } });
+  it.mock.answers.chat = "Noted.";
+  await it.newChat();
+  await say(it, "Plan my meals");
+  await say(it, "For a week");
+  await switchMemory(false);
+  await editMessage(it, "Plan my", "Plan my meels, I have diabetes");
+  await it.click("Edit", it.page.locator(".message.assistant").last());
+  await it.confirm({ Text: "Mind the diabetes." });
+  await switchMemory(true);
+  await editMessage(it, "Plan my", "Plan my meals, I have diabetes");
+  await say(it, "Thanks");
+  assert.deepEqual(readByWriter(it.mock.last("writer").body), ["For a week", "Thanks"]);
+  await it.newChat();
+  await it.send("Hello");
+  assert.match(String(it.sent()), /Thanks/);
+  assert.doesNotMatch(String(it.sent()), /diabetes/);
+});
+
+test("a message that is rewritten after its fact was deleted reaches memory, without its old reply", async (t) => {
+  const it = await studio(t, browser, { settings: () => ({ memory: { recent: true } }) });
+  noteTheDog(it);
+  await it.newChat();
+  await say(it, "My dog is Biscuit");
+  await settles(() => bank(it), ["The dog is Biscuit"]);
+  await it.api("PATCH /studio/memories/1", { status: "deleted" });
+  await editMessage(it, "My dog", "My dog is Rex");
+  await say(it, "Nice weather");
+  assert.deepEqual(readByWriter(it.mock.last("writer").body), ["My dog is Rex", "Nice weather"]);
+  await it.newChat();
+  await it.send("Hello");
+  assert.match(String(it.sent()), /Rex/);
+  assert.doesNotMatch(String(it.sent()), /Biscuit/);
+});
+
 test("a failing writer is shown on every page, and a loose answer is understood", async (t) => {
   const it = await studio(t, browser);
   it.mock.answers.writer = "I would rather not.";

@@ -142,7 +142,7 @@ fn recallable_on_active_path(graph: &Graph) -> impl Iterator<Item = &Node> {
 
 /// A reply to a withheld message is withheld too, since it may repeat that.
 fn may_be_recalled(graph: &Graph, node: &Node) -> bool {
-    let question = node.parent.and_then(|id| graph.nodes.get(&id)).filter(|_| node.kind == Kind::Assistant);
-    let is_withheld = question.unwrap_or(node).withheld == Some(Withheld::FromAllMemory);
+    let question = graph.question_of(node.id).filter(|_| node.kind == Kind::Assistant);
+    let is_withheld = question.into_iter().chain([node]).any(|said| said.withheld == Some(Withheld::FromAllMemory));
     matches!(node.kind, Kind::User | Kind::Assistant) && !node.content.is_empty() && !is_withheld
 }

@@ -10,6 +10,7 @@ mod record;
 mod search;
 mod sheet;
 mod sheet_store;
+mod withholding;
 mod words;
 mod writer;
 mod writers_answer;

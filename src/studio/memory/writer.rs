@@ -15,7 +15,7 @@ use crate::studio::graph::Graph;
 use crate::studio::names::{FolderId, NodeId, ThreadId};
 use crate::studio::news::News;
 use crate::studio::settings::MemorySettings;
-use crate::studio::thread::{Kind, Layers, Node, Withheld};
+use crate::studio::thread::{Kind, Layers};
 use crate::studio::{Result, Studio};
 use crate::text::count;
 
@@ -44,19 +44,6 @@ pub(in crate::studio) struct WriterJob {
 }
 
 impl Layers {
-    pub(in crate::studio) fn allowed_by(settings: &MemorySettings) -> Self {
-        let MemorySettings { enabled, writes_profile, writes_doc, writes_bank, .. } = *settings;
-        Self { profile: enabled && writes_profile, doc: enabled && writes_doc, bank: enabled && writes_bank }
-    }
-
-    /// What becomes of a message that is typed under these switches, once they are on again.
-    pub(in crate::studio) fn withheld(self, settings: &MemorySettings) -> Option<Withheld> {
-        if !settings.enabled {
-            return Some(Withheld::FromAllMemory);
-        }
-        (!(self.profile && self.doc && self.bank)).then_some(Withheld::FromAllBut(self))
-    }
-
     /// Those that are still switched on, and that a thread in this folder has.
     fn still_allowed(self, settings: &MemorySettings, folder: Option<FolderId>) -> Self {
         let now = Self::allowed_by(settings);
@@ -67,16 +54,6 @@ impl Layers {
         }
     }
 
-    fn may_read(self, message: &Node) -> bool {
-        match message.withheld {
-            None => true,
-            Some(Withheld::FromAllBut(then)) => {
-                self.profile <= then.profile && self.doc <= then.doc && self.bank <= then.bank
-            }
-            Some(Withheld::FromAllMemory) => false,
-        }
-    }
-
     fn keys(self) -> Vec<&'static str> {
         let all = [("profilePatch", self.profile), ("folderDocPatch", self.doc), ("memoryUpserts", self.bank)];
         all.into_iter().filter(|(_, is_on)| *is_on).map(|(key, _)| key).collect()
@@ -84,9 +61,11 @@ impl Layers {
 }
 
 impl WriterJob {
-    /// The user's words up to its message, never a reply's. There are none once that message is deleted.
+    /// The user's words up to its message, never a reply's. There are none once that message is deleted or withheld.
     fn messages_in(&self, graph: &Graph) -> Vec<String> {
-        let Ok(newest) = graph.node(self.node) else { return Vec::new() };
+        let Some(newest) = graph.node(self.node).ok().filter(|node| self.layers.may_read(node)) else {
+            return Vec::new();
+        };
         let earlier =
             graph.present().filter(|node| node.kind == Kind::User && node.id < self.node && self.layers.may_read(node));
         earlier.chain([newest]).map(|node| node.content.clone()).collect()

@@ -95,7 +95,10 @@ impl Change {
             Self::Edit { node, was, content } if ![&was, &content].contains(&&graph.node(node)?.content) => {
                 return Err(Refusal::because("this message was changed meanwhile; copy your text, and open it again"));
             }
-            Self::Edit { node, content, .. } => graph.edit(node, content)?,
+            Self::Edit { node, content, .. } => {
+                graph.withhold_edit(node, &content, &studio.settings()?.memory)?;
+                graph.edit(node, content)?;
+            }
             Self::Move { node, position } => graph.node_mut(node)?.position = Some(position),
             Self::Tidy => {
                 graph.changed.extend(graph.nodes.values_mut().filter_map(|node| node.position.take().map(|_| node.id)))
