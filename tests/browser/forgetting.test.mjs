@@ -81,6 +81,25 @@ for (const way of ["deleted", "edited"]) {
   });
 }
 
+for (const place of ["the same thread", "another thread"]) {
+  test(`an erased fact does not come back from a second mention in ${place}`, async (t) => {
+    const it = await studio(t, browser);
+    noteTheDog(it);
+    await it.newChat();
+    await say(it, "My dog is Biscuit");
+    await settles(() => bank(it), ["The dog is Biscuit"]);
+    it.mock.answers.writer = "{}";
+    if (place === "another thread") await it.newChat();
+    await say(it, "What food suits my dog Biscuit?");
+    await say(it, "Thanks");
+    await it.api("POST /studio/erasures", { items: [{ type: "memory", id: 1 }], staysForgotten: true });
+
+    await say(it, "Nice weather");
+    await say(it, "Sunny");
+    assert.deepEqual(readByWriter(it.mock.last("writer").body), ["Nice weather", "Sunny"]);
+  });
+}
+
 test("a deleted memory leaves earlier searches, and is erased from the disk", async (t) => {
   const it = await studio(t, browser);
   await it.api("POST /studio/memories", { text: "Keeps a parrot called Zanzibar" });

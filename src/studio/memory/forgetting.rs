@@ -1,16 +1,18 @@
 //! Keeps what the user has deleted or corrected from coming back.
 //!
-//! The writer rereads a thread's earlier messages, and would note the same fact again. So it no longer gets the
-//! messages that the fact came from, and a hash of the fact's words stops it where it comes from elsewhere.
+//! The writer rereads a thread's earlier messages, and would note the same fact again from any that mentions it, in
+//! any thread. So it rereads nothing that is older than the latest deletion, and a hash of the fact's words stops it
+//! where the fact comes up anew.
 
 use std::collections::BTreeSet;
 
 use super::record::Source;
 use crate::studio::names::FolderId;
 use crate::studio::thread::{Kind, Withheld};
-use crate::studio::{Result, Studio};
+use crate::studio::{Result, Studio, now};
 
 const SINGLE: &str = "forgotten";
+const LAST_FORGOTTEN_AT: &str = "lastForgottenAt";
 
 pub(super) struct Forgotten {
     hashes: BTreeSet<u64>,
@@ -35,10 +37,17 @@ impl Studio {
         Ok(Forgotten { hashes: self.single(SINGLE)?.unwrap_or_default(), salt: self.token.clone() })
     }
 
+    /// When the user last deleted or corrected a fact.
+    pub(super) fn last_forgotten_at(&self) -> Result<Option<i64>> {
+        self.single(LAST_FORGOTTEN_AT)
+    }
+
     pub(super) fn forget(&self, text: &str, folder: Option<FolderId>, sources: &[Source]) -> Result<()> {
         let mut forgotten = self.forgotten()?;
         forgotten.hashes.insert(forgotten.hash_of(text, folder));
         self.set_single(SINGLE, &forgotten.hashes)?;
+        self.set_single(LAST_FORGOTTEN_AT, &now())?;
+        // Recent messages would still carry it from where it was said to other threads.
         let threads = self.listings()?;
         for source in sources.iter().filter(|source| threads.iter().any(|thread| thread.id == source.thread)) {
             self.change(source.thread, |graph| {

@@ -15,7 +15,7 @@ use crate::studio::graph::Graph;
 use crate::studio::names::{FolderId, NodeId, ThreadId};
 use crate::studio::news::News;
 use crate::studio::settings::MemorySettings;
-use crate::studio::thread::{Kind, Layers};
+use crate::studio::thread::{Kind, Layers, Node};
 use crate::studio::{Result, Studio};
 use crate::text::count;
 
@@ -62,12 +62,14 @@ impl Layers {
 
 impl WriterJob {
     /// The user's words up to its message, never a reply's. There are none once that message is deleted or withheld.
-    fn messages_in(&self, graph: &Graph) -> Vec<String> {
+    fn messages_in(&self, graph: &Graph, last_forgotten_at: Option<i64>) -> Vec<String> {
         let Some(newest) = graph.node(self.node).ok().filter(|node| self.layers.may_read(node)) else {
             return Vec::new();
         };
+        let may_be_reread =
+            |node: &&Node| self.layers.may_read(node) && last_forgotten_at.is_none_or(|time| node.updated_at > time);
         let earlier =
-            graph.present().filter(|node| node.kind == Kind::User && node.id < self.node && self.layers.may_read(node));
+            graph.present().filter(|node| node.kind == Kind::User && node.id < self.node).filter(may_be_reread);
         earlier.chain([newest]).map(|node| node.content.clone()).collect()
     }
 }
@@ -85,7 +87,7 @@ impl Studio {
             let graph = self.graph(job.thread)?;
             let job =
                 WriterJob { layers: job.layers.still_allowed(&self.settings()?.memory, graph.listing.folder), ..job };
-            let messages = job.messages_in(&graph);
+            let messages = job.messages_in(&graph, self.last_forgotten_at()?);
             let Some(newest) = messages.last().filter(|_| !job.layers.keys().is_empty() && graph.thread.case.is_none())
             else {
                 break;
@@ -95,7 +97,7 @@ impl Studio {
                 self.ask_json(self.settings()?.memory.writer_model.as_ref(), &graph, INSTRUCTIONS, &snapshot).await;
             // While the model was thinking, the user may have deleted or edited a message, or a fact that came from one.
             let graph = self.graph(job.thread)?;
-            if job.messages_in(&graph) != messages {
+            if job.messages_in(&graph, self.last_forgotten_at()?) != messages {
                 continue;
             }
             let fault = self.store_answer(&graph, &job, newest, asked).await.err().map(|refusal| refusal.message);
