@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::graph::Graph;
 use super::names::ModelName;
+use super::secret::address_to_show;
 use super::settings::{Key, OwnProvider, Settings};
 use super::{Result, Studio};
 use crate::engine::source::verbatim;
@@ -21,7 +22,7 @@ use crate::server::Refusal;
 pub(super) struct ProjectProvider {
     pub(super) name: String,
     api: Api,
-    /// Without its query or password.
+    /// Without any part that may be a key.
     address: Option<String>,
     /// Why it cannot be used, such as a missing key.
     problem: Option<String>,
@@ -73,10 +74,7 @@ impl Studio {
             Some(ProjectProvider {
                 name: name.clone(),
                 api: target.identity.api,
-                address: endpoint
-                    .as_ref()
-                    .ok()
-                    .map(|it| it.base_url.origin().ascii_serialization() + it.base_url.path()),
+                address: endpoint.as_ref().ok().map(|it| address_to_show(&it.base_url)),
                 problem: endpoint.err().map(|problem| problem.to_string()),
                 models: models.into_iter().collect(),
             })

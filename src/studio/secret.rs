@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
+use reqwest::Url;
+
 use super::Result;
 use super::settings::Settings;
 use crate::model::parse_url;
+use crate::redact::holds_a_secret;
 use crate::server::Refusal;
 
 const DOTS: &str = "••••";
@@ -12,7 +15,7 @@ const DOTS: &str = "••••";
 /// A setting that may hold a key.
 struct Secret<'a> {
     value: &'a mut String,
-    /// Only its query or its password is secret.
+    /// Only its query, its password or a token in its path is secret.
     is_address: bool,
 }
 
@@ -22,15 +25,25 @@ impl Secret<'_> {
         let value = &*self.value;
         let tail = value.char_indices().rev().nth(3).filter(|_| value.len() >= 20).map_or("", |(at, _)| &value[at..]);
         let shown = match parse_url(value).filter(|_| self.is_address) {
-            Some(url) => format!("{}{} {DOTS}", url.origin().ascii_serialization(), url.path()),
+            Some(url) => format!("{} {DOTS}", address_to_show(&url)),
             None => format!("{DOTS}{tail}"),
         };
         format!("{shown} #{:08x}", crate::json::digest(&format!("{salt}{value}")) >> 32)
     }
 }
 
+/// Without its query and its password, and with dots for each token in its path.
+pub(super) fn address_to_show(url: &Url) -> String {
+    let origin = url.origin().ascii_serialization();
+    let is_a_token = |segment: &str| holds_a_secret("", &format!("{origin}/{segment}"));
+    let path: Vec<&str> =
+        url.path().split('/').map(|segment| if is_a_token(segment) { DOTS } else { segment }).collect();
+    format!("{origin}{}", path.join("/"))
+}
+
 fn may_hold_a_key(address: &str) -> bool {
-    address.contains('•') || (address.contains("://") && address.contains(['?', '@']))
+    let has_a_secret_part = address.contains(['?', '@']) || holds_a_secret("", address);
+    address.contains('•') || (address.contains("://") && has_a_secret_part)
 }
 
 /// Those that follow a flag such as `--api-key`, that hold a key themselves, or that are masks.

@@ -307,6 +307,27 @@ async fn a_key_in_an_address_or_an_argument_is_masked_and_kept() {
 }
 
 #[tokio::test]
+async fn a_key_in_the_path_of_an_address_is_masked_and_kept() {
+    const TOKEN: &str = "fc-0a1b2c3d4e5f60718293a4b5c6d7e8f9";
+    let project = Project::new(&[steady("a")]);
+    let address = format!("{}/{TOKEN}/v2", project.provider.url);
+    project.set("/providers/gateway", json!({"api": "openai-chat", "baseUrl": address}));
+    let studio = project.serve(STUDIO);
+    let provider = json!({"name": "own", "api": "openai-chat", "baseUrl": address, "timeoutSeconds": 9});
+    let servers = json!([{"name": "a", "url": address}, {"name": "b", "url": project.provider.url}]);
+    studio.ok("PATCH /studio/settings", json!({"providers": [provider], "mcp": servers})).await;
+
+    let setup = studio.get("/studio/settings").await;
+    let shown = setup.to_string();
+    assert!(!shown.contains(TOKEN), "{shown}");
+    assert_eq!(shown.matches("/••••/v2").count(), 3, "{shown}");
+    let settings = &setup["settings"];
+    assert_eq!(settings["mcp"][1]["url"], json!(project.provider.url));
+    studio.ok("PATCH /studio/settings", json!({"providers": settings["providers"], "mcp": settings["mcp"]})).await;
+    assert_eq!(studio.get("/studio/settings").await, setup);
+}
+
+#[tokio::test]
 async fn a_file_that_is_no_tree_is_not_imported() {
     let project = Project::empty();
     let studio = project.serve(STUDIO);
