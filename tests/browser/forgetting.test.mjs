@@ -178,6 +178,27 @@ test("a folder's first message stays in that folder, and out of a doc that was w
   }
 });
 
+test("a folder's first message stays there when its tags are edited, also after a restart", async (t) => {
+  const it = await studio(t, browser, forced);
+  await it.api("POST /studio/folders", { name: "Work" });
+  await it.newChat("New chat in Work");
+  await say(it, "The merger is with Acme");
+  await it.go("settings/memory");
+  await it.click("Edit");
+  await it.confirm({ Tags: "deal" });
+  for (const restarts of [false, true]) {
+    if (restarts) {
+      await it.kill();
+      await it.start(it.port);
+      await it.page.reload();
+    }
+    await it.newChat();
+    await it.send('call search_memory {"query": "merger"}');
+    assert.match(it.sent().at(-1), /^tool: /);
+    assert.doesNotMatch(String(it.sent()), /Acme/);
+  }
+});
+
 test("a switch holds in existing threads, and for what was typed while it was off", async (t) => {
   const it = await studio(t, browser, { settings: () => ({ memory: { recent: true } }) });
   const set = (memory) => it.api("PATCH /studio/settings", { memory });

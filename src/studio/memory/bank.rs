@@ -164,6 +164,8 @@ impl Studio {
             memory.embedded_by = None;
             vector.clear();
         }
+        // Where a memory may be sent must not change with its tags.
+        memory.began_as_a_first_message = Some(memory.is_a_first_message());
         memory.tags = tidy_tags(edit.tags.unwrap_or(memory.tags));
         memory.status = edit.status.unwrap_or(memory.status);
         memory.confidence = edit.confidence.unwrap_or(memory.confidence);

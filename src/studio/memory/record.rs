@@ -60,6 +60,10 @@ pub(in crate::studio) struct Memory {
     /// Whether the user wrote or corrected it.
     #[serde(default)]
     pub(super) is_by_hand: bool,
+    /// Whether it is a first message. Until it is first edited, its tag says that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(skip))]
+    pub(super) began_as_a_first_message: Option<bool>,
     pub(super) created_at: i64,
     pub(super) updated_at: i64,
     pub(super) embedded_by: Option<ModelName>,
@@ -100,6 +104,6 @@ impl Entry {
 impl Memory {
     /// Whether it is the start of a thread that was stored unjudged.
     pub(super) fn is_a_first_message(&self) -> bool {
-        self.tags.iter().any(|tag| tag == FIRST_MESSAGE_TAG)
+        self.began_as_a_first_message.unwrap_or_else(|| self.tags.iter().any(|tag| tag == FIRST_MESSAGE_TAG))
     }
 }
