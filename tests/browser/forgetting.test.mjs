@@ -318,6 +318,18 @@ test("what is written by hand, or has other origins too, is not erased unasked",
   );
 });
 
+test("a fact that was noted a message later, in another language, is offered unticked", async (t) => {
+  const it = await studio(t, browser);
+  await it.api("POST /studio/folders", { name: "Home" });
+  await it.newChat("New chat in Home");
+  await say(it, "我的狗叫饼干");
+  it.mock.answers.writer = noted("The user has a dog called Bing Gan", "Lives in Oslo");
+  await say(it, "今天 Oslo 天气怎么样");
+  await settles(() => bank(it).then((all) => all.length), 2);
+  await it.click("Edit", it.message("我的狗"));
+  await settles(() => offered(it), [["The user has a dog called Bing Gan", false]]);
+});
+
 test("a deletion holds against a writer that is still at work", async (t) => {
   const it = await studio(t, browser);
   const waiting = [];

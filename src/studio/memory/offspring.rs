@@ -81,12 +81,20 @@ fn repeats(note: &Note, source: Option<Source>, memory: &Memory) -> Option<bool>
     (shared > 0 && (is_certain || has_the_same_source || shared * 2 >= shorter)).then_some(is_certain)
 }
 
-/// The message that a fact was taken from. Its source is only the newest that the writer had read.
-fn message_behind(fact: &str, source: Source, messages: &[&Node]) -> NodeId {
+/// Whether a fact was taken from one of the `suspects`: `true` where that is likeliest, and `false` where it is only
+/// possible. Its source is only the newest message that the writer had read.
+fn comes_from(fact: &str, source: Source, messages: &[&Node], suspects: &[NodeId]) -> Option<bool> {
     let terms = Terms::telling(fact);
-    let read = messages.iter().filter(|message| message.id <= source.node);
-    let shared = read.map(|message| (Terms::telling(&message.content).shared_with(&terms).count(), message.id));
-    shared.filter(|(shared, _)| *shared > 0).max().map_or(source.node, |(_, id)| id)
+    let read = || messages.iter().filter(|message| message.id <= source.node);
+    let matches = read().map(|message| (Terms::telling(&message.content).shared_with(&terms).count(), message.id));
+    let (shared, likeliest) = matches.filter(|(shared, _)| *shared > 0).max().unwrap_or((0, source.node));
+    if suspects.contains(&likeliest) {
+        return Some(true);
+    }
+    // A fact in another language than its message has few of that message's words, or none.
+    let is_traced_by_its_words = shared > 0 && shared * 2 >= terms.len();
+    let has_read_a_suspect = read().any(|message| suspects.contains(&message.id));
+    (has_read_a_suspect && !is_traced_by_its_words).then_some(false)
 }
 
 impl Studio {
@@ -104,12 +112,16 @@ impl Studio {
         let messages: Vec<&Node> = graph.nodes.values().filter(|node| node.kind == Kind::User).collect();
         // A whole thread also answers for the messages that were deleted earlier.
         let is_whole_thread = matches!(ancestor, Ancestor::Thread { .. });
-        let is_meant = |fact: &str, source: Source| {
-            source.thread == thread && (is_whole_thread || nodes.contains(&message_behind(fact, source, &messages)))
+        let certainty = |fact: &str, source: Source| {
+            if source.thread != thread {
+                return None;
+            }
+            if is_whole_thread { Some(true) } else { comes_from(fact, source, &messages, &nodes) }
         };
         let mut found = self.memories_where(|memory| {
-            let meant = memory.sources.iter().filter(|source| is_meant(&memory.text, **source)).count();
-            (meant > 0).then_some(meant == memory.sources.len() && !memory.is_by_hand)
+            let by_source: Vec<_> = memory.sources.iter().map(|source| certainty(&memory.text, *source)).collect();
+            let has_no_other_origin = !memory.is_by_hand && by_source.iter().all(|it| *it == Some(true));
+            by_source.iter().any(Option::is_some).then_some(has_no_other_origin)
         })?;
         // The first release noted no sources, so its notes are known only by their words.
         let quotes = |note: &Note| {
@@ -119,7 +131,7 @@ impl Studio {
             Some(quoted.content.trim_start().starts_with(&words))
         };
         found.extend(self.notes_where(|note, source| match source {
-            Some(source) => is_meant(&note.text(), source).then_some(true),
+            Some(source) => certainty(&note.text(), source),
             None => quotes(note),
         })?);
         Ok(found)
