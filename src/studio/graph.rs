@@ -130,8 +130,8 @@ impl Graph {
         for node in self.nodes.values_mut() {
             let answered_it = node.parent.is_some_and(|parent| questions.contains(&parent));
             let earlier = match (kind, &mut node.reply) {
-                (Kind::System, Some(reply)) => &mut reply.earlier_prompt,
-                (Kind::User, Some(reply)) if answered_it => &mut reply.earlier_question,
+                (Kind::System, Some(reply)) if !reply.is_prompt_erased => &mut reply.earlier_prompt,
+                (Kind::User, Some(reply)) if answered_it && !reply.is_question_erased => &mut reply.earlier_question,
                 _ => continue,
             };
             if earlier.is_none() {
@@ -189,6 +189,26 @@ impl Graph {
     pub(super) fn drop_removed(&mut self) {
         self.thread.removals.clear();
         self.changed.extend(self.nodes.extract_if(.., |_, node| node.removed_with.is_some()).map(|(id, _)| id));
+    }
+
+    /// Drops the words from before an edit, which the replies in a case's thread keep.
+    pub(super) fn erase_earlier_words(&mut self) -> Result<()> {
+        let prompt = self.node(ROOT)?.content.clone();
+        let ids: Vec<NodeId> = self.nodes.keys().copied().collect();
+        for id in ids {
+            let question = self.question_of(id).map(|question| question.content.clone()).unwrap_or_default();
+            let Some(reply) = self.nodes.get_mut(&id).and_then(|node| node.reply.as_mut()) else { continue };
+            if reply.answered_prompt().is_none() && reply.earlier_question.is_none() {
+                continue;
+            }
+            // It would store those words again when it ends.
+            if reply.is_streaming {
+                return Err(Refusal::because("a reply to the old words is still coming in; stop it first"));
+            }
+            reply.erase_earlier_words(&prompt, &question);
+            self.changed.insert(id);
+        }
+        Ok(())
     }
 
     /// Undoes the latest deletion.

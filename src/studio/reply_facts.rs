@@ -42,6 +42,11 @@ pub(super) struct ReplyFacts {
     pub(super) earlier_prompt: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) earlier_question: Option<String>,
+    /// Whether it answered an earlier prompt or question whose words the user has erased.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_prompt_erased: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_question_erased: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -115,7 +120,31 @@ impl ReplyFacts {
 
     /// Whether it answered other words than these, which are its question's now.
     pub(super) fn is_outdated_by(&self, question: &str) -> bool {
-        self.earlier_question.as_ref().is_some_and(|earlier| earlier != question)
+        self.is_question_erased || self.earlier_question.as_ref().is_some_and(|earlier| earlier != question)
+    }
+
+    /// The words of the prompt that it answered, where they are kept.
+    pub(super) fn answered_prompt(&self) -> Option<&str> {
+        let graded_under = self.grade.as_ref().and_then(|grade| grade.prompt_text.as_deref());
+        graded_under.or(self.earlier_prompt.as_deref())
+    }
+
+    /// Keeps only that it answered another prompt or question than these, and not their words.
+    pub(super) fn erase_earlier_words(&mut self, prompt: &str, question: &str) {
+        if self.answered_prompt().is_some_and(|answered| answered != prompt) {
+            self.is_prompt_erased = true;
+            if let Some(grade) = &mut self.grade {
+                grade.prompt_text = None;
+            }
+        }
+        self.is_question_erased = self.is_outdated_by(question);
+        if self.is_question_erased && self.has_turns_of_a_flow() {
+            self.turns.clear();
+            self.transcript.clear();
+            self.tool_logs.clear();
+        }
+        self.earlier_prompt = None;
+        self.earlier_question = None;
     }
 
     /// Changes the value that each call of this tool gave.

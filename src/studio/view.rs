@@ -71,6 +71,9 @@ struct ReplyView {
     /// The prompt and the question that it answered, where the thread's may be others by now.
     prompt: Option<String>,
     question: Option<String>,
+    /// Whether it answered other ones, whose words have been erased.
+    is_prompt_erased: bool,
+    is_question_erased: bool,
 }
 
 /// What came before a reply's answer.
@@ -188,8 +191,10 @@ impl ReplyView {
                 prompt: grade.prompt.clone(),
                 evidence: Evidence::new(&grade.findings, grade.trace.as_ref()),
             }),
-            prompt: grade.and_then(|grade| grade.prompt_text.clone()).or_else(|| reply.earlier_prompt.clone()),
+            prompt: reply.answered_prompt().map(str::to_owned),
             question: reply.earlier_question.clone(),
+            is_prompt_erased: reply.is_prompt_erased,
+            is_question_erased: reply.is_question_erased,
         }
     }
 }

@@ -183,6 +183,38 @@ test("a grade does not hold under an edited input, and a run takes the thread's 
   assert.equal(await it.field("Model").inputValue(), "beta");
 });
 
+/** Edits a message of a case's thread, and waits until it has been asked again. */
+async function editAndAsk(it, kind, Text) {
+  const replies = await it.page.locator(".card.assistant").count();
+  await it.click("Edit", it.page.locator(`.message.${kind}`).first());
+  await it.confirm({ Text });
+  await settles(() => it.page.locator(".card.assistant").count(), replies + 1);
+  await it.named("button", "Stop").waitFor({ state: "hidden" });
+}
+
+test("erasing takes the earlier prompts and inputs from their replies, which stay outdated", async (t) => {
+  const it = await studio(t, browser);
+  await openFlow(it);
+  await editAndAsk(it, "system", "PRIVATE prompt");
+  await editAndAsk(it, "user", '{"turns": ["PRIVATE input"]}');
+  await it.send("A follow-up");
+  await editAndAsk(it, "system", "Name the fare.");
+  await editAndAsk(it, "user", '{"turns": ["harmless"]}');
+  assert.ok(it.isOnDisk("PRIVATE prompt") && it.isOnDisk("PRIVATE input"));
+  await it.choose("Erase what was deleted or edited", "Thread menu");
+  await it.confirm();
+  assert.ok(!it.isOnDisk("PRIVATE"));
+  assert.doesNotMatch(JSON.stringify(await it.api("GET /studio/threads/1/export")), /PRIVATE/);
+
+  await editAndAsk(it, "user", '{"turns": ["other"]}');
+  await it.click("alpha (2)");
+  await settles(
+    () => it.texts(".earlier"),
+    ["This answered a system prompt that has been erased.", "This answered an input that has been erased."],
+  );
+  assert.deepEqual(await it.texts(".message .badge"), ["outdated"]);
+});
+
 test("a stored trace and a case's own are drawn as graphs", async (t) => {
   const it = await studio(t, browser);
   await it.api("POST /api/traces", {

@@ -158,6 +158,20 @@ test("an edited message and a deleted thread are sent no more, and take their me
   assert.deepEqual([await bank(it), it.isOnDisk("What is my salary")], [[], false]);
 });
 
+test("erasing says what stays, and takes along a title that the user changes there", async (t) => {
+  const it = await studio(t, browser);
+  it.mock.answers.title = "A salary of 4711";
+  await it.newChat();
+  await say(it, "My salary is 4711");
+  await settles(() => it.texts("h1"), ["A salary of 4711"]);
+  await it.choose("Delete", "More", it.message("My salary"));
+  await settles(() => it.page.locator(".message").count(), 1);
+  await it.choose("Erase what was deleted or edited", "Thread menu");
+  await settles(() => it.texts("dialog p"), /stays: a reply, its tool calls .* or the title/);
+  await it.confirm({ Title: "Pay" });
+  assert.ok(!it.isOnDisk("salary"));
+});
+
 test("a folder's first message stays in that folder, and out of a doc that was written by hand", async (t) => {
   const it = await studio(t, browser, forced);
   const work = await it.api("POST /studio/folders", { name: "Work" });

@@ -73,6 +73,8 @@ function caveats(talk, node) {
       "This answered another input than the one above. ",
       "Use its input",
     ),
+    node.reply?.isPromptErased && h("p", "faint earlier", "This answered a system prompt that has been erased."),
+    node.reply?.isQuestionErased && h("p", "faint earlier", "This answered an input that has been erased."),
   ];
 }
 

@@ -119,7 +119,8 @@ export class Conversation extends EventTarget {
   standing(node) {
     const { reply } = node;
     if (reply?.isStreaming) return "writing";
-    if (reply?.grade) return this.earlierQuestion(node) === null ? reply.grade.outcome : "outdated";
+    const isOutdated = reply?.isQuestionErased || this.earlierQuestion(node) !== null;
+    if (reply?.grade) return isOutdated ? "outdated" : reply.grade.outcome;
     return reply?.error ? "error" : "";
   }
 

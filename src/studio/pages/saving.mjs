@@ -61,6 +61,14 @@ function aboutOtherEdits({ hasOtherEdits, hasConflict }, dropsOtherEdits) {
 }
 
 /** @param {Conversation} talk */
+function aboutOtherPrompts(talk) {
+  const words = "The reply that you see answered another text than this.";
+  if (talk.path().some((node) => talk.earlierPrompt(node) !== null))
+    return h("p", "problem", `${words} To save that one, choose “Use its prompt” first.`);
+  return talk.path().some((node) => node.reply?.isPromptErased) && h("p", "problem", words);
+}
+
+/** @param {Conversation} talk */
 export async function savePrompt(talk) {
   const link = talk.thread.case;
   /** @type {Suite[]} */
@@ -102,13 +110,7 @@ export async function savePrompt(talk) {
     const saved = await ask("POST /studio/prompts", order());
     toast(`wrote \`${saved.path}\``);
   };
-  const warning =
-    talk.path().some((node) => talk.earlierPrompt(node) !== null) &&
-    h(
-      "p",
-      "problem",
-      "The reply that you see answered another text than this. To save that one, choose “Use its prompt” first.",
-    );
+  const warning = aboutOtherPrompts(talk);
   if (link?.path)
     return dialog("Save to its file", [warning, outcome], { verb: "Write the file", isWide: true, submit });
   const fields = [

@@ -15,6 +15,33 @@ import { savePrompt } from "./saving.mjs";
 import { known, on } from "./server.mjs";
 import { runDialog } from "./start.mjs";
 
+/** @param {Conversation} talk */
+function eraseOldWords(talk) {
+  const { title } = talk.thread;
+  const submit = async (/** @type {Record<string, string>} */ values) => {
+    // The erasure comes last, so that it takes the old title off the disk too.
+    if (values.title !== title) await talk.change("rename", { title: values.title });
+    await talk.change("eraseRemoved");
+  };
+  const content = [
+    h(
+      "p",
+      {},
+      "Deleted messages and the earlier text of edited ones will be gone from the disk, ",
+      "and none of this thread's deletions can be undone.",
+    ),
+    h(
+      "p",
+      {},
+      "What repeats them stays: a reply, its tool calls and their results, a summary, or the title. ",
+      "To be rid of a tool call, delete its reply first.",
+    ),
+    talk.thread.case && h("p", {}, "The thread also keeps the input and the prompt that it took from the project."),
+    field("Title", input("title", title, { required: true }), "Change it if it gives the old words away."),
+  ];
+  dialog("Erase what was deleted or edited?", content, { verb: "Erase", isGrave: true, submit });
+}
+
 /** @param {Conversation} talk @param {HTMLElement} anchor */
 function threadMenu(talk, anchor) {
   const { title, folder, canUndo } = talk.thread;
@@ -44,21 +71,11 @@ function threadMenu(talk, anchor) {
     const words = h("p", {}, `“${title}” and all its branches will be gone for good.`);
     dialog("Delete the thread?", [words, remembered.list], { verb: "Delete", isGrave: true, submit });
   };
-  const eraseRemoved = () =>
-    dialog(
-      "Erase what was deleted or edited?",
-      h("p", {}, "The old words will be gone from the disk, and none of this thread's deletions can be undone."),
-      {
-        verb: "Erase",
-        isGrave: true,
-        submit: () => talk.change("eraseRemoved"),
-      },
-    );
   menu(anchor, [
     ["Rename", rename],
     ["Move to a folder", file],
     canUndo && ["Undo the last deletion", () => talk.change("restore")],
-    ["Erase what was deleted or edited", eraseRemoved],
+    ["Erase what was deleted or edited", () => eraseOldWords(talk)],
     ["Export as JSON", download],
     ["Delete the thread", remove],
   ]);

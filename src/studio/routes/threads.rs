@@ -108,7 +108,10 @@ impl Change {
                 studio.stop_replies(graph.listing.id, |node| gone.contains(&node));
             }
             Self::Switch { node } => graph.switch_to(node)?,
-            Self::EraseRemoved => graph.drop_removed(),
+            Self::EraseRemoved => {
+                graph.drop_removed();
+                graph.erase_earlier_words()?;
+            }
             Self::Restore => graph.restore()?,
             Self::Compress { nodes, summary } => graph.compress(&nodes, summary)?,
             Self::Decompress { node } => graph.decompress(node)?,
