@@ -77,6 +77,27 @@ impl Graph {
         path
     }
 
+    /// The user's and the models' messages down to this node, also those that a summary stands for.
+    pub(super) fn messages_down_to(&self, id: NodeId) -> Vec<NodeId> {
+        let messages = self.upwards_from(id).filter(|node| matches!(node.kind, Kind::User | Kind::Assistant));
+        let mut messages: Vec<NodeId> = messages.map(|node| node.id).collect();
+        messages.reverse();
+        messages
+    }
+
+    /// The same of the box, in its order.
+    pub(super) fn messages_in_box(&self) -> Vec<NodeId> {
+        let mut messages = Vec::new();
+        for node in self.thread.blocks.iter().filter_map(Block::node).filter_map(|id| self.node(id).ok()) {
+            match &node.compression {
+                Some(compression) => messages.extend(&compression.nodes),
+                None if node.kind == Kind::System => {}
+                None => messages.push(node.id),
+            }
+        }
+        messages
+    }
+
     /// The node and all below it that are present.
     pub(super) fn subtree(&self, id: NodeId) -> Vec<NodeId> {
         let mut children: HashMap<NodeId, Vec<NodeId>> = HashMap::new();

@@ -37,6 +37,9 @@ pub(super) struct ReplyFacts {
     pub(super) cost_usd: Option<f64>,
     pub(super) latency_ms: u64,
     pub(super) grade: Option<Grade>,
+    /// The messages that it was asked with, where those were not simply the ones above it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) asked_with: Option<Vec<NodeId>>,
     /// In a case's thread, the prompt and the question that it answered, once those have been edited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) earlier_prompt: Option<String>,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::graph::Graph;
-use super::names::NodeId;
+use super::names::{NodeId, ROOT};
 use super::thread::{Kind, Node};
 use super::{Result, Studio};
 use crate::check::{CaseValues, Output};
@@ -25,6 +25,8 @@ pub(super) struct CaseDraft {
     /// If so, the input is a list of messages.
     is_conversation: bool,
     caveat: Option<&'static str>,
+    /// Where a message has been edited since the reply, says how that bears on the case.
+    edit_warning: Option<&'static str>,
 }
 
 #[derive(Deserialize)]
@@ -52,18 +54,18 @@ pub(super) struct SavedCase {
 
 impl CaseDraft {
     fn of_text(input: &str, caveat: Option<&'static str>) -> Self {
-        Self { input: input.to_owned(), is_conversation: false, caveat }
+        Self { input: input.to_owned(), is_conversation: false, caveat, edit_warning: None }
     }
 
-    /// `spoken` are the messages before the reply. Where the thread is of this suite, the first is a case's input.
-    fn new(suite: &SuiteConfig, spoken: &[&Node], is_of_this_suite: bool) -> Self {
+    /// `spoken` are the messages that the reply got. The first may be the input of one of this suite's cases.
+    fn new(suite: &SuiteConfig, spoken: &[Node], begins_with_its_input: bool) -> Self {
         let questions: Vec<&str> =
             spoken.iter().filter(|node| node.kind == Kind::User).map(|node| &*node.content).collect();
         let [first, follow_ups @ ..] = questions.as_slice() else { return Self::of_text("", None) };
-        let own_input = json::parse(first).ok().filter(|it| is_of_this_suite && (it.is_object() || it.is_array()));
+        let own_input = json::parse(first).ok().filter(|it| begins_with_its_input && (it.is_object() || it.is_array()));
         if suite.flow_path.is_some() {
             let caveat = Some("The suite's flow may check another value than this reply.");
-            if is_of_this_suite && follow_ups.is_empty() {
+            if begins_with_its_input && follow_ups.is_empty() {
                 return Self::of_text(first, caveat);
             }
             let mut input = own_input.unwrap_or_else(|| json!({ "turns": [first] }));
@@ -77,7 +79,7 @@ impl CaseDraft {
             return Self::of_text(&format!("{input:#}"), caveat);
         }
         let own_messages = own_input.as_ref().filter(|input| read_turns(input).is_ok()).and_then(Value::as_array);
-        if follow_ups.is_empty() && own_messages.is_none() {
+        if spoken.len() == 1 && own_messages.is_none() {
             return Self::of_text(first, None);
         }
         if suite.app.is_some() || suite.template.is_some() || (own_input.is_some() && own_messages.is_none()) {
@@ -87,7 +89,39 @@ impl CaseDraft {
         let later = spoken.iter().skip(usize::from(own_messages.is_some()));
         let later = later.map(|node| json!({"role": node.kind.role(), "content": node.content}));
         let messages: Value = own_messages.into_iter().flatten().cloned().chain(later).collect();
-        Self { input: format!("{messages:#}"), is_conversation: true, caveat: None }
+        Self { input: format!("{messages:#}"), is_conversation: true, caveat: None, edit_warning: None }
+    }
+}
+
+/// The messages that a reply got, in the words that they had then as far as those are kept.
+struct AnsweredMessages {
+    spoken: Vec<Node>,
+    edit_warning: Option<&'static str>,
+}
+
+impl AnsweredMessages {
+    fn of(graph: &Graph, reply: &Node) -> Self {
+        let facts = reply.reply.as_deref();
+        let question = graph.question_of(reply.id).map_or(ROOT, |question| question.id);
+        let asked_with = facts.and_then(|facts| facts.asked_with.clone());
+        let ids = asked_with.unwrap_or_else(|| graph.messages_down_to(question));
+        let mut spoken: Vec<Node> = ids.into_iter().filter_map(|id| graph.node(id).ok()).cloned().collect();
+        let mut edit_warning = None;
+        for message in &mut spoken {
+            let earlier_words = facts.and_then(|facts| facts.earlier_question.as_ref());
+            match earlier_words.filter(|_| message.id == question) {
+                Some(words) if *words != message.content => {
+                    message.content.clone_from(words);
+                    edit_warning.get_or_insert("This is the input that the reply answered, from before your edit.");
+                }
+                None if message.updated_at > reply.created_at => {
+                    edit_warning = Some("A message was edited after this reply, which may no longer fit it.");
+                }
+                _ => {}
+            }
+        }
+        spoken.retain(|message| !message.content.is_empty());
+        Self { spoken, edit_warning }
     }
 }
 
@@ -138,13 +172,10 @@ fn refuse_known(project: &Project, suite: &SuiteConfig, new: &NewCase) -> Result
 impl Studio {
     pub(super) fn draft_case(&self, graph: &Graph, reply: NodeId, suite_id: &str) -> Result<CaseDraft> {
         let project = self.project()?;
-        // A case needs the messages themselves, also those that a summary stands for.
-        let reply = graph.node(reply)?;
-        let mut spoken: Vec<&Node> = graph.upwards_from(reply.id).skip(1).collect();
-        spoken.retain(|node| matches!(node.kind, Kind::User | Kind::Assistant) && !node.content.is_empty());
-        spoken.reverse();
+        let AnsweredMessages { spoken, edit_warning } = AnsweredMessages::of(graph, graph.node(reply)?);
         let is_of_this_suite = graph.thread.case.as_ref().is_some_and(|case| case.suite == suite_id);
-        Ok(CaseDraft::new(project.suite(suite_id)?, &spoken, is_of_this_suite))
+        let begins_with_its_input = is_of_this_suite && spoken.first().is_some_and(|first| first.parent == Some(ROOT));
+        Ok(CaseDraft { edit_warning, ..CaseDraft::new(project.suite(suite_id)?, &spoken, begins_with_its_input) })
     }
 
     /// As `add-case`.

@@ -31,10 +31,17 @@ impl Graph {
     fn open_round(&mut self, question: NodeId, models: Vec<ModelName>, studio: StudioId) -> Result<Round> {
         super::settings::within("the number of models", models.len(), 1..=MAX_MODELS)?;
         let mut round = Round { blocks: self.thread.blocks.clone(), replies: Vec::new() };
+        let asked_with = Some(self.messages_in_box()).filter(|in_box| *in_box != self.messages_down_to(question));
         for model in models {
             let reply = Some(
-                ReplyFacts { model: model.clone(), is_streaming: true, studio: Some(studio), ..ReplyFacts::default() }
-                    .into(),
+                ReplyFacts {
+                    model: model.clone(),
+                    is_streaming: true,
+                    studio: Some(studio),
+                    asked_with: asked_with.clone(),
+                    ..ReplyFacts::default()
+                }
+                .into(),
             );
             self.thread.active = self.add(question, Node { reply, ..Node::new(Kind::Assistant, "") })?;
             round.replies.push((self.thread.active, model));

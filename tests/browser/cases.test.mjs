@@ -215,6 +215,42 @@ test("erasing takes the earlier prompts and inputs from their replies, which sta
   assert.deepEqual(await it.texts(".message .badge"), ["outdated"]);
 });
 
+test("an outdated reply is saved with the input that it answered", async (t) => {
+  const it = await studio(t, browser);
+  await openCase(it);
+  await editAndAsk(it, "user", "say first");
+  await editAndAsk(it, "user", "say second");
+  await it.click("alpha (2)");
+  await it.named("button", "Use its input").waitFor();
+  await it.choose("Save as a case");
+  await settles(() => it.texts("dialog .fields .problem"), /from before your edit/);
+  await it.confirm();
+  const { input, expected } = JSON.parse(it.read("cases.jsonl").split("\n")[2]);
+  assert.deepEqual([input, expected], ["say first", "first"]);
+});
+
+test("a case gets only the messages that its reply got, and a later edit is pointed out", async (t) => {
+  const it = await studio(t, browser);
+  await it.newChat();
+  await it.send("Secret");
+  for (const key of ["node:1", "node:2"]) await it.api("POST /studio/threads/1", { do: "removeBlock", key });
+  await it.send("Two");
+  await it.send("Three");
+  await it.api("POST /studio/threads/1", { do: "activate", node: 6 });
+  await it.choose("Save as a case");
+  const messages = JSON.parse(await it.field("Input").inputValue());
+  assert.deepEqual(
+    messages.map((message) => message.content),
+    ["Two", "alpha heard: Two", "Three"],
+  );
+  assert.deepEqual(await it.texts("dialog .fields .problem"), [""]);
+  await it.click("Cancel");
+
+  await it.api("POST /studio/threads/1", { do: "edit", node: 3, was: "Two", content: "2" });
+  await it.choose("Save as a case");
+  await settles(() => it.texts("dialog .fields .problem"), /edited after this reply/);
+});
+
 test("a stored trace and a case's own are drawn as graphs", async (t) => {
   const it = await studio(t, browser);
   await it.api("POST /api/traces", {

@@ -13,6 +13,7 @@ export async function saveCase(talk, reply) {
   /** @type {Suite[]} */
   const suites = await ask("GET /studio/suites");
   const [given, caveat] = [area("input", "", { required: true, rows: 6 }), h("p", "faint")];
+  const editWarning = h("p", "problem");
   let isConversation = false;
   const fill = async (/** @type {HTMLSelectElement} */ { value }) => {
     /** @type {CaseDraft} */
@@ -20,6 +21,7 @@ export async function saveCase(talk, reply) {
     given.value = draft.input;
     isConversation = draft.isConversation;
     redraw(caveat, isConversation ? worded("the conversation so far becomes the case's `messages`.") : draft.caveat);
+    redraw(editWarning, draft.editWarning);
   };
   const suite = onChange(select("suite", plainly(suites.map((it) => it.id)), talk.thread.case?.suite), fill);
   await fill(suite);
@@ -38,6 +40,7 @@ export async function saveCase(talk, reply) {
     field("Tags", input("tags", "", { placeholder: "Separated by commas" })),
     field("Input", given),
     caveat,
+    editWarning,
     field(
       "Expected",
       area("expected", reply.content, { rows: 6 }),
