@@ -135,14 +135,37 @@ fn read_input(typed: &str) -> Result<Value> {
     })
 }
 
+/// A text may well begin with `[1]`, `[urgent]` or a link, so a bracket alone does not make a list.
+fn is_meant_as_a_list(typed: &str) -> bool {
+    let Some(rest) = typed.trim().strip_prefix('[') else { return false };
+    if rest.trim_start().starts_with(['{', '[', '"']) {
+        return true;
+    }
+    let Some(end) = closing_bracket_in(rest) else { return true };
+    let (inside, from_bracket_on) = rest.split_at(end);
+    let has_items = inside.contains(',') || inside.trim_start().starts_with('\'');
+    has_items && from_bracket_on == "]"
+}
+
+/// Where the bracket closes that was opened before this text.
+fn closing_bracket_in(text: &str) -> Option<usize> {
+    let mut open_inside = 0_usize;
+    for (position, character) in text.char_indices() {
+        match character {
+            '[' => open_inside += 1,
+            ']' if open_inside == 0 => return Some(position),
+            ']' => open_inside -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
 fn refuse_broken_json(typed: &str, what: &str) -> Result<()> {
     let fence = json::Fence::first_in(typed).filter(json::Fence::is_whole_text);
     let typed = fence.map_or(typed, |fence| fence.inside);
-    // A text may well begin with `[1]`, or with a link.
-    let is_no_text = |rest: &str| rest.trim_start().starts_with(['{', '[', '"']) || !rest.contains(']');
-    let opens_a_list = typed.trim_start().strip_prefix('[').is_some_and(is_no_text);
     match json::parse(typed) {
-        Err(cause) if opens_a_list || parse_value(typed, what).is_err() => Err(Refusal::because(format!(
+        Err(cause) if is_meant_as_a_list(typed) || parse_value(typed, what).is_err() => Err(Refusal::because(format!(
             "{what} is not valid JSON: {cause}; correct it, or if it is meant as text, write it as a JSON string"
         ))),
         _ => Ok(()),
@@ -203,5 +226,22 @@ impl Studio {
             case_id: case.id,
             warnings: found.warnings.into_iter().map(|warning| warning.message).collect(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_broken_list_is_refused_and_a_text_with_brackets_is_not() {
+        for list in ["[1, 2,]", "['a','b']", "['a']", "[FLEX, BASIC]\n", "[1, [2],]", "[1, 2,", "```json\n[1,]\n```"] {
+            assert!(read_input(list).is_err(), "{list}");
+        }
+        for text in ["[urgent] help", "[urgent]", "[1, 2] are cited in [3]", "[Oslo, Bern](trip.md)", "[ü] ja, [nein]"]
+        {
+            assert_eq!(read_input(text).ok(), Some(json!(text)));
+        }
+        assert_eq!(read_input(r#""[1, 2,]""#).ok(), Some(json!("[1, 2,]")));
     }
 }
