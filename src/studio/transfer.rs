@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Result;
+use super::blocks::{Block, Injection};
 use super::graph::Graph;
 use super::names::{MEMORY_TOOL, ModelName, NodeId, ROOT, ToolName};
 use super::thread::{CaseLink, Kind, Node};
-use super::{Result, blocks::Block};
 use crate::server::Refusal;
 
 const FORMAT: u64 = 1;
@@ -97,6 +98,14 @@ impl Graph {
         graph.listing.title = super::settings::name(&export.title).unwrap_or(graph.listing.title);
         graph.thread.tools = export.tools.unwrap_or(graph.thread.tools);
         graph.thread.is_without_memory = export.is_without_memory;
+        // These join a box with the first message, which this thread has behind it. A file has no blocks of memory.
+        if !graph.thread.is_without_memory && graph.thread.case.is_none() && !graph.has_no_message() {
+            let mut opening = vec![Block::Profile];
+            if export.folder.is_some() {
+                opening.push(Block::FolderDoc);
+            }
+            Injection { opening, ..Injection::default() }.apply(&mut graph.thread.blocks);
+        }
         Ok((graph, export.folder))
     }
 }

@@ -188,3 +188,18 @@ test("the writer never holds up the chat, sees no reply, and is forced on a firs
   await settles(() => it.texts("h1"), ["A fine title"]);
   assert.equal(it.mock.all("writer").length, 2);
 });
+
+test("an imported thread gets the profile and its folder's doc, unless it leaves memory out", async (t) => {
+  const it = await studio(t, browser);
+  const folder = await it.api("POST /studio/folders", { name: "Trip" });
+  await it.api("PUT /studio/profile", { version: 0, data: { notes: ["Vegan"] } });
+  await it.api(`PUT /studio/folders/${folder}/doc`, { version: 0, data: { summary: "Norway" } });
+  await it.newChat("New chat in Trip");
+  await it.send("One");
+  const file = await it.api("GET /studio/threads/1/export");
+  for (const isWithoutMemory of [false, true]) {
+    await it.go(`thread/${await it.api("POST /studio/import", { ...file, isWithoutMemory })}`);
+    await it.send("Two");
+    assert.deepEqual(String(it.sent()).match(/Vegan|Norway/g), isWithoutMemory ? null : ["Vegan", "Norway"]);
+  }
+});
