@@ -129,6 +129,9 @@ impl Graph {
             return Ok(());
         }
         if self.thread.case.is_some() {
+            if self.node(id)?.kind == Kind::User && content.trim().is_empty() {
+                return Err(Refusal::because("a message of a case's thread cannot be empty; write one, or delete it"));
+            }
             self.note_what_was_answered(id)?;
         }
         self.thread.hits_are_for.take_if(|message| *message == id);

@@ -103,6 +103,9 @@ impl Studio {
                 ));
             }
             let message = graph.node(question)?.content.clone();
+            if message.trim().is_empty() {
+                return Err(Refusal::because("the message is empty; edit it first"));
+            }
             graph.end_box_with(question)?;
             let has_its_hits = graph.thread.hits_are_for == Some(question);
             graph.note_lookup(question, &memory);

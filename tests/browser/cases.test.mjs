@@ -251,6 +251,24 @@ test("a case gets only the messages that its reply got, and a later edit is poin
   await settles(() => it.texts("dialog .fields .problem"), /edited after this reply/);
 });
 
+test("an empty message is not asked", async (t) => {
+  const it = await studio(t, browser);
+  await openCase(it);
+  await it.click("Edit", it.page.locator(".message.user"));
+  await it.submit({ Text: " " });
+  await settles(() => it.texts("dialog .problem"), /cannot be empty/);
+  await it.click("Cancel");
+
+  await it.newChat();
+  await it.send("Hello");
+  const requests = it.mock.all("chat").length;
+  await it.click("Edit", it.page.locator(".message.user"));
+  await it.confirm({ Text: "" });
+  await it.click("Retry");
+  await settles(() => it.texts(".toast"), /message is empty/);
+  assert.equal(it.mock.all("chat").length, requests);
+});
+
 test("a stored trace and a case's own are drawn as graphs", async (t) => {
   const it = await studio(t, browser);
   await it.api("POST /api/traces", {
