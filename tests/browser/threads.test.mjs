@@ -282,6 +282,20 @@ test("a prompt that is being typed outlasts a reload", async (t) => {
   await settles(async () => (await it.api("GET /studio/library")).folders[0].systemPrompt, "Unfinished");
 });
 
+test("a summary that is being typed outlasts a reload", async (t) => {
+  const it = await chatOf(t, "One");
+  await it.choose("Compress up to here");
+  await it.field("Summary").fill("Half a summary");
+  await it.field("Their format").fill("Verse");
+  await it.page.reload();
+  assert.equal(await it.field("Summary").inputValue(), "Half a summary");
+  await it.confirm();
+  await it.send("Two");
+  assert.match(it.sent()[1], /Half a summary\nFormat: Verse$/);
+  assert.equal(it.mock.all("summary").length, 1);
+  assert.deepEqual(await it.page.evaluate("Object.keys(localStorage).filter((key) => key.startsWith('summary'))"), []);
+});
+
 test("a wide table keeps its numbers whole", async (t) => {
   const row = (cell) => `|${Array(9).fill(cell).join("|")}|`;
   const it = await chatOf(t, `say ${[row("A long heading"), row("-"), row("1234567.89")].join("\n")}`);

@@ -1,7 +1,7 @@
 // What can be done from a node, in the chat and on the graph alike.
 
 import { h, iconButton } from "./dom.mjs";
-import { openEdit } from "./drafts.mjs";
+import { openEdit, openSummary } from "./drafts.mjs";
 import { offerToErase } from "./forgetting.mjs";
 import { area, field, input } from "./forms.mjs";
 import { dialog, menu, toast } from "./overlay.mjs";
@@ -68,24 +68,36 @@ export async function compress(talk, nodes) {
   const waiting = setTimeout(() => toast("Asking for a summary…"), 400);
   /** @type {Promise<Proposal>} */
   const asked = talk.ask("POST summary", nodes);
-  const { proposal, fallback } = await asked.finally(() => clearTimeout(waiting));
+  summaryDialog(talk, nodes, await asked.finally(() => clearTimeout(waiting)));
+}
+
+/** @param {Conversation} talk @param {number[]} nodes @param {Proposal} proposed */
+export function summaryDialog(talk, nodes, { proposal, fallback }) {
   const words = fallback
     ? `These are only the first and the last message: ${fallback}.`
     : "This stands in for the messages. They are kept, and come back if you decompress it.";
-  const submit = (/** @type {Record<string, string>} */ { summary, language, format, role }) => {
-    const metaInstructions = { language: language || null, format: format || null, role: role || null };
-    return talk.change("compress", { nodes, summary: { summary, metaInstructions } });
-  };
-  const wish = (/** @type {keyof MetaInstructions} */ name, /** @type {string} */ label) =>
-    field(label, input(name, proposal.metaInstructions[name], { placeholder: "Any" }));
+  const text = area("summary", proposal.summary, { rows: 6 });
+  const wish = (/** @type {keyof MetaInstructions} */ name) =>
+    input(name, proposal.metaInstructions[name], { placeholder: "Any" });
+  const [language, format, role] = [wish("language"), wish("format"), wish("role")];
+  /** @returns {Summary} */
+  const typed = () => ({
+    summary: text.value,
+    metaInstructions: { language: language.value || null, format: format.value || null, role: role.value || null },
+  });
   const fields = [
     h("p", "faint", words),
-    field("Summary", area("summary", proposal.summary, { rows: 6 })),
-    wish("language", "Language of later replies"),
-    wish("format", "Their format"),
-    wish("role", "The model's role"),
+    field("Summary", text),
+    field("Language of later replies", language),
+    field("Their format", format),
+    field("The model's role", role),
   ];
-  dialog(`Compress ${count(nodes.length, "message")}`, fields, { verb: "Compress", isWide: true, submit });
+  const submit = () => talk.change("compress", { nodes, summary: typed() });
+  const title = `Compress ${count(nodes.length, "message")}`;
+  const element = dialog(title, fields, { verb: "Compress", isWide: true, submit });
+  const draft = openSummary(talk.id);
+  element.addEventListener("input", () => draft.set(nodes, typed()));
+  element.addEventListener("close", draft.clear);
 }
 
 /** A summary is not compressed again, so of a path that holds one, the rest is. @param {Conversation} talk @param {number[]} nodes */

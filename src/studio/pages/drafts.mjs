@@ -41,3 +41,15 @@ export function openEdit(thread) {
     clear: () => draft.set(""),
   };
 }
+
+/** The summary whose dialog is open, with the nodes that it is to stand for. @param {number} thread */
+export function openSummary(thread) {
+  const draft = remembered(`summary ${thread}`);
+  return {
+    /** @returns {{ nodes: number[], summary: Summary } | null} */
+    get: () => JSON.parse(draft.get() || "null"),
+    set: (/** @type {number[]} */ nodes, /** @type {Summary} */ summary) =>
+      draft.set(JSON.stringify({ nodes, summary })),
+    clear: () => draft.set(""),
+  };
+}

@@ -1,12 +1,12 @@
 // A thread's page: the chat, the graph and the context box.
 
-import { edit } from "./actions.mjs";
+import { edit, summaryDialog } from "./actions.mjs";
 import { chat } from "./chat.mjs";
 import { composer } from "./composer.mjs";
 import { contextBox } from "./context.mjs";
 import { Conversation, speaker } from "./conversation.mjs";
 import { badge, bar, button, h, icon, iconButton, redraw } from "./dom.mjs";
-import { messageDraft, openEdit } from "./drafts.mjs";
+import { messageDraft, openEdit, openSummary } from "./drafts.mjs";
 import { offerToErase } from "./forgetting.mjs";
 import { field, input, select } from "./forms.mjs";
 import { graph } from "./graph.mjs";
@@ -124,6 +124,16 @@ function caseStrip(talk) {
   ];
 }
 
+/** Brings back the edit or the summary that was being typed before a reload. @param {Conversation} talk */
+function reopenInterruptedDialog(talk) {
+  if (document.querySelector("dialog")) return;
+  const typedEdit = openEdit(talk.id).get();
+  const edited = talk.nodes.get(typedEdit?.node ?? -1);
+  const typedSummary = openSummary(talk.id).get();
+  if (edited) edit(talk, edited, typedEdit?.text);
+  else if (typedSummary) summaryDialog(talk, typedSummary.nodes, { proposal: typedSummary.summary, fallback: null });
+}
+
 /** @type {Page} */
 export async function threadPage([id], signal) {
   const talk = new Conversation(Number(id), signal);
@@ -164,9 +174,7 @@ export async function threadPage([id], signal) {
     if (state !== stripState) redraw(strip, caseStrip(talk));
     stripState = state;
   });
-  const interrupted = openEdit(talk.id).get();
-  const edited = talk.nodes.get(interrupted?.node ?? -1);
-  if (edited && !document.querySelector("dialog")) on("shown", () => edit(talk, edited, interrupted?.text), signal);
+  on("shown", () => reopenInterruptedDialog(talk), signal);
   signal.addEventListener("abort", () => (document.title = "promptmgr studio"));
   return h(
     "div",
