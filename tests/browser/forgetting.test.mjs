@@ -400,3 +400,16 @@ test("forgetting a fact blocks no other, and a note takes its twin in the bank a
   await it.confirm();
   assert.deepEqual(await bank(it), ["Prefers C#"]);
 });
+
+test("erasing a fact makes the one that it superseded active again, unless a newer one stands", async (t) => {
+  const it = await studio(t, browser);
+  const add = (text, ...supersedes) => it.api("POST /studio/memories", { text, supersedes });
+  const erase = (id) => it.api("POST /studio/erasures", { items: [{ type: "memory", id }], staysForgotten: false });
+  const oslo = await add("Lives in Oslo");
+  const bergen = await add("Lives in Bergen", oslo);
+  const bern = await add("Lives in Bern", bergen);
+  await erase(bergen);
+  assert.deepEqual(await bank(it), ["Lives in Bern"]);
+  await erase(bern);
+  assert.deepEqual(await bank(it), ["Lives in Oslo"]);
+});

@@ -145,14 +145,20 @@ impl Studio {
                 && [None, folder].contains(&old.memory.folder)
         };
         let superseded = upsert.supersedes.iter().filter_map(|id| bank.entries.get(id)).filter(is_replaced);
-        let superseded = superseded.map(|old| Entry {
-            memory: Memory { status: Status::Superseded, updated_at: now(), ..old.memory.clone() },
-            ..old.clone()
-        });
-        let mut changed: Vec<_> = superseded.collect();
+        let mut superseded: Vec<Entry> = superseded.cloned().collect();
         let is_new = memory.id == 0;
-        changed.push(if is_new { Entry::new(memory, Vec::new()) } else { entry.with(memory, entry.vector.clone()) });
-        Ok(self.put(&mut bank, changed)?.pop())
+        let entry = if is_new { Entry::new(memory, Vec::new()) } else { entry.with(memory, entry.vector.clone()) };
+        // A new memory has no id to point to until it is stored.
+        let id = self.put(&mut bank, vec![entry])?.pop();
+        for Entry { memory: old, .. } in &mut superseded {
+            old.status = Status::Superseded;
+            old.superseded_by = id;
+            old.updated_at = now();
+        }
+        if !superseded.is_empty() {
+            self.put(&mut bank, superseded)?;
+        }
+        Ok(id)
     }
 
     pub(in crate::studio) fn edit_memory(&self, id: MemoryId, edit: MemoryEdit) -> Result<()> {
@@ -183,10 +189,26 @@ impl Studio {
     pub(super) fn erase_memory(&self, id: MemoryId) -> Result<()> {
         self.erase_from_searches(id)?;
         let mut bank = self.bank()?;
+        self.release_superseded_by(&mut bank, id)?;
         self.database.read().execute("DELETE FROM memories WHERE id = ?", [id])?;
         bank.entries.remove(&id);
         self.tell(&News::Memories);
         Ok(())
+    }
+
+    /// What an erased memory had superseded is active again, unless a still newer memory has superseded both.
+    fn release_superseded_by(&self, bank: &mut Bank, erased: MemoryId) -> Result<()> {
+        let superseded = || bank.entries.values().filter(|entry| entry.memory.status == Status::Superseded);
+        let newer = superseded().find(|entry| entry.memory.id == erased).and_then(|entry| entry.memory.superseded_by);
+        let mut released: Vec<Entry> =
+            superseded().filter(|entry| entry.memory.superseded_by == Some(erased)).cloned().collect();
+        for Entry { memory, .. } in &mut released {
+            memory.superseded_by = newer;
+            if newer.is_none() {
+                memory.status = Status::Active;
+            }
+        }
+        self.put(bank, released).map(drop)
     }
 
     /// A deleted folder's facts can be restored, and are then the user's.

@@ -55,6 +55,10 @@ pub(in crate::studio) struct Memory {
     pub(in crate::studio) scope: Scope,
     pub(super) folder: Option<FolderId>,
     pub(super) status: Status,
+    /// The memory that last superseded it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(skip))]
+    pub(super) superseded_by: Option<MemoryId>,
     pub(super) confidence: Confidence,
     pub(super) sources: Vec<Source>,
     /// Whether the user wrote or corrected it.
