@@ -71,7 +71,11 @@ type CaseDraft = { input: string,
 /**
  * If so, the input is a list of messages.
  */
-isConversation: boolean, caveat: string | null, };
+isConversation: boolean, caveat: string | null,
+/**
+ * Where a message has been edited since the reply, says how that bears on the case.
+ */
+editWarning: string | null, };
 
 type CaseInRun = { run: Run,
 /**
@@ -346,6 +350,14 @@ pinned: boolean | null,
  */
 calls: Array<string>,
 /**
+ * How many turns that are neither calls nor results go before a reply's text, as those of a flow do.
+ */
+middleTurns: number,
+/**
+ * Whether those begin with what a flow made of the input, which is then sent in place of the block before.
+ */
+replacesTheInput: boolean,
+/**
  * Those of the turns below, which `tokens` does not count.
  */
 turnTokens: number, };
@@ -385,7 +397,7 @@ run: CaseKey | null, };
  */
 type ProjectProvider = { name: string, api: Api,
 /**
- * Without its query or password.
+ * Without any part that may be a key.
  */
 address: string | null,
 /**
@@ -439,7 +451,11 @@ type Reply = { model: ModelName, isStreaming: boolean, error: string | null, usa
 /**
  * The prompt and the question that it answered, where the thread's may be others by now.
  */
-prompt: string | null, question: string | null, transcript: Array<StoredMessage>, toolLogs: Array<ToolLog>, comesWhole: boolean, };
+prompt: string | null, question: string | null,
+/**
+ * Whether it answered other ones, whose words have been erased.
+ */
+isPromptErased: boolean, isQuestionErased: boolean, transcript: Array<StoredMessage>, toolLogs: Array<ToolLog>, comesWhole: boolean, };
 
 /**
  * Who speaks.
