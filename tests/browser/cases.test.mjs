@@ -185,10 +185,12 @@ test("a grade does not hold under an edited input, and a run takes the thread's 
 
 /** Edits a message of a case's thread, and waits until it has been asked again. */
 async function editAndAsk(it, kind, Text) {
-  const replies = await it.page.locator(".card.assistant").count();
+  const requests = it.mock.all("chat").length;
   await it.click("Edit", it.page.locator(`.message.${kind}`).first());
   await it.confirm({ Text });
-  await settles(() => it.page.locator(".card.assistant").count(), replies + 1);
+  await settles(() => it.mock.all("chat").length > requests, true);
+  const isStreaming = ({ nodes }) => nodes.some((node) => node.reply?.isStreaming);
+  await settles(() => it.api("GET /studio/threads/1").then(isStreaming), false);
   await it.named("button", "Stop").waitFor({ state: "hidden" });
 }
 

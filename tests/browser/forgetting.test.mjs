@@ -204,7 +204,7 @@ test("a folder's first message stays there when its tags are edited, also after 
     if (restarts) {
       await it.kill();
       await it.start(it.port);
-      await it.page.reload();
+      await it.go("settings/memory");
     }
     await it.newChat();
     await it.send('call search_memory {"query": "merger"}');
