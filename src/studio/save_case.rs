@@ -195,7 +195,12 @@ fn refuse_known(project: &Project, suite: &SuiteConfig, new: &NewCase) -> Result
 impl Studio {
     pub(super) fn draft_case(&self, graph: &Graph, reply: NodeId, suite_id: &str) -> Result<CaseDraft> {
         let project = self.project()?;
-        let AnsweredMessages { spoken, edit_warning } = AnsweredMessages::of(graph, graph.node(reply)?);
+        let reply = graph.node(reply)?;
+        if reply.reply.as_ref().is_some_and(|facts| facts.is_question_erased) {
+            let edit_warning = Some("The input that this reply answered has been erased, so write one in.");
+            return Ok(CaseDraft { edit_warning, ..CaseDraft::of_text("", None) });
+        }
+        let AnsweredMessages { spoken, edit_warning } = AnsweredMessages::of(graph, reply);
         let is_of_this_suite = graph.thread.case.as_ref().is_some_and(|case| case.suite == suite_id);
         let begins_with_its_input = is_of_this_suite && spoken.first().is_some_and(|first| first.parent == Some(ROOT));
         Ok(CaseDraft { edit_warning, ..CaseDraft::new(project.suite(suite_id)?, &spoken, begins_with_its_input) })

@@ -215,6 +215,9 @@ test("erasing takes the earlier prompts and inputs from their replies, which sta
     ["This answered a system prompt that has been erased.", "This answered an input that has been erased."],
   );
   assert.deepEqual(await it.texts(".message .badge"), ["outdated"]);
+  await it.choose("Save as a case");
+  await settles(() => it.texts("dialog .fields .problem"), /has been erased/);
+  assert.equal(await it.field("Input").inputValue(), "");
 });
 
 test("an outdated reply is saved with the input that it answered", async (t) => {
