@@ -9,6 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::wire::{self, cloud};
 use super::{Api, KeyCommand, parse_header};
+use crate::redact::looks_like_a_token;
 
 /// A shorter key is a placeholder such as `ollama`, and may well be a word of the reply.
 const MIN_LENGTH_IN_REPLIES: usize = 12;
@@ -134,13 +135,16 @@ fn values_in_headers(headers: &HeaderMap) -> Vec<(String, String)> {
     headers.iter().map(|(name, value)| (name.to_string(), text(value))).collect()
 }
 
-/// The values of the query and the password, each as it is written and as a server reads it.
+/// The values of the query, the password and any token in the path, each as it is written and as a server reads it.
 fn values_in_address(url: &Url) -> Vec<(String, String)> {
     let mut values: Vec<(String, String)> = url.query_pairs().into_owned().collect();
     for pair in url.query().unwrap_or_default().split('&') {
         let (name, written) = pair.split_once('=').unwrap_or(("", pair));
         values.push((name.to_owned(), written.to_owned()));
         values.push((name.to_owned(), percent_decoded(written)));
+    }
+    for written in url.path().split('/').filter(|segment| looks_like_a_token(segment)) {
+        values.extend([written.to_owned(), percent_decoded(written)].map(|it| ("path".to_owned(), it)));
     }
     if !url.username().is_empty() || url.password().is_some() {
         let written = url.password().unwrap_or(url.username());
@@ -184,6 +188,13 @@ mod tests {
         credentials.authorize(&mut request, is_from_a_command.then_some(&secret));
         let headers = values_in_headers(request.headers());
         headers.into_iter().map(|(name, value)| format!("{name}: {value}")).collect()
+    }
+
+    #[test]
+    fn an_error_cannot_echo_a_token_in_the_path() {
+        let url = Url::parse("https://gateway.example/a1b2c3d4e5f6a1b2c3d4/openai/v1").unwrap();
+        let credentials = Credentials::new(Api::OpenAiChat, &url, None, &HeaderMap::new()).unwrap();
+        assert_eq!(credentials.mask_error(&format!("Cannot POST {}", url.path())), "Cannot POST /[KEY]/openai/v1");
     }
 
     #[test]

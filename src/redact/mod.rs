@@ -13,8 +13,8 @@ use std::sync::LazyLock;
 pub(crate) use arguments::secrets_in_arguments;
 use regex::{Captures, Regex};
 pub(crate) use secrets::{
-    MIN_SECRET_LENGTH, holds_a_secret, is_secret_name, knows_secrets, likely_secrets_in_log, remember_secrets_in,
-    secrets_in_value, without_secrets,
+    MIN_SECRET_LENGTH, holds_a_secret, is_secret_name, knows_secrets, likely_secrets_in_log, looks_like_a_token,
+    remember_secrets_in, secrets_in_value, without_secrets,
 };
 use serde_json::Value;
 

@@ -132,19 +132,21 @@ pub(crate) fn likely_secrets_in_log(log: &str) -> Vec<String> {
     secrets
 }
 
+/// For one part of an address, such as a segment of its path.
+pub(crate) fn looks_like_a_token(part: &str) -> bool {
+    part.len() >= TOKEN_LENGTH && part.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
+}
+
 /// An address is secret where it has a password, a key in its query, or a token in its path as a webhook does.
 fn secrets_in_address(written: &str, address: &Url) -> Vec<String> {
-    let is_token = |part: &str| {
-        part.len() >= TOKEN_LENGTH && part.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())
-    };
     let mut secrets = Vec::new();
     if let Some(password) = address.password() {
         secrets.push(password.to_owned());
         secrets.push(percent_encoding::percent_decode_str(password).decode_utf8_lossy().into_owned());
     }
     let path = address.path().split('/');
-    secrets.extend(path.chain([address.username()]).filter(|part| is_token(part)).map(str::to_owned));
-    let keys = address.query_pairs().filter(|(name, value)| is_secret_name(name) || is_token(value));
+    secrets.extend(path.chain([address.username()]).filter(|part| looks_like_a_token(part)).map(str::to_owned));
+    let keys = address.query_pairs().filter(|(name, value)| is_secret_name(name) || looks_like_a_token(value));
     secrets.extend(keys.map(|(_, value)| value.into_owned()));
     if !secrets.is_empty() {
         secrets.push(written.to_owned());

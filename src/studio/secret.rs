@@ -7,7 +7,7 @@ use reqwest::Url;
 use super::Result;
 use super::settings::Settings;
 use crate::model::parse_url;
-use crate::redact::holds_a_secret;
+use crate::redact::{holds_a_secret, looks_like_a_token};
 use crate::server::Refusal;
 
 const DOTS: &str = "••••";
@@ -35,9 +35,8 @@ impl Secret<'_> {
 /// Without its query and its password, and with dots for each token in its path.
 pub(super) fn address_to_show(url: &Url) -> String {
     let origin = url.origin().ascii_serialization();
-    let is_a_token = |segment: &str| holds_a_secret("", &format!("{origin}/{segment}"));
     let path: Vec<&str> =
-        url.path().split('/').map(|segment| if is_a_token(segment) { DOTS } else { segment }).collect();
+        url.path().split('/').map(|segment| if looks_like_a_token(segment) { DOTS } else { segment }).collect();
     format!("{origin}{}", path.join("/"))
 }
 
