@@ -1,6 +1,8 @@
 //! The project's own files that a tools module leads to.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use oxc_ast::ast::{Expression, ModuleDeclaration, StringLiteral, TemplateElement};
@@ -37,23 +39,50 @@ impl Project {
     /// The same for all of a suite's code: its tools, a prompt that is built in code, and its app.
     pub(crate) fn code_files(&self, suite: &SuiteConfig) -> BTreeSet<PathBuf> {
         let words = suite.app.iter().flat_map(|app| app.command_line());
-        let guesses = words.flat_map(|word| scripts_named_by(word)).map(|guess| self.resolve(&guess));
-        let scripts = guesses.filter(|path| is_script(path) && path.is_file());
+        let scripts = words.flat_map(|word| self.files_run_by(word));
         let starts = scripts.chain(suite.modules().map(|module| self.resolve(module)));
         starts.flat_map(|start| mentioned_from(&start, &self.root)).chain(self.tool_files(suite)).collect()
     }
+
+    /// The scripts that one argument of a command line names, with those that a shell script among them names.
+    fn files_run_by(&self, argument: &str) -> Vec<PathBuf> {
+        let named_in = |text: &str| {
+            let guesses = scripts_named_in(text).into_iter().map(|guess| self.resolve(&guess));
+            guesses.filter(|path| path.is_file()).collect::<Vec<_>>()
+        };
+        let mut files = Vec::new();
+        for path in named_in(argument) {
+            if is_script(&path) {
+                files.push(path);
+            } else if let Some(text) = text_of_launcher(&path) {
+                files.extend(named_in(&text).into_iter().filter(|path| is_script(path)));
+                files.push(path);
+            }
+        }
+        files
+    }
 }
 
-/// The scripts that a word of a command line may stand for. Python names modules, as in `python -m support.cli`,
+/// The text of a file such as `run.sh`, unless it is data or a compiled program.
+fn text_of_launcher(path: &Path) -> Option<String> {
+    let is_for_a_shell = path.extension().is_some_and(|end| end == "sh");
+    let mut start = [0; 2];
+    File::open(path).ok()?.read_exact(&mut start).ok()?;
+    (is_for_a_shell || start == *b"#!").then(|| TextFile::read(path).ok().map(|file| file.text))?
+}
+
+/// The scripts that a command or a part of one may stand for. Python names modules, as in `python -m support.cli`,
 /// `uvicorn app.main:app` or `python -c "import app"`, and Node needs no ending.
-fn scripts_named_by(word: &str) -> Vec<String> {
-    let (before_colon, _) = word.split_once(':').unwrap_or((word, ""));
-    let module = before_colon.replace('.', "/");
-    let mut of_python = ["", "/__init__", "/__main__"].map(|file| format!("{module}{file}.py")).to_vec();
-    of_python.extend(python_imports(&word.replace(';', "\n")));
-    let under_src = of_python.iter().map(|file| format!("src/{file}"));
-    let mut scripts = vec![word.to_owned(), before_colon.to_owned(), format!("{word}.js"), format!("{word}/index.js")];
-    scripts.extend(under_src);
+fn scripts_named_in(command: &str) -> BTreeSet<String> {
+    let mut scripts = BTreeSet::from([command.to_owned()]);
+    let mut of_python = python_imports(command);
+    for word in command.split(|c: char| c.is_whitespace() || "\"';".contains(c)).filter(|word| !word.is_empty()) {
+        let (before_colon, _) = word.split_once(':').unwrap_or((word, ""));
+        scripts.extend([before_colon.to_owned(), format!("{word}.js"), format!("{word}/index.js")]);
+        let module = before_colon.replace('.', "/");
+        of_python.extend(["", "/__init__", "/__main__"].map(|file| format!("{module}{file}.py")));
+    }
+    scripts.extend(of_python.iter().map(|file| format!("src/{file}")));
     scripts.extend(of_python);
     scripts
 }
@@ -74,6 +103,9 @@ fn mentioned_from(module: &Path, root: &Path) -> BTreeSet<PathBuf> {
                 let guesses = modules.iter().map(|name| folder.join(name));
                 waiting.extend(guesses.filter(|guess| guess.is_file()).map(|guess| real(&guess)));
             }
+            // Importing a module first runs each package that it lies in.
+            let packages = path.ancestors().skip(1).take_while(|folder| *folder != real(root));
+            waiting.extend(packages.map(|folder| folder.join("__init__.py")).filter(|init| init.is_file()));
             quoted_paths(&file.text).collect()
         } else {
             javascript_paths(&file)
@@ -183,8 +215,20 @@ fn is_script(path: &Path) -> bool {
 /// The files that a Python module's imports may stand for.
 fn python_imports(text: &str) -> Vec<String> {
     let mut modules = Vec::new();
-    for line in text.lines() {
-        let words: Vec<&str> = line.split([' ', '\t', ',', '(', ')']).filter(|word| !word.is_empty()).collect();
+    let without_comment = |line| str::split(line, '#').next().unwrap_or_default();
+    let mut lines = text.lines().map(without_comment).flat_map(|line| line.split(';')).map(str::trim);
+    while let Some(first_line) = lines.next() {
+        let mut statement = first_line.to_owned();
+        let is_an_import = statement.starts_with("import ") || statement.starts_with("from ");
+        // Formatters break a long list of names into lines.
+        while is_an_import
+            && (statement.ends_with('\\') || (statement.contains("import (") && !statement.contains(')')))
+        {
+            let Some(next_line) = lines.next() else { break };
+            statement = format!("{statement} {next_line}");
+        }
+        let words: Vec<&str> =
+            statement.split([' ', '\t', ',', '(', ')', '\\']).filter(|word| !word.is_empty()).collect();
         match words[..] {
             ["import", ref names @ ..] => modules.extend(names.iter().map(|name| (*name).to_owned())),
             ["from", package, "import", ref names @ ..] => {
@@ -215,6 +259,15 @@ mod tests {
         "#;
         let wanted = ["../b", "../index", "./a", "./c.js", "./d", "./e", "./f", "./g", "./h", "./it's.json"];
         assert_eq!(paths("t.ts", source), wanted);
+    }
+
+    #[test]
+    fn a_python_import_may_span_lines_or_share_one() {
+        let source = "from lib import (  # noqa (F401)\n    a,\n    b as c,\n)\nimport d, \\\n    e\nx = 1; import f\n";
+        let files = python_imports(source);
+        for file in ["lib/a.py", "lib/b.py", "lib/__init__.py", "d.py", "e.py", "f.py"] {
+            assert!(files.contains(&file.to_owned()), "{file}");
+        }
     }
 
     #[test]

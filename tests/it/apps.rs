@@ -54,10 +54,13 @@ fn a_module_on_the_command_line_counts_whatever_depends_on_says() {
     project.set("/suites/0/dependsOn", json!(["server.py"]));
     project.write("support/cli.py", "import json, sys, app\nprint(app.answer(json.load(sys.stdin)))\n");
     project.write("launch", "exec python3 -m support.cli\n");
+    project.write("run.sh", project.read("launch"));
     let commands = [
         json!({"command": "python3", "args": ["-c", "import json, sys, app; print(app.answer(json.load(sys.stdin)))"]}),
         json!({"command": "python3", "args": ["-m", "support.cli"]}),
         json!({"command": "sh", "args": ["launch", "support.cli:app"]}),
+        json!({"command": "sh", "args": ["-c", "python3 -m support.cli"]}),
+        json!({"command": "sh", "args": ["run.sh"]}),
     ];
     for command in commands {
         project.set("/suites/0/app", command);
@@ -65,6 +68,12 @@ fn a_module_on_the_command_line_counts_whatever_depends_on_says() {
         project.commit();
         project.edit_rules();
         project.call("ci --base main").exits(1);
+    }
+    project.write("support/__init__.py", "");
+    for file in ["run.sh", "support/__init__.py"] {
+        project.commit();
+        project.write(file, format!("# A comment.\n{}", project.read(file)));
+        project.call("ci --base main").exits(0).says("app (main) -> app");
     }
 }
 
