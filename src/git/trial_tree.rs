@@ -3,7 +3,7 @@
 //! It is a checkout of its own, since the gate's may hold what the base's code wrote there, and may still serve other
 //! suites. All trials use one folder, because an environment that `baseSetup` made knows its own path.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -104,7 +104,10 @@ impl<'a> TrialTree<'a> {
         self.modified += Duration::from_secs(2);
         let places = files.iter().map(|(path, _)| self.place_of(path)).collect::<Result<Vec<_>, _>>()?;
         // All go before any comes, since a file may give way to a folder of its name.
-        for place in &places {
+        let files_in_the_way = places.iter().filter_map(|place| place.ancestors().skip(1).find(|it| it.is_file()));
+        let files_in_the_way: BTreeSet<&Path> =
+            files_in_the_way.filter(|file| !places.iter().any(|it| it == file)).collect();
+        for place in files_in_the_way.into_iter().chain(places.iter().map(PathBuf::as_path)) {
             self.set_aside(place).map_err(|cause| Problem::io("move", place, &cause))?;
         }
         for ((path, file), place) in files.iter().zip(&places) {
@@ -146,6 +149,10 @@ impl<'a> TrialTree<'a> {
             return link(&self.relocation()?.twin_of(&target).unwrap_or(target), place);
         }
         if found.is_dir() {
+            // A file has given way to this folder, whose own files are changes of their own.
+            if self.changes().iter().any(|change| change.path != path && change.path.starts_with(path)) {
+                return Ok(());
+            }
             // Git names a changed submodule, and not its files.
             for inner in paths_in(path)?.iter().filter(|inner| !inner.ends_with(".git")) {
                 self.write(inner, &TrialFile::AsToday, &place.join(inner.file_name().unwrap_or_default()))?;

@@ -128,6 +128,17 @@ fn a_deleted_file_a_binary_one_and_the_apps_settings_are_suspects() {
 }
 
 #[test]
+fn a_file_may_give_way_to_a_folder() {
+    let project = app();
+    project.write("rules.py", "import os\nRULES = ['EDIT' if os.path.exists('kb/a') else 'Fine']\n");
+    project.write("kb", "");
+    project.commit();
+    project.remove("kb");
+    project.write("kb/a", "1");
+    project.call("blame --base main --case a").exits(0).says("kb/a (added)");
+}
+
+#[test]
 fn trials_have_todays_cases_and_checks_and_only_the_files_that_the_suite_depends_on() {
     let project = app();
     project.set("/suites/0/dependsOn", json!(["data/**", "evals/**"]));

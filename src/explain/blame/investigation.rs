@@ -46,6 +46,7 @@ struct Suspects {
     settings: Vec<SettingChange>,
     hunks: Vec<Hunk>,
     is_code: bool,
+    is_a_template: bool,
 }
 
 /// The same for a prompt's text, whose trials need no files.
@@ -71,7 +72,8 @@ impl<'a> PromptChange<'a> {
         };
         let file = self.new.suite.prompt.as_ref().map(|prompt| prompt.path.clone()).unwrap_or_default();
         let hunks = self.patch.hunks.iter().map(|hunk| hunk.clone().in_file(&file, &project.root)).collect();
-        Suspects { settings: self.settings.iter().map(shown).collect(), hunks, is_code: false }
+        let is_a_template = self.new.suite.config.template.is_some();
+        Suspects { settings: self.settings.iter().map(shown).collect(), hunks, is_code: false, is_a_template }
     }
 
     /// The old side with the suspects at these sorted positions laid on it.
@@ -219,7 +221,8 @@ pub(super) async fn blame_code(
     new.sampler.subject.shut_down().await;
     let (suspects, (cases, stopped)) = match CodeChange::between(side, new) {
         Ok(change) => {
-            let suspects = Suspects { settings: change.settings(), hunks: change.hunks().to_vec(), is_code: true };
+            let hunks = change.hunks().to_vec();
+            let suspects = Suspects { settings: change.settings(), hunks, is_code: true, is_a_template: false };
             let search_for = async |case: &Case, hints: &[Vec<usize>]| {
                 search(CodeOnCase::new(&change, &experiment, control, case), suspects.len(), hints).await
             };
@@ -268,7 +271,11 @@ async fn look_into(
     search_for: impl AsyncFn(&Case, &[Vec<usize>]) -> Result<Conclusion>,
 ) -> (Vec<BlamedCase>, Option<Error>) {
     if suspects.len() == 0 {
-        let unexplained = cases.iter().map(|case| unsure(case, "nothing differs between the two sides"));
+        let why = match suspects.is_a_template {
+            true => "no line differs between the two sides; look for an included file that was added or deleted",
+            false => "nothing differs between the two sides",
+        };
+        let unexplained = cases.iter().map(|case| unsure(case, why));
         return (unexplained.chain(others).collect(), stopped);
     }
     let mut blamed = Vec::new();
