@@ -40,19 +40,34 @@ pub(crate) use repository::ChangeKind;
 pub(crate) use trial_tree::{TrialFile, TrialTree};
 
 use self::open::open_without_files;
+use crate::error::Problem;
 use crate::files::real;
 use crate::project::Project;
 
-// These three only add detail to other commands, which work without git. So a repository that cannot be read counts
+// These only add detail to other commands, which work without git. So a repository that cannot be read counts
 // as none here, and it is the gate that says what is wrong with it.
+
+/// Whether an ignore rule covers the file. Missing outside a repository.
+fn is_ignored(folder: &Path, file: &Path) -> Option<bool> {
+    let repository = open_without_files(folder).ok()??;
+    let inside = file.strip_prefix(repository.top()).ok()?;
+    Some(!repository.ignored_among(&[inside.to_owned()]).ok()?.is_empty())
+}
+
+/// A warning for a file that has just been written in a project's folder, if `git add` would pass it over.
+pub(crate) fn warning_if_ignored(folder: &Path, file: &Path) -> Option<Problem> {
+    let folder = real(&std::path::absolute(folder.join(".")).ok()?);
+    let is_ignored = is_ignored(&folder, &real(&std::path::absolute(file).ok()?))?;
+    let problem = Problem::new("git ignores this file, so the base of a gate would lack it").in_file(file);
+    is_ignored
+        .then(|| problem.hint("commit it with `git add --force`, or mend the rule that `git check-ignore -v` names"))
+}
 
 impl Project {
     /// Whether `git add` would pick up the `.env`, with its keys.
     pub(crate) fn exposes_keys(&self) -> bool {
         let path = real(&self.root).join(".env");
-        let Ok(Some(repository)) = open_without_files(&self.root) else { return false };
-        let Ok(inside) = path.strip_prefix(repository.top()) else { return false };
-        path.is_file() && repository.ignored_among(&[inside.to_owned()]).is_ok_and(|ignored| ignored.is_empty())
+        path.is_file() && is_ignored(&self.root, &path) == Some(false)
     }
 
     /// The commit that is checked out, where the project is in a repository that has one.

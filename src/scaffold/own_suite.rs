@@ -60,7 +60,7 @@ pub(crate) fn init(folder: &Path, wanted: &WantedSuite, found: &mut Diagnostics)
 
     let lock = files::lock_for_edit(&config_path)?;
     refuse_another_config(folder, wanted.force)?;
-    let dataset = suite.write_dataset(folder)?;
+    let dataset = suite.write_dataset(folder, found)?;
     let config = suite.as_whole_config(interpreter_in(folder).filter(|_| suite.subject.is_python()));
     suite.written = vec![(Written::create(&config_path, config.as_bytes(), true)?, config_path), dataset];
     // The ignore file lies in the same folder, and so needs the same lock.
@@ -103,7 +103,7 @@ impl Project {
         self.check_unclaimed(&self.resolve(&dataset_path_for(&suite.id)), &suite.id)?;
         let config = self.config_with(&suite.entry(), replaced)?;
         files::check_writable(&config.path)?;
-        let dataset = suite.write_dataset(&self.root)?;
+        let dataset = suite.write_dataset(&self.root, found)?;
         config.save()?;
         suite.written = vec![dataset, (Written::Updated, config.path)];
         let usual_provider = self.config.default_provider.as_deref().or(self.provider_ids().first().copied());
@@ -179,9 +179,14 @@ impl OwnSuite {
         format!("{{\n{}\n  \"suites\": [\n    {entry}\n  ]\n}}\n", lines.join("\n"))
     }
 
-    fn write_dataset(&self, root: &Path) -> Result<(Written, PathBuf), Problem> {
+    fn write_dataset(&self, root: &Path, found: &mut Diagnostics) -> Result<(Written, PathBuf), Problem> {
         let path = root.join(dataset_path_for(&self.id));
-        Ok((Written::create(&path, empty_dataset_for(&self.id).as_bytes(), false)?, path))
+        let written = Written::create(&path, empty_dataset_for(&self.id).as_bytes(), false)?;
+        #[cfg(feature = "git")]
+        if written == Written::Created {
+            found.warnings.extend(crate::git::warning_if_ignored(root, &path));
+        }
+        Ok((written, path))
     }
 }
 

@@ -30,6 +30,19 @@ fn a_prompt_gets_three_files_and_a_gate() {
 }
 
 #[test]
+fn a_dataset_that_git_would_pass_over_is_named() {
+    for rule in ["*.jsonl", "evals"] {
+        let project = Project::empty();
+        project.write("system.md", "Name the fare.\n");
+        project.write(".gitignore", rule);
+        project.commit();
+        for line in ["init --prompt system.md --model m", "add-suite other --prompt system.md"] {
+            project.call(line).exits(0).complains("dataset.jsonl: git ignores this file");
+        }
+    }
+}
+
+#[test]
 fn an_app_needs_nothing_but_its_file() {
     let script = "const LIMIT = 3;\nexport const NAME = 'desk';\nexport const reply = (text) => text.toUpperCase();\n";
     for (file, source) in [("app/Help Desk.py", PYTHON_APP), ("app/help_desk.mjs", script)] {
