@@ -12,6 +12,7 @@ use crate::error::{Diagnostics, Problem, shown};
 use crate::git::{Base, Checkout, Counterpart};
 use crate::project::Project;
 use crate::run::{BasePlanner, Plan, RunOptions};
+use crate::setup::is_report;
 
 pub(super) struct BaseSides<'a> {
     today: &'a Project,
@@ -81,9 +82,11 @@ impl<'a> BaseSides<'a> {
         };
         let (before, now) = (plan.target(), candidate.target());
         let shares_model = before.provider == now.provider && before.identity == now.identity;
-        let may_lack_files = config.app.is_some() && self.today.config.base_setup.is_none();
-        let ignored_files =
-            if may_lack_files { checkout.ignored_files_it_lacks(self.base, self.today) } else { Vec::new() };
+        let mut ignored_files = Vec::new();
+        if config.app.is_some() && self.today.config.base_setup.is_none() {
+            ignored_files = checkout.ignored_files_it_lacks(self.base, self.today);
+            ignored_files.retain(|path| !is_report(path));
+        }
         Baseline::Git(Box::new(GitBaseline {
             plan,
             cache,

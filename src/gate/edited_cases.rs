@@ -9,15 +9,18 @@ use crate::error::Problem;
 use crate::report::Content;
 use crate::setup::Aspect;
 
-/// The caller has seen to it that no other file of the suite has changed. Gives whether any case is left to run.
-pub(super) fn leave_the_others_out(gate: &mut SuiteGate) -> Result<bool, Problem> {
-    let (candidate, Baseline::Git(base)) = (&mut gate.candidate, &mut gate.baseline) else { return Ok(true) };
+/// Whether the two sides are the same but for their files, of which git has to tell.
+pub(super) fn has_same_setup(gate: &SuiteGate) -> bool {
+    let (candidate, Baseline::Git(base)) = (&gate.candidate, &gate.baseline) else { return false };
     let has_same_setup = candidate.setup.differences(&base.plan.setup).iter().all(|aspect| *aspect == Aspect::Commit);
     // Two deployments may differ in ways that git does not see.
     let is_deployed = candidate.suite.config.app.as_ref().is_some_and(|app| app.is_deployment());
-    if !has_same_setup || is_deployed {
-        return Ok(true);
-    }
+    has_same_setup && !is_deployed
+}
+
+/// For a gate whose sides differ only in their cases. Gives whether any case is left to run.
+pub(super) fn leave_the_others_out(gate: &mut SuiteGate) -> Result<bool, Problem> {
+    let (candidate, Baseline::Git(base)) = (&mut gate.candidate, &mut gate.baseline) else { return Ok(true) };
     let what_is_tested = |case: &Case| (Content::of(case), case.known_failure.is_some());
     let mut before = HashMap::new();
     for case in base.plan.cases()? {

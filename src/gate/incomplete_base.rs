@@ -1,6 +1,8 @@
 //! Notices an app that does badly on the base only because it runs from a copy. Its failures there would excuse the
 //! candidate's.
 
+use std::path::PathBuf;
+
 use super::suite_gate::GitBaseline;
 use crate::error::{Error, ErrorKind, Problem, shown};
 use crate::report::{Outcome, PairedCase};
@@ -10,39 +12,50 @@ use crate::text::{count, quoted_list};
 pub(super) const MEND_THE_COPY: &str = "the base's copy lacks what git ignores, which `baseSetup` can make; it also lies in a hidden folder, \
      which `\"baseCopy\": \"temp\"` avoids";
 
-const OR_MARK_THE_CASES: &str = "a case that failed before can be given a `knownFailure`";
+const FILES_NAMED: usize = 3;
+/// Fewer may well be a suite's hard cases, as under `--tag`.
+const MIN_DOUBTED_FAILURES: usize = 3;
 
 /// `first_error` is what the first of the base's errors said.
 pub(super) fn doubt(base: &GitBaseline, name: &str, cases: &[PairedCase], first_error: Option<&str>) -> Option<Error> {
-    base.plan.suite.config.app.as_ref()?;
-    let message = of_errors(name, cases, first_error).or_else(|| of_failures(base, name, cases))?;
-    let problem = Problem::new(message).hint(format!("{MEND_THE_COPY}; {OR_MARK_THE_CASES}"));
-    Some(Error::new(ErrorKind::Inconclusive, problem))
-}
-
-fn of_errors(name: &str, cases: &[PairedCase], first_error: Option<&str>) -> Option<String> {
-    let is_untested = |case: &&PairedCase| {
-        let only_had_errors = case.baseline.as_ref().is_some_and(|before| {
-            before.first.outcome == Outcome::Error && before.tally.fail + case.baseline_again.fail == 0
-        });
-        let answers_wrongly = case.candidate.as_ref().is_some_and(|now| now.first.outcome == Outcome::Fail);
-        only_had_errors && answers_wrongly && fails_on_both_sides(case)
-    };
-    let untested = cases.iter().filter(is_untested).count();
-    let cause = first_error.map(|cause| format!(": {cause}")).unwrap_or_default();
-    (untested > 0)
-        .then(|| format!("`{name}` has no answer to {} to compare with{cause}", count(untested, "failing case")))
-}
-
-/// An app that finds no index may well answer that it does not know, and still pass the cases that expect so.
-fn of_failures(base: &GitBaseline, name: &str, cases: &[PairedCase]) -> Option<String> {
-    let failing = cases.iter().filter(|case| fails_on_both_sides(case)).count();
-    let counted = cases.iter().filter(|case| !case.is_known_failure() && !case.is_removed).count();
-    if failing * 2 <= counted || base.ignored_files.is_empty() {
+    if base.ignored_files.is_empty() {
         return None;
     }
-    let files = quoted_list(base.ignored_files.iter().map(|path| shown(path).display().to_string()));
-    Some(format!("{failing} of {counted} cases fail on `{name}` too, perhaps only because its copy lacks {files}"))
+    let first_error = first_error.unwrap_or_default();
+    let is_in_the_error =
+        |path: &PathBuf| path.file_name().is_some_and(|it| first_error.contains(&*it.to_string_lossy()));
+    let mut files: Vec<&PathBuf> = base.ignored_files.iter().collect();
+    files.sort_by_key(|path| !is_in_the_error(path));
+    let files = quoted_list(files.iter().take(FILES_NAMED).map(|path| shown(path).display().to_string()));
+
+    // An error on both sides is most likely one and the same, unless the base's is about a file that only it lacks.
+    let names_a_missing_file = base.ignored_files.iter().any(is_in_the_error);
+    let is_untested =
+        |case: &&PairedCase| only_has_errors_on_the_base(case) && (answers_wrongly(case) || names_a_missing_file);
+    let failing = || cases.iter().filter(|case| fails_on_both_sides(case));
+    let untested = failing().filter(is_untested).count();
+    // An app that finds no index may well answer that it does not know, and still pass the cases that expect so.
+    let counted = cases.iter().filter(|case| !case.is_known_failure() && !case.is_removed).count();
+    let failures = failing().count();
+    let what_happened = if untested > 0 {
+        format!("`{name}` has no answer to {} to compare with", count(untested, "failing case"))
+    } else if failures >= MIN_DOUBTED_FAILURES && failures * 2 > counted {
+        format!("{failures} of {counted} cases fail on `{name}` too")
+    } else {
+        return None;
+    };
+    let problem = Problem::new(format!("{what_happened}, perhaps only because its copy lacks {files}"));
+    let hint = "make what it needs in `baseSetup`, or give a case that failed before a `knownFailure`";
+    Some(Error::new(ErrorKind::Inconclusive, problem.hint(hint)))
+}
+
+fn only_has_errors_on_the_base(case: &PairedCase) -> bool {
+    let Some(before) = &case.baseline else { return false };
+    before.first.outcome == Outcome::Error && before.tally.fail + case.baseline_again.fail == 0
+}
+
+fn answers_wrongly(case: &PairedCase) -> bool {
+    case.candidate.as_ref().is_some_and(|now| now.first.outcome == Outcome::Fail)
 }
 
 fn fails_on_both_sides(case: &PairedCase) -> bool {

@@ -67,8 +67,7 @@ impl SuiteGate {
         if let (Baseline::Git(base), Some(head), None) = (&self.baseline, results.baseline(), &circumstances.stopped) {
             let (suite, name) = (&self.candidate.suite.config, &self.baseline_name);
             circumstances.stopped = silent_app::doubt(suite, name, head, &results.candidate);
-            // With only its cases changed, the app is the same on both sides.
-            if circumstances.stopped.is_none() && self.unedited_cases.is_none() {
+            if circumstances.stopped.is_none() && !self.differs_only_in_cases {
                 let first_error = first_error_of_the_baseline.as_deref();
                 circumstances.stopped = incomplete_base::doubt(base, name, &results.cases, first_error);
             }
@@ -154,7 +153,8 @@ impl SuiteGate {
                 tests.push((test, is_known));
             }
         }
-        MeasureTerms { tests, is_replayed: self.candidate.setup.replayed }
+        let is_replayed = self.candidate.setup.replayed;
+        MeasureTerms { tests, is_replayed, differs_only_in_cases: self.differs_only_in_cases }
     }
 
     /// What planning could not tell: an app may ask a model that has no price, and a provider may count no tokens.

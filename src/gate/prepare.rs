@@ -88,6 +88,7 @@ impl<'a> Preparation<'a> {
                 alpha,
                 rule,
                 base_pass: self.options.base_pass,
+                differs_only_in_cases: false,
                 unedited_cases: None,
             });
         }
@@ -194,6 +195,8 @@ impl<'a> Preparation<'a> {
         for gate in &mut gates {
             gate.baseline_name.clone_from(&base.name);
             gate.baseline = base_sides.baseline_of(&gate.candidate, self.found).await;
+            gate.differs_only_in_cases =
+                edited_cases::has_same_setup(gate) && changed.affects_only_the_cases(&gate.candidate.suite.config);
         }
         if options.suite.is_none() {
             self.review.left_out.removed = base_sides.removed_suites().map(|suite| suite.id.clone()).collect();
@@ -207,13 +210,13 @@ impl<'a> Preparation<'a> {
             || options.candidate.is_some()
             || !options.run.selection.ids.is_empty();
         if !is_about_every_case {
-            gates.retain_mut(|gate| self.has_cases_to_run(gate, &changed));
+            gates.retain_mut(|gate| self.has_cases_to_run(gate));
         }
         gates
     }
 
-    fn has_cases_to_run(&mut self, gate: &mut SuiteGate, changed: &ChangedFiles) -> bool {
-        if gate.edition() == Edition::First || !changed.affects_only_the_cases(&gate.candidate.suite.config) {
+    fn has_cases_to_run(&mut self, gate: &mut SuiteGate) -> bool {
+        if gate.edition() == Edition::First || !gate.differs_only_in_cases {
             return true;
         }
         let has_cases = self.found.take(edited_cases::leave_the_others_out(gate)).unwrap_or(true);

@@ -27,7 +27,8 @@ pub(crate) struct SuiteGate {
     pub(super) alpha: f64,
     pub(super) rule: Rule,
     pub(super) base_pass: Option<BasePass>,
-    /// Where nothing but cases has changed, how many unedited ones are left out on both sides.
+    pub(super) differs_only_in_cases: bool,
+    /// If so, how many unedited cases are left out on both sides, unless every case runs.
     pub(super) unedited_cases: Option<usize>,
 }
 
@@ -76,6 +77,7 @@ impl SuiteGate {
             alpha: DEFAULT_ALPHA,
             rule: Rule::Confirm,
             base_pass: Some(BasePass::Full),
+            differs_only_in_cases: false,
             unedited_cases: None,
         }
     }

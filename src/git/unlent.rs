@@ -7,15 +7,19 @@ use super::{Base, Checkout};
 use crate::files::{paths_in, real};
 use crate::project::Project;
 
-/// A few are enough to name, and they lie near the top.
-const MAX_FOUND: usize = 3;
+/// Such files lie near the top, and a large repository must not slow the gate.
+const MAX_FOUND: usize = 50;
 const MAX_VISITED: usize = 2000;
 
 impl Checkout {
     /// Some of them, the nearest first. They only explain a failure, so a folder that cannot be read is passed over.
     pub(crate) fn ignored_files_it_lacks(&self, base: &Base, today: &Project) -> Vec<PathBuf> {
         let reports = real(&today.resolve(&today.config.reporting.out_dir));
-        let mut waiting = VecDeque::from(paths_in(&real(&today.root)).unwrap_or_default());
+        let root = real(&today.root);
+        // An app in a folder of its own may read the data beside that folder.
+        let folders = root.ancestors().take_while(|folder| folder.starts_with(&base.top));
+        let entries = folders.flat_map(|folder| paths_in(folder).unwrap_or_default());
+        let mut waiting: VecDeque<PathBuf> = entries.filter(|path| !root.starts_with(path)).collect();
         let mut found = Vec::new();
         for _ in 0..MAX_VISITED {
             let Some(path) = waiting.pop_front().filter(|_| found.len() < MAX_FOUND) else { break };
@@ -34,11 +38,11 @@ impl Checkout {
     }
 }
 
-/// Packages, caches and logs, which hold none of an app's data.
+/// Packages, caches, logs and the results of tests, which hold none of an app's data.
 fn is_made_by_a_tool(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let has_such_a_name = ["node_modules", "__pycache__"].contains(&&*name)
+    let has_such_a_name = ["node_modules", "__pycache__", "coverage", "htmlcov"].contains(&&*name)
         || name.starts_with('.')
-        || [".egg-info", ".log"].iter().any(|ending| name.ends_with(ending));
+        || [".egg-info", ".log", ".html", ".xml", ".tsbuildinfo"].iter().any(|ending| name.ends_with(ending));
     has_such_a_name || path.join("pyvenv.cfg").is_file()
 }

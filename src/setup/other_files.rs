@@ -1,7 +1,7 @@
 //! Tells whether the files that a suite's code reads, besides those that it imports, have changed since a run.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -127,5 +127,7 @@ fn content_hash(path: &Path) -> io::Result<Option<String>> {
 }
 
 pub(crate) fn is_report(path: &Path) -> bool {
-    path.is_file() && matches!(content_hash(path), Ok(None))
+    let mut start = [0; START_OF_A_REPORT.len()];
+    let is_read = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    is_read && start == START_OF_A_REPORT
 }

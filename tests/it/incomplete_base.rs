@@ -69,9 +69,29 @@ fn a_wrong_answer_is_not_excused_by_a_crash() {
     let project = project_with(&cases_expecting_good(6), lines);
     project.commit();
     change(&project, "\"GOOD\"", "\"POOR\"");
-    project.call(CI).exits(3).complains("`main` has no answer to 1 failing case").complains("FileNotFoundError");
+    project.call(CI).exits(3).complains("`main` has no answer to 1 failing case").says("FileNotFoundError");
     project.set("/baseSetup", json!(["touch", "data/index.json"]));
     project.call(CI).exits(1).says("regressed  c0");
+}
+
+#[test]
+fn a_new_crash_is_not_excused_by_one_for_a_missing_file() {
+    let project = project_with(&cases_expecting_good(6), "if number == 0: open('data/index.json')\nreturn 'GOOD'");
+    project.commit();
+    change(&project, "json')", "json').fare");
+    project.call(CI).exits(3).complains("`main` has no answer to 1 failing case").complains("`data/index.json`");
+}
+
+#[test]
+fn a_crash_of_its_own_is_an_old_failure() {
+    let project = project_with(&cases_expecting_good(6), "return 'GOOD' if number else {}['fare']");
+    project.commit();
+    change(&project, "'GOOD'", "\"GOOD\"");
+    project.call(CI).exits(0).says("1 failing on both sides");
+
+    project.remove("data/index.json");
+    change(&project, "{}['fare']", "'Sorry'");
+    project.call(CI).exits(0).says("1 failing on both sides");
 }
 
 #[test]
@@ -84,7 +104,24 @@ fn two_cases_that_need_no_index_do_not_vouch_for_the_rest() {
 
     // Where nothing is missing, those are old failures.
     project.remove("data/index.json");
-    project.call(CI).exits(0).says("6 failing on both sides");
+    project.write(".git/info/exclude", "*.html\n");
+    for _ in 0..2 {
+        project.call("ci --base main --html gate.html --out out.json").exits(0).says("6 failing on both sides");
+    }
+}
+
+#[test]
+fn an_index_beside_the_projects_folder_counts_too() {
+    let lines = "if number < 2: return 'GOOD'\nreturn \"GOOD\" if os.path.exists('../data/index.json') else 'No idea'";
+    let project = project_with(&cases_expecting_good(8), lines);
+    for file in ["promptmanager.config.json", "app.py", "evals/cases.jsonl"] {
+        project.write(&format!("backend/{file}"), project.read(file));
+        project.remove(file);
+    }
+    project.commit();
+    project.write("backend/app.py", project.read("backend/app.py").replace("\"GOOD\"", "\"POOR\""));
+    let gate = project.call("ci --base main --config backend/promptmanager.config.json");
+    gate.exits(3).complains("lacks `data/index.json`");
 }
 
 #[test]

@@ -112,6 +112,10 @@ fn editing_every_expected_is_no_way_round() {
     project.call(CI).exits(3).says("most cases have an edited `expected`");
     project.set_cases(&expecting("it is free"));
     project.call(CI).exits(0);
+
+    project.commit();
+    project.set_cases(&expecting("it is free of charge"));
+    project.call("ci --base main").exits(0);
 }
 
 #[test]

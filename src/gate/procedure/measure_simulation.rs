@@ -116,8 +116,11 @@ impl Suite<'_> {
             PairedCase::new(&brief, before, now)
         };
         let mut cases: Vec<PairedCase> = (0..self.cases).map(case).collect();
-        let measures =
-            MeasureTerms { tests: self.tests.iter().map(|test| (test.clone(), true)).collect(), is_replayed: false };
+        let measures = MeasureTerms {
+            tests: self.tests.iter().map(|test| (test.clone(), true)).collect(),
+            is_replayed: false,
+            differs_only_in_cases: false,
+        };
         let terms = Terms { measures, ..Terms::plain(self.provenance, 0.01) };
         let settlement = Procedure::in_waves(1).finish(&mut cases, &terms, &mut dice).now_or_never().unwrap().unwrap();
         (settlement, dice.calls)

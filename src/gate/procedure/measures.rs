@@ -15,6 +15,7 @@ pub(in crate::gate) struct MeasureTerms {
     /// Each with whether the baseline's first samples say anything about it.
     pub(in crate::gate) tests: Vec<(MeasureTest, bool)>,
     pub(in crate::gate) is_replayed: bool,
+    pub(in crate::gate) differs_only_in_cases: bool,
 }
 
 pub(super) struct MeasureTests {
@@ -39,7 +40,9 @@ impl MeasureTests {
         let is_tested = |position: &usize| !terms.tests.is_empty() && cases[*position].first_observations().is_some();
         let positions: Vec<usize> = (0..cases.len()).filter(is_tested).collect();
         let bars = Bars::new(alpha, terms.tests.len(), positions.len());
-        let tests = terms.tests.iter().map(|(test, _)| RunningTest::new(test.clone(), bars)).collect();
+        let may_edits_hide_a_fall = !terms.differs_only_in_cases;
+        let start = |(test, _): &(MeasureTest, bool)| RunningTest::new(test.clone(), bars, may_edits_hide_a_fall);
+        let tests = terms.tests.iter().map(start).collect();
         let mut this =
             Self { tests, positions, is_baseline_fresh, is_baseline_remeasured: false, is_replayed: terms.is_replayed };
 

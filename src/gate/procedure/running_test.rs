@@ -60,6 +60,8 @@ pub(super) struct RunningTest {
     old_mean: Option<f64>,
     cases_unscored: u32,
     has_errors_of_the_baseline: bool,
+    /// False where the subject is the same on both sides, and so cannot have got worse.
+    may_edits_hide_a_fall: bool,
     is_mostly_edited: bool,
     preferences: PreferenceCounts,
     first_rulings: Vec<(usize, Ruling)>,
@@ -71,7 +73,7 @@ pub(super) struct RunningTest {
 }
 
 impl RunningTest {
-    pub(super) fn new(test: MeasureTest, bars: Bars) -> Self {
+    pub(super) fn new(test: MeasureTest, bars: Bars, may_edits_hide_a_fall: bool) -> Self {
         Self {
             bet: test.new_bet(),
             wary_bet: test.new_bet(),
@@ -89,6 +91,7 @@ impl RunningTest {
             old_mean: None,
             cases_unscored: 0,
             has_errors_of_the_baseline: false,
+            may_edits_hide_a_fall,
             is_mostly_edited: false,
             preferences: PreferenceCounts::default(),
             first_rulings: Vec::new(),
@@ -103,7 +106,7 @@ impl RunningTest {
         *self = Self {
             was_worse_than_old_samples: self.is_worse(),
             old_mean: self.before.mean(),
-            ..Self::new(self.test.clone(), self.bars)
+            ..Self::new(self.test.clone(), self.bars, self.may_edits_hide_a_fall)
         };
     }
 
@@ -117,7 +120,7 @@ impl RunningTest {
         if is_first {
             let edited = readings.iter().filter(|reading| matches!(reading, PairReading::OtherExpected(_))).count();
             let unedited = readings.iter().filter(|reading| matches!(reading, PairReading::Seen { .. })).count();
-            self.is_mostly_edited = edited > unedited;
+            self.is_mostly_edited = self.may_edits_hide_a_fall && edited > unedited;
         }
         let mut harms = Vec::new();
         let mut wary_harms = Vec::new();

@@ -41,7 +41,7 @@ impl Terms {
             must_hold: Vec::new(),
             provenance,
             alpha,
-            measures: MeasureTerms { tests: Vec::new(), is_replayed: false },
+            measures: MeasureTerms { tests: Vec::new(), is_replayed: false, differs_only_in_cases: false },
             runs_code: false,
             may_have_gone_silent: false,
             compares_scores: false,

@@ -107,7 +107,7 @@ pub(super) fn sentence(result: &MeasureResult, results: &SuiteResults) -> String
             "{noun} is undecided: it is worse where both sides answered, and only the baseline's errors make up for that"
         ),
         MeasureShift::HiddenByEdits => format!(
-            "{noun} is undecided: it is worse, but most cases have an edited `expected`; gate those edits as a change of their own"
+            "{noun} is undecided: it is worse, but most cases have an edited `expected`; gate those edits against git, as a change of their own"
         ),
         MeasureShift::Lost => {
             let on = if result.cases_lost > 0 {
