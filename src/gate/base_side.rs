@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::base_cache::{self, BaseCache};
 use super::first_pass::BaselineSelection;
@@ -23,11 +23,21 @@ pub(super) struct BaseSides<'a> {
     planners: HashMap<PathBuf, BasePlanner<'a>>,
     /// The ids that today's suites had on the base, as far as `baseline_of` has followed them.
     followed: HashSet<String>,
+    /// What the copy lacks. It takes a walk through the work tree, and is the same for every suite.
+    ignored_files: OnceLock<Vec<PathBuf>>,
 }
 
 impl<'a> BaseSides<'a> {
     pub(super) fn new(today: &'a Project, base: &'a Base, checkout: Arc<Checkout>, options: &'a RunOptions) -> Self {
-        Self { today, base, checkout, options, planners: HashMap::new(), followed: HashSet::new() }
+        Self {
+            today,
+            base,
+            checkout,
+            options,
+            planners: HashMap::new(),
+            followed: HashSet::new(),
+            ignored_files: OnceLock::new(),
+        }
     }
 
     /// The base's suites that today's config has neither under the same id nor under another.
@@ -82,11 +92,8 @@ impl<'a> BaseSides<'a> {
         };
         let (before, now) = (plan.target(), candidate.target());
         let shares_model = before.provider == now.provider && before.identity == now.identity;
-        let mut ignored_files = Vec::new();
-        if config.app.is_some() && self.today.config.base_setup.is_none() {
-            ignored_files = checkout.ignored_files_it_lacks(self.base, self.today);
-            ignored_files.retain(|path| !is_report(path));
-        }
+        let may_lack_files = config.app.is_some() && self.today.config.base_setup.is_none();
+        let ignored_files = if may_lack_files { self.ignored_files().to_vec() } else { Vec::new() };
         Baseline::Git(Box::new(GitBaseline {
             plan,
             cache,
@@ -97,6 +104,14 @@ impl<'a> BaseSides<'a> {
             ignored_files,
             checkout: Arc::clone(&checkout),
         }))
+    }
+
+    fn ignored_files(&self) -> &[PathBuf] {
+        self.ignored_files.get_or_init(|| {
+            let mut files = self.checkout.ignored_files_it_lacks(self.base, self.today);
+            files.retain(|path| !is_report(path));
+            files
+        })
     }
 
     fn changed_lockfile(&self, candidate: &Plan) -> Option<PathBuf> {

@@ -32,10 +32,11 @@ pub(super) fn doubt(base: &GitBaseline, name: &str, cases: &[PairedCase], first_
     let names_a_missing_file = base.ignored_files.iter().any(is_in_the_error);
     let is_untested =
         |case: &&PairedCase| only_has_errors_on_the_base(case) && (answers_wrongly(case) || names_a_missing_file);
-    let failing = || cases.iter().filter(|case| fails_on_both_sides(case));
+    let counting = || cases.iter().filter(|case| !case.is_known_failure() && !case.is_removed);
+    let failing = || counting().filter(|case| case.candidate_rate().is_none() && case.known_baseline_rate().is_none());
     let untested = failing().filter(is_untested).count();
     // An app that finds no index may well answer that it does not know, and still pass the cases that expect so.
-    let counted = cases.iter().filter(|case| !case.is_known_failure() && !case.is_removed).count();
+    let counted = counting().count();
     let failures = failing().count();
     let what_happened = if untested > 0 {
         format!("`{name}` has no answer to {} to compare with", count(untested, "failing case"))
@@ -50,15 +51,10 @@ pub(super) fn doubt(base: &GitBaseline, name: &str, cases: &[PairedCase], first_
 }
 
 fn only_has_errors_on_the_base(case: &PairedCase) -> bool {
-    let Some(before) = &case.baseline else { return false };
-    before.first.outcome == Outcome::Error && before.tally.fail + case.baseline_again.fail == 0
+    let wrong_answers = case.baseline.as_ref().map_or(0, |before| before.tally.fail) + case.baseline_again.fail;
+    case.began_with_an_error_on_the_baseline() && wrong_answers == 0
 }
 
 fn answers_wrongly(case: &PairedCase) -> bool {
     case.candidate.as_ref().is_some_and(|now| now.first.outcome == Outcome::Fail)
-}
-
-fn fails_on_both_sides(case: &PairedCase) -> bool {
-    let counts = !case.is_known_failure() && !case.is_removed;
-    counts && case.candidate_rate().is_none() && case.known_baseline_rate().is_none()
 }

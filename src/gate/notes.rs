@@ -106,9 +106,8 @@ fn on_unaskable_inputs(gate: &SuiteGate, runs: &GateRuns) -> Option<Problem> {
 }
 
 fn on_errors_of_the_base(gate: &SuiteGate, cases: &[PairedCase], runs: &GateRuns) -> Option<Problem> {
-    let began_with_an_error = |case: &&PairedCase| {
-        case.baseline.as_ref().is_some_and(|before| before.first.outcome == Outcome::Error) && !case.is_known_failure()
-    };
+    let began_with_an_error =
+        |case: &&PairedCase| case.began_with_an_error_on_the_baseline() && !case.is_known_failure();
     let with_errors: Vec<&PairedCase> = cases.iter().filter(began_with_an_error).collect();
     if with_errors.is_empty() {
         return None;
@@ -119,15 +118,11 @@ fn on_errors_of_the_base(gate: &SuiteGate, cases: &[PairedCase], runs: &GateRuns
     let hidden = with_errors.iter().filter(hides_a_failure).count();
     let name = &gate.baseline_name;
     let cause = runs.first_error_of_the_baseline().map(|cause| format!(": {cause}")).unwrap_or_default();
-    if gate.candidate.suite.config.app.is_some() {
-        let message = format!("{} ended in an error on `{name}`{cause}", count(with_errors.len(), "case"));
-        return Some(Problem::new(message).hint(MEND_THE_COPY));
-    }
-    if hidden == 0 {
-        return Some(Problem::new(format!(
-            "{} ended in an error on `{name}`{cause}",
-            count(with_errors.len(), "case")
-        )));
+    let is_an_app = gate.candidate.suite.config.app.is_some();
+    if is_an_app || hidden == 0 {
+        let problem =
+            Problem::new(format!("{} ended in an error on `{name}`{cause}", count(with_errors.len(), "case")));
+        return Some(if is_an_app { problem.hint(MEND_THE_COPY) } else { problem });
     }
     let cases = count(hidden, "failing case");
     let problem = Problem::new(format!("{cases} ended in an error on `{name}`, and so could not get worse{cause}"));

@@ -9,7 +9,7 @@ use super::suite_gate::Baseline;
 use super::waves::{self, Wave};
 use super::{GateOptions, SuiteGate, borrowed, first_pass, incomplete_base, notes, silent_app, unread_scores};
 use crate::config::Rule;
-use crate::error::{Problem, Result};
+use crate::error::{Error, Problem, Result};
 use crate::project::Project;
 use crate::report::{Cases, Head, Outcome, PairedCase, Spent, Standing};
 use crate::review::{
@@ -64,20 +64,25 @@ impl SuiteGate {
                 Err(doubt) => circumstances.stopped = Some(doubt),
             }
         }
-        if let (Baseline::Git(base), Some(head), None) = (&self.baseline, results.baseline(), &circumstances.stopped) {
-            let (suite, name) = (&self.candidate.suite.config, &self.baseline_name);
-            circumstances.stopped = silent_app::doubt(suite, name, head, &results.candidate);
-            if circumstances.stopped.is_none() && !self.differs_only_in_cases {
-                let first_error = first_error_of_the_baseline.as_deref();
-                circumstances.stopped = incomplete_base::doubt(base, name, &results.cases, first_error);
-            }
-        }
         if circumstances.stopped.is_none() {
-            circumstances.stopped = unread_scores::doubt(&results, &self.baseline_name, |name| self.was_edited(name));
+            circumstances.stopped = self
+                .doubt_about_an_app(&results, first_error_of_the_baseline.as_deref())
+                .or_else(|| unread_scores::doubt(&results, &self.baseline_name, |name| self.was_edited(name)));
         }
         circumstances.spent.duration_ms = began.elapsed().as_millis() as u64;
         let stores = self.sample_stores(baseline.as_ref(), &finished);
         SuiteReview::new(results, circumstances, &options.policy, &stores, options.depth)
+    }
+
+    /// Why an app's two sides may not have been compared as they are.
+    fn doubt_about_an_app(&self, results: &SuiteResults, first_error_of_the_base: Option<&str>) -> Option<Error> {
+        let Baseline::Git(base) = &self.baseline else { return None };
+        let name = &self.baseline_name;
+        let silence = silent_app::doubt(&self.candidate.suite.config, name, results.baseline()?, &results.candidate);
+        if silence.is_some() || self.differs_only_in_cases {
+            return silence;
+        }
+        incomplete_base::doubt(base, name, &results.cases, first_error_of_the_base)
     }
 
     /// The candidate's first pass, and then the samples that confirm or clear what looks worse.

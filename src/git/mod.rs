@@ -48,16 +48,15 @@ use crate::project::Project;
 // as none here, and it is the gate that says what is wrong with it.
 
 /// Whether an ignore rule covers the file. Missing outside a repository.
-fn is_ignored(folder: &Path, file: &Path) -> Option<bool> {
-    let repository = open_without_files(folder).ok()??;
+fn is_ignored(file: &Path) -> Option<bool> {
+    let repository = open_without_files(file.parent()?).ok()??;
     let inside = file.strip_prefix(repository.top()).ok()?;
     Some(!repository.ignored_among(&[inside.to_owned()]).ok()?.is_empty())
 }
 
-/// A warning for a file that has just been written in a project's folder, if `git add` would pass it over.
-pub(crate) fn warning_if_ignored(folder: &Path, file: &Path) -> Option<Problem> {
-    let folder = real(&std::path::absolute(folder.join(".")).ok()?);
-    let is_ignored = is_ignored(&folder, &real(&std::path::absolute(file).ok()?))?;
+/// A warning for a file that has just been written, if `git add` would pass it over.
+pub(crate) fn warning_if_ignored(file: &Path) -> Option<Problem> {
+    let is_ignored = is_ignored(&real(&std::path::absolute(file).ok()?))?;
     let problem = Problem::new("git ignores this file, so the base of a gate would lack it").in_file(file);
     is_ignored
         .then(|| problem.hint("commit it with `git add --force`, or mend the rule that `git check-ignore -v` names"))
@@ -67,7 +66,7 @@ impl Project {
     /// Whether `git add` would pick up the `.env`, with its keys.
     pub(crate) fn exposes_keys(&self) -> bool {
         let path = real(&self.root).join(".env");
-        path.is_file() && is_ignored(&self.root, &path) == Some(false)
+        path.is_file() && is_ignored(&path) == Some(false)
     }
 
     /// The commit that is checked out, where the project is in a repository that has one.

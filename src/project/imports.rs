@@ -68,7 +68,10 @@ fn text_of_launcher(path: &Path) -> Option<String> {
     let is_for_a_shell = path.extension().is_some_and(|end| end == "sh");
     let mut start = [0; 2];
     File::open(path).ok()?.read_exact(&mut start).ok()?;
-    (is_for_a_shell || start == *b"#!").then(|| TextFile::read(path).ok().map(|file| file.text))?
+    if !is_for_a_shell && start != *b"#!" {
+        return None;
+    }
+    Some(TextFile::read(path).ok()?.text)
 }
 
 /// The scripts that a command or a part of one may stand for. Python names modules, as in `python -m support.cli`,
@@ -91,6 +94,7 @@ fn scripts_named_in(command: &str) -> BTreeSet<String> {
 fn mentioned_from(module: &Path, root: &Path) -> BTreeSet<PathBuf> {
     let mut seen = BTreeSet::new();
     let mut waiting = vec![real(module)];
+    let real_root = real(root);
     while let Some(path) = waiting.pop() {
         if !seen.insert(path.clone()) || !is_script(&path) {
             continue;
@@ -104,7 +108,7 @@ fn mentioned_from(module: &Path, root: &Path) -> BTreeSet<PathBuf> {
                 waiting.extend(guesses.filter(|guess| guess.is_file()).map(|guess| real(&guess)));
             }
             // Importing a module first runs each package that it lies in.
-            let packages = path.ancestors().skip(1).take_while(|folder| *folder != real(root));
+            let packages = path.ancestors().skip(1).take_while(|folder| *folder != real_root);
             waiting.extend(packages.map(|folder| folder.join("__init__.py")).filter(|init| init.is_file()));
             quoted_paths(&file.text).collect()
         } else {

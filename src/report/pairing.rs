@@ -124,6 +124,10 @@ impl PairedCase {
         self.candidate.as_ref().is_some_and(|now| now.first.passed() == Some(false))
     }
 
+    pub(crate) fn began_with_an_error_on_the_baseline(&self) -> bool {
+        self.baseline.as_ref().is_some_and(|before| before.first.outcome == Outcome::Error)
+    }
+
     /// Whether the base has the case, and has not been asked about it in this gate.
     pub(crate) fn is_base_unasked(&self) -> bool {
         self.baseline.as_ref().is_some_and(|before| before.is_unasked)

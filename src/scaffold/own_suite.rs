@@ -184,7 +184,7 @@ impl OwnSuite {
         let written = Written::create(&path, empty_dataset_for(&self.id).as_bytes(), false)?;
         #[cfg(feature = "git")]
         if written == Written::Created {
-            found.warnings.extend(crate::git::warning_if_ignored(root, &path));
+            found.warnings.extend(crate::git::warning_if_ignored(&path));
         }
         Ok((written, path))
     }

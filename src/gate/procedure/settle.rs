@@ -177,7 +177,7 @@ async fn complete_first_samples(cases: &mut [PairedCase], terms: &Terms, source:
 /// An error in a cached pass may be of a fault that has long passed, so that sample is drawn again like a lost one.
 fn forget_errors_of_the_baseline(cases: &mut [PairedCase]) {
     for case in cases.iter_mut().filter(|case| case.candidate.is_some() && !case.is_known_failure()) {
-        if case.baseline.as_ref().is_some_and(|before| before.first.outcome == Outcome::Error) {
+        if case.began_with_an_error_on_the_baseline() {
             case.baseline = Some(Observed::nothing());
         }
     }

@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use super::source::{FreshPair, draw_pairs, draw_side};
 use super::{Edition, SampleSource, Terms};
 use crate::error::Result;
-use crate::report::{Observed, Outcome, PairedCase, Side, Standing};
+use crate::report::{Outcome, PairedCase, Side, Standing};
 use crate::review::Provenance;
 use crate::stats::{BEST_PAIR, Rate, evidence_of_a_fall};
 
@@ -140,8 +140,7 @@ impl Examiner {
         // A case that was deleted is no gain to anyone.
         let looks_mended = |case: &PairedCase| case.first_pair() == Some((false, true)) && !case.is_removed;
         let is_doubted = |position: &usize| {
-            let is_an_error = |before: &Observed| before.first.outcome == Outcome::Error;
-            self.doubts_errors_of_the_baseline && cases[*position].baseline.as_ref().is_some_and(is_an_error)
+            self.doubts_errors_of_the_baseline && cases[*position].began_with_an_error_on_the_baseline()
         };
         let mended = (0..cases.len()).filter(|position| looks_mended(&cases[*position]));
         let (doubted, positions): (Vec<usize>, Vec<usize>) = mended.partition(is_doubted);

@@ -30,7 +30,7 @@ export async function edit(talk, node, typed) {
     rows: remembered?.hasAny ? 8 : 14,
     "data-touched": typed !== undefined,
   });
-  text.addEventListener("input", () => draft.set(node.id, text.value));
+  text.addEventListener("input", () => draft.set({ node: node.id, text: text.value }));
   const title = node.type === "system" ? "Edit the system prompt" : "Edit the message";
   const verb = question ? "Save and ask again" : "Save";
   dialog(
@@ -96,7 +96,7 @@ export function summaryDialog(talk, nodes, { proposal, fallback }) {
   const title = `Compress ${count(nodes.length, "message")}`;
   const element = dialog(title, fields, { verb: "Compress", isWide: true, submit });
   const draft = openSummary(talk.id);
-  element.addEventListener("input", () => draft.set(nodes, typed()));
+  element.addEventListener("input", () => draft.set({ nodes, summary: typed() }));
   element.addEventListener("close", draft.clear);
 }
 

@@ -31,25 +31,28 @@ export function saveWhenLeft(control, name, save) {
 /** The next message. @param {number} thread */
 export const messageDraft = (thread) => remembered(`draft ${thread}`);
 
-/** The edit of a message whose dialog is open. @param {number} thread */
-export function openEdit(thread) {
-  const draft = remembered(`edit ${thread}`);
+/**
+ * What an open dialog holds.
+ * @template T @param {string} name
+ * @returns {{ get: () => T | null, set: (typed: T) => void, clear: () => void }}
+ */
+function openDialog(name) {
+  const draft = remembered(name);
   return {
-    /** @returns {{ node: number, text: string } | null} */
     get: () => JSON.parse(draft.get() || "null"),
-    set: (/** @type {number} */ node, /** @type {string} */ text) => draft.set(JSON.stringify({ node, text })),
+    set: (typed) => draft.set(JSON.stringify(typed)),
     clear: () => draft.set(""),
   };
 }
 
-/** The summary whose dialog is open, with the nodes that it is to stand for. @param {number} thread */
-export function openSummary(thread) {
-  const draft = remembered(`summary ${thread}`);
-  return {
-    /** @returns {{ nodes: number[], summary: Summary } | null} */
-    get: () => JSON.parse(draft.get() || "null"),
-    set: (/** @type {number[]} */ nodes, /** @type {Summary} */ summary) =>
-      draft.set(JSON.stringify({ nodes, summary })),
-    clear: () => draft.set(""),
-  };
-}
+/**
+ * The edit of a message whose dialog is open.
+ * @type {(thread: number) => ReturnType<typeof openDialog<{ node: number, text: string }>>}
+ */
+export const openEdit = (thread) => openDialog(`edit ${thread}`);
+
+/**
+ * The summary whose dialog is open, with the nodes that it is to stand for.
+ * @type {(thread: number) => ReturnType<typeof openDialog<{ nodes: number[], summary: Summary }>>}
+ */
+export const openSummary = (thread) => openDialog(`summary ${thread}`);

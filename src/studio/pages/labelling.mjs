@@ -155,6 +155,7 @@ export async function labellingPage([run], signal) {
   };
   addEventListener("keydown", onKey, { signal });
   draw();
-  const head = bar(backLink(`#/run/${run}`, "Back to the run"), h("h1", "clipped", `Label ${sheet.suite}`), left, undoButton);
+  const title = h("h1", "clipped", `Label ${sheet.suite}`);
+  const head = bar(backLink(`#/run/${run}`, "Back to the run"), title, left, undoButton);
   return h("div", "page", head, h("div", "scroller", h("div", "column wide labelling", work, agreement)));
 }
